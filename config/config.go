@@ -1,0 +1,86 @@
+// Package config describes a gateway as Go values, one field for each config
+// key. It fills in defaults and judges values; it reads no file and opens no
+// socket.
+//
+// A zero field takes its default. Where zero is a setting of its own, the
+// field is a pointer and nil takes the default.
+package config
+
+import "time"
+
+// Size is a number of bytes.
+type Size int64
+
+// Config is a whole gateway.
+type Config struct {
+	// Listeners are the addresses that clients connect to, by name.
+	Listeners map[string]Listener `key:"listeners"`
+	// Admin is the port for metrics, health and the status page.
+	Admin Admin `key:"admin"`
+	// Log sets what gw writes to standard error.
+	Log Log `key:"log"`
+	// Shutdown times the drain.
+	Shutdown Shutdown `key:"shutdown"`
+	// Limits bound the whole gateway.
+	Limits Limits `key:"limits"`
+	// Health holds the thresholds of the gateway's own health.
+	Health Health `key:"health"`
+	// Pools are the groups of endpoints that routes send to, by name.
+	Pools map[string]Pool `key:"pools"`
+	// Routes match requests.
+	Routes []Route `key:"routes"`
+}
+
+// Admin is the port for metrics, health and the status page.
+type Admin struct {
+	// Address is the host and port to listen on.
+	Address string `key:"address" default:"127.0.0.1:9901"`
+	// Pprof serves Go profiles under /debug/pprof/.
+	Pprof bool `key:"pprof"`
+}
+
+// Log sets what gw writes to standard error.
+type Log struct {
+	// Level is the least severe level that is written.
+	Level string `key:"level" default:"info" enum:"debug,info,warn,error"`
+	// Access writes one line for each request.
+	Access bool `key:"access"`
+}
+
+// Shutdown times the drain.
+type Shutdown struct {
+	// Delay is how long gw serves on while /readyz already fails.
+	Delay time.Duration `key:"delay"`
+	// Timeout is how long commands and signals then get to finish.
+	Timeout time.Duration `key:"timeout" default:"20s"`
+}
+
+// Limits bound the whole gateway.
+type Limits struct {
+	// MaxInflight is the most commands at a time; 503 beyond it.
+	MaxInflight int `key:"max_inflight" default:"65536"`
+	// MaxConnections is the most client connections at a time; more are closed at once.
+	MaxConnections int `key:"max_connections" default:"262144"`
+}
+
+// Health holds the thresholds of the gateway's own health.
+type Health struct {
+	// SampleInterval is the time between samples of saturation, lag and progress.
+	SampleInterval time.Duration `key:"sample_interval" default:"10s"`
+	// DownAfter is how long an endpoint with no probe fails, with no success, before it is DOWN.
+	DownAfter *time.Duration `key:"down_after" default:"15s"`
+	// Window is how long an endpoint stays DEGRADED after a failure.
+	Window time.Duration `key:"window" default:"1m"`
+	// HandoverGrace is how long state replaced by a reload or by discovery may drain before gw is DEGRADED.
+	HandoverGrace time.Duration `key:"handover_grace" default:"1m"`
+	// DiscoveryRequired makes a required pool DOWN, not DEGRADED, until it is resolved and probed.
+	DiscoveryRequired *bool `key:"discovery_required" default:"true"`
+	// Saturation is the share of limits.max_inflight from which gw is DEGRADED.
+	Saturation float64 `key:"saturation" default:"0.9"`
+	// LagDegradedAt is the number of pending signals from which a route is DEGRADED.
+	LagDegradedAt int `key:"lag_degraded_at" default:"10000"`
+	// ParkedDegradedAt is the number of signals awaiting a retry or dead-lettered from which a route is DEGRADED.
+	ParkedDegradedAt int `key:"parked_degraded_at" default:"100"`
+	// StallTimeout is how long gw itself may make no progress before /livez fails.
+	StallTimeout time.Duration `key:"stall_timeout" default:"3m"`
+}

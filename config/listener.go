@@ -1,0 +1,52 @@
+package config
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Listener is an address that clients connect to.
+type Listener struct {
+	// Address is the host and port to listen on.
+	Address string `key:"address"`
+	// TrustedProxies are the networks whose X-Forwarded-* and PROXY header are believed.
+	TrustedProxies []netip.Prefix `key:"trusted_proxies"`
+	// ProxyProtocol expects a PROXY header, v1 or v2, on every connection.
+	ProxyProtocol bool `key:"proxy_protocol"`
+	// MaxHeaderBytes is the largest request head; 431 beyond it.
+	MaxHeaderBytes Size `key:"max_header_bytes" default:"32KiB"`
+	// MaxStreams is the most requests at a time on one HTTP/2 connection.
+	MaxStreams int `key:"max_streams" default:"250"`
+	// HeaderTimeout is the time a client has for a request head; 408 beyond it.
+	HeaderTimeout time.Duration `key:"header_timeout" default:"10s"`
+	// BodyTimeout is the longest silence inside a body, or of a client that stops reading.
+	BodyTimeout time.Duration `key:"body_timeout" default:"1m"`
+	// StreamIdleTimeout is the longest silence on an upgrade, an event stream or a gRPC stream.
+	StreamIdleTimeout time.Duration `key:"stream_idle_timeout" default:"1h"`
+	// IdleTimeout is the longest wait between requests.
+	IdleTimeout time.Duration `key:"idle_timeout" default:"620s"`
+	// TLS makes the listener serve HTTPS.
+	TLS *ListenerTLS `key:"tls"`
+}
+
+// ListenerTLS makes a listener serve HTTPS.
+type ListenerTLS struct {
+	// Cert is the PEM file of the default certificate chain.
+	Cert string `key:"cert" file:"true"`
+	// Key is the PEM file of its private key.
+	Key string `key:"key" file:"true"`
+	// Certificates are further certificates, chosen by the name the client asks for.
+	Certificates []Certificate `key:"certificates"`
+	// ClientCA is a PEM file of the authorities that sign client certificates.
+	ClientCA string `key:"client_ca" file:"true"`
+	// ClientAuth says whether a client must show a certificate when client_ca is set.
+	ClientAuth string `key:"client_auth" default:"required" enum:"required,optional"`
+}
+
+// Certificate is a certificate chain with its key.
+type Certificate struct {
+	// Cert is the PEM file of the chain.
+	Cert string `key:"cert" file:"true"`
+	// Key is the PEM file of its private key.
+	Key string `key:"key" file:"true"`
+}

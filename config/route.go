@@ -1,0 +1,162 @@
+package config
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Route matches requests and says what happens to them. It has exactly one of
+// Pool, Split, StateFun, Redirect and Respond; Signal goes with Pool.
+type Route struct {
+	// Name labels the route in metrics and logs. The default is made from its host and path.
+	Name string `key:"name"`
+	// Host is an exact name or *.example.com, with or without a port. The default is any host.
+	Host string `key:"host"`
+	// Path is a prefix of whole segments.
+	Path string `key:"path" default:"/"`
+	// Exact matches Path alone and nothing below it.
+	Exact bool `key:"exact"`
+	// Methods limits the route to these methods.
+	Methods []string `key:"methods"`
+	// Headers limits the route to requests with these header values; "*" stands for any value.
+	Headers map[string]string `key:"headers"`
+	// Listeners limits the route to these listeners.
+	Listeners []string `key:"listeners"`
+
+	// Allow admits only clients in these networks; 403 for others.
+	Allow []netip.Prefix `key:"allow"`
+	// Deny refuses clients in these networks with 403, whatever Allow says.
+	Deny []netip.Prefix `key:"deny"`
+	// Bearer asks for a bearer token; 401 without it.
+	Bearer *Bearer `key:"bearer"`
+	// RateLimit bounds each client's rate; 429 beyond it.
+	RateLimit *RateLimit `key:"rate_limit"`
+	// CORS lets pages from other sites call the route.
+	CORS *CORS `key:"cors"`
+	// MaxRequestBytes is the largest request body; 413 beyond it. The default is 32MiB, or 4MiB on a signal route.
+	MaxRequestBytes Size `key:"max_request_bytes"`
+
+	// StripPrefix removes Path from the start of the request's path.
+	StripPrefix bool `key:"strip_prefix"`
+	// RewriteHost is sent as Host in place of the client's.
+	RewriteHost string `key:"rewrite_host"`
+	// RequestHeaders edits the request's headers.
+	RequestHeaders HeaderRules `key:"request_headers"`
+	// ResponseHeaders edits the answer's headers.
+	ResponseHeaders HeaderRules `key:"response_headers"`
+
+	// Pool is the name of the pool that gets the requests.
+	Pool string `key:"pool"`
+	// Split shares commands among pools by weight.
+	Split []Share `key:"split"`
+	// Sticky keeps requests with the same key on the same pool of a split.
+	Sticky *Key `key:"sticky"`
+	// Signal makes this a signal route, even when empty.
+	Signal *Signal `key:"signal"`
+	// StateFun sends each Flink StateFun call to the endpoint of its function.
+	StateFun *StateFun `key:"statefun"`
+	// Redirect answers with a redirect.
+	Redirect *Redirect `key:"redirect"`
+	// Respond answers with a fixed response.
+	Respond *Respond `key:"respond"`
+}
+
+// Key names what tells clients apart. With neither field it is the client's address.
+type Key struct {
+	// Header is the header whose value is the key.
+	Header string `key:"header"`
+	// Cookie is the cookie whose value is the key.
+	Cookie string `key:"cookie"`
+}
+
+// Share is one pool's part of a split.
+type Share struct {
+	// Pool is the pool's name.
+	Pool string `key:"pool"`
+	// Weight is its part of the sum of weights; 0 sends it nothing.
+	Weight *int `key:"weight" default:"1"`
+}
+
+// HeaderRules edits the headers of a message.
+type HeaderRules struct {
+	// Set replaces or adds these headers.
+	Set map[string]string `key:"set" secret:"true"`
+	// Remove drops these headers.
+	Remove []string `key:"remove"`
+}
+
+// Bearer says where the accepted bearer tokens are.
+type Bearer struct {
+	// File holds one token on each line.
+	File string `key:"file" file:"true"`
+	// Env is the environment variable that holds a token.
+	Env string `key:"env"`
+}
+
+// RateLimit bounds the rate of each client of a route.
+type RateLimit struct {
+	// Requests is how many requests a client may make in each Per.
+	Requests int `key:"requests"`
+	// Per is the period of Requests.
+	Per time.Duration `key:"per" default:"1s"`
+	// Burst is how many may come at once. The default is Requests.
+	Burst int `key:"burst"`
+	// Header tells clients apart by this header, not by address.
+	Header string `key:"header"`
+	// MaxClients is the size of the table of clients.
+	MaxClients int `key:"max_clients" default:"65536"`
+}
+
+// CORS lets pages from other sites call a route.
+type CORS struct {
+	// Origins are the sites allowed, such as https://shop.example.com, or "*".
+	Origins []string `key:"origins"`
+	// Methods are the methods allowed. The default is any.
+	Methods []string `key:"methods"`
+	// Headers are the request headers allowed. The default is any.
+	Headers []string `key:"headers"`
+	// Expose are the answer's headers that a page may read.
+	Expose []string `key:"expose"`
+	// Credentials lets the browser send cookies. It does not go with "*".
+	Credentials bool `key:"credentials"`
+	// MaxAge is how long a browser may remember a preflight.
+	MaxAge time.Duration `key:"max_age" default:"10m"`
+}
+
+// Redirect answers with the request's own URL, changed in the parts given.
+type Redirect struct {
+	// Scheme replaces the scheme, and drops the request's port.
+	Scheme string `key:"scheme" enum:"http,https"`
+	// Host replaces the host and port.
+	Host string `key:"host"`
+	// Path replaces the part of the path that the route matched.
+	Path string `key:"path"`
+	// Status is 301, 302, 303, 307 or 308.
+	Status int `key:"status" default:"308"`
+}
+
+// Respond is a fixed answer.
+type Respond struct {
+	// Status is the answer's status.
+	Status int `key:"status" default:"200"`
+	// Body is the answer's body.
+	Body string `key:"body"`
+	// ContentType labels a body.
+	ContentType string `key:"content_type" default:"text/plain; charset=utf-8"`
+}
+
+// StateFun routes Flink StateFun calls by a module file.
+type StateFun struct {
+	// Module is the module.yaml that declares the functions' endpoints.
+	Module string `key:"module" file:"true"`
+	// Probe checks the functions' endpoints.
+	Probe *Probe `key:"probe"`
+	// Required makes the gateway not ready while one of the module's pools is down.
+	Required bool `key:"required"`
+	// AttemptTimeout bounds one attempt, so that a stalled instance leaves time for another. The default is no bound.
+	AttemptTimeout time.Duration `key:"attempt_timeout"`
+	// MaxPools is the most pools made from {function.name} in a host; 503 beyond it.
+	MaxPools int `key:"max_pools" default:"256"`
+	// IdleTimeout is how long such a pool outlives its last call.
+	IdleTimeout time.Duration `key:"idle_timeout" default:"5m"`
+}

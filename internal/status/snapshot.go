@@ -1,0 +1,116 @@
+// Package status is the state of a gateway at one moment, as plain values.
+// Metrics, health, the status page and gw status are all drawn from it.
+package status
+
+import "time"
+
+// Snapshot is the whole gateway. Lists are sorted by name.
+type Snapshot struct {
+	Time     time.Time `json:"time"`
+	Started  time.Time `json:"started"`
+	Version  string    `json:"version"`
+	Serving  bool      `json:"serving"` // false before the listeners open and from the start of a drain
+	Draining bool      `json:"draining"`
+
+	Inflight           int64  `json:"inflight"` // commands
+	MaxInflight        int64  `json:"max_inflight"`
+	Connections        int64  `json:"connections"`
+	RefusedConnections uint64 `json:"refused_connections"`
+	LogLinesDropped    uint64 `json:"log_lines_dropped"`
+
+	Reload Reload  `json:"reload"`
+	Routes []Route `json:"routes"`
+	Pools  []Pool  `json:"pools"`
+	Queues []Queue `json:"queues"`
+}
+
+// Reload is the record of config reloads.
+type Reload struct {
+	OK     uint64    `json:"ok"`
+	Failed uint64    `json:"failed"`
+	Last   time.Time `json:"last,omitzero"`
+	Error  string    `json:"error,omitempty"` // of the last one
+	// Running is when a reload that has not ended began.
+	Running time.Time `json:"running,omitzero"`
+	// Handover is when the oldest state that is still draining was replaced.
+	Handover time.Time `json:"handover,omitzero"`
+}
+
+// Route is the traffic of one route to one pool. A route with a split has one
+// for each pool; requests that match no route have an empty Name.
+type Route struct {
+	Name     string            `json:"name"`
+	Pool     string            `json:"pool"`
+	Codes    map[int]uint64    `json:"codes"`    // requests by status
+	Outcomes map[string]uint64 `json:"outcomes"` // requests by how they ended
+	Duration Histogram         `json:"duration"` // seconds
+}
+
+// Histogram counts values by size.
+type Histogram struct {
+	Bounds []float64 `json:"bounds"` // rising upper bounds
+	Counts []uint64  `json:"counts"` // not cumulative; one more than Bounds
+	Sum    float64   `json:"sum"`
+}
+
+// Pool is a pool with its endpoints.
+type Pool struct {
+	Name     string `json:"name"`
+	Balance  string `json:"balance"`
+	Required bool   `json:"required"`
+	// Joining is set until the pool is first resolved and, with a probe, probed.
+	Joining        bool   `json:"joining"`
+	DiscoveryError string `json:"discovery_error,omitempty"` // of the last look-up
+	// Handover is when the oldest endpoint that still has commands was removed.
+	Handover      time.Time  `json:"handover,omitzero"`
+	RetriesDenied uint64     `json:"retries_denied"` // by the budget
+	Endpoints     []Endpoint `json:"endpoints"`
+}
+
+// The states of an endpoint.
+const (
+	Active  = "active"
+	Warming = "warming" // readmitted, in its slow start
+	Ejected = "ejected" // out after failures, or on trial
+	Down    = "down"    // out by its probe
+)
+
+// Endpoint is one member of a pool.
+type Endpoint struct {
+	Address string `json:"address"`
+	Weight  int    `json:"weight"`
+	State   string `json:"state"`
+	// Health is UP, DEGRADED or DOWN, by its calls and probes.
+	Health string `json:"health"`
+	Reason string `json:"reason,omitempty"` // why it is not active or not UP
+
+	Inflight    int64   `json:"inflight"`
+	Latency     float64 `json:"latency"` // the picker's average, in seconds
+	FailCount   int     `json:"fail_count"`
+	Connections int     `json:"connections"`
+	Attempts    uint64  `json:"attempts"` // ended, however they did
+	Failures    uint64  `json:"failures"`
+	Retries     uint64  `json:"retries"` // attempts here that were followed by another
+	Ejections   uint64  `json:"ejections"`
+}
+
+// Queue is the signals of one route. Accepted = Delivered + Dropped + Pending.
+type Queue struct {
+	Route     string            `json:"route"`
+	Accepted  uint64            `json:"accepted"`
+	Delivered uint64            `json:"delivered"`
+	Pending   uint64            `json:"pending"`
+	Dropped   map[string]uint64 `json:"dropped"`  // by reason, each reason present
+	Rejected  map[string]uint64 `json:"rejected"` // by reason, each reason present
+	Retrying  uint64            `json:"retrying"` // pending signals that await a retry
+	Retries   uint64            `json:"retries"`  // batches sent again
+	Bytes     int64             `json:"bytes"`
+	Origins   int               `json:"origins"`
+
+	DeadLettered     uint64 `json:"dead_lettered"`
+	DeadLetterErrors uint64 `json:"dead_letter_errors"` // dropped signals that could not be written
+	DeadLetterError  string `json:"dead_letter_error,omitempty"`
+
+	BatchSize Histogram `json:"batch_size"`
+	Wait      Histogram `json:"wait"` // seconds from acceptance to delivery
+}

@@ -1,0 +1,154 @@
+package wire
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"time"
+)
+
+// Tick is the longest that a wait for an endpoint lasts before it looks
+// whether the caller is still there. Faster answers never pay for the look.
+const Tick = 250 * time.Millisecond
+
+// MaxResponseHead is the largest response head or trailer block.
+const MaxResponseHead = 128 << 10
+
+// Why a call ends, other than by a fault of the connection.
+var (
+	ErrTimeout = errors.New("the endpoint did not answer in time")
+	ErrGone    = errors.New("the caller left")
+	// ErrUpload means that the caller's own body failed; its Upload knows why.
+	ErrUpload = errors.New("the request body failed")
+	// ErrBusy means that too many calls already wait for a connection.
+	ErrBusy = errors.New("too many commands wait for a connection")
+)
+
+// Caller is whoever waits for an answer. Its methods run on the goroutine
+// that makes the call.
+type Caller interface {
+	// Gone reports, without waiting, whether the caller has left.
+	Gone() bool
+	// Interim passes on a 1xx answer other than 101.
+	Interim(*Response)
+}
+
+// Call is one request on its way to an endpoint, and the answer. It is reused
+// from attempt to attempt and from request to request, so that an exchange
+// allocates nothing.
+type Call struct {
+	Request *Request
+	Caller  Caller // nil when nobody can leave
+	// Deadline ends the attempt's wait for the response head. Time spent
+	// uploading is added to it.
+	Deadline time.Time
+	// Silence is the longest wait for more of the response body. The caller
+	// may change it once it has seen the head.
+	Silence time.Duration
+	// Share, for a batch of signals, is how many streams of a shared
+	// connection are kept from commands for its kind.
+	Share int
+
+	// Response is set when an attempt succeeds.
+	Response Response
+	// Sent is set when the attempt may have reached the endpoint.
+	Sent bool
+
+	// mu guards the rest, which the uploading goroutine writes.
+	mu        sync.Mutex
+	pulled    bool
+	pulling   bool
+	failed    bool
+	firstPull time.Time
+	lastPull  time.Time
+}
+
+// Reset readies the call for a new request.
+func (c *Call) Reset() {
+	*c = Call{Response: Response{Fields: c.Response.Fields[:0]}}
+}
+
+// Pull is Request.Upload.Next with the clock stopped. Its errors are io.EOF
+// and ErrUpload. A transport reads an upload in no other way.
+func (c *Call) Pull() ([]byte, error) {
+	c.mu.Lock()
+	if !c.pulled {
+		c.pulled, c.firstPull = true, time.Now()
+	}
+	c.pulling = true
+	c.mu.Unlock()
+
+	p, err := c.Request.Upload.Next()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pulling, c.lastPull = false, time.Now()
+	if err != nil && !errors.Is(err, io.EOF) {
+		c.failed = true
+		return nil, ErrUpload
+	}
+	return p, err
+}
+
+// Repeatable reports whether the whole body is still there to send again.
+func (c *Call) Repeatable() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.pulled
+}
+
+// UploadTime is how long the body has been flowing.
+func (c *Call) UploadTime(now time.Time) time.Duration {
+	if c.Request.Upload == nil {
+		return 0
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pulling {
+		return now.Sub(c.firstPull)
+	}
+	return c.lastPull.Sub(c.firstPull)
+}
+
+// Wake returns when a wait for the response head should next call CheckHead.
+func (c *Call) Wake(now time.Time) time.Time {
+	return now.Add(min(Tick, c.Deadline.Sub(now)+c.UploadTime(now)))
+}
+
+// CheckHead returns why the wait for the response head must end, or nil.
+func (c *Call) CheckHead(now time.Time) error {
+	if err := c.checkCaller(); err != nil {
+		return err
+	}
+	if now.Sub(c.Deadline) >= c.UploadTime(now) {
+		return ErrTimeout
+	}
+	return nil
+}
+
+// CheckBody returns why a wait for more of the response body, begun at since,
+// must end, or nil. A flowing upload counts as no silence. Call it every Tick.
+func (c *Call) CheckBody(now, since time.Time) error {
+	if err := c.checkCaller(); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if now.Sub(since) >= c.Silence && now.Sub(c.lastPull) >= c.Silence {
+		return ErrTimeout
+	}
+	return nil
+}
+
+func (c *Call) checkCaller() error {
+	c.mu.Lock()
+	failed := c.failed
+	c.mu.Unlock()
+	switch {
+	case failed:
+		return ErrUpload
+	case c.Caller != nil && c.Caller.Gone():
+		return ErrGone
+	}
+	return nil
+}
