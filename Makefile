@@ -1,0 +1,77 @@
+# ARGS is handed to the benchmark program: make bench ARGS='-rounds 5'.
+ARGS ?=
+BASE ?= HEAD~1
+REV ?= HEAD
+FUZZTIME ?= 10s
+
+BENCH := go run ./bench
+INTEROP := $(wildcard test/interop/go.mod)
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo test lint interop fuzz bench bench-all bench-quick bench-go compare tune soak dist check-deploy clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/gw
+	CGO_ENABLED=0 go build -trimpath -o bin/gw ./cmd/gw
+
+demo: build ## Run a gateway with built-in upstreams, and print curl lines to try
+	bin/gw demo
+
+# The allocation tests are left out under -race, where sync.Pool drops items.
+test: ## Run the tests, with and without the race detector (needs Go alone)
+	go test -race ./...
+	go test ./...
+
+lint: ## Run go vet and golangci-lint
+	go vet ./...
+	GOOS=darwin go vet ./...
+	golangci-lint run --allow-parallel-runners ./...
+ifneq ($(INTEROP),)
+	cd test/interop && go vet ./... && golangci-lint run --allow-parallel-runners ./...
+endif
+
+interop: ## Test gw against real clients (needs chromium, nginx, h2load, prometheus)
+	cd test/interop && go test ./...
+
+fuzz: ## Run each fuzz target for FUZZTIME (10s)
+	@set -e; for pkg in $$(go list ./...); do \
+		list=$$(go test -list '^Fuzz' $$pkg); \
+		for target in $$(echo "$$list" | grep '^Fuzz'); do \
+			echo "$$pkg $$target"; \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$pkg; \
+		done; \
+	done
+
+bench: build ## Race gw against nginx and HAProxy on commands and signals (needs wrk)
+	$(BENCH) $(ARGS)
+
+bench-all: build ## Run every scenario and check
+	$(BENCH) -scenarios all $(ARGS)
+
+bench-quick: build ## Run all of the suite briefly, only to see that it works
+	$(BENCH) -quick -scenarios all $(ARGS)
+	$(BENCH) tune -quick
+	$(BENCH) soak -quick
+
+bench-go: ## Run the Go benchmarks
+	go test -run '^$$' -bench . -benchmem ./...
+
+compare: ## Race two commits: make compare BASE=main REV=HEAD
+	$(BENCH) compare -base $(BASE) -rev $(REV) $(ARGS)
+
+tune: ## Sweep batch and buffer sizes, and print cost against memory
+	$(BENCH) tune $(ARGS)
+
+soak: build ## Run mixed traffic with reloads and faults: ARGS='-duration 10m'
+	$(BENCH) soak $(ARGS)
+
+dist: ## Build the release archives into dist/
+	deploy/dist.sh
+
+check-deploy: ## Check the files under deploy/
+	deploy/check.sh
+
+clean: ## Remove what the other targets built
+	rm -rf bin dist
