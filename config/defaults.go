@@ -1,0 +1,127 @@
+package config
+
+import (
+	"cmp"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// SetDefaults fills in every zero field that has a default, lowers the case of
+// hosts and raises that of methods. A second call changes nothing.
+func (c *Config) SetDefaults() {
+	fill(reflect.ValueOf(c).Elem())
+	for _, p := range c.Pools {
+		p.Probe.derive()
+	}
+	for i := range c.Routes {
+		c.Routes[i].derive()
+	}
+	nameRoutes(c.Routes)
+}
+
+// SetDefaults does for one pool what Config.SetDefaults does.
+func (p *Pool) SetDefaults() {
+	fill(reflect.ValueOf(p).Elem())
+	p.Probe.derive()
+}
+
+// SetDefaults does for one signal block what Config.SetDefaults does, but for
+// Path, whose default is the route's.
+func (s *Signal) SetDefaults() {
+	fill(reflect.ValueOf(s).Elem())
+	s.derive()
+}
+
+// fill applies the default tags below v. An empty list that is not nil is a
+// setting, and stays.
+func fill(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Struct:
+		for _, f := range fieldsOf(v.Type()) {
+			if value := v.Field(f.index); f.fallback.IsValid() && value.IsZero() {
+				value.Set(copyOf(f.fallback))
+			} else {
+				fill(value)
+			}
+		}
+	case reflect.Pointer:
+		fill(v.Elem())
+	case reflect.Slice:
+		for i := range v.Len() {
+			fill(v.Index(i))
+		}
+	case reflect.Map:
+		if v.Type().Elem().Kind() != reflect.Struct {
+			return
+		}
+		for _, key := range v.MapKeys() {
+			entry := copyOf(v.MapIndex(key))
+			fill(entry)
+			v.SetMapIndex(key, entry)
+		}
+	}
+}
+
+func (p *Probe) derive() {
+	if p != nil && p.Timeout == 0 {
+		p.Timeout = max(*p.DownAfter, time.Second)
+	}
+}
+
+func (s *Signal) derive() {
+	s.MaxSignalBytes = min(s.MaxSignalBytes, s.MaxBatchBytes)
+}
+
+func (r *Route) derive() {
+	r.Host = strings.ToLower(r.Host)
+	upper(r.Methods)
+	if r.Signal != nil {
+		r.Signal.derive()
+		r.Signal.Path = cmp.Or(r.Signal.Path, r.Path)
+		r.MaxRequestBytes = cmp.Or(r.MaxRequestBytes, 4<<20)
+	}
+	r.MaxRequestBytes = cmp.Or(r.MaxRequestBytes, 32<<20)
+	if r.RateLimit != nil {
+		r.RateLimit.Burst = cmp.Or(r.RateLimit.Burst, r.RateLimit.Requests)
+	}
+	if r.CORS != nil {
+		upper(r.CORS.Methods)
+		for i, site := range r.CORS.Origins {
+			// As a browser sends it (RFC 6454, section 6.2).
+			r.CORS.Origins[i] = strings.TrimRight(strings.ToLower(site), "/")
+		}
+	}
+	if r.StateFun != nil {
+		r.StateFun.Probe.derive()
+	}
+}
+
+func upper(methods []string) {
+	for i, m := range methods {
+		methods[i] = strings.ToUpper(m)
+	}
+}
+
+// nameRoutes names each nameless route by its host and path, with a number
+// where that is taken.
+func nameRoutes(routes []Route) {
+	taken := make(map[string]bool, len(routes))
+	for i := range routes {
+		taken[routes[i].Name] = true
+	}
+	repeats := map[string]int{}
+	for i := range routes {
+		r := &routes[i]
+		if r.Name != "" {
+			continue
+		}
+		base := r.Host + r.Path
+		for r.Name = base; taken[r.Name]; {
+			repeats[base]++
+			r.Name = base + "#" + strconv.Itoa(repeats[base]+1)
+		}
+		taken[r.Name] = true
+	}
+}
