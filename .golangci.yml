@@ -29,7 +29,7 @@ linters:
         config:
           list-mode: lax
           files: ["**/config/*.go", "!$test"]
-          allow: [github.com/gw/gw/internal/wire, github.com/gw/gw/internal/units]
+          allow: [github.com/gw/gw/internal/wire, github.com/gw/gw/internal/units, github.com/gw/gw/internal/suggest]
           deny:
             - {pkg: github.com/gw/gw, desc: config only describes a gateway}
         pool:

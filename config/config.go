@@ -58,9 +58,9 @@ type Shutdown struct {
 // Limits bound the whole gateway.
 type Limits struct {
 	// MaxInflight is the most commands at a time; 503 beyond it.
-	MaxInflight int `key:"max_inflight" default:"65536"`
+	MaxInflight int `key:"max_inflight" default:"65536" max:"16777216"`
 	// MaxConnections is the most client connections at a time; more are closed at once.
-	MaxConnections int `key:"max_connections" default:"262144"`
+	MaxConnections int `key:"max_connections" default:"262144" max:"16777216"`
 }
 
 // Health holds the thresholds of the gateway's own health.
@@ -76,7 +76,7 @@ type Health struct {
 	// DiscoveryRequired makes a required pool DOWN, not DEGRADED, until it is resolved and probed.
 	DiscoveryRequired *bool `key:"discovery_required" default:"true"`
 	// Saturation is the share of limits.max_inflight from which gw is DEGRADED.
-	Saturation float64 `key:"saturation" default:"0.9"`
+	Saturation float64 `key:"saturation" default:"0.9" max:"1"`
 	// LagDegradedAt is the number of pending signals from which a route is DEGRADED.
 	LagDegradedAt int `key:"lag_degraded_at" default:"10000"`
 	// ParkedDegradedAt is the number of signals awaiting a retry or dead-lettered from which a route is DEGRADED.

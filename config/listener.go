@@ -14,9 +14,9 @@ type Listener struct {
 	// ProxyProtocol expects a PROXY header, v1 or v2, on every connection.
 	ProxyProtocol bool `key:"proxy_protocol"`
 	// MaxHeaderBytes is the largest request head; 431 beyond it.
-	MaxHeaderBytes Size `key:"max_header_bytes" default:"32KiB"`
+	MaxHeaderBytes Size `key:"max_header_bytes" default:"32KiB" max:"1MiB"`
 	// MaxStreams is the most requests at a time on one HTTP/2 connection.
-	MaxStreams int `key:"max_streams" default:"250"`
+	MaxStreams int `key:"max_streams" default:"250" max:"65536"`
 	// HeaderTimeout is the time a client has for a request head; 408 beyond it.
 	HeaderTimeout time.Duration `key:"header_timeout" default:"10s"`
 	// BodyTimeout is the longest silence inside a body, or of a client that stops reading.

@@ -35,7 +35,7 @@ type Endpoint struct {
 	// Address is host:port, an http://, https:// or h2c:// URL, or unix:/path. A host such as _http._tcp.example.com, with no port, is looked up as SRV records.
 	Address string `key:"address"`
 	// Weight is its share of traffic relative to the others.
-	Weight int `key:"weight" default:"1"`
+	Weight int `key:"weight" default:"1" max:"65535"`
 }
 
 // Probe checks each endpoint of a pool on a connection of its own.
@@ -71,18 +71,18 @@ type Transport struct {
 	// PoolIdle is how long an unused connection is kept.
 	PoolIdle time.Duration `key:"pool_idle" default:"30s"`
 	// PoolSize is the most connections to one endpoint.
-	PoolSize int `key:"pool_size" default:"1024"`
+	PoolSize int `key:"pool_size" default:"1024" max:"1048576"`
 	// PoolWaiters is the most commands of the pool that wait for a connection; 503 beyond it.
-	PoolWaiters int `key:"pool_waiters" default:"16384"`
+	PoolWaiters int `key:"pool_waiters" default:"16384" max:"16777216"`
 	// PayloadMaxBytes is the largest body either way, event streams and upgrades aside.
-	PayloadMaxBytes Size `key:"payload_max_bytes" default:"4GiB"`
+	PayloadMaxBytes Size `key:"payload_max_bytes" default:"4GiB" max:"1024TiB"`
 }
 
 // Retry says when a command goes again. In a file, until_call may stand for
 // the whole block or for the number of attempts.
 type Retry struct {
 	// Attempts is the most attempts, the first included.
-	Attempts int `key:"attempts" default:"3"`
+	Attempts int `key:"attempts" default:"3" max:"1000"`
 	// UntilCall keeps trying until transport.call ends, whatever Attempts says.
 	UntilCall bool `key:"until_call"`
 	// NonIdempotent sends a POST or PATCH again even though it may have run.
@@ -96,7 +96,7 @@ type Retry struct {
 	// MaxBackoff is the longest wait between attempts.
 	MaxBackoff time.Duration `key:"max_backoff" default:"1s"`
 	// Budget is the most retries of sent commands, as a share of the pool's commands.
-	Budget float64 `key:"budget" default:"0.2"`
+	Budget float64 `key:"budget" default:"0.2" max:"100"`
 }
 
 // PoolTLS says how https:// endpoints are verified and what gw shows them.

@@ -34,7 +34,7 @@ type Route struct {
 	// CORS lets pages from other sites call the route.
 	CORS *CORS `key:"cors"`
 	// MaxRequestBytes is the largest request body; 413 beyond it. The default is 32MiB, or 4MiB on a signal route.
-	MaxRequestBytes Size `key:"max_request_bytes"`
+	MaxRequestBytes Size `key:"max_request_bytes" max:"1024TiB"`
 
 	// StripPrefix removes Path from the start of the request's path.
 	StripPrefix bool `key:"strip_prefix"`
@@ -74,7 +74,7 @@ type Share struct {
 	// Pool is the pool's name.
 	Pool string `key:"pool"`
 	// Weight is its part of the sum of weights; 0 sends it nothing.
-	Weight *int `key:"weight" default:"1"`
+	Weight *int `key:"weight" default:"1" max:"1000000"`
 }
 
 // HeaderRules edits the headers of a message.
@@ -96,15 +96,15 @@ type Bearer struct {
 // RateLimit bounds the rate of each client of a route.
 type RateLimit struct {
 	// Requests is how many requests a client may make in each Per.
-	Requests int `key:"requests"`
+	Requests int `key:"requests" max:"1000000000"`
 	// Per is the period of Requests.
 	Per time.Duration `key:"per" default:"1s"`
 	// Burst is how many may come at once. The default is Requests.
-	Burst int `key:"burst"`
+	Burst int `key:"burst" max:"1000000000"`
 	// Header tells clients apart by this header, not by address.
 	Header string `key:"header"`
 	// MaxClients is the size of the table of clients.
-	MaxClients int `key:"max_clients" default:"65536"`
+	MaxClients int `key:"max_clients" default:"65536" max:"16777216"`
 }
 
 // CORS lets pages from other sites call a route.
@@ -156,7 +156,7 @@ type StateFun struct {
 	// AttemptTimeout bounds one attempt, so that a stalled instance leaves time for another. The default is no bound.
 	AttemptTimeout time.Duration `key:"attempt_timeout"`
 	// MaxPools is the most pools made from {function.name} in a host; 503 beyond it.
-	MaxPools int `key:"max_pools" default:"256"`
+	MaxPools int `key:"max_pools" default:"256" max:"65536"`
 	// IdleTimeout is how long such a pool outlives its last call.
 	IdleTimeout time.Duration `key:"idle_timeout" default:"5m"`
 }

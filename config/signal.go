@@ -11,7 +11,7 @@ type Signal struct {
 	// Origins is what Gw-Origin may name: pool (its endpoints), host:port or CIDR:port.
 	Origins []string `key:"origins"`
 	// MaxOrigins is the most origins with a queue at a time; 429 beyond it.
-	MaxOrigins int `key:"max_origins" default:"1024"`
+	MaxOrigins int `key:"max_origins" default:"1024" max:"65536"`
 	// Service is sent as Wow-Service when set.
 	Service string `key:"service"`
 	// Headers are sent with every batch.
@@ -19,17 +19,17 @@ type Signal struct {
 	// TTL is how long a signal may wait for delivery.
 	TTL time.Duration `key:"ttl" default:"30s"`
 	// QueueCapacity is the most signals held for one origin, those being sent included.
-	QueueCapacity int `key:"queue_capacity" default:"65536"`
+	QueueCapacity int `key:"queue_capacity" default:"65536" max:"16777216"`
 	// QueueBytes is the most bytes held for the whole route.
-	QueueBytes Size `key:"queue_bytes" default:"64MiB"`
+	QueueBytes Size `key:"queue_bytes" default:"64MiB" max:"1TiB"`
 	// Concurrency is the most requests at a time to one origin.
-	Concurrency int `key:"concurrency" default:"16"`
+	Concurrency int `key:"concurrency" default:"16" max:"4096"`
 	// MaxBatch is the most signals in a batch.
-	MaxBatch int `key:"max_batch" default:"64"`
+	MaxBatch int `key:"max_batch" default:"64" max:"1048576"`
 	// MaxBatchBytes is the largest batch.
-	MaxBatchBytes Size `key:"max_batch_bytes" default:"256KiB"`
+	MaxBatchBytes Size `key:"max_batch_bytes" default:"256KiB" max:"1GiB"`
 	// MaxSignalBytes is the largest signal; 413 beyond it. MaxBatchBytes lowers it.
-	MaxSignalBytes Size `key:"max_signal_bytes" default:"256KiB"`
+	MaxSignalBytes Size `key:"max_signal_bytes" default:"256KiB" max:"1GiB"`
 	// Linger is how long a batch that is not full waits for more signals.
 	Linger time.Duration `key:"linger"`
 	// Format is the form of a batch.
@@ -45,13 +45,13 @@ type Signal struct {
 	// MaxRetryBackoff is the longest wait between attempts.
 	MaxRetryBackoff time.Duration `key:"max_retry_backoff" default:"800ms"`
 	// MaxAttempts is the most attempts for a signal; 0 means until TTL.
-	MaxAttempts int `key:"max_attempts"`
+	MaxAttempts int `key:"max_attempts" max:"1000000"`
 	// IdleTimeout is how long an origin's empty queue is kept.
 	IdleTimeout time.Duration `key:"idle_timeout" default:"1m"`
 	// DeadLetter is the file that dropped signals are appended to.
 	DeadLetter string `key:"dead_letter" file:"true"`
 	// DeadLetterBytes is the largest that file grows.
-	DeadLetterBytes Size `key:"dead_letter_bytes" default:"1GiB"`
+	DeadLetterBytes Size `key:"dead_letter_bytes" default:"1GiB" max:"1024TiB"`
 }
 
 // Envelope wraps each signal in an object that says where it came from.

@@ -1,0 +1,90 @@
+package config
+
+import (
+	"net/netip"
+	"time"
+)
+
+// socket is where a listener or the admin port listens.
+type socket struct {
+	key, host string
+}
+
+func (s socket) everyHost() bool { return s.host == "" || s.host == "0.0.0.0" || s.host == "::" }
+
+func (v *validator) listeners(c *Config) {
+	if len(c.Listeners) == 0 {
+		v.fail("listeners", "needs at least one, such as public: {address: 127.0.0.1:8080}")
+	}
+	taken := map[int][]socket{}
+	v.listen("admin.address", c.Admin.Address, taken)
+	v.atLeast("health.sample_interval", c.Health.SampleInterval, time.Millisecond)
+	for _, name := range v.listenerNames {
+		key, l := "listeners."+name, c.Listeners[name]
+		v.name(key, name)
+		v.listen(key+".address", l.Address, taken)
+		v.networks(key+".trusted_proxies", l.TrustedProxies)
+		if l.ProxyProtocol && len(l.TrustedProxies) == 0 {
+			v.fail(key+".proxy_protocol", "needs trusted_proxies, the networks whose PROXY header is believed")
+		}
+		if 0 < l.MaxHeaderBytes && l.MaxHeaderBytes < 256 {
+			v.fail(key+".max_header_bytes", "must be at least 256")
+		}
+		if l.TLS != nil {
+			v.listenerTLS(key+".tls", *l.TLS)
+		}
+	}
+}
+
+func (v *validator) listen(key, address string, taken map[int][]socket) {
+	host, port, err := splitHost(address)
+	switch {
+	case address == "":
+		v.fail(key, "is required, such as 127.0.0.1:8080 or :8080")
+	case err != nil:
+		v.fail(key, "%v", err)
+	case port == noPort:
+		v.fail(key, "needs a port, as in %s:8080", address)
+	case port > 0: // 0 asks for any free port
+		s := socket{key, host}
+		for _, other := range taken[port] {
+			if s.host == other.host || s.everyHost() || other.everyHost() {
+				v.fail(key, "port %d is taken by %s", port, other.key)
+				return
+			}
+		}
+		taken[port] = append(taken[port], s)
+	}
+}
+
+func (v *validator) networks(key string, networks []netip.Prefix) {
+	for i, network := range networks {
+		switch {
+		case !network.IsValid():
+			v.fail(item(key, i), "is not a network, such as 10.0.0.0/8")
+		case network.Addr().Is4In6():
+			v.fail(item(key, i), "write an IPv4 network in its own form, without ::ffff:")
+		}
+	}
+}
+
+func (v *validator) listenerTLS(key string, t ListenerTLS) {
+	if t.Cert != "" || t.Key != "" || len(t.Certificates) == 0 {
+		v.keyPair(key, t.Cert, t.Key)
+	}
+	for i, c := range t.Certificates {
+		v.keyPair(item(key+".certificates", i), c.Cert, c.Key)
+	}
+	if t.ClientCA == "" {
+		unused(v, key, t, "without client_ca", "client_auth")
+	}
+}
+
+func (v *validator) keyPair(key, certFile, keyFile string) {
+	if certFile == "" {
+		v.fail(key+".cert", "is required")
+	}
+	if keyFile == "" {
+		v.fail(key+".key", "is required")
+	}
+}

@@ -1,0 +1,129 @@
+package config
+
+import (
+	"net/netip"
+	"time"
+)
+
+func (v *validator) pool(key string, p Pool) {
+	v.endpoints(key, p)
+	v.balance(key, p)
+	if p.Probe != nil {
+		v.probe(key+".probe", *p.Probe)
+	}
+	v.retry(key+".retry", p.Retry)
+	if p.TLS != nil {
+		v.poolTLS(key+".tls", *p.TLS)
+	}
+	v.atLeast(key+".discovery.interval", p.Discovery.Interval, time.Millisecond)
+	if p.Discovery.Resolver != "" {
+		v.hostPort(key+".discovery.resolver", p.Discovery.Resolver)
+	}
+	v.ordered(key+".ejection", "time", p.Ejection.Time, "max_time", p.Ejection.MaxTime)
+}
+
+// endpoints checks the members, and the blocks that need a certain kind of member.
+func (v *validator) endpoints(key string, p Pool) {
+	before := len(v.faults)
+	if len(p.Endpoints) == 0 {
+		v.fail(key+".endpoints", "needs at least one, such as 127.0.0.1:9001")
+	}
+	v.atMost(key+".endpoints", len(p.Endpoints), maxEndpoints)
+	var secure, named bool
+	seen := map[Address]int{}
+	for i, e := range p.Endpoints {
+		a, err := e.Parse()
+		if err != nil {
+			v.fail(item(key+".endpoints", i), "%v", err)
+			continue
+		}
+		_, notIP := netip.ParseAddr(a.Host)
+		named = named || a.Host != "" && notIP != nil
+		secure = secure || a.Scheme == "https"
+		a.Scheme = "" // one port is one endpoint, however it is spoken to
+		if first, ok := seen[a]; ok {
+			v.fail(item(key+".endpoints", i), "repeats endpoints[%d]; use weight for a larger share", first)
+			continue
+		}
+		seen[a] = i
+	}
+	if len(v.faults) > before {
+		return
+	}
+	if !secure {
+		unused(v, key, p, "without an https:// endpoint", "tls")
+	}
+	if !named {
+		unused(v, key, p, "when no endpoint is a name", "discovery")
+	}
+}
+
+func (v *validator) balance(key string, p Pool) {
+	why := "with balance: " + p.Balance
+	switch p.Balance {
+	case "p2c":
+		unused(v, key+".p2c", p.P2C, why, "force_pick")
+	case "p2c_classic":
+		unused(v, key+".p2c", p.P2C, why, "failure_penalty")
+	case "hash", "min_fail_count", "round_robin":
+		unused(v, key, p, why, "p2c")
+	default:
+		return
+	}
+	if p.Balance != "hash" {
+		unused(v, key, p, why, "hash")
+	}
+	v.clientKey(key+".hash", p.Hash)
+}
+
+func (v *validator) clientKey(key string, k Key) {
+	if k.Header != "" && k.Cookie != "" {
+		v.fail(key, "takes header or cookie, not both")
+	}
+	if k.Header != "" {
+		v.token(key+".header", "header name", k.Header)
+	}
+	if k.Cookie != "" {
+		v.token(key+".cookie", "cookie name", k.Cookie)
+	}
+}
+
+func (v *validator) probe(key string, p Probe) {
+	why := "with type: " + p.Type
+	switch p.Type {
+	case "http":
+		unused(v, key, p, why, "service")
+	case "tcp":
+		unused(v, key, p, why, "path", "host", "headers", "statuses", "service")
+	case "grpc":
+		unused(v, key, p, why, "path", "statuses")
+	}
+	v.target(key+".path", p.Path)
+	v.authority(key+".host", p.Host)
+	v.sentHeaders(key+".headers", p.Headers, "set the probe's host")
+	v.statuses(key+".statuses", p.Statuses, 200)
+	v.atLeast(key+".interval", p.Interval, time.Millisecond)
+}
+
+func (v *validator) retry(key string, r Retry) {
+	v.statuses(key+".on", r.On, 400)
+	v.ordered(key, "backoff", r.Backoff, "max_backoff", r.MaxBackoff)
+	switch {
+	case r.UntilCall:
+		unused(v, key, r, "with until_call", "attempts")
+	case r.Attempts == 1:
+		unused(v, key, r, "with attempts: 1", "non_idempotent", "on", "backoff", "max_backoff", "budget")
+	}
+}
+
+func (v *validator) poolTLS(key string, t PoolTLS) {
+	if t.Cert != "" || t.Key != "" {
+		v.keyPair(key, t.Cert, t.Key)
+	}
+	if _, err := netip.ParseAddr(t.ServerName); err != nil && t.ServerName != "" && !isHostName(t.ServerName) {
+		v.fail(key+".server_name", "%q is not a host name without a port", t.ServerName)
+	}
+	if t.InsecureSkipVerify {
+		unused(v, key, t, "with insecure_skip_verify", "ca")
+	}
+}

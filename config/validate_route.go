@@ -1,0 +1,188 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gw/gw/internal/wire"
+)
+
+func (v *validator) routes(routes []Route) {
+	named := make(map[string]int, len(routes))
+	for i := range routes {
+		key, r := item("routes", i), &routes[i]
+		before := len(v.faults)
+		v.match(key, r)
+		if len(v.faults) == before { // a derived name would repeat their faults
+			v.name(key+".name", r.Name)
+		}
+		if first, ok := named[r.Name]; ok {
+			v.fail(key+".name", "%q is also the name of routes[%d]", r.Name, first)
+		} else {
+			named[r.Name] = i
+		}
+		v.admission(key, r)
+		v.authority(key+".rewrite_host", r.RewriteHost)
+		v.headerRules(key+".request_headers", r.RequestHeaders, "use rewrite_host")
+		v.headerRules(key+".response_headers", r.ResponseHeaders, "an answer has none")
+		v.action(key, r)
+	}
+}
+
+func (v *validator) match(key string, r *Route) {
+	switch host := strings.TrimPrefix(r.Host, "*."); {
+	case strings.Contains(host, "*"), r.Host == "*.":
+		v.fail(key+".host", "a wildcard is written *.example.com; leave host out to match any")
+	default:
+		v.authority(key+".host", host)
+	}
+	if v.path(key+".path", r.Path) && strings.Contains(r.Path, "*") {
+		v.fail(key+".path", "has no wildcards: a path matches everything below it")
+	}
+	v.tokens(key+".methods", "method", r.Methods)
+	v.headers(key+".headers", r.Headers)
+	for i, name := range r.Listeners {
+		v.refer(item(key+".listeners", i), "listener", name, v.listenerNames)
+	}
+	// An empty list reads as "none" but would work as "all".
+	if r.Methods != nil && len(r.Methods) == 0 {
+		v.fail(key+".methods", "is empty; leave it out to match every method")
+	}
+	if r.Listeners != nil && len(r.Listeners) == 0 {
+		v.fail(key+".listeners", "is empty; leave it out to match on every listener")
+	}
+}
+
+func (v *validator) admission(key string, r *Route) {
+	if r.Allow != nil && len(r.Allow) == 0 {
+		v.fail(key+".allow", "is empty; leave it out to admit every client")
+	}
+	v.networks(key+".allow", r.Allow)
+	v.networks(key+".deny", r.Deny)
+	if b := r.Bearer; b != nil && b.File == "" && b.Env == "" {
+		v.fail(key+".bearer", "needs file or env")
+	}
+	if l := r.RateLimit; l != nil {
+		if l.Requests == 0 {
+			v.fail(key+".rate_limit.requests", "is required, and at least 1")
+		}
+		v.clientKey(key+".rate_limit", Key{Header: l.Header})
+	}
+	if r.CORS != nil {
+		v.cors(key+".cors", r.CORS)
+	}
+}
+
+func (v *validator) cors(key string, c *CORS) {
+	if len(c.Origins) == 0 {
+		v.fail(key+".origins", `needs at least one, such as https://shop.example.com or "*"`)
+	}
+	for i, site := range c.Origins {
+		at := item(key+".origins", i)
+		switch scheme, host, _ := strings.Cut(site, "://"); {
+		case site == "*" && c.Credentials:
+			v.fail(at, `"*" does not go with credentials: name each site`)
+		case site == "*":
+		case !wire.ValidName([]byte(scheme)) || host == "" || strings.ContainsAny(host, "/*"):
+			v.fail(at, `%q is not "*" or a scheme and host, such as https://shop.example.com`, site)
+		case scheme == "https" && strings.HasSuffix(host, ":443"), scheme == "http" && strings.HasSuffix(host, ":80"):
+			v.fail(at, "leave out the default port, as browsers do")
+		default:
+			v.authority(at, host)
+		}
+	}
+	v.tokens(key+".methods", "method", c.Methods)
+	v.tokens(key+".headers", "header name", c.Headers)
+	v.tokens(key+".expose", "header name", c.Expose)
+}
+
+func (v *validator) action(key string, r *Route) {
+	var actions []string
+	if r.Pool != "" {
+		actions = append(actions, "pool")
+		v.refer(key+".pool", "pool", r.Pool, v.poolNames)
+	}
+	if len(r.Split) > 0 {
+		actions = append(actions, "split")
+		v.split(key, r)
+	} else {
+		unused(v, key, *r, "without split", "sticky")
+	}
+	if r.StateFun != nil {
+		actions = append(actions, "statefun")
+		v.stateFun(key+".statefun", r.StateFun)
+		unused(v, key, *r, "with statefun, whose module gives the path", "strip_prefix")
+	}
+	if r.Redirect != nil {
+		actions = append(actions, "redirect")
+		v.redirect(key+".redirect", r.Redirect)
+		unused(v, key, *r, "with redirect", "strip_prefix", "rewrite_host", "request_headers")
+	}
+	if r.Respond != nil {
+		actions = append(actions, "respond")
+		v.respond(key+".respond", r.Respond)
+		unused(v, key, *r, "with respond", "strip_prefix", "rewrite_host", "request_headers")
+	}
+	switch {
+	case len(actions) == 0:
+		v.fail(key, "needs one of pool, split, statefun, redirect and respond")
+	case len(actions) > 1:
+		v.fail(key, "has %s, but takes only one of them", strings.Join(actions, " and "))
+	case r.Signal != nil && r.Pool == "":
+		v.fail(key+".signal", "goes with pool, not with %s", actions[0])
+	}
+	if r.Signal != nil {
+		v.signal(key, r)
+	}
+}
+
+func (v *validator) split(key string, r *Route) {
+	weights := map[string]int{}
+	for i, share := range r.Split {
+		at := item(key+".split", i) + ".pool"
+		v.refer(at, "pool", share.Pool, v.poolNames)
+		if _, ok := weights[share.Pool]; ok {
+			v.fail(at, "%q is in this split twice", share.Pool)
+		}
+		weights[share.Pool] = *share.Weight
+	}
+	if slices.Max(slices.Collect(maps.Values(weights))) == 0 {
+		v.fail(key+".split", "needs a weight above 0")
+	}
+	if r.Sticky != nil {
+		v.clientKey(key+".sticky", *r.Sticky)
+	}
+}
+
+func (v *validator) stateFun(key string, s *StateFun) {
+	if s.Module == "" {
+		v.fail(key+".module", "is required")
+	}
+	if s.Probe != nil {
+		v.probe(key+".probe", *s.Probe)
+	}
+}
+
+func (v *validator) redirect(key string, r *Redirect) {
+	if r.Scheme == "" && r.Host == "" && r.Path == "" {
+		v.fail(key, "needs scheme, host or path, or it would redirect to itself")
+	}
+	v.authority(key+".host", r.Host)
+	if r.Path != "" {
+		v.path(key+".path", r.Path)
+	}
+	if !slices.Contains([]int{301, 302, 303, 307, 308}, r.Status) {
+		v.fail(key+".status", "must be 301, 302, 303, 307 or 308")
+	}
+}
+
+func (v *validator) respond(key string, r *Respond) {
+	switch {
+	case r.Status < 200 || r.Status > 599:
+		v.fail(key+".status", "must be a status from 200 to 599")
+	case wire.Bodiless(r.Status) || r.Status == 205:
+		unused(v, key, *r, "with a status that has no body", "body")
+	}
+	v.headerValue(key+".content_type", r.ContentType)
+}

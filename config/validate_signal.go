@@ -1,0 +1,57 @@
+package config
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+func (v *validator) signal(routeKey string, r *Route) {
+	key, s := routeKey+".signal", r.Signal
+	unused(v, routeKey, *r, "on a signal route; use signal.path", "strip_prefix")
+	unused(v, routeKey, *r, "on a signal route; use signal.headers", "request_headers")
+	unused(v, routeKey, *r, "on a signal route", "rewrite_host")
+	if len(r.Methods) > 0 && !slices.Contains(r.Methods, "POST") {
+		v.fail(routeKey+".methods", "needs POST on a signal route")
+	}
+	if s.Path != r.Path {
+		v.target(key+".path", s.Path)
+	}
+	for i, origin := range s.Origins {
+		v.origin(item(key+".origins", i), origin)
+	}
+	if len(s.Origins) == 0 {
+		unused(v, key, *s, "without origins", "max_origins")
+	}
+	v.headerValue(key+".service", s.Service)
+	v.sentHeaders(key+".headers", s.Headers, "a batch carries its endpoint's")
+	if s.Envelope != nil {
+		v.tokens(key+".envelope.headers", "header name", s.Envelope.Headers)
+	}
+	v.statuses(key+".retry_on", s.RetryOn, 300)
+	v.ordered(key, "retry_backoff", s.RetryBackoff, "max_retry_backoff", s.MaxRetryBackoff)
+	if s.TTL > 0 && s.Linger >= s.TTL {
+		v.fail(key+".linger", "must be less than ttl, or signals expire while they wait")
+	}
+	if s.DeadLetter == "" {
+		unused(v, key, *s, "without dead_letter", "dead_letter_bytes")
+	}
+}
+
+func (v *validator) origin(key, origin string) {
+	colon := strings.LastIndexByte(origin, ':')
+	switch {
+	case origin == "pool":
+	case colon < 0:
+		v.fail(key, "%q is not pool, host:port or CIDR:port", origin)
+	case !strings.Contains(origin, "/"):
+		v.hostPort(key, origin)
+	default:
+		_, networkErr := netip.ParsePrefix(strings.Trim(origin[:colon], "[]"))
+		port, portErr := strconv.ParseUint(origin[colon+1:], 10, 16)
+		if networkErr != nil || portErr != nil || port == 0 {
+			v.fail(key, "%q is not CIDR:port, such as 10.0.0.0/8:8080 or [fd00::/8]:8080", origin)
+		}
+	}
+}
