@@ -1,0 +1,61 @@
+package health
+
+import (
+	"time"
+
+	"github.com/gw/gw/internal/status"
+)
+
+// progress tells a gateway that is stuck from one that only waits. Waiting for
+// a silent endpoint or on an open stream ends no attempt, and an outage ends
+// them in failures and retries. Only gw is to blame when attempts keep ending
+// well and their requests never finish.
+type progress struct {
+	last        tally
+	first, seen time.Time // samples at which attempts had ended and nothing else moved
+}
+
+// tally sums counters. A reload or discovery can lower a sum, so only change
+// has a meaning.
+type tally struct {
+	attempts uint64
+	finished uint64 // requests and signals
+	faults   uint64 // failures and retries
+}
+
+// sample returns for how long the gateway has been stuck.
+func (p *progress) sample(now time.Time, s *status.Snapshot) time.Duration {
+	t := count(s)
+	switch {
+	case s.Inflight == 0 || t.finished != p.last.finished || t.faults != p.last.faults || t.attempts < p.last.attempts:
+		p.first, p.seen = time.Time{}, time.Time{}
+	case t.attempts > p.last.attempts:
+		if p.first.IsZero() {
+			p.first = now
+		}
+		p.seen = now
+	}
+	p.last = t
+	return p.seen.Sub(p.first)
+}
+
+func count(s *status.Snapshot) (t tally) {
+	for i := range s.Routes {
+		for _, n := range s.Routes[i].Outcomes {
+			t.finished += n
+		}
+	}
+	for i := range s.Queues {
+		q := &s.Queues[i]
+		t.finished += q.Accepted - q.Pending
+		t.faults += q.Retries
+	}
+	for i := range s.Pools {
+		for j := range s.Pools[i].Endpoints {
+			e := &s.Pools[i].Endpoints[j]
+			t.attempts += e.Attempts
+			t.faults += e.Failures + e.Retries
+		}
+	}
+	return t
+}
