@@ -1,0 +1,115 @@
+package router
+
+import (
+	"bytes"
+	"sync"
+)
+
+const (
+	// maxWork bounds the bytes that all the steps read for one request. A path
+	// that needs more mixes many odd spellings at great length, and is refused.
+	maxWork = 4 << 20
+	// stepCost is added to each step's bytes, so that short paths are bounded too.
+	stepCost = 64
+	// maxKeptScratch is the largest buffer that is kept for another request.
+	maxKeptScratch = 1 << 20
+)
+
+var scratches = sync.Pool{New: func() any { return new([]byte) }}
+
+// reader walks the readings of one path: what each choice of steps makes of it.
+type reader struct {
+	table *Table
+	want  *rule // the route of the path as it came, or nil
+	// prefix is the part of the path that the endpoint does not see.
+	prefix []byte
+	// scratch is a stack of the readings under way. When it grows, the earlier
+	// ones stay valid in the old array.
+	scratch *[]byte
+	work    int
+}
+
+// findInEveryReading returns the route of a path as it came, and whether every
+// other reading has the same one.
+func (t *Table) findInEveryReading(q *query, path []byte, found traits) (r *rule, agreed bool) {
+	scratch := scratches.Get().(*[]byte)
+	*scratch = appendNormal((*scratch)[:0], path)
+	r = t.strict.find(q, *scratch)
+
+	w := reader{table: t, want: r, scratch: scratch}
+	if found&unusual == 0 {
+		agreed = w.looseAgrees(q, path)
+	} else if agreed = w.walk(q, path, 0); agreed && r != nil && r.strip && r.depth > 0 {
+		// The endpoint reads the rest with no prefix for ".." to remove.
+		if n := prefixLength(path, r.depth); n < len(path) {
+			w.prefix = path[:n]
+			agreed = w.walk(q, path[n:], 0)
+		}
+	}
+	if cap(*scratch) <= maxKeptScratch {
+		scratches.Put(scratch)
+	}
+	return r, agreed
+}
+
+// walk reports whether path, and all that steps[from:] can make of it, have the
+// wanted route. Only a step that changes the path opens a branch.
+func (w *reader) walk(q *query, path []byte, from int) bool {
+	if !w.agrees(q, path) {
+		return false
+	}
+	if _, found := scan(path); found&unusual == 0 && bytes.IndexByte(path, '?') < 0 {
+		return true
+	}
+	top := len(*w.scratch)
+	for i := from; i < len(steps); i++ {
+		if w.work += len(path) + stepCost; w.work > maxWork {
+			return false
+		}
+		*w.scratch = steps[i]((*w.scratch)[:top], path)
+		next := (*w.scratch)[top:]
+		if bytes.Equal(next, path) {
+			continue
+		}
+		if !w.walk(q, next, i+1) {
+			return false
+		}
+		// Most servers stop ".." at the root and read on.
+		if clamped, climbed := clampDots(next); climbed && !w.walk(q, clamped, i+1) {
+			return false
+		}
+	}
+	return true
+}
+
+// agrees judges one reading.
+func (w *reader) agrees(q *query, path []byte) bool {
+	clamped, climbed := clampDots(path)
+	if climbed && (w.prefix != nil || !w.agrees(q, clamped)) {
+		return false
+	}
+	top := len(*w.scratch)
+	*w.scratch = appendNormal(appendNormal(*w.scratch, w.prefix), path)
+	whole := (*w.scratch)[top:]
+	ok := w.table.strict.find(q, whole) == w.want && w.looseAgrees(q, whole)
+	*w.scratch = (*w.scratch)[:top]
+	return ok
+}
+
+// looseAgrees reports whether a server that ignores letter case and a final
+// slash (Express, ASP.NET) stays clear of another, guarded route. Elsewhere
+// /Docs and /docs are rightly different paths, so other routes do not count.
+func (w *reader) looseAgrees(q *query, path []byte) bool {
+	if w.table.loose == nil || w.want == nil {
+		return true
+	}
+	top := len(*w.scratch)
+	*w.scratch = appendLoose(*w.scratch, path)
+	r := w.table.loose.find(q, (*w.scratch)[top:])
+	*w.scratch = (*w.scratch)[:top]
+	if r == nil || r == w.want || !r.guarded {
+		return true
+	}
+	// A config that has both spellings means them to differ.
+	return r.loosePath == w.want.loosePath && r.path != w.want.path && r.exact == w.want.exact
+}
