@@ -1,0 +1,83 @@
+package balance
+
+// pickP2C draws one member by weight and lets another, drawn evenly, challenge
+// it. While the winner is in doubt, it meets further challengers.
+func (p *Picker) pickP2C(now int64, skip func(int) bool) int {
+	n := len(p.in)
+	if n == 1 {
+		return firstFrom(p.in, 0, skip)
+	}
+	at := p.wheel.at(p.wheel.draw(p.opts.Rand))
+	best := firstFrom(p.in, at, skip)
+	if best < 0 {
+		return -1
+	}
+	// Challengers are neighbours from a random place on, so none comes twice
+	// and a small pool is searched whole.
+	offset := p.opts.Rand(n - 1)
+	for met, seen := 0, 0; met < p.opts.Draws && seen < n-1; seen++ {
+		rival := p.in[(at+1+(offset+seen)%(n-1))%n]
+		if rival == best || skip(rival) {
+			continue
+		}
+		met++
+		if p.beats(&p.members[rival], &p.members[best], now) {
+			best = rival
+		}
+		if extra, _ := p.members[best].Load.peak.doubt(now, p.opts.FailurePenalty); extra == 0 {
+			break
+		}
+	}
+	return best
+}
+
+// beats reports whether challenger b should take the call that a was drawn
+// for. The cost of each is its latency times its calls in flight, this one
+// included, over its weight.
+func (p *Picker) beats(b, a *Member, now int64) bool {
+	latencyA, latencyB := p.latencies(&a.Load.peak, &b.Load.peak, now)
+	callsA, callsB := float64(a.Load.inflight.Load()+1), float64(b.Load.inflight.Load()+1)
+
+	doubtA, failingA := a.Load.peak.doubt(now, p.opts.FailurePenalty)
+	doubtB, failingB := b.Load.peak.doubt(now, p.opts.FailurePenalty)
+	switch { // an endpoint that is only cold is the better bet than one that failed
+	case failingA && !failingB:
+		doubtB = 0
+	case failingB && !failingA:
+		doubtA = 0
+	}
+	if doubtA != doubtB { // no weight makes up for doubt
+		return float64(latencyB+doubtB)*callsB < float64(latencyA+doubtA)*callsA
+	}
+
+	costB := float64(latencyB) * callsB * float64(a.Weight)
+	if latencyA <= latencyB {
+		// a keeps the call unless it is the dearer even without it. Shares then
+		// follow the weighted draw when few calls are in flight.
+		return costB <= float64(latencyA)*(callsA-1)*float64(b.Weight)
+	}
+	return costB < float64(latencyA)*callsA*float64(b.Weight)
+}
+
+// latencies returns the latencies by which to compare two endpoints. They are
+// equal unless one is known to be clearly the slower. That one fades towards
+// the other and never below it, so silence cannot make an endpoint attractive.
+func (p *Picker) latencies(a, b *peak, now int64) (int64, int64) {
+	ofA, ofB := a.average.Load(), b.average.Load()
+	lo, hi := min(ofA, ofB), max(ofA, ofB)
+	if lo == 0 || alike(lo, hi) {
+		return max(hi, 1), max(hi, 1)
+	}
+	slower := a
+	if ofB > ofA {
+		slower = b
+	}
+	switch hi = slower.faded(hi, now, p.opts.Decay); {
+	case hi < lo || alike(lo, hi):
+		return lo, lo
+	case slower == a:
+		return hi, lo
+	default:
+		return lo, hi
+	}
+}

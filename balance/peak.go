@@ -1,0 +1,109 @@
+package balance
+
+import (
+	"cmp"
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+// peak is a peak-sensitive moving average of latency, with the failures that
+// add to it. Times and latencies are in nanoseconds.
+type peak struct {
+	average atomic.Int64 // 0 until two answers, one after the other, have set it
+	sampled atomic.Int64 // when average last changed
+
+	spike   atomic.Int64 // a latency far above average that awaits confirmation, or 0
+	spikeAt atomic.Int64
+
+	failures atomic.Int64 // in a row; calls that overlap count as one
+	failedAt atomic.Int64
+	heldTill atomic.Int64 // the last failure counts as a call that ends then
+
+	trial atomic.Int64 // the start of the call that may prove the endpoint, or 0
+}
+
+// alike reports whether two latencies differ by no more than equal endpoints
+// do from noise. Acting on less would starve whichever was last unlucky.
+func alike(a, b int64) bool {
+	lo, hi := min(a, b), max(a, b)
+	return hi-lo <= max(lo, int64(time.Millisecond))
+}
+
+func (k *peak) latency() int64 { return cmp.Or(k.average.Load(), k.spike.Load()) }
+
+func (k *peak) proven() bool { return k.average.Load() != 0 && k.failures.Load() == 0 }
+
+func (k *peak) endTrial(start int64) {
+	if k.trial.Load() == start {
+		k.trial.CompareAndSwap(start, 0)
+	}
+}
+
+// faded returns average less what has been forgotten since the last sample, so
+// that a shunned endpoint is tried again. The time constant is ten times the
+// latency, up to decay: the less a second try can cost, the sooner it comes.
+func (k *peak) faded(average, now int64, decay time.Duration) int64 {
+	idle := float64(max(now-k.sampled.Load(), 0))
+	return int64(float64(average) * math.Exp(-idle/min(10*float64(average), float64(decay))))
+}
+
+func (k *peak) succeed(start, now int64, decay time.Duration) {
+	if k.failures.Load() != 0 && start >= k.failedAt.Load() {
+		k.failures.Store(0)
+	}
+	sample, average, spike := max(now-start, 1), k.average.Load(), k.spike.Load()
+	// One pause delays every call in flight, so only a call that began after a
+	// spike can confirm it or clear it.
+	decides := spike != 0 && start >= k.spikeAt.Load()
+	switch {
+	case average != 0 && alike(sample, average):
+		average += (sample - average) / 4
+	case sample < average:
+		average = max(sample, (k.faded(average, now, decay)+sample)/2)
+	case decides:
+		average = min(sample, spike)
+	default:
+		if spike == 0 {
+			k.spikeAt.Store(now)
+			k.spike.Store(sample)
+		}
+		return
+	}
+	k.sampled.Store(now)
+	k.average.Store(average)
+	if decides {
+		k.spike.Store(0)
+	}
+}
+
+// fail records a failure as a long latency. A lone one costs little, or the
+// errors that every service has now and then would keep half a pool idle.
+func (k *peak) fail(start, now int64, penalty time.Duration) {
+	inARow := k.failures.Load()
+	if inARow == 0 || start >= k.failedAt.Load() {
+		inARow = min(inARow+1, 3)
+		k.failedAt.Store(now)
+		k.failures.Store(inARow)
+	}
+	hold := int64(penalty) >> (2 * (3 - inARow))
+	// A failure that was slow to come, such as a timeout, is dear to repeat.
+	hold = max(hold, min(now-start, int64(penalty)))
+	k.heldTill.Store(max(now+hold, k.heldTill.Load()))
+}
+
+// doubt returns the latency to add for an endpoint that is not proven: what is
+// left of its last failure, or the whole penalty while a call is finding out.
+// That gives a cold or just-failed endpoint one call at a time.
+func (k *peak) doubt(now int64, penalty time.Duration) (extra int64, failing bool) {
+	failing = k.failures.Load() != 0
+	if failing {
+		extra = max(k.heldTill.Load()-now, 0)
+	} else if k.average.Load() != 0 {
+		return 0, false
+	}
+	if k.trial.Load() != 0 {
+		extra += int64(penalty)
+	}
+	return extra, failing && extra > 0
+}

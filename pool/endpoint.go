@@ -1,0 +1,110 @@
+package pool
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/gw/gw/balance"
+)
+
+// State says whether an endpoint takes calls.
+type State uint8
+
+// The states.
+const (
+	Active  State = iota // takes its full share
+	Warming              // readmitted, and in its slow start
+	Ejected              // out after failures, until a trial succeeds
+	Down                 // out by SetDown
+)
+
+func (s State) String() string {
+	if s > Down {
+		return "unknown"
+	}
+	return [...]string{"active", "warming", "ejected", "down"}[s]
+}
+
+// Endpoint is a member of a Pool. It is safe for concurrent use, and stays so
+// after its removal.
+type Endpoint[T any] struct {
+	pool  *Pool[T]
+	id    string
+	value T
+
+	load    balance.Load
+	fails   failCount
+	streak  atomic.Int64  // failures in a row
+	term    atomic.Uint64 // raised when it goes out or comes in: older calls say nothing of it now
+	trial   atomic.Uint64 // the number of the trial under way, or 0
+	trials  atomic.Uint64
+	removed atomic.Bool
+
+	weight int    // guarded by pool.mu
+	health health // guarded by pool.mu
+}
+
+// ID returns the ID of its Member.
+func (e *Endpoint[T]) ID() string { return e.id }
+
+// Value returns the Value of the Member that first brought it.
+func (e *Endpoint[T]) Value() T { return e.value }
+
+// Fail records a fault that no Report covers, such as a body that breaks after
+// a good head. It raises the fail count and repels p2c, but ejects nothing.
+func (e *Endpoint[T]) Fail() {
+	v := e.pool.view.Load()
+	now := v.opts.Now()
+	v.picker.Penalize(&e.load, now)
+	e.fails.raise(now, v.opts)
+	e.pool.failCountChanged(now)
+}
+
+// ResetFailCount sets the fail count to 0.
+func (e *Endpoint[T]) ResetFailCount() {
+	e.fails.reset()
+	e.pool.failCountChanged(e.pool.view.Load().opts.Now())
+}
+
+// FailCount returns the number of failures, which stops at 65535 and halves as
+// Options say. Successes do not lower it.
+func (e *Endpoint[T]) FailCount() int {
+	opts := e.pool.view.Load().opts
+	count, _ := e.fails.read(opts.Now(), opts)
+	return count
+}
+
+func (p *Pool[T]) failCountChanged(now time.Time) {
+	if p.view.Load().opts.picksByFailCount() {
+		p.mu.Lock()
+		defer p.unlock()
+		p.republish(now)
+	}
+}
+
+// Stats describe an endpoint at one moment.
+type Stats struct {
+	State     State
+	Reason    string // why it is in that state; empty while Active
+	Weight    int
+	Inflight  int
+	Latency   time.Duration // the policy's average
+	FailCount int
+	Ejections uint64 // since it joined the pool
+}
+
+// Stats returns the endpoint's state and numbers.
+func (e *Endpoint[T]) Stats() Stats {
+	p := e.pool
+	v := p.view.Load()
+	p.catchUp(v.opts.Now())
+	load := v.picker.Stats(&e.load)
+	s := Stats{Inflight: load.Inflight, Latency: load.Latency, FailCount: e.FailCount()}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s.State, s.Weight, s.Ejections = e.health.state, e.weight, e.health.ejections
+	if s.State != Active {
+		s.Reason = e.health.cause
+	}
+	return s
+}

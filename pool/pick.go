@@ -1,0 +1,157 @@
+package pool
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gw/gw/balance"
+)
+
+// Result is how a call went.
+type Result uint8
+
+// The results.
+const (
+	Succeeded   Result = iota
+	ErrorAnswer        // the endpoint answered with an error of its own, such as a 5xx
+	Failed             // no answer: a failed dial, a reset or a timeout
+)
+
+// Pick is one call to one endpoint.
+type Pick[T any] struct {
+	Endpoint *Endpoint[T]
+
+	call  balance.Call
+	term  uint64
+	trial uint64 // its number, if the call is a trial
+	state State  // the endpoint's when it was picked
+}
+
+// Pick chooses the endpoint for a call and counts the call as in flight until
+// its Done. Only the hash policy reads key.
+//
+// avoid lists the endpoints that the call has tried. They come after every
+// other that is in or ejected. With all endpoints out, Pick still returns one,
+// so its only errors are ErrEmpty and ErrClosed.
+func (p *Pool[T]) Pick(now time.Time, key uint64, avoid ...*Endpoint[T]) (Pick[T], error) {
+	if p.view.Load().stale(now) {
+		p.catchUp(now)
+	}
+	v, err := p.current()
+	if err != nil {
+		return Pick[T]{}, err
+	}
+	// A call that has failed once is not risked on a trial.
+	if len(v.trials) > 0 && len(avoid) == 0 {
+		if k, ok := p.pickTrial(v, now, key); ok {
+			return k, nil
+		}
+	}
+	i := v.choose(now, key, avoid)
+	if i < 0 {
+		i = v.choose(now, key, nil)
+	}
+	return v.start(i, now), nil
+}
+
+// Report says how the call went, at its response head or its failure. It feeds
+// the latency average, the fail count and ejection. Call it at most once.
+func (k Pick[T]) Report(now time.Time, r Result) {
+	k.call.Report(now, r == Succeeded)
+	if e := k.Endpoint; r != Succeeded {
+		e.fails.raise(now, e.pool.view.Load().opts)
+		e.pool.failCountChanged(now)
+	}
+	k.judge(now, r)
+}
+
+// Done ends the call. Call it exactly once. Without a Report, the call counts
+// neither for nor against the endpoint, and if it was a trial another is due.
+func (k Pick[T]) Done() {
+	k.call.Done()
+	if e := k.Endpoint; k.trial != 0 && e.trial.CompareAndSwap(k.trial, 0) {
+		now := e.pool.view.Load().opts.Now()
+		e.pool.mu.Lock()
+		defer e.pool.unlock()
+		e.pool.republish(now)
+	}
+}
+
+func (v *view[T]) start(i int, now time.Time) Pick[T] {
+	e := v.endpoints[i]
+	return Pick[T]{Endpoint: e, call: v.picker.Start(i, now), term: e.term.Load(), state: v.standings[i].state}
+}
+
+// pickTrial claims the one call that an endpoint gets when its ejection ends.
+// Under hash, only one of the endpoint's own keys can be that call.
+func (p *Pool[T]) pickTrial(v *view[T], now time.Time, key uint64) (Pick[T], bool) {
+	i := v.picker.Owner(key)
+	if i < 0 {
+		i = v.trials[0]
+	}
+	if !v.standings[i].trialDue {
+		return Pick[T]{}, false
+	}
+	p.mu.Lock()
+	defer p.unlock()
+	if p.view.Load() != v {
+		return Pick[T]{}, false
+	}
+	k := v.start(i, now)
+	k.trial = k.Endpoint.trials.Add(1)
+	k.Endpoint.trial.Store(k.trial)
+	p.republish(now)
+	return k, true
+}
+
+// choose returns the best endpoint that is not in avoid, or -1.
+func (v *view[T]) choose(now time.Time, key uint64, avoid []*Endpoint[T]) int {
+	tried := func(i int) bool { return slices.Contains(avoid, v.endpoints[i]) }
+	i := v.picker.Pick(now, key, tried)
+	if i < 0 {
+		if len(v.down) == len(v.endpoints) {
+			return v.leastBad(v.down, now, tried)
+		}
+		return v.leastBad(v.ejected, now, tried)
+	}
+	if v.standings[i].state == Warming && v.declines(i, now, key) {
+		if other := v.picker.Pick(now, key, func(j int) bool { return j == i || tried(j) }); other >= 0 {
+			return other
+		}
+	}
+	return i
+}
+
+// declines reports whether a warming endpoint passes a call on. The part it
+// keeps grows evenly from a tenth to all. Under hash the key decides, so that
+// each key comes back once and stays.
+func (v *view[T]) declines(i int, now time.Time, key uint64) bool {
+	const steps = 1 << 10
+	lot := int(key * 0x9e3779b97f4a7c15 >> 54) // Fibonacci hashing, to 10 bits
+	if v.picker.Owner(key) < 0 {
+		lot = v.opts.Rand(steps)
+	}
+	warmth := float64(now.Sub(v.standings[i].admitted)) / float64(v.opts.SlowStart)
+	return float64(lot) >= steps*(0.1+0.9*warmth)
+}
+
+// leastBad returns the untried endpoint with the lowest fail count among a few
+// of out, or -1. Looking at only a few keeps an outage of a large pool cheap.
+func (v *view[T]) leastBad(out []int, now time.Time, tried func(int) bool) int {
+	const few = 8
+	if len(out) == 0 {
+		return -1
+	}
+	best, lowest, from := -1, maxFailCount+1, v.opts.Rand(len(out))
+	for at, seen := 0, 0; at < len(out) && seen < few; at++ {
+		i := out[(from+at)%len(out)]
+		if tried(i) {
+			continue
+		}
+		seen++
+		if count, _ := v.endpoints[i].fails.read(now, v.opts); count < lowest {
+			best, lowest = i, count
+		}
+	}
+	return best
+}

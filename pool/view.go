@@ -1,0 +1,96 @@
+package pool
+
+import (
+	"time"
+
+	"github.com/gw/gw/balance"
+)
+
+// view is all that a pick needs. It never changes once published. Every int in
+// it is an index of endpoints, as are the picker's answers.
+type view[T any] struct {
+	opts      *Options
+	endpoints []*Endpoint[T]
+	picker    *balance.Picker
+	standings []standing
+
+	ejected []int
+	down    []int
+	trials  []int     // the ejected whose time is up, with no trial under way
+	due     time.Time // when time alone makes this view stale; zero for never
+}
+
+// standing is an endpoint's health as of one view.
+type standing struct {
+	state    State
+	admitted time.Time
+	trialDue bool
+}
+
+func (v *view[T]) expireAt(t time.Time) {
+	if !t.IsZero() && (v.due.IsZero() || t.Before(v.due)) {
+		v.due = t
+	}
+}
+
+func (v *view[T]) stale(now time.Time) bool { return !v.due.IsZero() && !now.Before(v.due) }
+
+// mayEjectForErrors reports whether one more endpoint out leaves half the pool
+// in. Errors from more than half are more likely the fault of the requests, or
+// of something behind all the endpoints.
+func (v *view[T]) mayEjectForErrors() bool {
+	return 2*(len(v.ejected)+len(v.down)+1) <= len(v.endpoints)
+}
+
+// publish applies what time has changed and replaces the view. p.mu is held.
+func (p *Pool[T]) publish(opts *Options, picker *balance.Picker, endpoints []*Endpoint[T], now time.Time) {
+	v := &view[T]{opts: opts, endpoints: endpoints, standings: make([]standing, len(endpoints))}
+	members := make([]balance.Member, len(endpoints))
+	for i, e := range endpoints {
+		h := &e.health
+		if h.state == Warming && now.Sub(h.admitted) >= opts.SlowStart {
+			e.enter(Active, "slow start ended")
+		}
+		v.standings[i] = standing{state: h.state, admitted: h.admitted}
+		members[i] = balance.Member{ID: e.id, Weight: e.weight, Load: &e.load, Out: h.state == Ejected || h.state == Down}
+		switch h.state {
+		case Warming:
+			v.expireAt(h.admitted.Add(opts.SlowStart))
+		case Down:
+			v.down = append(v.down, i)
+		case Ejected:
+			v.ejected = append(v.ejected, i)
+			if now.Before(h.until) {
+				v.expireAt(h.until)
+			} else if e.trial.Load() == 0 {
+				v.trials = append(v.trials, i)
+				v.standings[i].trialDue = true
+			}
+		}
+		if opts.picksByFailCount() {
+			var halves time.Time
+			members[i].FailCount, halves = e.fails.read(now, opts)
+			v.expireAt(halves)
+		}
+	}
+	var err error
+	if v.picker, err = picker.With(members); err != nil {
+		panic(err) // checkMembers has refused whatever With refuses
+	}
+	p.view.Store(v)
+}
+
+// republish is publish for a change of health alone. p.mu is held.
+func (p *Pool[T]) republish(now time.Time) {
+	v := p.view.Load()
+	p.publish(v.opts, v.picker, v.endpoints, now)
+}
+
+// catchUp applies whatever has fallen due.
+func (p *Pool[T]) catchUp(now time.Time) {
+	p.mu.Lock()
+	defer p.unlock()
+	if p.view.Load().stale(now) {
+		p.republish(now)
+	}
+}
