@@ -55,7 +55,7 @@ type Probe struct {
 	// Interval is the time between probes.
 	Interval time.Duration `key:"interval" default:"2s"`
 	// Timeout bounds one probe. The default is DownAfter, and at least 1s.
-	Timeout time.Duration `key:"timeout"`
+	Timeout time.Duration `key:"timeout" nonzero:"true"`
 	// DownAfter is how long probes fail before the endpoint is taken out; 0 means at the first failure.
 	DownAfter *time.Duration `key:"down_after" default:"5s"`
 }
@@ -146,7 +146,7 @@ type FailCount struct {
 // P2C holds the constants of the two p2c pickers.
 type P2C struct {
 	// Decay is the time constant of the latency average. The default depends on the picker.
-	Decay time.Duration `key:"decay"`
+	Decay time.Duration `key:"decay" nonzero:"true"`
 	// FailurePenalty is the latency that p2c records for a failure.
 	FailurePenalty time.Duration `key:"failure_penalty" default:"1s"`
 	// ForcePick is how long p2c_classic leaves an endpoint unpicked.

@@ -34,7 +34,7 @@ type Route struct {
 	// CORS lets pages from other sites call the route.
 	CORS *CORS `key:"cors"`
 	// MaxRequestBytes is the largest request body; 413 beyond it. The default is 32MiB, or 4MiB on a signal route.
-	MaxRequestBytes Size `key:"max_request_bytes" max:"1024TiB"`
+	MaxRequestBytes Size `key:"max_request_bytes" max:"1024TiB" nonzero:"true"`
 
 	// StripPrefix removes Path from the start of the request's path.
 	StripPrefix bool `key:"strip_prefix"`
@@ -100,7 +100,7 @@ type RateLimit struct {
 	// Per is the period of Requests.
 	Per time.Duration `key:"per" default:"1s"`
 	// Burst is how many may come at once. The default is Requests.
-	Burst int `key:"burst" max:"1000000000"`
+	Burst int `key:"burst" max:"1000000000" nonzero:"true"`
 	// Header tells clients apart by this header, not by address.
 	Header string `key:"header"`
 	// MaxClients is the size of the table of clients.

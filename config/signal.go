@@ -49,7 +49,7 @@ type Signal struct {
 	// IdleTimeout is how long an origin's empty queue is kept.
 	IdleTimeout time.Duration `key:"idle_timeout" default:"1m"`
 	// DeadLetter is the file that dropped signals are appended to.
-	DeadLetter string `key:"dead_letter" file:"true"`
+	DeadLetter string `key:"dead_letter" file:"true" written:"true"`
 	// DeadLetterBytes is the largest that file grows.
 	DeadLetterBytes Size `key:"dead_letter_bytes" default:"1GiB" max:"1024TiB"`
 }
