@@ -1,0 +1,77 @@
+package outbox
+
+import (
+	"runtime/debug"
+	"time"
+)
+
+const (
+	// sweepEvery is how late a waiting signal may be found expired.
+	sweepEvery = 100 * time.Millisecond
+	// trimEvery is how long unused memory and senders are kept.
+	trimEvery = 5 * time.Second
+	// burstBytes is how much freed memory is worth a collection of its own.
+	burstBytes = 16 << 20
+)
+
+// sweepUntilStopped does all that time alone brings about, so that no signal
+// needs a timer. It rests while there is nothing to look after.
+func (o *Outbox) sweepUntilStopped() {
+	tick := time.NewTicker(sweepEvery)
+	defer tick.Stop()
+	for trimAt := trimEvery; ; {
+		select {
+		case <-tick.C:
+		case <-o.wakeSweep:
+			tick.Reset(sweepEvery)
+		case <-o.stop:
+			return
+		}
+		now := o.now()
+		o.sweep(now)
+		if now >= trimAt {
+			trimAt = now + trimEvery
+			if o.trim(now) {
+				tick.Stop()
+			}
+		}
+	}
+}
+
+// sweep drops expired signals and removes idle queues.
+func (o *Outbox) sweep(now time.Duration) {
+	var late list
+	o.mu.Lock()
+	cfg := &o.settings.Signal
+	for origin, q := range o.queues {
+		q.expire(&late, now)
+		q.used = min(q.used, now)
+		if q.pending == 0 && len(q.parked) == q.senders && now-q.used >= cfg.IdleTimeout {
+			q.dismiss(never)
+			delete(o.queues, origin)
+		}
+	}
+	o.shedLetters(now-diskPatience, int64(cfg.QueueBytes)/8)
+	o.mu.Unlock()
+	o.drop(late, expired, Answer{})
+}
+
+// trim gives back what a burst left behind, and reports whether all is at rest.
+func (o *Outbox) trim(now time.Duration) (resting bool) {
+	o.mu.Lock()
+	for _, q := range o.queues {
+		q.dismiss(now - trimEvery)
+		// Feel for a larger batch again, in case a 413 was a passing thing.
+		if q.learned.maxBytes *= 2; q.learned.maxBytes >= int(o.settings.Signal.MaxBatchBytes) {
+			q.learned.maxBytes = 0
+		}
+	}
+	resting = len(o.queues) == 0 && o.store.peak == 0
+	freed := o.store.trim()
+	o.mu.Unlock()
+	if freed >= burstBytes {
+		// A gateway that allocates nothing would not collect for minutes.
+		debug.FreeOSMemory()
+	}
+	return resting
+}
