@@ -56,6 +56,9 @@ func (r *Record) Succeed() {
 	}
 }
 
+// Failing reports whether the last result was a failure. It takes no lock.
+func (r *Record) Failing() bool { return r.failing.Load() }
+
 // Fail records a failure at now.
 func (r *Record) Fail(now time.Time, cause error) {
 	r.mu.Lock()

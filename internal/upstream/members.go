@@ -1,0 +1,140 @@
+package upstream
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gw/gw/balance"
+	"github.com/gw/gw/pool"
+)
+
+// departure is a removed endpoint that may still have commands.
+type departure struct {
+	*endpoint
+	at time.Time
+}
+
+// rebuild works out the members from s and the latest look-ups, and publishes
+// them. p.mu is held.
+func (p *Pool) rebuild(s *Settings) {
+	b := builder{pool: p, old: p.view.Load(), view: &view{
+		Settings: s, members: map[string]*endpoint{}, origins: map[string][]*endpoint{}, replaced: make(chan struct{}),
+	}}
+	p.excess = false
+	for _, src := range s.sources {
+		b.addSource(src)
+	}
+	if err := p.health.Update(b.members); err != nil {
+		panic(err) // add keeps ids distinct, and the count and weights in bounds
+	}
+	newProbe := !reflect.DeepEqual(s.cfg.Probe, b.old.cfg.Probe)
+	for _, member := range p.health.Endpoints() {
+		e := member.Value()
+		if e.member == nil {
+			e.member = member
+			if b.old.members != nil {
+				p.log.Info().Str("endpoint", e.id).Msg("endpoint added")
+			}
+		}
+		if newProbe {
+			p.setProbe(e, s)
+		}
+	}
+	p.view.Store(b.view)
+	close(b.old.replaced)
+
+	if !newProbe {
+		for _, e := range b.relinked {
+			p.setProbe(e, s)
+		}
+	}
+	for id, e := range b.old.members {
+		if b.view.members[id] == nil {
+			e.endProbe()
+			e.link.Load().client.Close()
+			p.leaving = append(p.leaving, departure{e, time.Now()})
+			p.log.Info().Str("endpoint", id).Msg("endpoint removed")
+		}
+	}
+	p.forgetDrained()
+	p.noteJoined()
+}
+
+func (p *Pool) forgetDrained() {
+	p.leaving = slices.DeleteFunc(p.leaving, func(d departure) bool {
+		return d.member.Stats().Inflight == 0 && d.direct.Load() == 0
+	})
+}
+
+// builder gathers the members of a new view.
+type builder struct {
+	pool      *Pool
+	old, view *view
+	members   []pool.Member[*endpoint]
+	relinked  []*endpoint // new, or with new connections
+}
+
+func (b *builder) addSource(src source) {
+	name, followed := src.name()
+	if !followed {
+		e := b.add(src.fixed(), src.weight)
+		switch {
+		case src.Host == "localhost":
+			b.alias(e, src.Port, src.Host, "127.0.0.1", "::1")
+		case src.Scheme != "unix":
+			b.alias(e, src.Port, src.Host, strings.TrimPrefix(src.Host, "::ffff:"))
+		}
+		return
+	}
+	w := b.pool.watches[name]
+	b.view.resolving = b.view.resolving || !w.asked
+	if !src.SRV {
+		b.alias(nil, src.Port, src.Host, strings.TrimSuffix(src.Host, "."))
+	}
+	for _, m := range w.inUse(b.old.members) {
+		e := b.add(src.resolved(m), src.weight*max(int(m.Weight), 1))
+		b.alias(e, int(m.Addr.Port()), m.Addr.Addr().String(), strings.ToLower(m.Host), strings.ToLower(m.Host)+".")
+	}
+}
+
+// add returns the member for a target, or nil if the pool is full. Of two
+// sources that give one address, the first decides how it is used.
+func (b *builder) add(to target, weight int) *endpoint {
+	id := to.id()
+	if e := b.view.members[id]; e != nil {
+		return e
+	}
+	if len(b.members) == balance.MaxMembers {
+		b.pool.excess = true
+		return nil
+	}
+	e := b.old.members[id]
+	if e == nil {
+		e = &endpoint{id: id}
+	}
+	if old := e.link.Load(); old == nil || old.target != to || !b.old.sameConnections(b.view.Settings, to.scheme) {
+		e.link.Store(b.pool.newLink(b.view.Settings, to))
+		b.relinked = append(b.relinked, e)
+		if old != nil {
+			old.client.Close()
+		}
+	}
+	b.view.members[id] = e
+	b.members = append(b.members, pool.Member[*endpoint]{ID: id, Weight: min(weight, balance.MaxWeight), Value: e})
+	return e
+}
+
+// alias lets an origin name e by any of hosts. With a nil e the origins are
+// known, and lead nowhere yet.
+func (b *builder) alias(e *endpoint, port int, hosts ...string) {
+	for _, host := range slices.Compact(hosts) {
+		origin := hostPort(host, port)
+		named := b.view.origins[origin]
+		if e != nil {
+			named = append(named, e)
+		}
+		b.view.origins[origin] = named
+	}
+}

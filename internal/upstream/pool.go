@@ -1,0 +1,155 @@
+// Package upstream runs one configured pool. It joins discovery, probes, the
+// health pool and each endpoint's connections, and holds the one retry loop.
+// What a request says, and what its caller is told, is for the gateway.
+package upstream
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/discovery"
+	"github.com/gw/gw/internal/retry"
+	"github.com/gw/gw/pool"
+)
+
+// Pool is a running pool. It outlives reloads, and is safe for concurrent use.
+type Pool struct {
+	name     string
+	log      zerolog.Logger
+	health   *pool.Pool[*endpoint]
+	view     atomic.Pointer[view]     // replaced under mu
+	guests   atomic.Pointer[guestSet] // replaced under mu
+	waitRoom atomic.Int64
+	budget   retry.Budget
+	denied   atomic.Uint64
+
+	ctx     context.Context // ends at Close, and every goroutine with it
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	stirred chan struct{} // tells keep that an endpoint changed state
+
+	mu      sync.Mutex // guards the rest
+	watches map[discovery.Name]*watch
+	leaving []departure
+	joined  bool
+	excess  bool // the names have more addresses than a pool holds
+}
+
+// view is what requests read with no lock. It never changes once published.
+type view struct {
+	*Settings
+	members map[string]*endpoint // by id
+	// origins has each host:port that names members, resolved or as written.
+	origins map[string][]*endpoint
+	// resolving is set while the first look-up of a name runs.
+	resolving bool
+	replaced  chan struct{} // closed when a newer view is published
+}
+
+// New starts discovery and probes, and waits for neither.
+func New(name string, s *Settings, log zerolog.Logger) *Pool {
+	p := &Pool{
+		name:    name,
+		log:     log.With().Str("pool", name).Logger(),
+		stirred: make(chan struct{}, 1),
+		watches: map[discovery.Name]*watch{},
+	}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	p.health, _ = pool.New[*endpoint](pool.Options{AllowEmpty: true}, nil) // defaults cannot be refused
+	p.view.Store(&view{Settings: s, replaced: make(chan struct{})})
+	p.guests.Store(&guestSet{})
+	p.waitRoom.Store(int64(s.cfg.Transport.PoolWaiters))
+	p.Apply(s)
+	p.running.Go(p.keep)
+	return p
+}
+
+// Apply puts new settings in force. Endpoints that stay keep their health,
+// latency and counters, and their connections unless those would now be made
+// differently. Removed ones finish their commands.
+func (p *Pool) Apply(s *Settings) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return
+	}
+	old, c := p.view.Load().Settings, &s.cfg
+	if err := p.health.Configure(pool.Options{
+		Balance:    c.Balance,
+		AllowEmpty: true, // discovery decides that, name by name
+		EjectAfter: c.Ejection.Failures, EjectTime: c.Ejection.Time, MaxEjectTime: c.Ejection.MaxTime,
+		SlowStart:   c.Ejection.SlowStart,
+		ExpireStart: c.FailCount.ExpireStart, ExpireInterval: c.FailCount.ExpireInterval,
+		Decay: c.P2C.Decay, FailurePenalty: c.P2C.FailurePenalty, ForcePick: c.P2C.ForcePick,
+		OnChange: p.stateChanged,
+	}); err != nil {
+		p.log.Error().Err(err).Msg("pool keeps its earlier balancing")
+	}
+	p.waitRoom.Add(int64(c.Transport.PoolWaiters - old.cfg.Transport.PoolWaiters))
+	if scheme := s.guestScheme(); scheme != old.guestScheme() || !old.sameConnections(s, scheme) {
+		p.dropGuests(func(*guest) bool { return true })
+	}
+	p.follow(s)
+	p.rebuild(s)
+	p.stir()
+}
+
+// Close stops probes and discovery and waits for them. Commands in flight
+// finish, retries included, and keep no connection. It may be repeated.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.stop()
+	for _, e := range p.view.Load().members {
+		e.link.Load().client.Close()
+	}
+	p.dropGuests(func(*guest) bool { return true })
+	p.mu.Unlock()
+	p.running.Wait()
+}
+
+// Config returns the config in force, which must not be changed.
+func (p *Pool) Config() *config.Pool { return &p.view.Load().cfg }
+
+// stateChanged may run under p.mu.
+func (p *Pool) stateChanged(id string, state pool.State, cause string) {
+	level := zerolog.InfoLevel
+	if state == pool.Ejected || state == pool.Down {
+		level = zerolog.WarnLevel
+	}
+	if e := p.view.Load().members[id]; e != nil && state == pool.Ejected {
+		cause = e.withLastFailure(cause)
+	}
+	p.log.WithLevel(level).Str("endpoint", id).Stringer("state", state).Str("cause", cause).Msg("endpoint changed state")
+	p.stir()
+}
+
+func (p *Pool) stir() {
+	select {
+	case p.stirred <- struct{}{}:
+	default:
+	}
+}
+
+// keep does the chores that no request should wait for, until Close.
+func (p *Pool) keep() {
+	for {
+		select {
+		case <-p.ctx.Done():
+			return
+		case <-p.stirred:
+		case <-time.After(max(p.Config().Transport.PoolIdle, 10*time.Millisecond)):
+		}
+		p.mu.Lock()
+		s := p.view.Load().Settings
+		if p.ctx.Err() == nil && p.hasStandbys() {
+			p.rebuild(s)
+		}
+		p.dropGuests(func(g *guest) bool { return g.idleFor() >= s.cfg.Transport.PoolIdle })
+		p.mu.Unlock()
+	}
+}

@@ -1,0 +1,133 @@
+package upstream
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/transport"
+)
+
+// Settings are a pool's config with its files read. They do not change once a
+// Pool has them, and several pools may share them.
+type Settings struct {
+	cfg      config.Pool
+	sources  []source
+	tls      *tls.Config
+	retryAll bool
+}
+
+// source is one line of a pool's endpoints.
+type source struct {
+	config.Address
+	weight int
+}
+
+// Prepare reads the files that a validated config names, and opens no socket.
+// Its error is a config.Errors, with keys relative to the pool.
+func Prepare(cfg config.Pool) (*Settings, error) {
+	s := &Settings{cfg: cfg}
+	var errs config.Errors
+	for i, e := range cfg.Endpoints {
+		address, err := e.Parse()
+		if err != nil {
+			errs = append(errs, config.Error{Key: fmt.Sprintf("endpoints[%d]", i), Cause: err.Error()})
+		}
+		s.sources = append(s.sources, source{address, e.Weight})
+	}
+	if errs = append(errs, s.loadTLS()...); len(errs) > 0 {
+		return nil, errs
+	}
+	return s, nil
+}
+
+// UseTLS replaces what the config's tls block says. Nil changes nothing.
+func (s *Settings) UseTLS(c *tls.Config) {
+	if c != nil {
+		s.tls = c
+	}
+}
+
+// RetryEverything repeats every failure and every answer but 2xx, with
+// backoff, until transport.call ends.
+func (s *Settings) RetryEverything() {
+	s.retryAll, s.cfg.Retry.UntilCall, s.cfg.Retry.NonIdempotent = true, true, true
+}
+
+func (s *Settings) loadTLS() (errs config.Errors) {
+	s.tls = &tls.Config{MinVersion: tls.VersionTLS12}
+	c := s.cfg.TLS
+	if c == nil {
+		return nil
+	}
+	s.tls.ServerName, s.tls.InsecureSkipVerify = c.ServerName, c.InsecureSkipVerify
+	read := func(key, file string) (pem []byte, ok bool) {
+		if file == "" {
+			return nil, false
+		}
+		pem, err := os.ReadFile(file)
+		if err != nil {
+			errs = append(errs, config.Error{Key: key, Cause: err.Error()})
+		}
+		return bytes.TrimPrefix(pem, []byte("\xef\xbb\xbf")), err == nil // a byte order mark hides the first block
+	}
+	if ca, ok := read("tls.ca", c.CA); ok {
+		s.tls.RootCAs = x509.NewCertPool()
+		if !s.tls.RootCAs.AppendCertsFromPEM(ca) {
+			errs = append(errs, config.Error{Key: "tls.ca", Cause: c.CA + " holds no PEM certificate"})
+		}
+	}
+	cert, hasCert := read("tls.cert", c.Cert)
+	if key, hasKey := read("tls.key", c.Key); hasCert && hasKey {
+		pair, err := tls.X509KeyPair(cert, key)
+		if err != nil {
+			errs = append(errs, config.Error{Key: "tls.cert", Cause: err.Error()})
+		}
+		s.tls.Certificates = []tls.Certificate{pair}
+	}
+	return errs
+}
+
+// options say how to connect to a target.
+func (s *Settings) options(to target) transport.Options {
+	t := &s.cfg.Transport
+	opts := transport.Options{
+		Network: "tcp", Address: to.address, H2C: to.scheme == "h2c",
+		Connect: t.Connect, TTL: *t.PoolTTL, Idle: t.PoolIdle, Size: t.PoolSize,
+	}
+	switch to.scheme {
+	case "unix":
+		opts.Network = "unix"
+	case "https":
+		opts.TLS = s.tls.Clone()
+		if opts.TLS.ServerName == "" {
+			opts.TLS.ServerName = to.name
+		}
+	}
+	return opts
+}
+
+// sameConnections reports whether connections made under s for a scheme are
+// just what next would make.
+func (s *Settings) sameConnections(next *Settings, scheme string) bool {
+	a, b := &s.cfg.Transport, &next.cfg.Transport
+	return a.Connect == b.Connect && *a.PoolTTL == *b.PoolTTL && a.PoolIdle == b.PoolIdle && a.PoolSize == b.PoolSize &&
+		(scheme != "https" || sameTLS(s.tls, next.tls))
+}
+
+// sameTLS compares by content, since every reload reads the files anew.
+func sameTLS(a, b *tls.Config) bool {
+	hooked := func(c *tls.Config) bool {
+		return c.GetClientCertificate != nil || c.VerifyConnection != nil || c.VerifyPeerCertificate != nil
+	}
+	return a == b || !hooked(a) && !hooked(b) &&
+		a.ServerName == b.ServerName && a.InsecureSkipVerify == b.InsecureSkipVerify &&
+		a.MinVersion == b.MinVersion && slices.Equal(a.NextProtos, b.NextProtos) && a.RootCAs.Equal(b.RootCAs) &&
+		slices.EqualFunc(a.Certificates, b.Certificates, func(a, b tls.Certificate) bool {
+			return slices.EqualFunc(a.Certificate, b.Certificate, bytes.Equal)
+		})
+}

@@ -1,0 +1,96 @@
+package upstream
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gw/gw/balance"
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/status"
+	"github.com/gw/gw/pool"
+	"github.com/gw/gw/probe"
+)
+
+// Status describes the pool from recorded state. It waits for no probe and no
+// look-up.
+func (p *Pool) Status(now time.Time, h config.Health) status.Pool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.noteJoined()
+	p.forgetDrained()
+	v := p.view.Load()
+	s := status.Pool{
+		Name: p.name, Balance: v.cfg.Balance, Required: v.cfg.Required, Joining: !p.joined,
+		DiscoveryError: p.discoveryError(), RetriesDenied: p.denied.Load(),
+		Endpoints: make([]status.Endpoint, 0, len(v.members)),
+	}
+	if len(p.leaving) > 0 {
+		s.Handover = p.leaving[0].at
+	}
+	limits := probe.Thresholds{DownAfter: *h.DownAfter, Window: h.Window}
+	if v.cfg.Probe != nil {
+		limits.DownAfter = *v.cfg.Probe.DownAfter
+	}
+	for _, e := range v.members {
+		s.Endpoints = append(s.Endpoints, e.status(now, limits))
+	}
+	slices.SortFunc(s.Endpoints, func(a, b status.Endpoint) int { return strings.Compare(a.Address, b.Address) })
+	return s
+}
+
+func (e *endpoint) status(now time.Time, limits probe.Thresholds) status.Endpoint {
+	stats := e.member.Stats()
+	health, cause := e.record.Health(now, limits)
+	reason := stats.Reason
+	switch {
+	case stats.State == pool.Down:
+		health = probe.Down
+	case stats.State == pool.Ejected:
+		health, reason = max(health, probe.Degraded), e.withLastFailure(reason)
+	case reason == "" && cause != nil:
+		reason = "last failure: " + cause.Error()
+	}
+	return status.Endpoint{
+		Address: e.id, Weight: stats.Weight, State: stats.State.String(), Health: health.String(), Reason: reason,
+		Inflight: int64(stats.Inflight) + e.direct.Load(), Latency: stats.Latency.Seconds(), FailCount: stats.FailCount,
+		Connections: e.link.Load().client.Conns(), Ejections: stats.Ejections,
+		Attempts: e.attempts.Load(), Failures: e.failures.Load(), Retries: e.retries.Load(),
+	}
+}
+
+// noteJoined ends the pool's joining, for good, once it has members or is
+// known to have none, and its probe has judged them. One probe that passes
+// ends it too. p.mu is held.
+func (p *Pool) noteJoined() {
+	if p.joined {
+		return
+	}
+	v := p.view.Load()
+	for _, w := range p.watches {
+		if len(v.members) == 0 && (!w.asked || w.err != nil) {
+			return
+		}
+	}
+	for _, e := range v.members {
+		if v.cfg.Probe != nil && !e.judged {
+			return
+		}
+	}
+	p.joined = true
+}
+
+func (p *Pool) discoveryError() string {
+	var faults []string
+	for _, w := range p.watches {
+		if w.err != nil {
+			faults = append(faults, w.err.Error())
+		}
+	}
+	if p.excess {
+		faults = append(faults, fmt.Sprintf("only the first %d addresses are used", balance.MaxMembers))
+	}
+	slices.Sort(faults)
+	return strings.Join(slices.Compact(faults), "; ")
+}

@@ -1,0 +1,85 @@
+package upstream
+
+import (
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/gw/gw/internal/discovery"
+	"github.com/gw/gw/internal/transport"
+)
+
+// target is one place to connect to.
+type target struct {
+	scheme  string
+	address string // to dial
+	name    string // to verify over TLS
+	host    string // to send as Host when a request has none
+}
+
+// id tells the endpoints of a pool apart, and names them in logs and metrics.
+func (t target) id() string {
+	if t.scheme == "unix" {
+		return "unix:" + t.address
+	}
+	return t.address
+}
+
+// link is the connections to a target under one set of settings.
+type link struct {
+	target
+	client    *transport.Client
+	hostBytes []byte
+}
+
+func (p *Pool) newLink(s *Settings, to target) *link {
+	opts := s.options(to)
+	opts.WaitRoom = &p.waitRoom
+	return &link{target: to, client: transport.New(opts), hostBytes: []byte(to.host)}
+}
+
+func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
+
+func tcpTarget(scheme, address, name string, port int) target {
+	name, _, _ = strings.Cut(strings.TrimSuffix(name, "."), "%") // a zone means nothing to the peer
+	usual := ":80"
+	if scheme == "https" {
+		usual = ":443"
+	}
+	return target{scheme, address, name, strings.TrimSuffix(hostPort(name, port), usual)}
+}
+
+// name returns what to look up for the source, if anything.
+//
+// localhost is one endpoint, left to the dialer: as two, its IPv6 half would
+// fail for ever beside a server that listens on 127.0.0.1 only.
+func (s source) name() (name discovery.Name, ok bool) {
+	if _, err := netip.ParseAddr(s.Host); err == nil || s.Scheme == "unix" || s.Host == "localhost" {
+		return name, false
+	}
+	return discovery.Name{Host: s.Host, Port: uint16(s.Port), SRV: s.SRV}, true
+}
+
+// fixed is the target of a source that needs no look-up.
+func (s source) fixed() target {
+	if s.Scheme == "unix" {
+		return target{scheme: "unix", address: s.Path, host: "localhost"}
+	}
+	address := hostPort(s.Host, s.Port)
+	if ip, err := netip.ParseAddr(s.Host); err == nil {
+		address = hostPort(ip.Unmap().String(), s.Port)
+	}
+	return tcpTarget(s.Scheme, address, s.Host, s.Port)
+}
+
+// resolved is the target of one address of the source's name.
+func (s source) resolved(m discovery.Member) target {
+	name := s.Host
+	if s.SRV {
+		// The configured domain is verified, never a name that DNS gave:
+		// whoever forged the record could hold a certificate for that.
+		name = strings.SplitN(name, ".", 3)[2]
+	}
+	return tcpTarget(s.Scheme, m.Addr.String(), name, int(m.Addr.Port()))
+}

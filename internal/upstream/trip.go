@@ -1,0 +1,196 @@
+package upstream
+
+import (
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/gw/gw/internal/wire"
+	"github.com/gw/gw/pool"
+)
+
+var errBodyBroke = errors.New("the response body was cut or stalled")
+
+// Trip is one command or batch on its way through a pool. It is reused, so
+// that a trip allocates nothing.
+type Trip struct {
+	wire.Call
+	// Key is what balance: hash goes by.
+	Key uint64
+	// Timeout, above 0, shortens transport.call.
+	Timeout time.Duration
+	// Unbounded is for a stream, whose head may come at any time: Silence and
+	// Timeout bound the wait for it, not call or attempt_timeout.
+	Unbounded bool
+
+	// Attempts counts the attempts so far.
+	Attempts int
+	// Endpoint is where the last one went.
+	Endpoint string
+	// MayHaveRun is set once any attempt was sent.
+	MayHaveRun bool
+	// Answered is when the response head came.
+	Answered time.Time
+
+	at       *endpoint            // of the attempt under way; nil for a guest
+	pick     pool.Pick[*endpoint] // zero when an origin chose the endpoint
+	lentHost bool                 // Request.Host is the endpoint's
+	faulted  bool                 // the attempt has been held against the endpoint
+	grpc     grpcBody
+	tried    []*pool.Endpoint[*endpoint]
+}
+
+// Reset readies the trip for a new request.
+func (t *Trip) Reset() {
+	clear(t.tried[:cap(t.tried)])
+	*t = Trip{Call: wire.Call{Response: wire.Response{Fields: t.Response.Fields[:0]}}, tried: t.tried[:0]}
+}
+
+// Finish closes Response.Body and ends the attempt. broke says that the
+// endpoint cut or stalled the body.
+func (t *Trip) Finish(broke bool) {
+	t.Response.Body.Close()
+	switch code := t.grpc.code; {
+	case t.at == nil || t.faulted:
+	case t.blames(code):
+		t.failLate(code)
+	case broke:
+		t.failLate(errBodyBroke)
+	}
+	t.grpc = grpcBody{}
+	t.release()
+	t.returnHost()
+}
+
+// failLate records a fault that came to light after a good head.
+func (t *Trip) failLate(cause error) {
+	t.at.fail(time.Now(), cause)
+	if t.pick.Endpoint != nil { // a pick can come before rebuild has set member
+		t.pick.Endpoint.Fail()
+	} else {
+		t.at.member.Fail()
+	}
+}
+
+// attempt sends the request once over l, and returns when that ended. A
+// timeout counts against the endpoint only if fair says that it had its time.
+// After an error nothing is left to finish.
+func (t *Trip) attempt(l *link, now time.Time, fair bool) (time.Time, error) {
+	t.Attempts++
+	t.Sent, t.faulted = false, false
+	if t.lentHost = len(t.Request.Host) == 0; t.lentHost {
+		t.Request.Host = l.hostBytes
+	}
+	err := l.client.RoundTrip(&t.Call, now)
+	now = time.Now()
+	if err != nil {
+		t.MayHaveRun = t.MayHaveRun || t.Sent
+		if endpointsFault(err) && (fair || !errors.Is(err, wire.ErrTimeout)) {
+			t.report(now, pool.Failed, err)
+		}
+		t.release()
+		t.returnHost()
+		return now, err
+	}
+	t.Sent, t.MayHaveRun, t.Answered = true, true, now
+	t.judgeHead(now)
+	if t.Response.Status == 101 {
+		t.release() // a socket that idles for hours is no load
+	}
+	return now, nil
+}
+
+func (t *Trip) judgeHead(now time.Time) {
+	r := &t.Response
+	if r.Status >= 500 {
+		t.report(now, pool.ErrorAnswer, statusError(r.Status))
+		return
+	}
+	code, final := grpcStatus(r.Fields)
+	if t.blames(code) {
+		t.report(now, pool.ErrorAnswer, code)
+		return
+	}
+	if !final && isGRPC(r.Fields) {
+		t.grpc = grpcBody{Download: r.Body}
+		r.Body = &t.grpc
+	}
+	t.report(now.Add(-t.UploadTime(now)), pool.Succeeded, nil)
+}
+
+// blames reports whether a grpc-status counts against the endpoint. A deadline
+// that the caller chose does not.
+func (t *Trip) blames(code grpcError) bool {
+	if code == grpcDeadlineExceeded && (t.Timeout > 0 || t.Request.Fields.Has(wire.GRPCTimeout)) {
+		return false
+	}
+	return code.endpointsFault()
+}
+
+// endpointsFault tells the endpoint's failures from the caller's and gw's own.
+func endpointsFault(err error) bool {
+	return !callersEnd(err) && !errors.Is(err, wire.ErrBusy) && !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE)
+}
+
+func callersEnd(err error) bool {
+	return errors.Is(err, wire.ErrGone) || errors.Is(err, wire.ErrUpload)
+}
+
+func (t *Trip) report(now time.Time, result pool.Result, cause error) {
+	if t.at == nil {
+		return
+	}
+	// The record comes first, so that an ejection's log line finds the cause.
+	if t.faulted = result != pool.Succeeded; t.faulted {
+		t.at.fail(now, cause)
+	} else {
+		t.at.record.Succeed()
+	}
+	if t.pick.Endpoint != nil {
+		t.pick.Report(now, result)
+	} else if t.faulted {
+		t.at.member.Fail()
+	}
+}
+
+// hold makes a pick the attempt's, and returns its connections.
+func (t *Trip) hold(k pool.Pick[*endpoint]) *link {
+	t.pick, t.at, t.Endpoint = k, k.Endpoint.Value(), k.Endpoint.ID()
+	return t.at.link.Load()
+}
+
+// release ends the attempt's hold on its endpoint. It may be repeated.
+func (t *Trip) release() {
+	if t.at == nil {
+		return
+	}
+	t.at.attempts.Add(1)
+	if t.pick.Endpoint != nil {
+		t.pick.Done()
+	} else {
+		t.at.direct.Add(-1)
+	}
+	t.at, t.pick = nil, pool.Pick[*endpoint]{}
+}
+
+func (t *Trip) returnHost() {
+	if t.lentHost {
+		// Nil, not empty: a caller that appends must not write into the link's bytes.
+		t.Request.Host, t.lentHost = nil, false
+	}
+}
+
+// sleep waits until a time, or until wake is closed, and returns the time then.
+func (t *Trip) sleep(now, until time.Time, wake <-chan struct{}) (time.Time, error) {
+	for now.Before(until) {
+		select {
+		case <-wake:
+			return time.Now(), nil
+		case <-time.After(min(wire.Tick, until.Sub(now))):
+		}
+		if now = time.Now(); t.Caller != nil && t.Caller.Gone() {
+			return now, wire.ErrGone
+		}
+	}
+	return now, nil
+}
