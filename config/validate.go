@@ -19,7 +19,7 @@ import (
 // Limits that are not a field's max tag.
 const (
 	maxListeners = 1024
-	maxPools     = 100_000
+	maxPools     = 20_000
 	maxRoutes    = 100_000
 	maxEndpoints = 10_000
 	maxNameBytes = 4096

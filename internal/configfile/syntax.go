@@ -12,15 +12,12 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/units"
 )
-
-const maxDepth = 64
 
 func faultAt(line int, format string, args ...any) *config.Error {
 	return &config.Error{Line: line, Cause: fmt.Sprintf(format, args...)}
@@ -67,8 +64,8 @@ func parseDocument(text string) (body ast.Node, fault *config.Error) {
 			body, fault = nil, faultAt(0, "this is not valid YAML")
 		}
 	}()
-	tokens := lexer.Tokenize(text)
-	if fault := checkDepth(tokens); fault != nil {
+	tokens := rejoinColons(lexer.Tokenize(text))
+	if fault := checkCost(tokens); fault != nil {
 		return nil, fault
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -90,28 +87,6 @@ func parseDocument(text string) (body ast.Node, fault *config.Error) {
 		return nil, faultAt(0, "the file is empty")
 	}
 	return body, nil
-}
-
-// checkDepth refuses deep nesting before the parser sees it, whose memory
-// grows with the square of the depth.
-func checkDepth(tokens token.Tokens) *config.Error {
-	brackets, dashes := 0, 0
-	for _, t := range tokens {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(0, brackets-1)
-		case token.SequenceEntryType, token.MappingKeyType, token.TagType:
-			dashes++
-		default:
-			dashes = 0
-		}
-		if brackets+dashes > maxDepth {
-			return faultAt(t.Position.Line, "nested more than %d deep", maxDepth)
-		}
-	}
-	return nil
 }
 
 // quotingHints are for values that look plain but that YAML reads as syntax.

@@ -1,0 +1,104 @@
+package configfile
+
+import (
+	"strings"
+
+	"github.com/goccy/go-yaml/token"
+
+	"github.com/gw/gw/config"
+)
+
+const (
+	maxDepth     = 64
+	maxBlockKeys = 20_000
+	maxTokens    = 2_000_000
+	// maxShifts allows 20,000 keys without a value among 500,000 tokens.
+	maxShifts = 10_000_000_000
+)
+
+// rejoinColons mends a fault of the lexer, which in {endpoints: [host:80]}
+// takes the second colon for a key's. A colon with no space after it is part
+// of a plain value (YAML 1.2, section 7.3.3).
+func rejoinColons(tokens token.Tokens) token.Tokens {
+	var out token.Tokens
+	var open []token.Type
+	for i := 0; i < len(tokens); i++ {
+		t := tokens[i]
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			open = append(open, t.Type)
+		case token.SequenceEndType, token.MappingEndType:
+			open = open[:max(0, len(open)-1)]
+		case token.MappingValueType:
+			if len(open) == 0 || open[len(open)-1] != token.SequenceStartType || i+1 == len(tokens) {
+				break
+			}
+			next := tokens[i+1]
+			if !isPlain(next) || !strings.HasPrefix(next.Origin, next.Value) {
+				break
+			}
+			text, at := ":"+next.Value, t.Position
+			if last := out[len(out)-1]; isPlain(last) {
+				text, at, out = last.Value+text, last.Position, out[:len(out)-1]
+			}
+			t = token.String(text, text, at)
+			i++
+		}
+		out.Add(t)
+	}
+	return out
+}
+
+func isPlain(t *token.Token) bool {
+	return t.Indicator == token.NotIndicator && t.Type != token.InvalidType
+}
+
+// checkCost refuses, before the parser starts, the shapes whose cost to it
+// grows with their square: deep nesting, a block of very many keys, and very
+// many keys or items without a value.
+func checkCost(tokens token.Tokens) *config.Error {
+	if len(tokens) > maxTokens {
+		return faultAt(0, "too large: a file holds at most %d keys, values and marks", maxTokens)
+	}
+	type block struct{ column, keys int }
+	var blocks []block
+	brackets, marks, shifts := 0, 0, int64(0)
+	for i, t := range tokens {
+		switch marks++; t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets, marks = brackets+1, 0
+		case token.SequenceEndType, token.MappingEndType:
+			brackets, marks = max(0, brackets-1), 0
+		case token.SequenceEntryType, token.MappingKeyType, token.TagType:
+		default:
+			marks = 0
+		}
+		if brackets == 0 && i > 0 && (t.Type == token.MappingValueType || t.Type == token.SequenceEntryType) {
+			column := t.Position.Column
+			if t.Type == token.MappingValueType {
+				column = tokens[i-1].Position.Column
+			}
+			for len(blocks) > 0 && blocks[len(blocks)-1].column > column {
+				blocks = blocks[:len(blocks)-1]
+			}
+			if len(blocks) == 0 || blocks[len(blocks)-1].column < column {
+				blocks = append(blocks, block{column: column})
+			}
+			if b := &blocks[len(blocks)-1]; t.Type == token.MappingValueType {
+				if b.keys++; b.keys > maxBlockKeys {
+					return faultAt(t.Position.Line, "a block has at most %d keys", maxBlockKeys)
+				}
+			}
+			if next := t.Next; next != nil && (next.Type == token.CommentType || next.Position.Column <= column) {
+				shifts += int64(len(tokens) - i)
+			}
+		}
+		switch {
+		case brackets+marks+len(blocks) > maxDepth:
+			return faultAt(t.Position.Line, "nested more than %d deep", maxDepth)
+		case shifts > maxShifts:
+			return faultAt(t.Position.Line, "too many keys without a value for a file this large; write {} after them")
+		}
+	}
+	return nil
+}
