@@ -1,0 +1,167 @@
+package statefun
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml/ast"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/gw/gw/config"
+)
+
+const (
+	endpointKind   = "io.statefun.endpoints.v2/http"
+	endpointKindV1 = "io.statefun.endpoints.v1/http"
+
+	maxFileBytes = 4 << 20
+)
+
+// Load reads a module file and the certificates that it names. Its error is a
+// config.Errors with every fault found.
+func Load(path string) (*Module, error) {
+	text, err := readText(path)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return nil, config.Errors{{File: path, Cause: err.Error()}}
+	}
+	return parse(path, text)
+}
+
+// readText reads a file as an editor shows it.
+func readText(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return "", fmt.Errorf("the file is larger than %dMiB", maxFileBytes>>20)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
+}
+
+func parse(path, text string) (*Module, error) {
+	l := &loader{
+		file:     path,
+		module:   &Module{byNamespace: map[string]map[string]*Endpoint{}},
+		lines:    map[string]int{},
+		anchored: map[*ast.AliasNode]ast.Node{},
+		anchors:  map[string]ast.Node{},
+	}
+	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+		bad := strings.IndexFunc(text, func(c rune) bool { return c == utf8.RuneError || c == 0 })
+		l.fail(value{line: 1 + strings.Count(text[:bad], "\n")}, "this is not UTF-8 text; save the file as UTF-8")
+		return nil, l.faults
+	}
+	for _, body := range l.documents(text) {
+		l.component(body)
+	}
+	if len(l.faults) == 0 && len(l.module.Endpoints) == 0 {
+		l.fail(value{}, "has no document of kind %s", endpointKind)
+	}
+	if len(l.faults) > 0 {
+		slices.SortStableFunc(l.faults, func(a, b config.Error) int { return a.Line - b.Line })
+		return nil, slices.Compact(l.faults)
+	}
+	return l.module, nil
+}
+
+// component reads one document.
+func (l *loader) component(body value) {
+	doc := l.block(body)
+	if len(doc.entries) == 0 {
+		return
+	}
+	if module := doc.get("module"); module.node != nil {
+		l.singleDocument(l.block(module))
+		return
+	}
+	kind, _ := l.required(doc.get("kind"))
+	switch lower := strings.ToLower(kind); {
+	case lower == endpointKind, lower == endpointKindV1:
+		l.only(doc, "kind", "spec")
+		l.endpoint(doc.get("spec"))
+	case lower == "configmap":
+		l.fail(doc.get("kind"), "this is a Kubernetes manifest: give gw the module.yaml inside it")
+	case strings.HasPrefix(lower, "io.statefun.endpoint"), l.hasTemplate(doc):
+		// Skipping it would leave its functions undeclared with no word of why.
+		l.fail(doc.get("kind"), "gw does not know the endpoint kind %q: use %s", kind, endpointKind)
+	}
+}
+
+func (l *loader) hasTemplate(doc block) bool {
+	spec, ok := doc.get("spec").node.(*ast.MappingNode)
+	return ok && slices.ContainsFunc(spec.Values, func(pair *ast.MappingValueNode) bool {
+		return pair.Key.GetToken().Value == "urlPathTemplate"
+	})
+}
+
+// singleDocument reads the layout of StateFun 3.0, with all under `module`.
+func (l *loader) singleDocument(module block) {
+	spec := l.block(module.get("spec"))
+	if functions := spec.get("functions"); functions.node != nil {
+		l.fail(functions, "this is the layout of StateFun 2: make each function a document of kind %s, "+
+			"with its type as spec.functions and its endpoint as spec.urlPathTemplate", endpointKind)
+	}
+	if spec.get("endpoints").node == nil {
+		return
+	}
+	for _, item := range l.items(spec.get("endpoints")) {
+		endpoint := l.block(l.block(item).get("endpoint"))
+		at := l.block(endpoint.get("meta")).get("kind")
+		if kind, ok := l.required(at); ok && strings.EqualFold(kind, "http") {
+			l.endpoint(endpoint.get("spec"))
+		} else if ok {
+			l.fail(at, "gw serves only endpoints of kind http")
+		}
+	}
+}
+
+func (l *loader) endpoint(v value) {
+	spec := l.block(v)
+	// maxNumBatchRequests is back-pressure inside Flink, and means nothing here.
+	l.only(spec, "functions", "urlPathTemplate", "maxNumBatchRequests", "transport", "timeouts")
+	e := &Endpoint{Index: len(l.module.Endpoints)}
+	name := l.declare(e, spec.get("functions"))
+	if text, ok := l.required(spec.get("urlPathTemplate")); ok {
+		if err := e.setURL(text, name); err != nil {
+			l.fail(spec.get("urlPathTemplate"), "%v", err)
+		}
+	}
+	l.transport(e, spec)
+	l.module.Endpoints = append(l.module.Endpoints, e)
+}
+
+// declare files an endpoint under its functions, and returns their name.
+func (l *loader) declare(e *Endpoint, at value) (name string) {
+	functions, ok := l.required(at)
+	if !ok {
+		return wildcard
+	}
+	slash := strings.LastIndexByte(functions, '/')
+	namespace, name := functions[:max(slash, 0)], functions[slash+1:]
+	if namespace == "" || name == "" || strings.ContainsAny(namespace, "*,") || name != wildcard && strings.ContainsAny(name, "*,") {
+		l.fail(at, "%q is not namespace/name or namespace/*", functions)
+		return wildcard
+	}
+	if first, twice := l.lines[functions]; twice {
+		l.fail(at, "%q is also declared on line %d", functions, first)
+		return name
+	}
+	if l.module.byNamespace[namespace] == nil {
+		l.module.byNamespace[namespace] = map[string]*Endpoint{}
+	}
+	e.Functions, l.lines[functions], l.module.byNamespace[namespace][name] = functions, at.line, e
+	return name
+}
