@@ -105,3 +105,10 @@ func looksLike(name []byte, prefix string) bool {
 	}
 	return true
 }
+
+// FitsTrailer reports whether the field may follow a body. A recipient that
+// merges trailers into the head must not learn framing, routing or a client's
+// identity from them (RFC 9110, section 6.5.1).
+func (k Kind) FitsTrailer() bool {
+	return !k.HopByHop() && !k.Forwarding() && k != Host && k != ContentLength && k != ClientCert
+}

@@ -1,0 +1,100 @@
+package server
+
+import (
+	"time"
+
+	"github.com/gw/gw/internal/buffer"
+	"github.com/gw/gw/internal/http1"
+	"github.com/gw/gw/internal/sizes"
+	"github.com/gw/gw/internal/wire"
+)
+
+// Interim is wire.Caller's. HTTP/1.0 has no 1xx (RFC 9110, section 15.2).
+func (t *turn) Interim(resp *wire.Response) {
+	if t.req.Version == "1.0" || resp.Status == 100 {
+		return
+	}
+	t.continueMu.Lock()
+	defer t.continueMu.Unlock()
+	t.appendHead(resp, http1.Hop{Length: wire.Unknown}, 0)
+	_ = t.flush() // the final answer will fail too
+}
+
+// Head is Client's.
+func (t *turn) Head(resp *wire.Response, silence time.Duration) {
+	if t.expects {
+		if resp.Status < 300 && !t.consumed.Load() {
+			t.sendContinue() // the endpoint may be about to read the body
+		}
+		t.continueMu.Lock()
+		t.continueDue = false
+		t.continueMu.Unlock()
+	}
+	hop := http1.Hop{Length: resp.Length}
+	old := t.req.Version == "1.0"
+	switch {
+	case t.head || wire.Bodiless(resp.Status):
+		hop.Length = wire.Unknown
+	case old:
+		t.endless = resp.Length == wire.Unknown
+	case resp.Length == wire.Unknown:
+		t.chunked = true
+	case resp.Length > 0 && resp.Fields.Has(wire.Trailer):
+		// HTTP/2 allows a length and trailers together; here only chunks carry trailers.
+		resp.Fields, t.chunked = resp.Fields.Without(wire.ContentLength), true
+	}
+	t.closing = t.last || t.endless || t.conn.server.lastCall.Load() ||
+		!t.consumed.Load() && resp.Status >= 300
+	hop.Chunked, hop.Close, hop.KeepAlive = t.chunked, t.closing, old
+	t.conn.sock.WriteWithin(silence)
+	room := 0
+	if resp.Length <= int64(sizes.Copy) {
+		room = max(int(resp.Length), 0)
+	}
+	t.appendHead(resp, hop, room)
+}
+
+func (t *turn) appendHead(resp *wire.Response, hop http1.Hop, room int) {
+	t.out = buffer.Get(http1.HeadSize(resp.Fields) + len(resp.Reason) + room)
+	t.out.B = http1.AppendResponse(t.out.B, resp, hop)
+}
+
+// Write is Client's.
+func (t *turn) Write(p []byte, flush bool) error {
+	switch {
+	case len(p) == 0 || t.head:
+	case t.chunked:
+		t.out = t.out.Grow(len(p) + http1.ChunkOverhead)
+		t.out.B = http1.AppendChunk(t.out.B, p)
+	case t.out == nil && flush:
+		_, err := t.conn.stream.Write(p)
+		return err
+	default:
+		t.out = t.out.Append(p)
+	}
+	if flush {
+		return t.flush()
+	}
+	return nil
+}
+
+// End is Client's.
+func (t *turn) End(trailers wire.Fields) error {
+	if t.chunked {
+		t.out = t.out.Grow(http1.HeadSize(trailers))
+		t.out.B = http1.AppendLastChunk(t.out.B, trailers)
+	}
+	err := t.flush()
+	t.ended = err == nil
+	return err
+}
+
+func (t *turn) flush() error {
+	if t.out == nil {
+		return nil
+	}
+	_, err := t.conn.stream.Write(t.out.B)
+	t.out.Release()
+	t.out = nil
+	return err
+}

@@ -1,0 +1,156 @@
+package server
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/gw/gw/internal/http1"
+	"github.com/gw/gw/internal/sock"
+	"github.com/gw/gw/internal/wire"
+)
+
+// fasthttp's own errors quote the request, so clients and logs get these.
+var (
+	errHead      = errors.New("malformed request line or header, or no Host")
+	errVersion   = errors.New("the HTTP version is not 1.x")
+	errAmbiguous = errors.New("both Content-Length and Transfer-Encoding")
+	errHost      = errors.New("more than one Host, or an invalid one")
+	errTarget    = errors.New("the target is neither a path nor an http URL")
+	errLeft      = errors.New("the client left")
+)
+
+// preface is the part of HTTP/2's opening that looks like a head.
+const preface = "PRI * HTTP/2.0\r\n\r\n"
+
+// awaitHead returns the next head, which stays in c.in.
+func (c *conn) awaitHead(settings *Settings, start time.Time) ([]byte, error) {
+	for waiting := false; ; {
+		head := c.in.Block()
+		switch {
+		case len(head) > settings.MaxHeaderBytes, head == nil && len(c.in.Buffered()) > settings.MaxHeaderBytes:
+			return nil, ErrHeadSize
+		case len(head) > len("\r\n"):
+			return head, nil
+		case head != nil:
+			// RFC 9112, section 2.2: some clients end a body with a spare CRLF.
+			c.in.Discard(len(head))
+			if !waiting && len(c.in.Buffered()) == 0 && c.spareLines < maxSpareLines {
+				c.spareLines++
+				return nil, nil
+			}
+			continue
+		case len(c.in.Buffered()) > 0 && !wire.ValidName(c.in.Buffered()[:1]) && c.in.Buffered()[0] != '\r':
+			return nil, errHead // no method starts so; TLS on a plain port does
+		case !waiting:
+			waiting = true
+			c.sock.ReadWithin(start, settings.HeaderTimeout)
+		}
+		if err := c.in.Fill(c.stream); sock.IsTimeout(err) {
+			return nil, ErrSlow
+		} else if err != nil {
+			return nil, errLeft
+		}
+	}
+}
+
+// maxSpareLines bounds the blank lines that pass as idle time between requests.
+const maxSpareLines = 4
+
+// headParser has fasthttp judge a head and keep a copy of it, which frees the
+// connection's buffer for the body.
+type headParser struct {
+	header fasthttp.RequestHeader
+	source bytes.Reader
+	reader *bufio.Reader
+	target []byte
+}
+
+// parse fills req, which borrows from p until the next call.
+func (p *headParser) parse(req *Request, head []byte) (hop http1.Hop, err error) {
+	p.source.Reset(head)
+	if p.reader == nil || p.reader.Size() < len(head) {
+		p.reader = bufio.NewReaderSize(nil, 2*len(head))
+	}
+	p.reader.Reset(&p.source)
+	_, _ = p.reader.Peek(len(head)) // cannot fail, and spares fasthttp a second pass
+	// fasthttp would otherwise merge, reorder and refuse what a proxy must pass on.
+	p.header.DisableSpecialHeader()
+	p.header.DisableNormalizing()
+	if p.header.Read(p.reader) != nil || head[bytes.IndexByte(head, '\n')-1] != '\r' {
+		return hop, errHead
+	}
+	req.Method, req.Target = p.header.Method(), p.header.RequestURI()
+	switch protocol := p.header.Protocol(); {
+	case string(protocol) == "HTTP/1.0":
+		req.Version = "1.0"
+	case !bytes.HasPrefix(protocol, []byte("HTTP/1.")):
+		return hop, errVersion
+	}
+	// fasthttp lets folds, bare LFs and spaces in names pass; this scan does not.
+	if req.Fields, err = http1.ScanFields(req.Fields[:0], p.header.RawHeaders(), true); err != nil {
+		return hop, err
+	}
+	fields, hop, err := http1.TakeHop(req.Fields)
+	if err != nil {
+		return hop, err
+	}
+	if hop.Chunked && (hop.Length != wire.Unknown || req.Version == "1.0") {
+		return hop, errAmbiguous // RFC 9112, section 6.1
+	}
+	req.Fields = fields
+	return hop, p.locate(req)
+}
+
+// locate moves Host out of the fields and leaves Target a path.
+func (p *headParser) locate(req *Request) error {
+	hosts, kept := 0, req.Fields[:0]
+	for _, f := range req.Fields {
+		if f.Kind == wire.Host {
+			req.Host = f.Value
+			hosts++
+		} else {
+			kept = append(kept, f)
+		}
+	}
+	req.Fields = kept
+	if req.Target[0] != '/' && string(req.Target) != "*" {
+		// RFC 9112, section 3.2.2: the host of an absolute target wins over Host.
+		scheme, rest, _ := bytes.Cut(req.Target, []byte("://"))
+		if !wire.EqualFold(scheme, "http") && !wire.EqualFold(scheme, "https") {
+			return errTarget
+		}
+		end := bytes.IndexAny(rest, "/?")
+		if end < 0 {
+			end = len(rest)
+		}
+		p.target = append(append(p.target[:0], '/'), bytes.TrimPrefix(rest[end:], []byte("/"))...)
+		req.Host, req.Target = rest[:end], p.target
+	}
+	if hosts > 1 || !validHost(req.Host) {
+		return errHost
+	}
+	return nil
+}
+
+var hostByte = func() (table [256]bool) {
+	for c := range table {
+		table[c] = wire.Lower(byte(c))-'a' < 26 || byte(c)-'0' < 10
+	}
+	for _, c := range "-._~!$&'()*+,;=%:[]" { // RFC 3986, section 3.2.2
+		table[c] = true
+	}
+	return table
+}()
+
+func validHost(host []byte) bool {
+	for _, c := range host {
+		if !hostByte[c] {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,85 @@
+package server
+
+import (
+	"crypto/tls"
+	"encoding/base64"
+	"fmt"
+	"net"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	"github.com/gw/gw/internal/proxyproto"
+	"github.com/gw/gw/internal/wire"
+)
+
+// open does what precedes the first request, then serves.
+func (c *conn) open() {
+	settings := c.server.Settings()
+	c.stream = c.sock
+	c.idleSince = time.Now()
+	if tcp, ok := c.sock.RemoteAddr().(*net.TCPAddr); ok {
+		c.peer.Addr = tcp.AddrPort().Addr().Unmap().WithZone("")
+	}
+	multiplexed := false
+	if settings.ProxyProtocol || settings.TLS != nil {
+		var err error
+		if multiplexed, err = c.greet(settings); err != nil {
+			c.server.Log.Debug().Err(err).Stringer("client", c.peer.Addr).Msg("connection refused")
+			c.close()
+			return
+		}
+	}
+	c.peer.Text = c.peer.Addr.AppendTo(c.peerText[:0])
+	if multiplexed {
+		c.serveHTTP2(c.stream)
+		c.close()
+		return
+	}
+	c.serve()
+}
+
+func (c *conn) greet(settings *Settings) (multiplexed bool, err error) {
+	c.sock.ReadWithin(c.idleSince, settings.HeaderTimeout)
+	c.sock.WriteWithin(settings.HeaderTimeout)
+	if settings.ProxyProtocol {
+		source, err := proxyproto.Read(c.sock)
+		if err != nil {
+			return false, err
+		}
+		if source.IsValid() && settings.Trusted.Contains(c.peer.Addr) {
+			c.peer.Addr = source.Addr().Unmap()
+		}
+	}
+	if settings.TLS == nil {
+		return false, nil
+	}
+	secure := tls.Server(c.sock, settings.TLS)
+	if err := secure.Handshake(); err != nil {
+		return false, err
+	}
+	state := secure.ConnectionState()
+	c.stream, c.peer.TLS = secure, true
+	if len(state.VerifiedChains) > 0 {
+		leaf := state.PeerCertificates[0]
+		subject := strconv.QuoteToASCII(leaf.Subject.String())
+		c.peer.Identity = wire.Fields{
+			wire.NewField("Client-Cert", ":"+base64.StdEncoding.EncodeToString(leaf.Raw)+":"), // RFC 9440
+			wire.NewField("Client-Cert-Subject", subject[1:len(subject)-1]),
+		}
+	}
+	return state.NegotiatedProtocol == "h2", nil
+}
+
+// handle runs the handler, so that a panic costs this request alone.
+func (c *conn) handle(req *Request) (ok bool) {
+	c.busy.Add(1)
+	defer func() {
+		c.busy.Add(-1)
+		if cause := recover(); cause != nil {
+			c.server.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("request failed")
+		}
+	}()
+	c.server.Handler(req)
+	return true
+}

@@ -1,0 +1,76 @@
+// Package server accepts connections and turns what arrives on them, over
+// HTTP/1.1 or HTTP/2, into one kind of Request. What to answer is its
+// handler's to decide.
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/gw/gw/internal/admit"
+	"github.com/gw/gw/internal/wire"
+)
+
+// Settings are what a reload may change. A request reads them when it starts.
+type Settings struct {
+	TLS            *tls.Config
+	Trusted        *admit.Networks
+	ProxyProtocol  bool
+	MaxHeaderBytes int
+	MaxStreams     int
+
+	HeaderTimeout, BodyTimeout, StreamIdleTimeout, IdleTimeout time.Duration
+}
+
+// Why a request could not be read. Any other fault means that it is malformed.
+var (
+	ErrSlow     = errors.New("the request did not arrive in time")
+	ErrHeadSize = errors.New("the request head is too large")
+	// ErrCut means that the client stopped in the middle of its body.
+	ErrCut = errors.New("the request body was cut short")
+)
+
+// Request is valid until the handler returns. The handler may change it.
+type Request struct {
+	wire.Request
+	// Fault, if set, is why the head could not be read. Its text is safe to
+	// show. The handler still answers, and the connection then closes.
+	Fault    error
+	Version  string // "1.0", "1.1" or "2"
+	Start    time.Time
+	Peer     *Peer
+	Settings *Settings
+	Client   Client
+}
+
+// Peer is the other end of a connection.
+type Peer struct {
+	Addr netip.Addr // the PROXY header's source, if that is believed
+	Text []byte     // Addr as text
+	TLS  bool
+	// Identity holds the fields that describe a verified client certificate.
+	Identity wire.Fields
+}
+
+// Client takes the answer to a Request: Head, any number of Writes, then End.
+// An answer that does not reach End is cut so that the client can tell.
+type Client interface {
+	wire.Caller
+	// Head starts the answer. It keeps nothing of resp, and sends nothing yet.
+	// silence is how long the client may then leave it unread.
+	Head(resp *wire.Response, silence time.Duration)
+	// Write adds to the body and, with flush, sends all that is held.
+	Write(p []byte, flush bool) error
+	End(trailers wire.Fields) error
+	// Tunnel answers 101 and carries bytes both ways until both sides end.
+	Tunnel(resp *wire.Response)
+}
+
+// IsGRPC reports whether fields label a gRPC message; gRPC-Web is ordinary HTTP.
+func IsGRPC(fields wire.Fields) bool {
+	const grpc = "application/grpc"
+	label, _ := fields.Get(wire.ContentType)
+	return wire.HasPrefixFold(label, grpc) && (len(label) == len(grpc) || label[len(grpc)] != '-')
+}

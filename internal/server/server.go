@@ -1,0 +1,151 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/gw/gw/internal/sock"
+)
+
+// Gate counts the connections of all listeners against one limit.
+type Gate struct {
+	Open, Max atomic.Int64
+	Refused   atomic.Uint64
+}
+
+// Options are what lasts as long as a Server.
+type Options struct {
+	Handler  func(*Request)
+	Settings func() *Settings
+	Gate     *Gate
+	Log      zerolog.Logger
+}
+
+// Server serves one listening socket.
+type Server struct {
+	Options
+	listener net.Listener
+	accepted chan struct{} // closed when the accept loop ends
+	running  sync.WaitGroup
+
+	lastCall atomic.Bool // answers close their connections
+	draining context.Context
+	drain    context.CancelFunc
+
+	mu    sync.Mutex
+	conns map[*conn]struct{}
+}
+
+// Serve accepts from ln until Drain.
+func Serve(ln net.Listener, opts Options) *Server {
+	s := &Server{Options: opts, listener: ln, accepted: make(chan struct{}), conns: map[*conn]struct{}{}}
+	s.draining, s.drain = context.WithCancel(context.Background())
+	go s.accept()
+	return s
+}
+
+// Addr is the address that the server listens on.
+func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+
+func (s *Server) accept() {
+	defer close(s.accepted)
+	const firstPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
+	for pause := firstPause; ; {
+		raw, err := s.listener.Accept()
+		switch {
+		case err == nil:
+			pause = firstPause
+			s.start(raw)
+		case errors.Is(err, net.ErrClosed), s.draining.Err() != nil:
+			return
+		default:
+			// Mostly a lack of descriptors, which closing connections will end.
+			if pause == firstPause {
+				s.Log.Warn().Err(err).Msg("cannot accept connections; waiting")
+			}
+			time.Sleep(pause)
+			pause = min(2*pause, longestPause)
+		}
+	}
+}
+
+func (s *Server) start(raw net.Conn) {
+	if s.Gate.Open.Add(1) > s.Gate.Max.Load() {
+		s.Gate.Open.Add(-1)
+		s.Gate.Refused.Add(1)
+		_ = raw.Close()
+		return
+	}
+	c := &conn{server: s, sock: sock.Wrap(raw)}
+	s.running.Add(1)
+	s.mu.Lock()
+	s.conns[c] = struct{}{}
+	s.mu.Unlock()
+	go c.open()
+}
+
+func (s *Server) forget(c *conn) {
+	s.mu.Lock()
+	delete(s.conns, c)
+	s.mu.Unlock()
+	s.Gate.Open.Add(-1)
+	s.running.Done()
+}
+
+// park marks c as idle for long, or no longer so. A drain ends parked
+// connections only: one that was just used may have a request on its way.
+func (s *Server) park(c *conn, parked bool) (ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.parked = parked
+	return s.draining.Err() == nil
+}
+
+// LastCall makes every answer from now on close its connection.
+func (s *Server) LastCall() { s.lastCall.Store(true) }
+
+// Drain stops accepting, closes idle connections and upgrades, and waits for
+// the requests that are running. When ctx ends it cuts them off, and returns
+// how many connections that hit.
+func (s *Server) Drain(ctx context.Context) (cut int) {
+	s.LastCall()
+	s.drain()
+	_ = s.listener.Close()
+	<-s.accepted
+	s.each(func(c *conn) {
+		if c.parked {
+			c.sock.StopRead()
+		}
+	})
+	stopped := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		s.each(func(c *conn) {
+			if c.busy.Load() > 0 {
+				cut++
+				c.sock.Reset()
+			} else {
+				_ = c.sock.Close()
+			}
+		})
+	})
+	s.running.Wait()
+	if !stop() {
+		<-stopped
+	}
+	return cut
+}
+
+func (s *Server) each(do func(*conn)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.conns {
+		do(c)
+	}
+}

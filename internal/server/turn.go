@@ -1,0 +1,188 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gw/gw/internal/buffer"
+	"github.com/gw/gw/internal/http1"
+	"github.com/gw/gw/internal/sock"
+	"github.com/gw/gw/internal/wire"
+)
+
+// turn is one HTTP/1 request on a connection: its Client and its Upload.
+type turn struct {
+	req    Request
+	parser headParser
+	body   http1.Body
+	state
+}
+
+// state is the part of a turn that starts from zero each time.
+type state struct {
+	conn *conn
+	// consumed is set, perhaps by the uploading goroutine, once the whole body is read.
+	consumed atomic.Bool
+	head     bool // the request is HEAD
+	closing  bool // the connection ends with this answer
+	last     bool // and the client asked for that
+
+	out     *buffer.Buffer // held back for one write
+	chunked bool
+	endless bool // only a close ends the answer
+	ended   bool
+
+	// continueMu orders 100 Continue, which the uploading goroutine writes,
+	// against the handler's heads.
+	continueMu  sync.Mutex
+	expects     bool
+	continueDue bool
+}
+
+var turns = sync.Pool{New: func() any { return new(turn) }}
+
+// serveRequest reads and answers the request whose first bytes are buffered.
+func (c *conn) serveRequest() ending {
+	settings, start := c.server.Settings(), time.Now()
+	head, fault := c.awaitHead(settings, start)
+	switch {
+	case head == nil && fault == nil:
+		return keep
+	case fault != nil && errors.Is(fault, errLeft):
+		return finish
+	case !c.used && !c.peer.TLS && string(head) == preface:
+		c.serveHTTP2(sock.Prepend(c.in.Buffered(), c.stream))
+		return finish
+	}
+	t := turns.Get().(*turn)
+	t.state = state{conn: c}
+	t.req = Request{Fault: fault, Version: "1.1", Start: start, Peer: &c.peer, Settings: settings, Client: t,
+		Request: wire.Request{Fields: t.req.Fields[:0]}}
+	if fault == nil {
+		t.req.Fault = t.begin(head)
+	}
+	c.sock.WriteWithin(settings.BodyTimeout)
+	if !c.handle(&t.req) {
+		c.in = http1.Reader{} // whatever the panic left behind may still use it
+		return reset
+	}
+	end := t.ending()
+	t.out.Release()
+	t.conn, t.req.Peer = nil, nil
+	turns.Put(t)
+	c.used, c.spareLines, c.idleSince = true, 0, time.Now()
+	return end
+}
+
+func (t *turn) begin(head []byte) error {
+	c, req := t.conn, &t.req
+	hop, err := t.parser.parse(req, head)
+	if err != nil {
+		if errors.Is(err, http1.ErrTooManyFields) {
+			return ErrHeadSize
+		}
+		return err
+	}
+	c.in.Discard(len(head))
+	t.head = req.IsHead()
+	t.last = hop.Close || req.Version == "1.0" && !hop.KeepAlive
+	req.WantsTrailers = hop.WantsTrailers
+	if req.Length = max(hop.Length, 0); hop.Chunked {
+		req.Length = wire.Unknown
+	}
+	// An offer of h2c is gw's to decline; passed on, it would open a tunnel around every route.
+	if len(hop.Upgrade) > 0 && req.Version != "1.0" && req.Length == 0 && !offersHTTP(hop.Upgrade) {
+		req.Upgrade = hop.Upgrade
+	}
+	if expect, ok := req.Fields.Get(wire.Expect); ok && wire.EqualFold(expect, "100-continue") {
+		req.Fields = req.Fields.Without(wire.Expect)
+		t.expects = req.Version != "1.0"
+		t.continueDue = t.expects
+	}
+	if buffered := c.in.Buffered(); !hop.Chunked && int64(len(buffered)) >= req.Length {
+		req.Body = buffered[:req.Length]
+		c.in.Discard(len(req.Body))
+		t.consumed.Store(true)
+		return nil
+	}
+	t.body.Start(&c.in, hop.Length, hop.Chunked, req.Settings.MaxHeaderBytes)
+	req.Upload = t
+	return nil
+}
+
+func offersHTTP(protocols []byte) bool {
+	for len(protocols) > 0 {
+		var p []byte
+		if p, protocols = wire.CutItem(protocols); wire.HasPrefixFold(p, "h2") || wire.HasPrefixFold(p, "HTTP/") || wire.HasPrefixFold(p, "TLS/") {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *turn) ending() ending {
+	c := t.conn
+	switch {
+	case !t.ended && t.endless:
+		return reset
+	case !t.consumed.Load():
+		return linger // unread bytes of a body must never be taken for a request
+	case t.last && len(c.in.Buffered()) == 0:
+		return finish
+	case !t.ended || t.closing:
+		if len(c.in.Buffered()) == 0 && c.sock.Quiet() {
+			return finish
+		}
+		return linger
+	}
+	if c.sock.Stopped() {
+		c.sock.Resume()
+	}
+	return keep
+}
+
+// Next is wire.Upload's.
+func (t *turn) Next() ([]byte, error) {
+	c := t.conn
+	for {
+		p, err := t.body.Take()
+		if len(p) > 0 || err != nil {
+			if t.body.Ready() && t.body.Ended() {
+				t.consumed.Store(true)
+			}
+			return p, err
+		}
+		t.sendContinue()
+		c.sock.ReadWithin(time.Now(), t.req.Settings.BodyTimeout)
+		if err := c.in.Fill(c.stream); sock.IsTimeout(err) && !c.sock.Stopped() {
+			return nil, ErrSlow
+		} else if err != nil {
+			return nil, ErrCut
+		}
+	}
+}
+
+// sendContinue waits until the body is wanted, so that a refusal spares the upload.
+func (t *turn) sendContinue() {
+	if !t.expects {
+		return
+	}
+	t.continueMu.Lock()
+	defer t.continueMu.Unlock()
+	if t.continueDue {
+		t.continueDue = false
+		_, _ = io.WriteString(t.conn.stream, "HTTP/1.1 100 Continue\r\n\r\n") // the read will fail too
+	}
+}
+
+// Trailers is wire.Upload's.
+func (t *turn) Trailers() wire.Fields { return t.body.Trailers() }
+
+// Interrupt is wire.Upload's.
+func (t *turn) Interrupt() { t.conn.sock.StopRead() }
+
+// Gone is wire.Caller's.
+func (t *turn) Gone() bool { return t.conn.sock.PeerClosed() }

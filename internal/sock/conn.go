@@ -1,0 +1,197 @@
+// Package sock makes a socket cheap to use once per request: time limits that
+// seldom touch a timer, and on Linux system calls that bypass the scheduler.
+// It knows no protocol.
+package sock
+
+import (
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+var past = time.Unix(1, 0)
+
+// Conn is a net.Conn. One goroutine may read while another writes; ReadWithin
+// belongs to the reader and WriteWithin to the writer. Whoever uses those two
+// leaves the Set...Deadline methods alone.
+type Conn struct {
+	net.Conn
+	raw  syscall.RawConn // nil unless Conn is a socket
+	fast *direct         // nil on the portable path
+
+	readBy, armed time.Time
+	writeSilence  time.Duration
+
+	readStopped, writeStopped atomic.Bool
+}
+
+// Wrap takes over c.
+func Wrap(c net.Conn) *Conn {
+	s := portable(c)
+	if s.raw != nil {
+		s.fast = newDirect(s)
+	}
+	return s
+}
+
+func portable(c net.Conn) *Conn {
+	s := &Conn{Conn: c}
+	// Only these two: a wrapper that exposes its socket may still transform the bytes.
+	switch c := c.(type) {
+	case *net.TCPConn:
+		s.raw, _ = c.SyscallConn()
+	case *net.UnixConn:
+		s.raw, _ = c.SyscallConn()
+	}
+	return s
+}
+
+// ReadWithin makes reads fail with os.ErrDeadlineExceeded from now+d on. The
+// timer is left alone while it is due in the second half of that time: Read
+// sets it again if it fires early.
+func (c *Conn) ReadWithin(now time.Time, d time.Duration) {
+	c.readBy = now.Add(d)
+	if left := c.armed.Sub(now); c.armed.IsZero() || left > d || left < d/2 {
+		c.arm()
+	}
+}
+
+func (c *Conn) arm() {
+	c.armed = c.readBy
+	_ = c.SetReadDeadline(c.readBy) // fails only on a closed socket, as the read then does
+	if c.readStopped.Load() {
+		_ = c.SetReadDeadline(past)
+	}
+}
+
+// WriteWithin makes a write fail when the peer takes no byte for d. 0 is no limit.
+func (c *Conn) WriteWithin(d time.Duration) { c.writeSilence = d }
+
+func (c *Conn) armWrite() {
+	_ = c.SetWriteDeadline(time.Now().Add(c.writeSilence))
+	if c.writeStopped.Load() {
+		_ = c.SetWriteDeadline(past)
+	}
+}
+
+// StopRead makes reads time out, now and until Resume. Any goroutine may call it.
+func (c *Conn) StopRead() {
+	c.readStopped.Store(true)
+	_ = c.SetReadDeadline(past)
+}
+
+// StopWrite is StopRead for writes.
+func (c *Conn) StopWrite() {
+	c.writeStopped.Store(true)
+	_ = c.SetWriteDeadline(past)
+}
+
+// Stopped reports whether StopRead is in force.
+func (c *Conn) Stopped() bool { return c.readStopped.Load() }
+
+// Resume undoes every stop and time limit. Nobody may be reading or writing.
+func (c *Conn) Resume() {
+	c.readStopped.Store(false)
+	c.writeStopped.Store(false)
+	c.readBy, c.armed, c.writeSilence = time.Time{}, time.Time{}, 0
+	_ = c.SetDeadline(time.Time{})
+}
+
+func (c *Conn) Read(p []byte) (n int, err error) {
+	for {
+		if c.fast != nil {
+			n, err = c.fast.read(p)
+		} else {
+			n, err = c.Conn.Read(p)
+		}
+		if err == nil || !IsTimeout(err) || c.readStopped.Load() || !c.armed.Before(c.readBy) {
+			return n, err
+		}
+		c.arm()
+	}
+}
+
+func (c *Conn) Write(p []byte) (int, error) {
+	if c.fast != nil {
+		return c.fast.write(p)
+	}
+	for written := 0; ; {
+		if c.writeSilence > 0 {
+			c.armWrite()
+		}
+		n, err := c.Conn.Write(p[written:])
+		if written += n; n == 0 || !IsTimeout(err) || c.writeSilence == 0 {
+			return written, err
+		}
+	}
+}
+
+// Ask writes a question and reads the start of its answer. It saves the read
+// that would find nothing yet. If sent is short, nothing was read: the caller
+// writes the rest.
+func (c *Conn) Ask(question, answer []byte) (sent, n int, err error) {
+	if c.fast == nil {
+		return 0, 0, nil
+	}
+	return c.fast.ask(question, answer)
+}
+
+// CloseWrite sends the end of the stream.
+func (c *Conn) CloseWrite() error { return CloseWrite(c.Conn) }
+
+// Reset closes the connection so that the peer sees an error, not an end.
+func (c *Conn) Reset() {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = c.Close()
+}
+
+// Quiet reports, without waiting, that the peer has neither sent nor closed.
+// Only the reader may call it.
+func (c *Conn) Quiet() bool {
+	if c.fast != nil {
+		return c.fast.quiet()
+	}
+	return c.peek() == nothing
+}
+
+// PeerClosed reports, without waiting, whether the peer has closed. Any
+// goroutine may call it. The portable path cannot see past unread bytes.
+func (c *Conn) PeerClosed() bool {
+	if c.fast != nil {
+		return c.fast.peerClosed()
+	}
+	return c.peek() == closed
+}
+
+type sight uint8
+
+const (
+	nothing sight = iota
+	unread
+	closed
+)
+
+func (c *Conn) peek() sight {
+	if c.raw == nil {
+		return nothing
+	}
+	seen := closed
+	_ = c.raw.Control(func(fd uintptr) {
+		var b [1]byte
+		switch n, _, err := syscall.Recvfrom(int(fd), b[:], syscall.MSG_PEEK); {
+		case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.EINTR):
+			seen = nothing
+		case n > 0:
+			seen = unread
+		}
+	})
+	return seen
+}
+
+// IsTimeout reports whether a time limit or a stop caused err.
+func IsTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }

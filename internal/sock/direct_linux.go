@@ -1,0 +1,147 @@
+package sock
+
+import (
+	"io"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// direct reads and writes by raw system call. The socket never blocks, so the
+// scheduler need not be told; telling it makes it hand the processor to
+// another thread whenever a send takes a few microseconds. recvfrom and sendto
+// skip the file layer that read and write pass through.
+//
+// The callbacks are bound once and talk through fields, so that a call
+// allocates nothing.
+type direct struct {
+	conn *Conn
+
+	in      []byte
+	got     int
+	readErr error
+	onRead  func(fd uintptr) bool
+
+	out      []byte
+	sent     int
+	writeErr error
+	waited   bool
+	onWrite  func(fd uintptr) bool
+
+	asking bool
+	onPeek func(fd uintptr)
+}
+
+func newDirect(c *Conn) *direct {
+	d := &direct{conn: c}
+	d.onRead, d.onWrite = d.tryRead, d.tryWrite
+	return d
+}
+
+func transfer(trap, fd uintptr, p []byte, flags uintptr) (int, syscall.Errno) {
+	for {
+		n, _, errno := syscall.RawSyscall6(trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
+		if errno == 0 {
+			return int(n), 0
+		}
+		if errno != syscall.EINTR {
+			return 0, errno
+		}
+	}
+}
+
+func (d *direct) read(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	d.in, d.got, d.readErr = p, 0, nil
+	err := d.conn.raw.Read(d.onRead)
+	d.in = nil
+	if err != nil {
+		return 0, err
+	}
+	return d.got, d.readErr
+}
+
+func (d *direct) tryRead(fd uintptr) bool {
+	if d.asking {
+		// The poller is already watching, so the answer's arrival cannot be missed.
+		d.asking = false
+		d.sent, _ = transfer(unix.SYS_SENDTO, fd, d.out, unix.MSG_NOSIGNAL)
+		return d.sent < len(d.out)
+	}
+	n, errno := transfer(unix.SYS_RECVFROM, fd, d.in, 0)
+	switch {
+	case errno == syscall.EAGAIN:
+		return false
+	case errno != 0:
+		d.readErr = errno
+	case n == 0:
+		d.readErr = io.EOF
+	}
+	d.got = n
+	return true
+}
+
+func (d *direct) ask(question, answer []byte) (sent, n int, err error) {
+	d.out, d.sent, d.asking = question, 0, true
+	n, err = d.conn.Read(answer)
+	d.out, d.asking = nil, false
+	return d.sent, n, err
+}
+
+func (d *direct) write(p []byte) (int, error) {
+	d.out, d.sent, d.writeErr, d.waited = p, 0, nil, false
+	err := d.conn.raw.Write(d.onWrite)
+	d.out = nil
+	if d.waited {
+		_ = d.conn.SetWriteDeadline(time.Time{})
+	}
+	if err != nil {
+		return d.sent, err
+	}
+	return d.sent, d.writeErr
+}
+
+func (d *direct) tryWrite(fd uintptr) bool {
+	for d.sent < len(d.out) {
+		n, errno := transfer(unix.SYS_SENDTO, fd, d.out[d.sent:], unix.MSG_NOSIGNAL)
+		if errno == syscall.EAGAIN {
+			if d.conn.writeSilence > 0 {
+				d.waited = true
+				d.conn.armWrite()
+			}
+			return false
+		}
+		if errno != 0 {
+			d.writeErr = errno
+			break
+		}
+		d.sent += n
+	}
+	return true
+}
+
+func (d *direct) quiet() bool {
+	if d.onPeek == nil {
+		d.onPeek = func(fd uintptr) {
+			var b [1]byte
+			_, errno := transfer(unix.SYS_RECVFROM, fd, b[:], unix.MSG_PEEK)
+			d.readErr = errno
+		}
+	}
+	return d.conn.raw.Control(d.onPeek) == nil && d.readErr == error(syscall.EAGAIN) //nolint:errorlint // set just above, unwrapped
+}
+
+// peerClosed sees the close behind unread bytes too, such as a TLS alert.
+func (d *direct) peerClosed() bool {
+	gone := true
+	_ = d.conn.raw.Control(func(fd uintptr) {
+		fds := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
+		n, _ := unix.Poll(fds[:], 0)
+		gone = n > 0
+	})
+	return gone
+}

@@ -1,0 +1,14 @@
+//go:build !linux
+
+package sock
+
+// direct exists on Linux only; elsewhere Conn takes its portable path.
+type direct struct{}
+
+func newDirect(*Conn) *direct { return nil }
+
+func (*direct) read([]byte) (int, error)          { panic("unreachable") }
+func (*direct) write([]byte) (int, error)         { panic("unreachable") }
+func (*direct) ask(_, _ []byte) (int, int, error) { panic("unreachable") }
+func (*direct) quiet() bool                       { panic("unreachable") }
+func (*direct) peerClosed() bool                  { panic("unreachable") }
