@@ -26,6 +26,7 @@ func (s *Server) watch() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var sampled time.Time
+	var pace time.Duration // the interval at that sample
 	logged := health.Up
 	for {
 		select {
@@ -35,14 +36,16 @@ func (s *Server) watch() {
 			reply <- s.take(false)
 		case <-timer.C:
 			interval := s.src.Config().Health.SampleInterval
-			if time.Since(sampled) >= interval {
+			// The monitor learns of a longer interval from a sample, and must do so
+			// before it takes the longer silence for a stall.
+			if time.Since(sampled) >= interval || interval != pace {
 				r := s.take(true)
 				// Starting and draining have their own log lines.
 				if r.Serving && !sampled.IsZero() && r.Health.Status != logged {
 					logged = r.Health.Status
 					s.logHealth(&r.Health)
 				}
-				sampled = time.Now()
+				sampled, pace = time.Now(), interval
 			}
 			timer.Reset(min(interval-time.Since(sampled), configPoll))
 		}
