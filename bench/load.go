@@ -1,0 +1,191 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const smallBody = 230
+
+// load is the traffic of a run.
+type load struct {
+	tool        string // wrk by default; h2load; or pace, the suite's own
+	connections int
+	calls       []call // sent in turn; the default is one small command
+	reconnect   bool   // a new connection for each request
+	streams     int    // h2load: HTTP/2 with this many streams on each connection
+	rate        int    // pace: requests a second
+}
+
+// call is a POST of size bytes of JSON, or with no size a GET.
+type call struct {
+	path string
+	size int
+}
+
+var (
+	smallCommand = call{"/orders", smallBody}
+	smallSignal  = call{"/signals", smallBody}
+)
+
+// exchange sends up bytes and asks for down bytes.
+func exchange(up, down int) call { return call{"/bytes/" + strconv.Itoa(down), up} }
+
+const bodyStart, bodyEnd = `{"id":"7f3c2a10","type":"order.placed","customer":42,"amount":19.99,"note":"`, `"}`
+
+func padding(size int) int { return max(0, size-len(bodyStart)-len(bodyEnd)) }
+
+func jsonBody(size int) string { return bodyStart + strings.Repeat("x", padding(size)) + bodyEnd }
+
+// tally is what the load saw.
+type tally struct {
+	Succeeded, Refused, Broken float64 // a status below 400; a higher one; no answer
+	Seconds                    float64
+	P50, P99, P999             float64 // microseconds
+}
+
+func (t tally) errors() float64 { return t.Refused + t.Broken }
+
+// drive sends l to the proxy for d.
+func (p *proxy) drive(l load, d time.Duration) (tally, error) {
+	switch l.tool {
+	case "h2load":
+		return p.h2load(l, d)
+	case "pace":
+		return pace(p.rig.ctx, p.address, l, d)
+	}
+	w, err := p.startWrk(l, d)
+	if err != nil {
+		return tally{}, err
+	}
+	return w.wait()
+}
+
+// wrkScript makes wrk send l's calls, and end with a tally as JSON.
+func wrkScript(l load) string {
+	var b strings.Builder
+	b.WriteString("local calls, turn = {}, 0\nfunction init()\n")
+	if l.reconnect {
+		b.WriteString("  wrk.headers.Connection = 'close'\n")
+	}
+	if len(l.calls) == 0 {
+		l.calls = []call{smallCommand}
+	}
+	for _, c := range l.calls {
+		if c.size == 0 {
+			fmt.Fprintf(&b, "  wrk.headers['Content-Type'] = nil\n  table.insert(calls, wrk.format('GET', %q))\n", c.path)
+			continue
+		}
+		fmt.Fprintf(&b, "  wrk.headers['Content-Type'] = 'application/json'\n  table.insert(calls, wrk.format('POST', %q, nil, %q .. ('x'):rep(%d) .. %q))\n",
+			c.path, bodyStart, padding(c.size), bodyEnd)
+	}
+	if len(l.calls) == 1 {
+		// With no request function, wrk sends one prepared request and stays out of Lua.
+		b.WriteString("  wrk.format = function() return calls[1] end\nend\n")
+	} else {
+		b.WriteString("end\nfunction request()\n  turn = turn % #calls + 1\n  return calls[turn]\nend\n")
+	}
+	b.WriteString(`function done(s, latency)
+  local e = s.errors
+  print(string.format('{"Succeeded":%d,"Refused":%d,"Broken":%d,"Seconds":%f,"P50":%d,"P99":%d,"P999":%d}',
+    s.requests - e.status, e.status, e.connect + e.read + e.write + e.timeout, s.duration / 1e6,
+    latency:percentile(50), latency:percentile(99), latency:percentile(99.9)))
+end
+`)
+	return b.String()
+}
+
+// wrk is a running wrk.
+type wrk struct {
+	cmd *exec.Cmd
+	out bytes.Buffer
+}
+
+func (p *proxy) startWrk(l load, d time.Duration) (*wrk, error) {
+	script, err := p.rig.write("*.lua", wrkScript(l))
+	if err != nil {
+		return nil, err
+	}
+	w := &wrk{cmd: exec.CommandContext(p.rig.ctx, "wrk", "-t1", "-c", strconv.Itoa(cmp.Or(l.connections, 64)),
+		"-d", strconv.Itoa(int(d.Seconds())), "--timeout", "10s", "-s", script, p.url())}
+	w.cmd.Stdout, w.cmd.Stderr = &w.out, &w.out
+	return w, w.cmd.Start()
+}
+
+func (w *wrk) wait() (tally, error) {
+	if err := w.cmd.Wait(); err != nil {
+		return tally{}, fmt.Errorf("wrk: %w\n%s", err, &w.out)
+	}
+	return parseWrk(w.out.String())
+}
+
+// interrupt ends the run early; wrk still reports.
+func (w *wrk) interrupt() (tally, error) {
+	_ = w.cmd.Process.Signal(os.Interrupt) // wait tells if it had already ended
+	return w.wait()
+}
+
+func parseWrk(text string) (t tally, err error) {
+	i := strings.LastIndex(text, `{"Succeeded"`)
+	if i < 0 {
+		return t, fmt.Errorf("wrk printed no result:\n%s", text)
+	}
+	return t, json.Unmarshal([]byte(text[i:]), &t)
+}
+
+func (p *proxy) h2load(l load, d time.Duration) (tally, error) {
+	body, err := p.rig.write("*.json", jsonBody(smallBody))
+	if err != nil {
+		return tally{}, err
+	}
+	log := body + ".log"
+	defer os.Remove(log)
+	protocol := "--h1"
+	if l.streams > 0 {
+		protocol = "-m" + strconv.Itoa(l.streams)
+	}
+	text, err := output(exec.CommandContext(p.rig.ctx, "h2load", protocol, "-c", strconv.Itoa(l.connections), "-D", strconv.Itoa(int(d.Seconds())),
+		"-d", body, "-H", "content-type: application/json", "--log-file", log, p.url()+smallCommand.path))
+	if err != nil {
+		return tally{}, err
+	}
+	if l.streams > 0 && !strings.Contains(text, "Application protocol: h2") {
+		return tally{}, fmt.Errorf("h2load did not speak HTTP/2:\n%s", text)
+	}
+	return parseH2load(text, readText(log), d)
+}
+
+var h2loadRequests = regexp.MustCompile(`(\d+) succeeded, (\d+) failed, (\d+) errored`)
+
+// parseH2load reads h2load's summary, and its log: start, status and microseconds on each line.
+func parseH2load(summary, log string, d time.Duration) (tally, error) {
+	m := h2loadRequests.FindStringSubmatch(summary)
+	if m == nil {
+		return tally{}, fmt.Errorf("h2load printed no result:\n%s", summary)
+	}
+	t := tally{Seconds: d.Seconds()}
+	if _, err := fmt.Sscan(strings.Join(m[1:], " "), &t.Succeeded, &t.Refused, &t.Broken); err != nil {
+		return tally{}, err
+	}
+	t.Refused -= t.Broken // "failed" includes "errored"
+	var latencies []float64
+	for line := range strings.Lines(log) {
+		if f := strings.Fields(line); len(f) >= 3 {
+			micros, err := strconv.ParseUint(f[2], 10, 64)
+			if err != nil {
+				return tally{}, fmt.Errorf("h2load's log: %w", err)
+			}
+			latencies = append(latencies, float64(micros))
+		}
+	}
+	t.setLatencies(latencies)
+	return t, nil
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"strings"
+	"text/template"
+)
+
+// The peers add no forwarding headers and keep no metrics, while gw does both:
+// the comparison leans their way.
+
+const nginxConfig = `
+daemon off;
+master_process off;
+pid {{.Dir}}/nginx.pid;
+error_log stderr crit;
+events { worker_connections 4096; }
+http {
+  access_log off;
+  keepalive_requests 1000000000;
+  client_max_body_size 0;
+  {{range .Temp}}{{.}}_temp_path {{$.Dir}}/{{.}};
+  {{end}}
+  upstream app {
+    {{if .Faults}}least_conn;{{end}}
+    {{range .Endpoints}}server {{.}};
+    {{end}}
+    keepalive 1024;
+    keepalive_requests 1000000000;
+  }
+  server {
+    listen {{.Address}} backlog=4096 {{if .TLS}}ssl{{end}};
+    {{if .TLS}}
+    ssl_certificate {{.Cert}};
+    ssl_certificate_key {{.Cert}};
+    ssl_protocols TLSv1.3;
+    ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
+    {{end}}
+    location / {
+      proxy_pass http://app;
+      proxy_http_version 1.1;
+      proxy_set_header Connection "";
+      {{if .Faults}}proxy_next_upstream error timeout http_500;{{end}}
+      {{if .Large}}
+      proxy_buffering off;
+      proxy_buffer_size 256k;
+      proxy_buffers 4 256k;
+      client_body_buffer_size 256k;
+      {{end}}
+    }
+  }
+}
+`
+
+const haproxyConfig = `
+global
+  nbthread 1
+  maxconn 2048
+  {{if .Large}}tune.bufsize 131072
+  tune.pipesize 1048576{{end}}
+  {{if .TLS}}ssl-default-bind-ciphersuites TLS_AES_128_GCM_SHA256{{end}}
+defaults
+  mode http
+  timeout connect 2s
+  timeout client 1m
+  timeout server 1m
+  {{if .Large}}option splice-response{{end}}
+frontend public
+  bind {{.Address}} {{if .TLS}}ssl crt {{.Cert}}{{end}}
+  default_backend app
+backend app
+  http-reuse always
+  {{if .Faults}}
+  balance leastconn
+  option httpchk GET /healthz
+  default-server check observe layer7 error-limit 5 on-error mark-down
+  {{else}}
+  balance roundrobin
+  {{end}}
+  {{range $i, $address := .Endpoints}}server s{{$i}} {{$address}} {{if $.H2}}proto h2{{end}}
+  {{end}}
+`
+
+const traefikConfig = `
+http:
+  routers:
+    app: {rule: "PathPrefix(\x60/\x60)", service: app}
+  services:
+    app:
+      loadBalancer:
+        strategy: leasttime
+        passiveHealthCheck: {failureWindow: 10s, maxFailedAttempts: 1}
+        servers:
+          {{range .Endpoints}}- url: http://{{.}}
+          {{end}}
+`
+
+func (p *proxy) writePeerConfig(pattern, text string) (err error) {
+	var endpoints []string
+	for _, u := range p.upstreams {
+		endpoints = append(endpoints, u.address)
+	}
+	var b strings.Builder
+	err = template.Must(template.New("").Option("missingkey=error").Parse(text)).Execute(&b, object{
+		"Dir": p.rig.dir, "Cert": p.rig.certFile, "Address": p.address, "Endpoints": endpoints,
+		"TLS": p.tlsIn, "H2": p.h2Out, "Faults": p.faults, "Large": p.large,
+		"Temp": []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"},
+	})
+	if err == nil {
+		p.config, err = p.rig.write(pattern, strings.TrimSpace(b.String())+"\n")
+	}
+	return err
+}
+
+func launchNginx(p *proxy) ([]string, error) {
+	err := p.writePeerConfig("*.conf", nginxConfig)
+	return []string{"nginx", "-e", "stderr", "-p", p.rig.dir, "-c", p.config}, err
+}
+
+func launchHAProxy(p *proxy) ([]string, error) {
+	err := p.writePeerConfig("*.cfg", haproxyConfig)
+	return []string{"haproxy", "-db", "-f", p.config}, err
+}
+
+func launchTraefik(p *proxy) ([]string, error) {
+	err := p.writePeerConfig("*.yaml", traefikConfig)
+	return []string{
+		"traefik", "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--experimental.fastProxy=true",
+		"--entryPoints.public.address=" + p.address, "--providers.file.filename=" + p.config, "--providers.file.watch=false",
+	}, err
+}

@@ -1,0 +1,233 @@
+package main
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// setup is what a proxy stands between, and how it is configured for that.
+type setup struct {
+	load
+	endpoints     []behaviour // the default is three that answer at once
+	signals       bool        // the figure is per signal that the endpoints counted
+	faults        bool        // health checking on, and every run from a cold start
+	large         bool        // peers get their settings for large bodies
+	tlsIn         bool
+	tlsOut, h2Out bool
+	bin           string          // the gw to run, in place of -gw
+	edit          func(*gwConfig) // changes to gw's default config
+	pprof         bool
+}
+
+// proxy is a running contestant with upstreams of its own.
+type proxy struct {
+	setup
+	rig            *rig
+	address, admin string // only gw has an admin port
+	upstreams      []*upstream
+	config, log    string // file names
+	pid, group     int    // 0 with no proxy; they differ after an upgrade
+	exited         chan struct{}
+}
+
+// launchers write a program's config and return its command line.
+var launchers = map[string]func(*proxy) ([]string, error){
+	"gw": launchGW, "nginx": launchNginx, "haproxy": launchHAProxy, "traefik": launchTraefik,
+}
+
+// start runs program, pinned to the proxy's core. "direct" runs none.
+func (r *rig) start(program string, s setup) (_ *proxy, err error) {
+	p := &proxy{setup: s, rig: r}
+	defer func() {
+		if err != nil {
+			err = p.explain(err)
+			p.stop()
+		}
+	}()
+	if err := p.startUpstreams(); err != nil {
+		return nil, err
+	}
+	if program == "direct" {
+		p.address = p.upstreams[0].address
+		return p, nil
+	}
+	if p.address, p.admin, err = freeAddresses(); err != nil {
+		return nil, err
+	}
+	if program != "gw" {
+		p.admin = ""
+	}
+	args, err := launchers[program](p)
+	if err != nil {
+		return nil, err
+	}
+	log, err := os.CreateTemp(r.dir, "*.log")
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	cmd := exec.Command("taskset", append([]string{"-c", r.proxyCPU}, args...)...)
+	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, r.dir
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that stop finds an upgraded gw too
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	p.log, p.pid, p.group, p.exited = log.Name(), cmd.Process.Pid, cmd.Process.Pid, make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // stop kills it
+		close(p.exited)
+	}()
+	return p, r.await(program+" to serve", p.ready)
+}
+
+func (p *proxy) startUpstreams() error {
+	var config *tls.Config
+	if p.tlsOut {
+		config = &tls.Config{Certificates: []tls.Certificate{p.rig.cert}, NextProtos: []string{"http/1.1"}}
+		if p.h2Out {
+			config.NextProtos = []string{"h2"}
+		}
+	}
+	if p.endpoints == nil {
+		p.endpoints = make([]behaviour, 3)
+	}
+	for _, b := range p.endpoints {
+		u, err := newUpstream(b, config)
+		if err != nil {
+			return err
+		}
+		p.upstreams = append(p.upstreams, u)
+	}
+	return nil
+}
+
+func (p *proxy) ready() (bool, error) {
+	if p.hasExited() {
+		return false, errors.New("it has ended")
+	}
+	url := p.url() + "/healthz"
+	if p.admin != "" {
+		url = "http://" + p.admin + "/readyz"
+	}
+	if _, err := get(url); err != nil {
+		return false, nil
+	}
+	c, err := net.Dial("tcp", p.address)
+	return err == nil && c.Close() == nil, nil
+}
+
+func (p *proxy) hasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *proxy) stop() {
+	if p.group != 0 {
+		if len(groupMembers(p.group)) > 0 {
+			_ = syscall.Kill(-p.group, syscall.SIGKILL)
+		}
+		<-p.exited
+		os.Remove(p.log)
+	}
+	for _, u := range p.upstreams {
+		u.stop()
+	}
+}
+
+// explain adds the end of the proxy's log to an error.
+func (p *proxy) explain(err error) error {
+	if err == nil || p.log == "" {
+		return err
+	}
+	log := readText(p.log)
+	return fmt.Errorf("%w\nthe proxy's log ends:\n%s", err, cmp.Or(log[max(0, len(log)-1500):], "(empty)"))
+}
+
+func (p *proxy) url() string {
+	if p.tlsIn {
+		return "https://" + p.address
+	}
+	return "http://" + p.address
+}
+
+// counted is the number of signals that the upstreams have taken.
+func (p *proxy) counted() (n int64) {
+	for _, u := range p.upstreams {
+		n += u.signals.Load()
+	}
+	return n
+}
+
+// samples are the lines of a /metrics page, by name with labels.
+type samples map[string]float64
+
+func (p *proxy) metrics() (samples, error) {
+	page, err := get("http://" + p.admin + "/metrics")
+	return parseMetrics(string(page)), err
+}
+
+func parseMetrics(page string) samples {
+	s := samples{}
+	for line := range strings.Lines(page) {
+		if i := strings.LastIndexByte(line, ' '); i > 0 && line[0] != '#' {
+			if v, err := strconv.ParseFloat(strings.TrimSpace(line[i:]), 64); err == nil {
+				s[line[:i]] = v
+			}
+		}
+	}
+	return s
+}
+
+// sum adds up the series of a family whose labels include label.
+func (s samples) sum(family, label string) (total float64) {
+	for series, v := range s {
+		if name, labels, _ := strings.Cut(series, "{"); name == family && strings.Contains(labels, label) {
+			total += v
+		}
+	}
+	return total
+}
+
+// single keeps no connection, and takes the rig's own certificate on loopback.
+var single = &http.Client{Timeout: 5 * time.Minute, Transport: &http.Transport{
+	DisableKeepAlives: true, DisableCompression: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+}}
+
+func get(url string) ([]byte, error) {
+	res, err := single.Get(url)
+	if err != nil {
+		return nil, err
+	}
+	defer res.Body.Close()
+	if res.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("GET %s: %s", url, res.Status)
+	}
+	return io.ReadAll(res.Body)
+}
+
+func freeAddresses() (a, b string, err error) {
+	for _, address := range []*string{&a, &b} {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return "", "", err
+		}
+		defer l.Close()
+		*address = l.Addr().String()
+	}
+	return a, b, nil
+}

@@ -1,0 +1,272 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+func race(r *rig) error {
+	chosen, chosenChecks, err := choose(r.options, scenarios, checks)
+	if err != nil {
+		return err
+	}
+	if len(chosenChecks) > 0 || slices.ContainsFunc(chosen, func(s scenario) bool { return s.contestants[0].program == "gw" }) {
+		if err := r.needGW(); err != nil {
+			return err
+		}
+	}
+	return r.runAll(chosen, chosenChecks)
+}
+
+// choose applies -scenarios and -contestants. A word before a hyphen stands
+// for all that start with it: commands is commands-64 and commands-256.
+func choose(o options, scenarios []scenario, checks []check) (chosen []scenario, chosenChecks []check, err error) {
+	known, wanted := names(scenarios, checks), map[string]bool{}
+	for _, word := range splitList(strings.ReplaceAll(o.scenarios, "headline", strings.Join(headline, ","))) {
+		found := false
+		for _, name := range known {
+			if word == "all" || word == name || strings.HasPrefix(name, word+"-") {
+				wanted[name], found = true, true
+			}
+		}
+		if !found {
+			return nil, nil, fmt.Errorf("unknown scenario %q; there are: all, %s", word, strings.Join(known, ", "))
+		}
+	}
+	only, seen := splitList(o.contestants), map[string]bool{"gw": true}
+	for _, s := range scenarios {
+		s.contestants = slices.DeleteFunc(slices.Clone(s.contestants), func(c contestant) bool {
+			seen[c.name], seen[c.program] = true, true
+			return len(only) > 0 && !slices.Contains(only, c.name) && !slices.Contains(only, c.program)
+		})
+		if wanted[s.name] && len(s.contestants) > 0 {
+			chosen = append(chosen, s)
+		}
+	}
+	for _, name := range only {
+		if !seen[name] {
+			return nil, nil, fmt.Errorf("unknown contestant %q", name)
+		}
+	}
+	for _, c := range checks {
+		if wanted[c.name] && (len(only) == 0 || slices.Contains(only, "gw")) {
+			chosenChecks = append(chosenChecks, c)
+		}
+	}
+	if len(chosen)+len(chosenChecks) == 0 {
+		err = errors.New("-scenarios and -contestants leave nothing to run")
+	}
+	return chosen, chosenChecks, err
+}
+
+// runAll goes on after a failure, and saves the results after each step.
+func (r *rig) runAll(scenarios []scenario, checks []check) error {
+	var needed []string
+	_, noTraefik := exec.LookPath("traefik")
+	for i, s := range scenarios {
+		if noTraefik != nil && !slices.Contains(splitList(r.contestants), "traefik") {
+			scenarios[i].contestants = slices.DeleteFunc(s.contestants, func(c contestant) bool { return c.program == "traefik" })
+		}
+		needed = append(needed, s.setup.tool)
+		for _, c := range scenarios[i].contestants {
+			needed = append(needed, c.program)
+		}
+	}
+	slices.Sort(needed)
+	if err := r.need(slices.Compact(needed)...); err != nil {
+		return err
+	}
+	var failures []error
+	note := func(name string, err error) {
+		if err != nil {
+			progress("%s FAILED", name)
+			failures = append(failures, fmt.Errorf("%s: %w", name, err))
+		}
+		failures = append(failures, r.report.save(r.json))
+	}
+	for i, s := range scenarios {
+		if r.ctx.Err() == nil {
+			progress("[%d/%d] %s: %s", i+1, len(scenarios)+len(checks), s.name, s.about)
+			note(s.name, r.runScenario(s))
+		}
+	}
+	for i, c := range checks {
+		if r.ctx.Err() == nil {
+			progress("[%d/%d] %s: %s", len(scenarios)+i+1, len(scenarios)+len(checks), c.name, c.about)
+			note(c.name, r.runCheck(c))
+		}
+	}
+	return errors.Join(append(failures, r.ctx.Err())...)
+}
+
+func (s scenario) setupFor(c contestant) setup {
+	if c.vary != nil {
+		c.vary(&s.setup)
+	}
+	return s.setup
+}
+
+// runScenario runs the rounds. Each starts with another contestant, so that a
+// drift of the machine falls on all alike. A contestant stays up between
+// rounds, unless the scenario wants a cold start.
+func (r *rig) runScenario(s scenario) error {
+	n := len(s.contestants)
+	rows, proxies, failures := make([]row, n), make([]*proxy, n), make([]error, n)
+	for turn := range r.rounds * n {
+		round := turn / n
+		i := (turn + round) % n
+		c := s.contestants[i]
+		if failures[i] != nil {
+			continue
+		}
+		var err error
+		if proxies[i] == nil {
+			proxies[i], err = r.startWarm(c.program, s.setupFor(c))
+		}
+		if p := proxies[i]; err == nil {
+			var f figures
+			if f, err = p.measure(); err == nil {
+				rows[i].Rounds = append(rows[i].Rounds, f)
+				progress("  round %d/%d  %-14s %8s µs %8.0f/s  p99 %s ms  %.0f errors", round+1, r.rounds, c.name, number(f[cpu]), f[rate], number(f[p99]), f[errorCount])
+			}
+			if err = p.explain(err); err != nil || p.faults || round == r.rounds-1 {
+				p.stop()
+				proxies[i] = nil
+			}
+		}
+		if err != nil {
+			failures[i] = fmt.Errorf("%s: %w", c.name, err)
+		}
+	}
+	result := result{Name: s.name, About: s.about, Judge: s.judge}
+	for i, c := range s.contestants {
+		if failures[i] == nil {
+			result.Rows = append(result.Rows, row{c.name, c.program, c.against, medians(rows[i].Rounds), rows[i].Rounds})
+			if c.program == "gw" && r.profile != "" {
+				failures[i] = r.saveProfile(s.name+"-"+c.name, s.setupFor(c))
+			}
+		}
+	}
+	if len(result.Rows) > 0 {
+		r.report.Scenarios = append(r.report.Scenarios, result)
+	}
+	return errors.Join(failures...)
+}
+
+func (r *rig) startWarm(program string, s setup) (*proxy, error) {
+	s.connections = min(s.connections, r.room())
+	p, err := r.start(program, s)
+	if err != nil || s.faults || r.quick {
+		return p, err
+	}
+	if _, err = p.drive(s.load, time.Second); err == nil {
+		_, err = p.read()
+	}
+	if err != nil {
+		defer p.stop()
+		return nil, p.explain(err)
+	}
+	return p, nil
+}
+
+// room is how many calls a proxy can hold, at two descriptors each.
+func (r *rig) room() int { return (r.descriptors - 200) / 2 }
+
+// reading is the state of a proxy's counters.
+type reading struct {
+	cpu              time.Duration
+	signals, mallocs float64
+}
+
+// read waits until the proxy has sent on its signals. The CPU time is taken
+// before the scrape, which would add to it.
+func (p *proxy) read() (now reading, err error) {
+	if p.signals && p.admin != "" {
+		if _, err := p.settle(); err != nil {
+			return now, err
+		}
+	}
+	now.signals = float64(p.counted())
+	if p.pid == 0 {
+		return now, nil
+	}
+	s, err := readStat(p.pid)
+	now.cpu = s.cpu
+	if err != nil || p.admin == "" {
+		return now, err
+	}
+	m, err := p.metrics()
+	mallocs, ok := m["go_memstats_mallocs_total"]
+	if err == nil && !ok {
+		err = errors.New("/metrics has no go_memstats_mallocs_total")
+	}
+	now.mallocs = mallocs
+	return now, err
+}
+
+// measure makes one run.
+func (p *proxy) measure() (figures, error) {
+	before, err := p.read()
+	if err != nil {
+		return nil, err
+	}
+	if s, err := readStat(p.pid); err == nil {
+		before.cpu = s.cpu // leaves out the scrape that read has just made
+	}
+	t, err := p.drive(p.load, p.rig.duration)
+	if err != nil {
+		return nil, err
+	}
+	after, err := p.read()
+	if err != nil {
+		return nil, err
+	}
+	done := t.Succeeded
+	if p.signals {
+		done = after.signals - before.signals
+	}
+	if done == 0 {
+		return nil, fmt.Errorf("nothing got through: %+v", t)
+	}
+	f := figures{
+		rate: done / t.Seconds, p50: t.P50 / 1000, p99: t.P99 / 1000, p999: t.P999 / 1000,
+		errorCount: t.errors(), errorRate: 1e6 * t.errors() / (t.Succeeded + t.errors()),
+	}
+	if p.admin != "" {
+		f[allocs] = (after.mallocs - before.mallocs) / done
+	}
+	if p.pid != 0 {
+		f[cpu] = float64((after.cpu - before.cpu).Microseconds()) / done
+		peak, err := memory(p.pid, "VmHWM")
+		f[rss] = peak / 1e6
+		return f, err
+	}
+	return f, nil
+}
+
+func (r *rig) saveProfile(name string, s setup) error {
+	s.pprof = true
+	p, err := r.startWarm("gw", s)
+	if err != nil {
+		return err
+	}
+	defer p.stop()
+	driven := make(chan error)
+	go func() {
+		_, err := p.drive(p.load, r.duration)
+		driven <- err
+	}()
+	profile, err := get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", p.admin, r.duration.Seconds()))
+	if err := errors.Join(err, <-driven, os.MkdirAll(r.profile, 0o755)); err != nil {
+		return err
+	}
+	file := filepath.Join(r.profile, name+".prof")
+	progress("  saved %s", file)
+	return os.WriteFile(file, profile, 0o644)
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+)
+
+// metric names a figure of a run, in the JSON too.
+type metric string
+
+const (
+	cpu        metric = "cpu_us"
+	rate       metric = "per_second"
+	p50        metric = "p50_ms"
+	p99        metric = "p99_ms"
+	p999       metric = "p999_ms"
+	errorCount metric = "errors"
+	errorRate  metric = "errors_per_million"
+	rss        metric = "peak_rss_mb"
+	allocs     metric = "allocations"
+)
+
+// figures lack a metric that does not apply, such as a peer's allocations.
+type figures map[metric]float64
+
+// report is the results of one use of the suite, as the JSON file holds them.
+type report struct {
+	Date      string            `json:"date"`
+	Machine   string            `json:"machine"`
+	Versions  map[string]string `json:"versions"`
+	Rounds    int               `json:"rounds"`
+	Seconds   float64           `json:"seconds"`
+	Quick     bool              `json:"quick,omitempty"`
+	Sweep     bool              `json:"sweep,omitempty"` // a scenario is a knob with a payload; its rows are the knob's values
+	Scenarios []result          `json:"scenarios"`
+	Checks    []checkResult     `json:"checks"`
+}
+
+type result struct {
+	Name  string `json:"name"`
+	About string `json:"about"`
+	Judge metric `json:"judge"`
+	Rows  []row  `json:"rows"`
+}
+
+type row struct {
+	Name    string    `json:"name"`
+	Program string    `json:"program"`
+	Against string    `json:"against,omitempty"`
+	Median  figures   `json:"median"`
+	Rounds  []figures `json:"rounds"`
+}
+
+type checkResult struct {
+	Name     string    `json:"name"`
+	About    string    `json:"about"`
+	Failed   bool      `json:"failed,omitempty"`
+	Findings []finding `json:"findings"`
+}
+
+type finding struct {
+	Name  string  `json:"name"`
+	Value float64 `json:"value"`
+	Unit  string  `json:"unit,omitempty"`
+}
+
+func newReport(o options) report {
+	var memoryKiB float64
+	_, _ = fmt.Sscan(field(readText("/proc/meminfo"), "MemTotal"), &memoryKiB) // it only describes the machine
+	return report{
+		Date: time.Now().UTC().Format(time.DateOnly),
+		Machine: fmt.Sprintf("%s %s, %d cores, %.0f GiB, Linux %s", field(readText("/proc/cpuinfo"), "model name"), runtime.GOARCH,
+			runtime.NumCPU(), memoryKiB/mib, strings.TrimSpace(readText("/proc/sys/kernel/osrelease"))),
+		Versions: map[string]string{"Go": strings.TrimPrefix(runtime.Version(), "go")},
+		Rounds:   o.rounds, Seconds: o.duration.Seconds(), Quick: o.quick,
+	}
+}
+
+func medians(rounds []figures) figures {
+	m := figures{}
+	for name := range rounds[0] {
+		m[name] = median(column(rounds, name))
+	}
+	// A median would hide the errors of one round in three.
+	m[errorCount] = 0
+	for _, f := range rounds {
+		m[errorCount] += f[errorCount]
+	}
+	return m
+}
+
+func column(rounds []figures, m metric) (values []float64) {
+	for _, f := range rounds {
+		values = append(values, f[m])
+	}
+	return values
+}
+
+// ratio words how r compares on the scenario's metric: as a multiple of the
+// contestant it is set against, or, for gw, the best peer as a multiple of it.
+func (s result) ratio(r row) string {
+	over, under := r, r
+	if r.Against != "" {
+		if i := slices.IndexFunc(s.Rows, func(o row) bool { return o.Name == r.Against }); i >= 0 {
+			under = s.Rows[i]
+		}
+	} else if r.Program == "gw" {
+		for _, o := range s.Rows {
+			if o.Program != "gw" && o.Program != "direct" && (over.Name == r.Name || o.Median[s.Judge] < over.Median[s.Judge]) {
+				over = o
+			}
+		}
+	}
+	switch a, b := over.Median[s.Judge], under.Median[s.Judge]; {
+	case over.Name == under.Name:
+		return ""
+	case b == 0:
+		return fmt.Sprintf("%s to 0 (%s / %s)", number(a), over.Name, under.Name)
+	default:
+		return fmt.Sprintf("%.2f× (%s / %s)", a/b, over.Name, under.Name)
+	}
+}
+
+func (rep *report) save(file string) error {
+	if file == "" {
+		return nil
+	}
+	text, err := json.MarshalIndent(rep, "", " ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, append(text, '\n'), 0o644)
+}
+
+func readReport(file string) (*report, error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	rep := new(report)
+	if err := json.Unmarshal(text, rep); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	if len(rep.Scenarios)+len(rep.Checks) == 0 {
+		return nil, fmt.Errorf("%s holds no results", file)
+	}
+	return rep, nil
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// scenario is one set-up that several contestants meet in turn.
+type scenario struct {
+	name, about string
+	judge       metric // what its ratios and its chart compare; CPU by default
+	setup       setup
+	contestants []contestant
+}
+
+// contestant is a program, with its own change to the scenario's set-up.
+type contestant struct {
+	name, program string
+	vary          func(*setup)
+	against       string // a contestant to show it as a multiple of; gw is otherwise set against the best peer
+}
+
+const kib, mib = 1 << 10, 1 << 20
+
+var (
+	headline = []string{"commands-64", "commands-256", "signals"}
+
+	plainGW    = contestant{name: "gw", program: "gw"}
+	usualThree = []contestant{plainGW, {name: "nginx", program: "nginx"}, {name: "haproxy", program: "haproxy"}}
+	faultField = append(slices.Clip(usualThree), contestant{name: "traefik", program: "traefik"})
+
+	healthy = behaviour{delay: 2 * time.Millisecond}
+)
+
+var scenarios = []scenario{
+	{"commands-64", "Commands, 64 connections", cpu, setup{}, usualThree},
+	{"commands-256", "Commands, 256 connections", cpu, setup{load: load{connections: 256}}, usualThree},
+	{"signals", "Signals, 64 connections", cpu, setup{signals: true, load: load{calls: []call{smallSignal}}}, usualThree},
+	{"slow", "One of four endpoints takes 50 ms, not 2 ms", p99, faulty(behaviour{delay: 50 * time.Millisecond}), faultField},
+	{"failing", "One of four endpoints answers 500", errorRate, faulty(behaviour{status: 500}), faultField},
+	{"h2c", "Commands to h2c upstreams, 256 connections", cpu, setup{load: load{connections: 256}}, []contestant{
+		{name: "gw", program: "gw", vary: h2Out}, usualThree[1], usualThree[2], {name: "haproxy-h2", program: "haproxy", vary: h2Out},
+	}},
+	{"tls", "Commands over TLS with keep-alive", cpu, setup{tlsIn: true}, usualThree},
+	{"body-64k", "64 KiB answers", cpu, setup{large: true, load: load{calls: []call{exchange(0, 64*kib)}}}, usualThree},
+	{"body-10m", "10 MiB answers, 8 connections", cpu, setup{large: true, load: load{connections: 8, calls: []call{exchange(0, 10*mib)}}}, usualThree},
+	{"reconnect", "A new connection for each request", cpu, setup{load: load{reconnect: true}}, usualThree},
+	{"features", "What features cost", cpu, setup{}, []contestant{
+		plainGW,
+		{"gw-routes", "gw", manyRoutes, "gw"},
+		{"gw-endpoints", "gw", func(s *setup) { s.endpoints = make([]behaviour, 1000) }, "gw"},
+		{"gw-access-log", "gw", editing(func(c *gwConfig) { c.top["log"] = object{"access": true} }), "gw"},
+		{"gw-rules", "gw", editing(rules), "gw"},
+	}},
+	{"connections", "5,000 active connections against 256", cpu, setup{load: load{connections: 256}}, []contestant{
+		plainGW, {"gw-5000", "gw", func(s *setup) { s.connections = 5000 }, "gw"},
+	}},
+	{"fixed-rate", "Latency at 10,000 commands a second", p99, setup{load: load{tool: "pace", connections: 64, rate: 10000}},
+		append(slices.Clip(usualThree), contestant{name: "direct", program: "direct"})},
+	{"protocols", "Protocol pairings (in-out), 64 at a time", cpu, setup{load: load{tool: "h2load", connections: 64}}, pairings()},
+}
+
+func faulty(last behaviour) setup {
+	return setup{faults: true, load: load{connections: 32}, endpoints: []behaviour{healthy, healthy, healthy, last}}
+}
+
+func h2Out(s *setup) { s.h2Out = true }
+
+func editing(edit func(*gwConfig)) func(*setup) { return func(s *setup) { s.edit = edit } }
+
+// manyRoutes spreads the load over 1,000 routes.
+func manyRoutes(s *setup) {
+	var routes []object
+	for i := range 1000 {
+		path := fmt.Sprintf("/api/service%d", i)
+		routes = append(routes, object{"name": fmt.Sprint("service", i), "path": path, "pool": "app"})
+		s.calls = append(s.calls, call{path + smallCommand.path, smallBody})
+	}
+	s.edit = func(c *gwConfig) { c.routes = routes }
+}
+
+// rules adds header rules, and a rate limit that is checked but never reached.
+func rules(c *gwConfig) {
+	c.route["rate_limit"] = object{"requests": 1000000}
+	c.route["request_headers"] = object{"set": object{"X-Tenant": "shop"}, "remove": []string{"X-Debug"}}
+	c.route["response_headers"] = object{"set": object{"X-Frame-Options": "DENY"}, "remove": []string{"Server"}}
+}
+
+// pairings are HTTP/1.1 and HTTP/2 on each side, in clear and with TLS on both.
+func pairings() (all []contestant) {
+	for _, tls := range []string{"", "-tls"} {
+		for _, in := range []string{"h1", "h2"} {
+			for _, out := range []string{"h1", "h2"} {
+				all = append(all, contestant{in + "-" + out + tls, "gw", func(s *setup) {
+					s.tlsIn, s.tlsOut, s.h2Out = tls != "", tls != "", out == "h2"
+					if in == "h2" {
+						s.connections, s.streams = 8, 8
+					}
+				}, "h1-h1"})
+			}
+		}
+	}
+	return all
+}
+
+func names(scenarios []scenario, checks []check) (all []string) {
+	for _, s := range scenarios {
+		all = append(all, s.name)
+	}
+	for _, c := range checks {
+		all = append(all, c.name)
+	}
+	return all
+}

@@ -1,0 +1,264 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	answerBody = `{"ok":true}`
+	answerDate = "Thu, 01 Jan 2026 00:00:00 GMT"
+)
+
+// behaviour is how an upstream answers.
+type behaviour struct {
+	delay  time.Duration
+	status int           // an error to answer at once; /healthz still passes
+	gate   chan struct{} // answers wait until it is closed
+}
+
+// upstream is an endpoint that does as little as HTTP allows, since it shares
+// a core with the load. It answers /bytes/N with N bytes and anything else
+// with answerBody, and counts the signals POSTed to /signals.
+type upstream struct {
+	address   string
+	tls       *tls.Config
+	behaviour atomic.Pointer[behaviour]
+	signals   atomic.Int64 // taken with a 200
+	received  atomic.Int64 // bytes of HTTP/1.1 bodies
+	held      atomic.Int64 // requests that reached a gate
+	stop      func()       // closes the listener and every connection
+	stopped   bool
+}
+
+func newUpstream(b behaviour, config *tls.Config) (*upstream, error) {
+	u := &upstream{address: "127.0.0.1:0", tls: config}
+	u.behaviour.Store(&b)
+	return u, u.start()
+}
+
+// start listens, after a stop on the same address.
+func (u *upstream) start() error {
+	l, err := net.Listen("tcp", u.address)
+	if err != nil {
+		return err
+	}
+	u.address, u.stopped = l.Addr().String(), false
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	u.stop = func() {
+		u.stopped = true
+		cancel()
+		l.Close()
+		running.Wait()
+	}
+	running.Go(func() {
+		for {
+			c, err := l.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err != nil {
+				progress("upstream: %v", err)
+				time.Sleep(time.Second)
+				continue
+			}
+			running.Go(func() {
+				defer context.AfterFunc(ctx, func() { c.Close() })()
+				defer c.Close()
+				u.serve(c.(*net.TCPConn))
+			})
+		}
+	})
+	return nil
+}
+
+var readBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+
+func (u *upstream) serve(c *net.TCPConn) {
+	if u.tls != nil {
+		secure := tls.Server(c, u.tls)
+		_, _ = io.Copy(&responder{upstream: u, conn: secure}, secure) // any error ends the connection
+		return
+	}
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return
+	}
+	// Staying inside one Read saves the system call that would only find the socket empty.
+	s := &responder{upstream: u, conn: c}
+	_ = raw.Read(func(fd uintptr) (done bool) {
+		for {
+			buf := readBuffers.Get().(*[128 << 10]byte)
+			n, err := syscall.Read(int(fd), buf[:])
+			if n > 0 {
+				err = s.take(buf[:n])
+			}
+			readBuffers.Put(buf)
+			if err == nil {
+				err = s.answer()
+			}
+			if err != nil || n < len(buf) {
+				return n == 0 || err != nil && !errors.Is(err, syscall.EAGAIN)
+			}
+		}
+	})
+}
+
+// responder is one connection of an upstream. Bodies need a Content-Length.
+type responder struct {
+	*upstream
+	conn io.Writer
+	h2   *h2Responder
+
+	head    []byte // the part of a head that has come
+	left    int64  // bytes of the body still to come
+	request request
+	whole   []request // waiting for their answers
+}
+
+// request is all that a responder keeps of one.
+type request struct {
+	probe, sink bool
+	answerBytes int64
+	signals     int64
+}
+
+func (s *responder) Write(p []byte) (int, error) {
+	if err := s.take(p); err != nil {
+		return 0, err
+	}
+	return len(p), s.answer()
+}
+
+var errHead = errors.New("a head that the upstream does not take")
+
+// take consumes the next bytes of the connection, and keeps no part of p.
+func (s *responder) take(p []byte) error {
+	for len(p) > 0 {
+		if s.h2 != nil {
+			s.h2.take(p)
+			return nil
+		}
+		if s.left == 0 {
+			had := len(s.head)
+			s.head = append(s.head, p[:min(len(p), 512)]...)
+			end := bytes.Index(s.head, []byte("\r\n\r\n"))
+			if end < 0 {
+				if len(s.head) > 32<<10 {
+					return errHead
+				}
+				p = p[len(s.head)-had:]
+				continue
+			}
+			head := s.head[:end+2]
+			p, s.head = p[end+4-had:], s.head[:0]
+			if bytes.HasPrefix(head, []byte("PRI * ")) {
+				s.h2 = newH2Responder()
+				continue
+			}
+			var err error
+			if s.request, s.left, err = parseHead(head); err != nil {
+				return err
+			}
+		}
+		n := min(s.left, int64(len(p)))
+		if s.request.sink { // every signal of the suite is one flat object
+			s.request.signals += int64(bytes.Count(p[:n], []byte("{")))
+		}
+		s.received.Add(n)
+		if p, s.left = p[n:], s.left-n; s.left == 0 {
+			s.whole = append(s.whole, s.request)
+		}
+	}
+	return nil
+}
+
+func parseHead(head []byte) (r request, length int64, err error) {
+	_, target, _ := bytes.Cut(head, []byte(" "))
+	target, _, _ = bytes.Cut(target, []byte(" "))
+	r.probe, r.sink = string(target) == "/healthz", string(target) == "/signals"
+	if size, ok := bytes.CutPrefix(target, []byte("/bytes/")); ok {
+		if r.answerBytes, err = strconv.ParseInt(string(size), 10, 64); err != nil {
+			return r, 0, errHead
+		}
+	}
+	for line := range bytes.Lines(head) {
+		switch {
+		case hasName(line, "content-length:"):
+			length, err = strconv.ParseInt(string(bytes.TrimSpace(line[len("content-length:"):])), 10, 64)
+			if err != nil || length < 0 {
+				return r, 0, errHead
+			}
+		case hasName(line, "transfer-encoding:"):
+			return r, 0, errHead
+		}
+	}
+	return r, length, nil
+}
+
+func hasName(line []byte, name string) bool {
+	return len(line) > len(name) && line[len(name)-1] == ':' && bytes.EqualFold(line[:len(name)], []byte(name))
+}
+
+func answerHead(status int, length int64) []byte {
+	reason := "OK"
+	if status != 200 {
+		reason = "Error"
+	}
+	return fmt.Appendf(nil, "HTTP/1.1 %d %s\r\nDate: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n", status, reason, answerDate, length)
+}
+
+var (
+	plainAnswer = append(answerHead(200, int64(len(answerBody))), answerBody...)
+	filler      = bytes.Repeat([]byte("x"), 1<<20)
+)
+
+// answer writes what the requests taken so far are owed.
+func (s *responder) answer() error {
+	if s.h2 != nil {
+		return s.h2.flush(s.conn)
+	}
+	for _, r := range s.whole {
+		b := s.behaviour.Load()
+		if b.status != 0 && !r.probe {
+			if _, err := s.conn.Write(answerHead(b.status, 0)); err != nil {
+				return err
+			}
+			continue
+		}
+		if b.gate != nil {
+			s.held.Add(1)
+			<-b.gate
+		}
+		time.Sleep(b.delay)
+		s.signals.Add(r.signals)
+		if err := writeAnswer(s.conn, r.answerBytes); err != nil {
+			return err
+		}
+	}
+	s.whole = s.whole[:0]
+	return nil
+}
+
+func writeAnswer(w io.Writer, size int64) error {
+	if size <= 0 {
+		_, err := w.Write(plainAnswer)
+		return err
+	}
+	parts := net.Buffers{answerHead(200, size)}
+	for ; size > 0; size -= int64(len(filler)) {
+		parts = append(parts, filler[:min(size, int64(len(filler)))])
+	}
+	_, err := parts.WriteTo(w)
+	return err
+}
