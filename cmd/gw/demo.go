@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/gateway"
+	"github.com/gw/gw/internal/demo"
+)
+
+type demoCommand struct {
+	Listen  string `default:"${listen}" placeholder:"ADDR" help:"Where to listen (default: ${listen}); port 0 takes a free one."`
+	Admin   string `default:"${admin}" placeholder:"ADDR" help:"The admin port (default: ${admin})."`
+	Traffic bool   `help:"Send steady traffic, with one slow and one flapping endpoint, for the status page."`
+}
+
+func (c *demoCommand) Run() error {
+	d, err := demo.Start(demo.Options{Out: os.Stdout, Traffic: c.Traffic})
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	s := service{
+		load: func() (*config.Config, error) {
+			cfg := d.Config(c.Listen, c.Admin)
+			return cfg, blameFlags(cfg.Validate(), addressFlags)
+		},
+		started: func(ctx context.Context, g *gateway.Gateway) {
+			d.Show(ctx, g.Addr(demo.Listener), g.AdminAddr())
+		},
+	}
+	err = s.run()
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w\nTo take free ports: gw demo --listen 127.0.0.1:0 --admin 127.0.0.1:0", err)
+	}
+	return err
+}

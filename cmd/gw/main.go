@@ -1,0 +1,63 @@
+// Command gw is an edge gateway: it proxies commands and sends signals on in batches.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/alecthomas/kong"
+	"github.com/posener/complete"
+	"github.com/willabides/kongplete"
+
+	"github.com/gw/gw/config"
+)
+
+type cli struct {
+	Run        runCommand        `cmd:"" help:"Serve, from a config file or from flags."`
+	Check      checkCommand      `cmd:"" help:"Report every fault in a config file. Opens no socket."`
+	Demo       demoCommand       `cmd:"" help:"Serve with built-in upstreams, and print curl lines to try."`
+	Status     statusCommand     `cmd:"" help:"Show the pools and queues of a running gateway."`
+	Route      routeCommand      `cmd:"" help:"Explain which route a request matches."`
+	Schema     schemaCommand     `cmd:"" help:"Print the JSON Schema of a config file."`
+	Completion completionCommand `cmd:"" help:"Print a line that sets up completion in a shell."`
+	Version    versionCommand    `cmd:"" help:"Print the version and the build."`
+
+	ShowVersion kong.VersionFlag `name:"version" help:"Print the version and the build."`
+}
+
+// errLogged ends gw with status 1 when the log already has the cause.
+var errLogged = errors.New("see the log")
+
+func newParser() *kong.Kong {
+	var defaults config.Config
+	defaults.SetDefaults()
+	return kong.Must(&cli{},
+		kong.Name("gw"),
+		kong.Description("An edge gateway that proxies commands and sends signals on in batches."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"version": describeBuild(), "admin": defaults.Admin.Address, "listen": defaultListen, "config": defaultConfig},
+	)
+}
+
+func main() {
+	parser := newParser()
+	kongplete.Complete(parser, kongplete.WithPredictor("file", complete.PredictFiles("*")))
+	args := os.Args[1:]
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(1, len(args)):], "--help")
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "gw: %v\nSee gw --help.\n", err)
+		os.Exit(2)
+	}
+	if err := command.Run(); err != nil {
+		if _, isConfig := errors.AsType[config.Errors](err); isConfig {
+			fmt.Fprintln(os.Stderr, err) // bare, for editors that jump to file:line
+		} else if !errors.Is(err, errLogged) {
+			fmt.Fprintln(os.Stderr, "gw:", err)
+		}
+		os.Exit(1)
+	}
+}

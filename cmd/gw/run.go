@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/gateway"
+	"github.com/gw/gw/internal/configfile"
+	"github.com/gw/gw/internal/watch"
+)
+
+const (
+	defaultConfig = "gw.yaml"
+	defaultListen = "127.0.0.1:8080"
+)
+
+type runCommand struct {
+	Config   string   `short:"c" placeholder:"FILE" predictor:"file" help:"The config file (default: ${config})."`
+	Watch    bool     `help:"Reload when the config, or a file that it names, changes."`
+	Upstream []string `placeholder:"ADDR" help:"Serve one pool of these endpoints, with no file."`
+	Listen   string   `placeholder:"ADDR" help:"With --upstream: where to listen (default: ${listen})."`
+	Admin    string   `placeholder:"ADDR" help:"The admin port, in place of admin.address (default: ${admin})."`
+	PIDFile  string   `name:"pid-file" placeholder:"FILE" predictor:"file" help:"Write the process id here once serving, and again after an upgrade."`
+}
+
+// Validate is called by kong.
+func (c *runCommand) Validate() error {
+	switch {
+	case len(c.Upstream) > 0 && (c.Config != "" || c.Watch):
+		return errors.New("--upstream serves with no file, so it goes with neither --config nor --watch")
+	case len(c.Upstream) == 0 && c.Listen != "":
+		return errors.New("--listen goes with --upstream; a config file has listeners of its own")
+	}
+	return nil
+}
+
+func (c *runCommand) Run() error {
+	s := service{load: c.loadFlags, pidFile: c.PIDFile, upgradable: true}
+	if len(c.Upstream) > 0 {
+		return s.run()
+	}
+	if _, err := os.Stat(defaultConfig); c.Config == "" && err != nil {
+		return errors.New("there is no " + defaultConfig + " here: give -c FILE or --upstream ADDR, or try gw demo")
+	}
+	var files watch.Files
+	s.load = func() (*config.Config, error) { return c.loadFile(&files) }
+	if c.Watch {
+		s.changed = files.Changed
+	}
+	return s.run()
+}
+
+// loadFile also leaves in files what the config is made from.
+func (c *runCommand) loadFile(files *watch.Files) (*config.Config, error) {
+	path := cmp.Or(c.Config, defaultConfig)
+	files.Reset()
+	files.Add(path)
+	return configfile.Load(path, configfile.Options{OnFile: files.Add, Check: func(cfg *config.Config) error {
+		cfg.Admin.Address = cmp.Or(c.Admin, cfg.Admin.Address)
+		err := gateway.Check(cfg)
+		if c.Admin != "" {
+			return blameFlags(err, map[string]string{"admin.address": "--admin"})
+		}
+		return err
+	}})
+}
+
+func (c *runCommand) loadFlags() (*config.Config, error) {
+	var pool config.Pool
+	for _, address := range c.Upstream {
+		pool.Endpoints = append(pool.Endpoints, config.Endpoint{Address: strings.TrimSpace(address)})
+	}
+	cfg := &config.Config{
+		Listeners: map[string]config.Listener{"public": {Address: cmp.Or(c.Listen, defaultListen)}},
+		Admin:     config.Admin{Address: c.Admin},
+		Pools:     map[string]config.Pool{"upstream": pool},
+		Routes:    []config.Route{{Name: "all", Pool: "upstream"}},
+	}
+	return cfg, blameFlags(cfg.Validate(), addressFlags)
+}
+
+var addressFlags = map[string]string{
+	"listeners.public.address": "--listen",
+	"admin.address":            "--admin",
+	"pools.upstream.endpoints": "--upstream",
+}
+
+// blameFlags names, in place of a faulty key, the flag that set it.
+func blameFlags(err error, flags map[string]string) error {
+	faults, ok := errors.AsType[config.Errors](err)
+	if !ok {
+		return err
+	}
+	for i := range faults {
+		for key, flag := range flags {
+			if strings.HasPrefix(faults[i].Key, key) {
+				faults[i].File, faults[i].Key = "gw", flag
+			}
+			faults[i].Cause = strings.ReplaceAll(faults[i].Cause, key, flag)
+		}
+	}
+	return faults
+}

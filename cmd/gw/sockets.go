@@ -1,0 +1,84 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/cloudflare/tableflip"
+)
+
+// sockets opens listening sockets that an upgrade hands to the new process.
+type sockets struct {
+	upgrader *tableflip.Upgrader
+}
+
+func newSockets(pidFile string) (*sockets, error) {
+	upgrader, err := tableflip.New(tableflip.Options{PIDFile: pidFile})
+	return &sockets{upgrader}, err
+}
+
+func (s *sockets) listen(network, address string) (net.Listener, error) {
+	if strings.HasSuffix(address, ":0") {
+		return net.Listen(network, address) // any free port: the address does not tell such sockets apart
+	}
+	ln, err := s.upgrader.Listener(network, address)
+	if ln == nil || err != nil { // not inherited, or released before the upgrade
+		if ln, err = net.Listen(network, address); err != nil {
+			return nil, err
+		}
+		if err := s.upgrader.AddListener(network, address, ln.(tableflip.Listener)); err != nil {
+			ln.Close()
+			return nil, err
+		}
+	}
+	return &listener{ln.(tableflip.Listener), sync.OnceValue(func() error { return s.release(network, address) })}, nil
+}
+
+// release closes tableflip's copy of a socket, which would keep the port of a
+// removed listener open with nobody accepting. tableflip cannot forget a
+// socket, only replace it, and leaves the closing to a finalizer.
+func (s *sockets) release(network, address string) error {
+	select {
+	case <-s.upgrader.Exit(): // it has closed all its copies
+		return nil
+	default:
+	}
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	defer runtime.GC()
+	return s.upgrader.AddListener(network, address, placeholder{File: null})
+}
+
+// placeholder is a file in the shape of a listener. Only its descriptor is used.
+type placeholder struct {
+	*os.File
+}
+
+func (placeholder) Accept() (net.Conn, error) { return nil, net.ErrClosed }
+func (placeholder) Addr() net.Addr            { return nil }
+
+type listener struct {
+	tableflip.Listener
+	release func() error
+}
+
+func (l *listener) Close() error { return errors.Join(l.Listener.Close(), l.release()) }
+
+func explainListen(err error) error {
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("%w; stop the program that has this port, or choose another", err)
+	case errors.Is(err, syscall.EACCES):
+		return fmt.Errorf("%w; a port below 1024 needs root or CAP_NET_BIND_SERVICE", err)
+	}
+	return err
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"time"
+
+	"github.com/gw/gw/internal/admin"
+)
+
+const statusTimeout = 10 * time.Second
+
+type statusCommand struct {
+	Admin string `default:"${admin}" placeholder:"ADDR" help:"The gateway's admin port (default: ${admin})."`
+	JSON  bool   `help:"Print JSON in place of the table."`
+}
+
+func (c *statusCommand) Run() error {
+	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
+	defer cancel()
+	report, err := admin.Fetch(ctx, c.Admin)
+	if err != nil {
+		return err
+	}
+	if !c.JSON {
+		return admin.WriteTable(os.Stdout, report)
+	}
+	out := json.NewEncoder(os.Stdout)
+	out.SetIndent("", "  ")
+	return out.Encode(report)
+}
