@@ -80,6 +80,7 @@ backend app
   {{end}}
 `
 
+// Traefik runs without fastProxy, under which leasttime shares the load evenly, slow endpoint or not.
 const traefikConfig = `
 http:
   routers:
@@ -124,7 +125,7 @@ func launchHAProxy(p *proxy) ([]string, error) {
 func launchTraefik(p *proxy) ([]string, error) {
 	err := p.writePeerConfig("*.yaml", traefikConfig)
 	return []string{
-		"traefik", "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--experimental.fastProxy=true",
+		"traefik", "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false",
 		"--entryPoints.public.address=" + p.address, "--providers.file.filename=" + p.config, "--providers.file.watch=false",
 	}, err
 }
