@@ -1,0 +1,215 @@
+package deadletter
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// A request stays within a route's default batch.
+	maxBatch      = 64
+	maxBatchBytes = 256 << 10
+	maxLine       = 256 << 20
+)
+
+// ReplayOptions adjust a replay. The zero value sends every letter.
+type ReplayOptions struct {
+	Headers http.Header // sent with every request
+	Route   string      // only this route's letters
+	From    int         // the line to start at, counted from 1
+	// Envelope sends each signal in the envelope it had, for a URL that is the
+	// receiver itself. A gw route adds its own.
+	Envelope bool
+	// Patience is how long one request may take, its waits after 429 and 503
+	// included. 0 means 5 minutes.
+	Patience time.Duration
+	Progress io.Writer // a line a second, and one for each letter left out
+}
+
+// Summary counts the letters of a replay.
+type Summary struct {
+	Sent    int
+	Refused int // answered 400, 413 or 422 on their own
+	Damaged int // lines that are no whole letter
+	Skipped int // of other routes
+	// Next is the From that goes on where this replay ended.
+	Next int
+}
+
+func (s Summary) String() string {
+	return fmt.Sprintf("%d sent, %d refused, %d damaged, %d of other routes", s.Sent, s.Refused, s.Damaged, s.Skipped)
+}
+
+// Replay posts the signals in a file to url, in order, each with its origin.
+// It reads no further than the file's end at its start and never changes it,
+// so gw may append meanwhile. It fails if any letter it should send is not taken.
+func Replay(ctx context.Context, path, url string, opts ReplayOptions) (Summary, error) {
+	opts.Patience = cmp.Or(opts.Patience, 5*time.Minute)
+	opts.Progress = cmp.Or(opts.Progress, io.Discard)
+	r := replay{path: path, opts: opts, summary: Summary{Next: max(opts.From, 1)}, reported: time.Now()}
+	var err error
+	if r.target, err = newTarget(url, &r.opts); err != nil {
+		return r.summary, err
+	}
+	defer r.target.client.CloseIdleConnections()
+	file, err := os.Open(path)
+	if err != nil {
+		return r.summary, err
+	}
+	defer file.Close()
+	lines, err := r.snapshot(file)
+	if err != nil {
+		return r.summary, err
+	}
+
+	s := &r.summary
+	switch err := r.run(ctx, lines); {
+	case err != nil:
+		return *s, fmt.Errorf("%s:%d: %w; resume with --from %d", path, s.Next, err, s.Next)
+	case s.Refused+s.Damaged > 0:
+		return *s, fmt.Errorf("%s: not sent: %d refused, %d damaged", path, s.Refused, s.Damaged)
+	case s.Sent == 0 && s.Skipped > 0:
+		return *s, fmt.Errorf("%s: no letter is of route %q", path, opts.Route)
+	}
+	return *s, nil
+}
+
+type replay struct {
+	path    string
+	opts    ReplayOptions
+	target  *target
+	summary Summary
+
+	origin     string // of batch
+	batch      []entry
+	batchBytes int
+
+	read, size int64
+	reported   time.Time
+}
+
+type entry struct {
+	line   int
+	signal string
+}
+
+// snapshot returns the whole writes that the file holds now.
+func (r *replay) snapshot(file *os.File) (io.Reader, error) {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return file, err
+	}
+	if r.size, err = lockedSize(file, unix.LOCK_SH); err != nil {
+		return nil, err
+	}
+	return io.LimitReader(file, r.size), unix.Flock(int(file.Fd()), unix.LOCK_UN)
+}
+
+func (r *replay) run(ctx context.Context, from io.Reader) error {
+	lines := bufio.NewScanner(from)
+	lines.Buffer(nil, maxLine)
+	n := 1
+	for ; lines.Scan(); n++ {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		r.read += int64(len(lines.Bytes())) + 1
+		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\xef\xbb\xbf")))
+		if n < r.opts.From || len(line) == 0 {
+			continue
+		}
+		rec, err := parseRecord(line)
+		switch {
+		case errors.Is(err, errDamaged):
+			r.summary.Damaged++
+			fmt.Fprintf(r.opts.Progress, "%s:%d: %v\n", r.path, n, err)
+		case err != nil:
+			return cmp.Or(r.flush(ctx, n), err)
+		case r.opts.Route != "" && rec.Route != r.opts.Route:
+			r.summary.Skipped++
+		default:
+			if err := r.add(ctx, n, &rec); err != nil {
+				return err
+			}
+		}
+	}
+	return cmp.Or(r.flush(ctx, n), lines.Err())
+}
+
+func (r *replay) add(ctx context.Context, line int, rec *record) error {
+	signal := rec.Signal
+	if r.opts.Envelope {
+		signal = rec.wrapped()
+	}
+	if len(r.batch) == 0 || len(r.batch) == maxBatch || rec.Origin != r.origin || r.batchBytes+len(signal)+2 > maxBatchBytes {
+		if err := r.flush(ctx, line); err != nil {
+			return err
+		}
+	}
+	r.origin, r.batch = rec.Origin, append(r.batch, entry{line, signal})
+	r.batchBytes += len(signal) + 1
+	return nil
+}
+
+// flush sends the batch, which holds all that is unsent before line next.
+func (r *replay) flush(ctx context.Context, next int) error {
+	if len(r.batch) > 0 {
+		if err := r.send(ctx, r.batch); err != nil {
+			return err
+		}
+	}
+	r.batch, r.batchBytes, r.summary.Next = r.batch[:0], 0, max(next, r.summary.Next)
+	if time.Since(r.reported) >= time.Second {
+		r.reported = time.Now()
+		share := ""
+		if r.size > 0 {
+			share = fmt.Sprintf(" (%d%%)", min(100*r.read/r.size, 100))
+		}
+		fmt.Fprintf(r.opts.Progress, "line %d%s: %v\n", next, share, r.summary)
+	}
+	return nil
+}
+
+// send halves a refused batch, so that a bad signal holds back no other.
+func (r *replay) send(ctx context.Context, batch []entry) error {
+	r.summary.Next = batch[0].line
+	err := r.target.post(ctx, r.origin, bodyOf(batch))
+	var answer *refusal
+	switch {
+	case err == nil:
+		r.summary.Sent += len(batch)
+	case !errors.As(err, &answer) || !answer.ofContent():
+		return err
+	case len(batch) == 1:
+		r.summary.Refused++
+		fmt.Fprintf(r.opts.Progress, "%s:%d: %v\n", r.path, batch[0].line, err)
+	default:
+		if err := r.send(ctx, batch[:len(batch)/2]); err != nil {
+			return err
+		}
+		return r.send(ctx, batch[len(batch)/2:])
+	}
+	return nil
+}
+
+func bodyOf(batch []entry) []byte {
+	if len(batch) == 1 {
+		return []byte(batch[0].signal)
+	}
+	var body []byte
+	for _, e := range batch {
+		body = append(append(body, ','), e.signal...)
+	}
+	body[0] = '['
+	return append(body, ']')
+}
