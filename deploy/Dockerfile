@@ -1,0 +1,19 @@
+# From the root of the repository: docker build -f deploy/Dockerfile -t gw .
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETOS TARGETARCH VERSION
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
+    go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/gw ./cmd/gw
+RUN mkdir /out/state
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /out/gw /usr/bin/gw
+COPY --from=build --chown=65532:65532 /out/state /var/lib/gw
+USER 65532:65532
+EXPOSE 8080 9901
+ENTRYPOINT ["/usr/bin/gw"]
+CMD ["run", "-c", "/etc/gw/gw.yaml"]

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Checks the files under deploy/ with the programs that read them.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+for need in promtool:prometheus kubectl:kubernetes-client systemd-analyze:systemd; do
+	if ! command -v "${need%:*}" >/dev/null; then
+		echo "${need%:*} is missing: install ${need#*:}" >&2
+		exit 1
+	fi
+done
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+echo "== alert rules"
+promtool check rules prometheus/alerts.yaml
+promtool test rules prometheus/alerts_test.yaml
+
+echo "== Kubernetes manifests"
+kubectl kustomize kubernetes | grep '^kind:'
+
+echo "== systemd unit"
+# verify wants the program to exist, and only warns of a misspelt key.
+sed 's|/usr/bin/gw|/bin/true|' systemd/gw.service >"$scratch/gw.service"
+if ! findings=$(systemd-analyze verify "$scratch/gw.service" 2>&1) || [[ $findings == *gw.service* ]]; then
+	echo "$findings" >&2
+	exit 1
+fi
+
+echo "== scripts"
+for script in dist.sh deb/postinst deb/prerm deb/postrm; do
+	bash -n "$script"
+done
+
+echo "== metric names and configs"
+go test .

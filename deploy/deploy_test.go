@@ -1,0 +1,132 @@
+// Package deploy holds the files in this folder to what gw really does.
+package deploy
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+	"go.uber.org/goleak"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/admin"
+	"github.com/gw/gw/internal/configfile"
+	"github.com/gw/gw/internal/status"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// find returns the first group of each match, and fails if there is none.
+func find(t *testing.T, pattern, text string) (found []string) {
+	t.Helper()
+	for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		found = append(found, m[1])
+	}
+	if found == nil {
+		t.Fatalf("nothing matches %s", pattern)
+	}
+	return found
+}
+
+func read(name string) string { return string(must(os.ReadFile(name))) }
+
+// scrape returns /metrics of an admin port with one route, endpoint and queue.
+func scrape(t *testing.T) string {
+	var cfg config.Config
+	cfg.SetDefaults()
+	one := map[string]uint64{"x": 1}
+	s := admin.New(admin.Source{
+		Config: func() *config.Config { return &cfg },
+		Log:    zerolog.Nop(),
+		Snapshot: func() status.Snapshot {
+			return status.Snapshot{
+				Routes: []status.Route{{Codes: map[int]uint64{200: 1}, Outcomes: one}},
+				Pools:  []status.Pool{{Endpoints: []status.Endpoint{{}}}},
+				Queues: []status.Queue{{Dropped: one, Rejected: one}},
+			}
+		},
+	})
+	defer s.Close()
+	ln := must(net.Listen("tcp", "127.0.0.1:0"))
+	s.Serve(ln)
+	res, err := http.Get("http://" + ln.Addr().String() + "/metrics")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer res.Body.Close()
+	return string(must(io.ReadAll(res.Body)))
+}
+
+func TestEveryMetricNamedIsServed(t *testing.T) {
+	metrics := scrape(t)
+	for _, file := range []string{"grafana/dashboard.json", "prometheus/alerts.yaml", "prometheus/alerts_test.yaml", "../docs/metrics.md", "../docs/health.md"} {
+		for _, name := range find(t, `\b((?:gw|go_memstats|process)_[a-z_]*[a-z])\b`, read(file)) {
+			if strings.HasPrefix(name, "process_") && runtime.GOOS != "linux" {
+				continue // other systems have only some of them
+			}
+			if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(metrics) {
+				t.Errorf("%s names %s, which /metrics lacks", file, name)
+			}
+		}
+	}
+}
+
+func TestEveryFamilyIsInTheManualWithItsTypeAndLabels(t *testing.T) {
+	metrics, manual := scrape(t), read("../docs/metrics.md")
+	for _, family := range find(t, `# TYPE (gw_.*)`, metrics) {
+		name, kind, _ := strings.Cut(family, " ")
+		series := find(t, `(?m)^(`+name+`(?:_count)?[ {].*)`, metrics)[0]
+		labels := regexp.MustCompile(`\w+=`).FindAllString(series, -1)
+		row := "| `" + name + "` | " + kind + " | " + strings.ReplaceAll(strings.Join(labels, ", "), "=", "")
+		if !strings.Contains(manual, strings.TrimSpace(row)+" |") {
+			t.Errorf("docs/metrics.md has no row %s |", row)
+		}
+	}
+}
+
+func TestEveryAlertIsTestedAndInTheManual(t *testing.T) {
+	for _, alert := range find(t, `alert: (\w+)`, read("prometheus/alerts.yaml")) {
+		for _, file := range []string{"prometheus/alerts_test.yaml", "../docs/metrics.md"} {
+			if !strings.Contains(read(file), alert) {
+				t.Errorf("%s lacks %s", file, alert)
+			}
+		}
+	}
+}
+
+func TestDrainEndsBeforeTheSupervisorKills(t *testing.T) {
+	const lastWords = 5 * time.Second // dead letters, the admin port and the log
+	for file, grace := range map[string]string{
+		"systemd/gw.yaml":    find(t, `TimeoutStopSec=(\w+)`, read("systemd/gw.service"))[0],
+		"kubernetes/gw.yaml": find(t, `terminationGracePeriodSeconds: (\d+)`, read("kubernetes/deployment.yaml"))[0] + "s",
+	} {
+		cfg := must(configfile.Load(file, configfile.Options{}))
+		cfg.SetDefaults()
+		if drain := cfg.Shutdown.Delay + cfg.Shutdown.Timeout; drain+lastWords > must(time.ParseDuration(grace)) {
+			t.Errorf("%s drains for %v, and is killed after %s", file, drain, grace)
+		}
+	}
+}
+
+func TestPodPortsAreTheConfigs(t *testing.T) {
+	cfg := must(configfile.Load("kubernetes/gw.yaml", configfile.Options{}))
+	for name, address := range map[string]string{"public": cfg.Listeners["public"].Address, "admin": cfg.Admin.Address} {
+		if port := find(t, `name: `+name+`, containerPort: (\d+)`, read("kubernetes/deployment.yaml"))[0]; address != ":"+port {
+			t.Errorf("port %s is %s, but gw listens on %s", name, port, address)
+		}
+	}
+}

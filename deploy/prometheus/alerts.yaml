@@ -1,0 +1,87 @@
+# GwUnreachable expects the scrape job to be named gw.
+groups:
+  - name: gw
+    rules:
+      - alert: GwUnreachable
+        expr: up{job="gw"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Prometheus cannot scrape {{ $labels.instance }}."
+
+      - alert: GwNotReady
+        expr: gw_ready == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is not ready; /readyz says why."
+
+      - alert: GwPoolDown
+        expr: gw_component_health{kind="pool"} == 2
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Pool {{ $labels.name }} has no working endpoint on {{ $labels.instance }}."
+
+      - alert: GwDegraded
+        expr: gw_component_health == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.name }} is DEGRADED on {{ $labels.instance }}; /health says why."
+
+      - alert: GwRouteErrors
+        expr: |
+          sum by (job, route) (rate(gw_requests_total{code=~"5.."}[5m]))
+            / sum by (job, route) (rate(gw_requests_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Route {{ $labels.route }} answers more than 5% of requests with 5xx."
+
+      - alert: GwSignalsDropped
+        expr: sum by (job, route, reason) (increase(gw_signals_dropped_total[5m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Route {{ $labels.route }} drops accepted signals: {{ $labels.reason }}."
+
+      - alert: GwSignalQueueFull
+        expr: sum by (job, route) (rate(gw_signals_rejected_total{reason=~"queue_full|too_many_origins"}[5m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Route {{ $labels.route }} has no room for signals."
+
+      - alert: GwDeadLettersLost
+        expr: increase(gw_signals_dead_letter_errors_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write the dead letters of route {{ $labels.route }}."
+
+      - alert: GwReloadFailed
+        expr: gw_config_last_reload_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its config file, and would not start with it."
+
+      - alert: GwConnectionsRefused
+        expr: rate(gw_connections_refused_total[5m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is at limits.max_connections."
+
+      - alert: GwDescriptorsLow
+        expr: process_open_fds / process_max_fds > 0.8 and on (job, instance) gw_build_info
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} uses more than 80% of its file descriptors."
+
+      - alert: GwLogLinesDropped
+        expr: rate(gw_log_lines_dropped_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The log reader of {{ $labels.instance }} does not keep up."

@@ -1,0 +1,140 @@
+# Each case has a series that must fire and one that must not.
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="gw",instance="a"}', values: 0x20}
+      - {series: 'up{job="gw",instance="b"}', values: 1x20}
+      - {series: 'up{job="other",instance="c"}', values: 0x20}
+    alert_rule_test:
+      - alertname: GwUnreachable
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: gw, instance: a}
+            exp_annotations: {summary: "Prometheus cannot scrape a."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_ready{instance="a"}', values: 0x20}
+      - {series: 'gw_ready{instance="b"}', values: 1x13 0x6}
+    alert_rule_test:
+      - alertname: GwNotReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "a is not ready; /readyz says why."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_component_health{instance="a",kind="pool",name="app"}', values: 2x20}
+      - {series: 'gw_component_health{instance="a",kind="pool",name="web"}', values: 1x20}
+    alert_rule_test:
+      - alertname: GwPoolDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, kind: pool, name: app}
+            exp_annotations: {summary: "Pool app has no working endpoint on a."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_component_health{instance="a",kind="signals",name="events"}', values: 1x20}
+      - {series: 'gw_component_health{instance="a",kind="pool",name="web"}', values: 0x10 1x9}
+    alert_rule_test:
+      - alertname: GwDegraded
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, kind: signals, name: events}
+            exp_annotations: {summary: "signals events is DEGRADED on a; /health says why."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_requests_total{route="orders",code="200"}', values: 0+94x20}
+      - {series: 'gw_requests_total{route="orders",code="502"}', values: 0+6x20}
+      - {series: 'gw_requests_total{route="web",code="404"}', values: 0+96x20}
+      - {series: 'gw_requests_total{route="web",code="502"}', values: 0+4x20}
+    alert_rule_test:
+      - alertname: GwRouteErrors
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, route: orders}
+            exp_annotations: {summary: "Route orders answers more than 5% of requests with 5xx."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_signals_dropped_total{route="events",reason="expired"}', values: 0x13 1x6}
+      - {series: 'gw_signals_dropped_total{route="events",reason="failed"}', values: 7x20}
+    alert_rule_test:
+      - alertname: GwSignalsDropped
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, route: events, reason: expired}
+            exp_annotations: {summary: "Route events drops accepted signals: expired."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_signals_rejected_total{route="events",reason="queue_full"}', values: 0+5x20}
+      - {series: 'gw_signals_rejected_total{route="web",reason="malformed"}', values: 0+5x20}
+    alert_rule_test:
+      - alertname: GwSignalQueueFull
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, route: events}
+            exp_annotations: {summary: "Route events has no room for signals."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_signals_dead_letter_errors_total{instance="a",route="events"}', values: 0x13 1x6}
+      - {series: 'gw_signals_dead_letter_errors_total{instance="b",route="events"}', values: 3x20}
+    alert_rule_test:
+      - alertname: GwDeadLettersLost
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, route: events}
+            exp_annotations: {summary: "a cannot write the dead letters of route events."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_config_last_reload_failed{instance="a"}', values: 1x20}
+      - {series: 'gw_config_last_reload_failed{instance="b"}', values: 1x10 0x9}
+    alert_rule_test:
+      - alertname: GwReloadFailed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a refused its config file, and would not start with it."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_connections_refused_total{instance="a"}', values: 0+5x20}
+      - {series: 'gw_connections_refused_total{instance="b"}', values: 5x20}
+    alert_rule_test:
+      - alertname: GwConnectionsRefused
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a is at limits.max_connections."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'process_open_fds{instance="a"}', values: 90x20}
+      - {series: 'process_max_fds{instance="a"}', values: 100x20}
+      - {series: 'gw_build_info{instance="a"}', values: 1x20}
+      - {series: 'process_open_fds{instance="other"}', values: 90x20}
+      - {series: 'process_max_fds{instance="other"}', values: 100x20}
+    alert_rule_test:
+      - alertname: GwDescriptorsLow
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a uses more than 80% of its file descriptors."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_log_lines_dropped_total{instance="a"}', values: 0+5x20}
+      - {series: 'gw_log_lines_dropped_total{instance="b"}', values: 5x20}
+    alert_rule_test:
+      - alertname: GwLogLinesDropped
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "The log reader of a does not keep up."}
