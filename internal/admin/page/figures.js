@@ -1,7 +1,6 @@
 // Numbers as short text and as small graphs. NaN stands for "nothing to measure".
 
 import {svg} from './dom.js';
-import {graphSeconds} from './history.js';
 
 const digits = new Intl.NumberFormat('en', {maximumSignificantDigits: 3});
 const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumSignificantDigits: 3});
@@ -28,7 +27,7 @@ export function elapsed(from, to) {
 export function graph(points, tone) {
   points = points.map(([age, value]) => [age, value || 0]);
   const top = Math.max(...points.map(([, value]) => value), 0);
-  const span = Math.max(points[0]?.[0] ?? 0, graphSeconds / 6);
+  const span = points[0]?.[0] || 1;
   const xy = points.map(([age, value]) => [(100 - 100 * age / span).toFixed(1), (29 - 26 * value / (top || 1)).toFixed(1)]);
   const line = `M${xy.join('L')}`;
   return svg('svg', {class: `graph ${top ? tone : 'flat'}`, viewBox: '0 0 100 30', preserveAspectRatio: 'none', 'aria-hidden': true},

@@ -1,6 +1,6 @@
 // Turns the counters of successive reports into rates and quantiles.
 
-export const graphSeconds = 60;
+const graphSeconds = 60;
 const figureSeconds = 10;
 
 export const sum = values => values.reduce((a, b) => a + b, 0);
@@ -71,12 +71,13 @@ function traffic(routes) {
   return reading;
 }
 
-let known = new Map(), started;
+let known = new Map(), started, latest;
 
 // record gives the report and each of its routes, endpoints and queues a series, and forgets those that are gone.
 export function record(report, time) {
-  if (report.started !== started) known.clear();
+  if (report.started !== started || time <= latest) known.clear(); // a restart, or a clock set back
   started = report.started;
+  latest = time;
   const former = known;
   known = new Map();
   const track = (owner, path, reading) => {
