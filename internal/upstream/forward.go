@@ -110,6 +110,8 @@ func (c *command) plan(err error) (next pool.Pick[*endpoint], wait time.Duration
 	switch {
 	case left <= 0 || callersEnd(err) || !c.Repeatable():
 		return next, 0, false
+	case err == nil && c.Request.Upload != nil: // the open exchange may yet take a piece of the body
+		return next, 0, false
 	case c.Sent && (spent || !rules.NonIdempotent && !c.Request.Idempotent()):
 		return next, 0, false
 	}
