@@ -67,6 +67,7 @@ func readTokenFile(path string) ([]byte, error) {
 
 func (t *Tokens) add(text []byte) error {
 	line, added := 0, false
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	for token := range bytes.Lines(text) {
 		line++
 		if token = bytes.TrimSpace(token); len(token) == 0 || token[0] == '#' {

@@ -2,6 +2,7 @@ package router
 
 import (
 	"bytes"
+	"slices"
 	"sync"
 )
 
@@ -27,6 +28,12 @@ type reader struct {
 	// ones stay valid in the old array.
 	scratch *[]byte
 	work    int
+	// kin are the routes that a route's own path leads to when read another
+	// way, as /queues/%2F leads to /queues. The config asks for that spelling,
+	// so they are no disagreement. While learning is set, they are gathered.
+	kin      [4]*rule
+	kinCount int
+	learning bool
 }
 
 // findInEveryReading returns the route of a path as it came, and whether every
@@ -39,17 +46,36 @@ func (t *Table) findInEveryReading(q *query, path []byte, found traits) (r *rule
 	w := reader{table: t, want: r, scratch: scratch}
 	if found&unusual == 0 {
 		agreed = w.looseAgrees(q, path)
-	} else if agreed = w.walk(q, path, 0); agreed && r != nil && r.strip && r.depth > 0 {
-		// The endpoint reads the rest with no prefix for ".." to remove.
-		if n := prefixLength(path, r.depth); n < len(path) {
-			w.prefix = path[:n]
-			agreed = w.walk(q, path[n:], 0)
-		}
+	} else {
+		agreed = w.walkAll(q, path)
 	}
 	if cap(*scratch) <= maxKeptScratch {
 		scratches.Put(scratch)
 	}
 	return r, agreed
+}
+
+// walkAll reports whether every reading of a request's path has the wanted route.
+func (w *reader) walkAll(q *query, path []byte) bool {
+	r := w.want
+	if r == nil || r.depth == 0 || !r.strip && !r.unusual {
+		return w.walk(q, path, 0)
+	}
+	n := prefixLength(path, r.depth)
+	if r.unusual {
+		w.learning = true
+		if !w.walk(q, path[:n], 0) {
+			return false
+		}
+		w.learning = false
+	}
+	if !w.walk(q, path, 0) {
+		return false
+	}
+	// The rest must also keep within the route by itself: after strip_prefix,
+	// the endpoint has no prefix for ".." to remove.
+	w.prefix, w.kinCount = path[:n], 0
+	return n == len(path) || w.walk(q, path[n:], 0)
 }
 
 // walk reports whether path, and all that steps[from:] can make of it, have the
@@ -91,9 +117,21 @@ func (w *reader) agrees(q *query, path []byte) bool {
 	top := len(*w.scratch)
 	*w.scratch = appendNormal(appendNormal(*w.scratch, w.prefix), path)
 	whole := (*w.scratch)[top:]
-	ok := w.table.strict.find(q, whole) == w.want && w.looseAgrees(q, whole)
+	ok := w.accepts(w.table.strict.find(q, whole)) && w.looseAgrees(q, whole)
 	*w.scratch = (*w.scratch)[:top]
 	return ok
+}
+
+func (w *reader) accepts(r *rule) bool {
+	if r == w.want || slices.Contains(w.kin[:w.kinCount], r) {
+		return true
+	}
+	if !w.learning || w.kinCount == len(w.kin) {
+		return false
+	}
+	w.kin[w.kinCount] = r
+	w.kinCount++
+	return true
 }
 
 // looseAgrees reports whether a server that ignores letter case and a final
@@ -107,9 +145,9 @@ func (w *reader) looseAgrees(q *query, path []byte) bool {
 	*w.scratch = appendLoose(*w.scratch, path)
 	r := w.table.loose.find(q, (*w.scratch)[top:])
 	*w.scratch = (*w.scratch)[:top]
-	if r == nil || r == w.want || !r.guarded {
+	if r == nil || !r.guarded || w.accepts(r) {
 		return true
 	}
 	// A config that has both spellings means them to differ.
-	return r.loosePath == w.want.loosePath && r.path != w.want.path && r.exact == w.want.exact
+	return r.loosePath == w.want.loosePath && r.path != w.want.path && (w.want.exact || !r.exact)
 }

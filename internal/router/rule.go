@@ -19,6 +19,7 @@ type rule struct {
 	path      string // "" for the root; only an exact path keeps a final slash
 	loosePath string // path in lower case, with no final slash
 	depth     int    // segments in path
+	unusual   bool   // path itself has several readings
 
 	port    int
 	exact   bool
@@ -44,8 +45,10 @@ func newRule(index int, route *config.Route) *rule {
 	if !route.Exact {
 		path = strings.TrimRight(path, "/")
 	}
+	_, found := scan([]byte(path))
 	r := &rule{
-		route: index, host: string(name), port: port, exact: route.Exact,
+		unusual: found&unusual != 0,
+		route:   index, host: string(name), port: port, exact: route.Exact,
 		path: path, loosePath: string(appendLoose(nil, []byte(path))), depth: strings.Count(path, "/"),
 		cors: route.CORS != nil, strip: route.StripPrefix,
 		guarded: len(route.Allow)+len(route.Deny) > 0 || route.Bearer != nil || route.RateLimit != nil ||
