@@ -1,0 +1,39 @@
+# gw beside a Wow service: commands come in on the public listener, and nodes
+# hand their signals to the internal one. See docs/signals.md.
+listeners:
+  public:
+    address: :8080
+  internal:
+    address: 127.0.0.1:8081 # only the network guards signals: keep this private
+
+pools:
+  orders:
+    endpoints: [127.0.0.1:9001, 127.0.0.1:9002]
+    transport: {connect: 1s}
+
+routes:
+  - name: commands
+    listeners: [public]
+    pool: orders
+
+  # Nodes take signals from anyone, so the public side must not reach them.
+  - name: private
+    path: /wow/internal
+    listeners: [public]
+    respond: {status: 404}
+
+  - name: signals
+    path: /wow/internal/signals
+    listeners: [internal]
+    pool: orders
+    signal:
+      origins: [pool] # add CIDR:port for the nodes of other services
+      service: orders # sent as Wow-Service
+      # The limits of Wow's own sender.
+      queue_capacity: 1024
+      concurrency: 16
+      max_batch: 64
+      max_attempts: 5
+      retry_backoff: 50ms
+      max_retry_backoff: 800ms
+      idle_timeout: 1m
