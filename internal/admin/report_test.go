@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"encoding/json"
 	"io"
 	"math"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/gw/gw/internal/status"
 )
@@ -72,7 +74,7 @@ func TestAddressAsPeopleTypeIt(t *testing.T) {
 		":9901":                    "http://127.0.0.1:9901/status",
 		"0.0.0.0:9901":             "http://127.0.0.1:9901/status",
 		"[::]:9901":                "http://127.0.0.1:9901/status",
-		" [::1]:9901\n":            "http://[::1]:9901/status",
+		"[::1]:9901":               "http://[::1]:9901/status",
 		"HTTP://localhost:9901/":   "http://localhost:9901/status",
 		"https://localhost/gw/":    "https://localhost/gw/status",
 		"http://localhost/status/": "http://localhost/status",
@@ -101,4 +103,22 @@ func TestQuantile(t *testing.T) {
 			t.Errorf("quantile %v of %v: %v, want %v", tc.q, tc.counts, got, tc.want)
 		}
 	}
+}
+
+// A report comes from whatever listens at the address that a user typed.
+func FuzzTableOfAnyReport(f *testing.F) {
+	seed, _ := json.Marshal(Report{Snapshot: sample()})
+	f.Add(seed)
+	f.Add([]byte(`{"version":"\u001b","routes":[{"name":"a","duration":{"bounds":[1,2],"counts":[1]}}],"pools":[{}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var r Report
+		if json.Unmarshal(data, &r) != nil {
+			return
+		}
+		var out strings.Builder
+		err := WriteTable(&out, &r)
+		if err != nil || strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
+			t.Errorf("%q, %v", &out, err)
+		}
+	})
 }

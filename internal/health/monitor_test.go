@@ -66,7 +66,7 @@ func TestWhatCountsAtOnce(t *testing.T) {
 		"nothing wrong":      {func(*rig) {}, Up, true, ""},
 		"starting":           {func(r *rig) { r.Serving = false }, Down, false, "not open"},
 		"draining":           {func(r *rig) { r.Serving, r.Draining = false, true }, Down, false, "draining"},
-		"one endpoint down":  {func(r *rig) { r.endpoints("UP", "DOWN") }, Degraded, true, "1 of 2 endpoints not UP (b:1)"},
+		"one endpoint down":  {func(r *rig) { r.endpoints("DOWN", "UP") }, Degraded, true, "1 of 2 endpoints not UP (a:1)"},
 		"last one degraded":  {func(r *rig) { r.endpoints("DEGRADED", "DOWN") }, Degraded, true, "2 of 2 endpoints not UP (b:1)"},
 		"one ejected":        {func(r *rig) { r.pool.Endpoints[0].State = status.Ejected }, Degraded, true, "a:1"},
 		"required pool down": {func(r *rig) { r.endpoints("DOWN", "DOWN") }, Down, false, "pool app is DOWN"},
@@ -144,14 +144,16 @@ func TestOnlyAStallOfTheGatewayFailsLiveness(t *testing.T) {
 		step  func(r *rig, e *status.Endpoint, i int)
 		stall string
 	}{
-		"streams stay open":    {func(*rig, *status.Endpoint, int) {}, ""},
-		"requests finish":      {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Routes[0].Outcomes["answered"]++ }, ""},
-		"outage":               {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++; e.Failures++ }, ""},
-		"retried on a status":  {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++; e.Retries++ }, ""},
-		"backlog of signals":   {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.queue.Accepted++ }, ""},
-		"nothing in flight":    {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Inflight = 0 }, ""},
-		"one answer, then not": {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts = 1 }, ""},
-		"answers go nowhere":   {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++ }, "no request has finished"},
+		"streams stay open":       {func(*rig, *status.Endpoint, int) {}, ""},
+		"upgrades keep opening":   {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Inflight++ }, ""},
+		"handshakes span samples": {func(r *rig, e *status.Endpoint, i int) { e.Attempts += uint64(i % 2); r.Inflight += int64(1 - i%2) }, ""},
+		"requests finish":         {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Routes[0].Outcomes["answered"]++ }, ""},
+		"outage":                  {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++; e.Failures++ }, ""},
+		"retried on a status":     {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++; e.Retries++ }, ""},
+		"backlog of signals":      {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.queue.Accepted++ }, ""},
+		"nothing in flight":       {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Inflight = 0 }, ""},
+		"one answer, then not":    {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts = 1 }, ""},
+		"answers go nowhere":      {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++ }, "no request has finished"},
 		"reload never ends": {func(r *rig, _ *status.Endpoint, i int) {
 			if i == 0 {
 				r.Reload.Running = r.now.Add(r.limits.SampleInterval)
@@ -160,7 +162,9 @@ func TestOnlyAStallOfTheGatewayFailsLiveness(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig()
-			r.Inflight = 5
+			r.Inflight = 50
+			r.Routes[0].Outcomes["answered"]++
+			r.tick()
 			for i := range 19 { // the last is stall_timeout after the first
 				if stall := r.monitor.Stall(r.now); stall != "" {
 					t.Fatalf("stalled after %d samples: %s", i, stall)

@@ -12,6 +12,7 @@ import (
 // well and their requests never finish.
 type progress struct {
 	last        tally
+	peak        int64     // of tally.unexplained since the last progress
 	first, seen time.Time // samples at which attempts had ended and nothing else moved
 }
 
@@ -21,6 +22,9 @@ type tally struct {
 	attempts uint64
 	finished uint64 // requests and signals
 	faults   uint64 // failures and retries
+	// unexplained is attempts less those that may be open upgrades, whose
+	// attempt ends at the 101 while their request stays in flight.
+	unexplained int64
 }
 
 // sample returns for how long the gateway has been stuck.
@@ -28,12 +32,12 @@ func (p *progress) sample(now time.Time, s *status.Snapshot) time.Duration {
 	t := count(s)
 	switch {
 	case s.Inflight == 0 || t.finished != p.last.finished || t.faults != p.last.faults || t.attempts < p.last.attempts:
-		p.first, p.seen = time.Time{}, time.Time{}
-	case t.attempts > p.last.attempts:
+		p.first, p.seen, p.peak = time.Time{}, time.Time{}, t.unexplained
+	case t.unexplained > p.peak:
 		if p.first.IsZero() {
 			p.first = now
 		}
-		p.seen = now
+		p.seen, p.peak = now, t.unexplained
 	}
 	p.last = t
 	return p.seen.Sub(p.first)
@@ -57,5 +61,6 @@ func count(s *status.Snapshot) (t tally) {
 			t.faults += e.Failures + e.Retries
 		}
 	}
+	t.unexplained = int64(t.attempts) - s.Inflight
 	return t
 }
