@@ -1,5 +1,6 @@
 //go:build !race
 
+//nolint:errcheck // a failed write of the test's endpoint shows in what the client returns
 package h2
 
 import (

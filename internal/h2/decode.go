@@ -43,7 +43,8 @@ func (d *decoder) init() { d.table.limit = tableSize }
 // one that is too large, so that the table stays in step with the endpoint's.
 func (d *decoder) decode(dst *block, src []byte) error {
 	dst.reset()
-	for ok := true; len(src) > 0; {
+	for len(src) > 0 {
+		var ok bool
 		if src[0]&0xe0 == 0x20 {
 			var limit int
 			if limit, src, ok = cutInt(src, 5); !ok || limit > tableSize || dst.size > 0 {

@@ -1,3 +1,4 @@
+//nolint:errcheck // a failed write of the test's endpoint shows in what the client returns
 package h2
 
 import (
@@ -103,7 +104,7 @@ func TestBrokenUploadNeverLooksWhole(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			scripted(t, Options{}, func(r *rig) {
-				call, f := newUpload("/")
+				call, f := newUpload()
 				call.Request.Length = 5
 				f.pieces <- []byte("abc")
 				done := r.start(call)
@@ -121,7 +122,7 @@ func TestBrokenUploadNeverLooksWhole(t *testing.T) {
 
 func TestUploadTimeIsNotCounted(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
-		call, f := newUpload("/")
+		call, f := newUpload()
 		start := time.Now()
 		call.Deadline = start.Add(100 * time.Millisecond)
 		done := r.start(call)
@@ -139,7 +140,7 @@ func TestUploadGoesAgainAfterGoAway(t *testing.T) {
 	for name, whole := range map[string]bool{"in the middle": false, "after its end": true} {
 		t.Run(name, func(t *testing.T) {
 			scripted(t, Options{}, func(r *rig) {
-				call, f := newUpload("/")
+				call, f := newUpload()
 				f.trailers = wire.Fields{wire.NewField("Sum", "7")}
 				rest := func() {
 					f.pieces <- []byte("ef")
@@ -179,7 +180,7 @@ func TestUploadGoesAgainAfterGoAway(t *testing.T) {
 
 func TestUploadTooLongToKeepIsNotSentAgain(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
-		call, f := newUpload("/")
+		call, f := newUpload()
 		f.pieces <- []byte(strings.Repeat("x", maxKept+1))
 		done := r.start(call)
 		r.accept().WriteRSTStream(1, http2.ErrCodeRefusedStream)

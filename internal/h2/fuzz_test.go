@@ -1,3 +1,4 @@
+//nolint:errcheck // a failed write of the test's endpoint shows in what the client returns
 package h2
 
 import (
@@ -148,8 +149,8 @@ func FuzzFrame(f *testing.F) {
 		framer.AllowIllegalReads = true
 		want, wantErr := framer.ReadFrame()
 		switch {
-		case errors.Is(err, errPush):
-			return
+		case errors.Is(err, errPush), got.kind > frameContinuation:
+			return // push is off, and x/net knows extensions that a client ignores
 		case err == nil && n > 0 && wantErr != nil && (got.kind == frameSettings || got.kind == frameWindowUpdate):
 			return // their values are checked when they are applied
 		case (err == nil && n > 0) != (wantErr == nil):
@@ -177,7 +178,7 @@ func FuzzConnection(f *testing.F) {
 	addFrames(f)
 	f.Fuzz(func(t *testing.T, b []byte) {
 		scripted(t, Options{Connect: time.Second, Size: 1}, func(r *rig) {
-			upload, feed := newUpload("/")
+			upload, feed := newUpload()
 			feed.pieces <- []byte("piece")
 			calls := []<-chan result{r.start(get()), r.start(newCall("POST", "/", "a body")), r.start(upload)}
 			p := r.accept(window(2))

@@ -1,3 +1,4 @@
+//nolint:errcheck // a failed write of the test's endpoint shows in what the client returns
 package h2
 
 import (
@@ -77,7 +78,7 @@ func TestConcurrentCallsGetTheirOwnAnswers(t *testing.T) {
 func TestLargeBodiesPassBothWays(t *testing.T) {
 	body := noise(5<<20 + 3)
 	againstNetHTTP(t, echo, func(t *testing.T, c *Client) {
-		streamed, f := newUpload("/")
+		streamed, f := newUpload()
 		for rest := body; rest != ""; rest = rest[min(len(rest), 100_000):] {
 			f.pieces <- []byte(rest[:min(len(rest), 100_000)])
 		}
@@ -105,7 +106,7 @@ func TestFullDuplexWithTrailers(t *testing.T) {
 		w.Header().Set(http.TrailerPrefix+"Grpc-Status", r.Trailer.Get("Sum"))
 	}
 	againstNetHTTP(t, handler, func(t *testing.T, c *Client) {
-		call, f := newUpload("/")
+		call, f := newUpload()
 		call.Request.Fields = wire.Fields{wire.NewField("Trailer", "Sum")}
 		f.trailers = wire.Fields{wire.NewField("Sum", "7")}
 		if err := c.RoundTrip(call, time.Now()); err != nil {
@@ -147,7 +148,7 @@ func TestSlowClientStallsNoOtherStream(t *testing.T) {
 func TestEarlyAnswerEndsTheUpload(t *testing.T) {
 	handler := func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no", http.StatusRequestEntityTooLarge) }
 	againstNetHTTP(t, handler, func(t *testing.T, c *Client) {
-		streamed, f := newUpload("/")
+		streamed, f := newUpload()
 		f.pieces <- []byte("and never the rest")
 		for _, call := range []*wire.Call{streamed, newCall("POST", "/", noise(4<<20))} {
 			if got := do(c, call); got.err != nil || got.status != 413 || got.body != "no\n" {

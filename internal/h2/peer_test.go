@@ -1,3 +1,4 @@
+//nolint:errcheck // a failed write of the test's endpoint shows in what the client returns
 package h2
 
 import (
@@ -40,9 +41,9 @@ type feed struct {
 	trailers wire.Fields
 }
 
-func newUpload(target string) (*wire.Call, *feed) {
+func newUpload() (*wire.Call, *feed) {
 	f := &feed{pieces: make(chan []byte, 64), stop: make(chan struct{})}
-	call := newCall("POST", target, "")
+	call := newCall("POST", "/", "")
 	call.Request.Upload, call.Request.Length = f, wire.Unknown
 	return call, f
 }
