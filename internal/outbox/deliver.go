@@ -145,7 +145,7 @@ func (s *sender) attempt(settings *Settings, part []*signal, size int, deadline 
 	answer := settings.Send(&s.batch)
 	o.addBodyBytes(-cap(body.B))
 	s.batch.Body = nil
-	bodies.Put(body)
+	putBody(body)
 	return answer
 }
 

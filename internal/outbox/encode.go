@@ -16,15 +16,22 @@ var (
 	ndjsonType = []byte("application/x-ndjson")
 	gzipCoding = []byte("gzip")
 
-	bodies  bytebufferpool.Pool
+	// bodies has a pool for each power of two. A single one would give a small
+	// batch a large buffer, which counts against queue_bytes, and drop the rare large ones.
+	bodies  [bits.UintSize]bytebufferpool.Pool
 	packers = sync.Pool{New: func() any {
 		w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an unknown level
-		return w
+		return &packer{gzip: w}
 	}}
 )
 
+type packer struct {
+	gzip   *gzip.Writer
+	packed bytes.Buffer
+}
+
 // encode makes part, of at most size bytes, the body of b. It returns the
-// buffer to put back in bodies, or nil if the body is a lone signal's own bytes.
+// buffer for putBody, or nil if the body is a lone signal's own bytes.
 func encode(b *Batch, cfg *config.Signal, part []*signal, size int) (buf *bytebufferpool.ByteBuffer) {
 	b.Body, b.ContentType, b.ContentEncoding = part[0].data, jsonType, nil
 	switch {
@@ -41,27 +48,33 @@ func encode(b *Batch, cfg *config.Signal, part []*signal, size int) (buf *bytebu
 		return buf
 	}
 
-	packed := bodies.Get()
-	w := packers.Get().(*gzip.Writer)
-	w.Reset(packed)
-	_, _ = w.Write(b.Body) // a ByteBuffer takes every write
-	_ = w.Close()
-	packers.Put(w)
+	p := packers.Get().(*packer)
+	defer packers.Put(p)
+	p.packed.Reset()
+	p.gzip.Reset(&p.packed)
+	_, _ = p.gzip.Write(b.Body) // a Buffer takes every write
+	_ = p.gzip.Close()
 	if buf != nil {
-		bodies.Put(buf)
+		putBody(buf)
 	}
-	b.Body, b.ContentEncoding = packed.B, gzipCoding
-	return packed
+	buf = getBody(p.packed.Len())
+	buf.Set(p.packed.Bytes())
+	b.Body, b.ContentEncoding = buf.B, gzipCoding
+	return buf
 }
 
 func getBody(size int) *bytebufferpool.ByteBuffer {
-	buf := bodies.Get()
+	class := bodyClass(size)
+	buf := bodies[class].Get()
 	if cap(buf.B) < size {
-		// The pool's size classes are powers of two; append would overshoot them.
-		buf.B = make([]byte, 0, 1<<bits.Len(uint(size-1)))
+		buf.B = make([]byte, 0, 1<<class)
 	}
 	return buf
 }
+
+func putBody(buf *bytebufferpool.ByteBuffer) { bodies[bodyClass(cap(buf.B))].Put(buf) }
+
+func bodyClass(size int) int { return bits.Len(uint(max(size, 64) - 1)) }
 
 func appendArray(dst []byte, part []*signal) []byte {
 	separator := byte('[')

@@ -1,0 +1,25 @@
+//go:build !race
+
+package intake
+
+import "testing"
+
+func TestSplitAllocatesNothing(t *testing.T) {
+	const array = "[" + sample + "," + sample + "]"
+	var p Parser
+	for name, body := range map[string][2][]byte{
+		"object": {[]byte(sample)},
+		"array":  {[]byte(array)},
+		"lines":  {[]byte(sample + "\r\n" + sample)},
+		"gzip":   {pack(array), []byte("gzip")},
+	} {
+		if n := testing.AllocsPerRun(100, func() {
+			if _, err := p.Split(body[0], nil, body[1], 1<<20, 1<<20); err != nil {
+				t.Fatal(err)
+			}
+			p.Release()
+		}); n > 0 {
+			t.Errorf("%s: %v allocations", name, n)
+		}
+	}
+}
