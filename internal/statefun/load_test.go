@@ -83,6 +83,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                           "m: has no document of kind",
 		"spec: {}":                                   "m:1: kind: is required",
+		"kind:\u00a0x\nspec: {}":                     "no-break space",
 		"- a":                                        "m:1: must be a block",
 		"kind: ConfigMap":                            "m:1: kind: this is a Kubernetes",
 		"a: \xff":                                    "m:1: this is not UTF-8",

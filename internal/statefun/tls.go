@@ -113,7 +113,7 @@ func locate(location, dir string) (path string, err error) {
 			return "", err
 		}
 	case strings.HasPrefix(rest, "//"):
-		return "", errors.New("must be a path, or start with file: or classpath:")
+		return "", errors.New("must be a path, file:path or classpath:path")
 	case strings.HasPrefix(location, "~/"):
 		home, err := os.UserHomeDir()
 		return filepath.Join(home, location[1:]), err

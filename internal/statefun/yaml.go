@@ -93,6 +93,9 @@ func (l *loader) document(tokens token.Tokens) (bodies []value) {
 		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 			line, cause = syntax.GetToken().Position.Line, syntax.GetMessage()
 		}
+		if slices.ContainsFunc(tokens, func(t *token.Token) bool { return strings.Contains(t.Value, "\u00a0") }) {
+			cause += "; this document has a no-break space, which YAML does not take for a space"
+		}
 		l.fail(value{line: line}, "not valid YAML: %s", cause)
 		return nil
 	}
