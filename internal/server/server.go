@@ -42,7 +42,7 @@ type Server struct {
 	conns map[*conn]struct{}
 }
 
-// Serve accepts from ln until Drain.
+// Serve accepts from ln until Stop.
 func Serve(ln net.Listener, opts Options) *Server {
 	s := &Server{Options: opts, listener: ln, accepted: make(chan struct{}), conns: map[*conn]struct{}{}}
 	s.draining, s.drain = context.WithCancel(context.Background())
@@ -110,13 +110,17 @@ func (s *Server) park(c *conn, parked bool) (ok bool) {
 // LastCall makes every answer from now on close its connection.
 func (s *Server) LastCall() { s.lastCall.Store(true) }
 
-// Drain stops accepting, closes idle connections and upgrades, and waits for
-// the requests that are running. When ctx ends it cuts them off, and returns
-// how many connections that hit.
-func (s *Server) Drain(ctx context.Context) (cut int) {
+// Stop closes the listening socket and the upgrades.
+func (s *Server) Stop() {
 	s.LastCall()
 	s.drain()
 	_ = s.listener.Close()
+}
+
+// Drain follows Stop. It closes idle connections and waits for the requests
+// that are running. When ctx ends it cuts them off, and returns how many
+// connections that hit.
+func (s *Server) Drain(ctx context.Context) (cut int) {
 	<-s.accepted
 	s.each(func(c *conn) {
 		if c.parked {

@@ -3,12 +3,11 @@ package upstream
 import (
 	"bytes"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/pemfile"
 	"github.com/gw/gw/internal/transport"
 )
 
@@ -65,29 +64,15 @@ func (s *Settings) loadTLS() (errs config.Errors) {
 		return nil
 	}
 	s.tls.ServerName, s.tls.InsecureSkipVerify = c.ServerName, c.InsecureSkipVerify
-	read := func(key, file string) (pem []byte, ok bool) {
-		if file == "" {
-			return nil, false
-		}
-		pem, err := os.ReadFile(file)
-		if err != nil {
-			errs = append(errs, config.Error{Key: key, Cause: err.Error()})
-		}
-		return bytes.TrimPrefix(pem, []byte("\xef\xbb\xbf")), err == nil // a byte order mark hides the first block
-	}
-	if ca, ok := read("tls.ca", c.CA); ok {
-		s.tls.RootCAs = x509.NewCertPool()
-		if !s.tls.RootCAs.AppendCertsFromPEM(ca) {
-			errs = append(errs, config.Error{Key: "tls.ca", Cause: c.CA + " holds no PEM certificate"})
+	if c.CA != "" {
+		var err error
+		if s.tls.RootCAs, err = pemfile.Authorities(c.CA); err != nil {
+			errs = append(errs, config.Error{Key: "tls.ca", Cause: err.Error()})
 		}
 	}
-	cert, hasCert := read("tls.cert", c.Cert)
-	if key, hasKey := read("tls.key", c.Key); hasCert && hasKey {
-		pair, err := tls.X509KeyPair(cert, key)
-		if err != nil {
-			errs = append(errs, config.Error{Key: "tls.cert", Cause: err.Error()})
-		}
-		s.tls.Certificates = []tls.Certificate{pair}
+	if c.Cert != "" {
+		pair, faults := pemfile.KeyPair("tls", c.Cert, c.Key)
+		s.tls.Certificates, errs = []tls.Certificate{pair}, append(errs, faults...)
 	}
 	return errs
 }

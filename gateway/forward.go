@@ -1,0 +1,71 @@
+package gateway
+
+import (
+	"errors"
+	"time"
+
+	"github.com/gw/gw/internal/sizes"
+	"github.com/gw/gw/internal/upstream"
+	"github.com/gw/gw/internal/wire"
+)
+
+// forward sends a command to the route's pool.
+func forward(x *exchange) outcome {
+	req := x.req
+	x.target = x.route.choose(x)
+	if end := x.limitBody(min(int64(x.route.cfg.MaxRequestBytes), x.target.maxPayload)); end != undecided {
+		return end
+	}
+	if !x.count() {
+		return overloaded
+	}
+	now := req.Start
+	if req.Upload != nil && req.Length != wire.Unknown && req.Length <= int64(sizes.Buffered) {
+		// A small body leaves with its head in one write, and can be sent again.
+		if end := x.gather(); end != undecided {
+			return end
+		}
+		now = time.Now()
+	}
+	if x.target.hash != nil {
+		x.trip.Key = x.target.hash.of(x)
+	}
+	rewrite(x)
+	return x.send(x.target.pool, now)
+}
+
+// send leaves the request undecided if an endpoint answers.
+func (x *exchange) send(pool *upstream.Pool, now time.Time) outcome {
+	trip, req := &x.trip, x.req
+	trip.Request, trip.Caller, trip.Silence = &req.Request, req.Client, req.Settings.BodyTimeout
+	if x.grpc {
+		// Nothing tells a unary call from a stream whose first message is an hour away.
+		trip.Unbounded, trip.Silence = true, req.Settings.StreamIdleTimeout
+	}
+	err := pool.Forward(trip, now)
+	x.unpin()
+	if err == nil {
+		x.open = true
+		return undecided
+	}
+	switch x.cause = err; {
+	case errors.Is(err, wire.ErrGone):
+		return abandoned
+	case errors.Is(err, wire.ErrUpload):
+		return x.refuse(faultOutcome(x.upload.err), x.upload.err)
+	case !trip.MayHaveRun && errors.Is(err, wire.ErrBusy):
+		return overloaded
+	case !trip.MayHaveRun:
+		return unreachable
+	case errors.Is(err, wire.ErrTimeout):
+		return timedOut
+	}
+	return broken
+}
+
+func (x *exchange) closeTrip(broke bool) {
+	if x.open {
+		x.open = false
+		x.trip.Finish(broke)
+	}
+}

@@ -1,0 +1,86 @@
+package gateway
+
+import (
+	"net"
+	"sync/atomic"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/admit"
+	"github.com/gw/gw/internal/deadletter"
+	"github.com/gw/gw/internal/outbox"
+	"github.com/gw/gw/internal/router"
+	"github.com/gw/gw/internal/server"
+	"github.com/gw/gw/internal/upstream"
+)
+
+// generation is one config in force. It does not change once it is installed.
+type generation struct {
+	cfg       *config.Config
+	routes    []*route
+	unmatched *tally
+	adminAddr net.Addr
+	// users counts the requests that may still reach for a pool or an outbox.
+	// It stands apart, so that waiting for it keeps no routes in memory.
+	users *atomic.Int64
+	parts
+	limiters map[string]*admit.Limiter // by route
+	tallies  map[tallyKey]*tally
+}
+
+// parts are what runs. A generation takes over those of the last that have the
+// same name, and the rest are released.
+type parts struct {
+	fronts   map[string]*front // by socketKey
+	pools    map[string]*upstream.Pool
+	outboxes map[string]*outbox.Outbox   // by route
+	hosts    map[string]*hostPools       // by route
+	letters  map[string]*deadletter.File // by path
+}
+
+func (p parts) without(kept parts) parts {
+	return parts{
+		fronts: missing(p.fronts, kept.fronts), pools: missing(p.pools, kept.pools),
+		outboxes: missing(p.outboxes, kept.outboxes), hosts: missing(p.hosts, kept.hosts),
+		letters: missing(p.letters, kept.letters),
+	}
+}
+
+func missing[V any](all, kept map[string]V) map[string]V {
+	gone := map[string]V{}
+	for name, v := range all {
+		if _, ok := kept[name]; !ok {
+			gone[name] = v
+		}
+	}
+	return gone
+}
+
+// front is a listening socket. It outlives reloads, and even a change of its name.
+type front struct {
+	g       *Gateway
+	server  *server.Server
+	binding atomic.Pointer[binding]
+}
+
+// binding is a generation as one listener sees it.
+type binding struct {
+	*generation
+	name     string
+	settings *server.Settings
+	table    *router.Table
+}
+
+func (f *front) settings() *server.Settings { return f.binding.Load().settings }
+
+// pin counts the caller among the users of the binding in force. The second
+// look makes sure that a release has not already found no users.
+func (f *front) pin() *binding {
+	for {
+		b := f.binding.Load()
+		b.users.Add(1)
+		if f.binding.Load() == b {
+			return b
+		}
+		b.users.Add(-1)
+	}
+}

@@ -1,0 +1,147 @@
+package gateway
+
+import (
+	"bytes"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/gw/gw/internal/statefun"
+	"github.com/gw/gw/internal/upstream"
+)
+
+// hostPools are the pools that a statefun route makes from {function.name} in
+// a host. They outlive reloads.
+type hostPools struct {
+	log zerolog.Logger
+
+	mu      sync.RWMutex
+	route   *functionRoute
+	pools   map[string]*hostPool // by name: the endpoint's pool, "@", the host
+	sweeper *time.Timer
+	closing sync.WaitGroup
+}
+
+type hostPool struct {
+	pool      *upstream.Pool
+	functions string // of the endpoint it was made from
+	function  []byte
+	calls     atomic.Int64 // waiting for a head; raised under mu only
+	lastUsed  atomic.Int64
+}
+
+func (h *hostPool) leave() {
+	h.lastUsed.Store(time.Now().UnixNano())
+	h.calls.Add(-1)
+}
+
+// enter returns a function's pool, which the caller must leave, or nil if there is no room for it.
+func (s *hostPools) enter(prefix string, host []byte, e *statefun.Endpoint, function []byte) *hostPool {
+	var space [512]byte
+	name := append(append(append(space[:0], prefix...), '@'), host...)
+	s.mu.RLock()
+	h := s.pools[string(name)]
+	if h != nil {
+		h.calls.Add(1)
+	}
+	s.mu.RUnlock()
+	if h != nil {
+		return h
+	}
+	return s.create(string(name), e, function)
+}
+
+func (s *hostPools) create(name string, e *statefun.Endpoint, function []byte) *hostPool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := s.pools[name]
+	if h == nil {
+		settings, err := s.route.settings(e, function)
+		if err != nil || len(s.pools) >= s.route.cfg.MaxPools && !s.evictOldest() {
+			return nil
+		}
+		h = &hostPool{pool: upstream.New(name, settings, s.log), functions: e.Functions, function: bytes.Clone(function)}
+		if s.pools[name] = h; len(s.pools) == 1 {
+			s.sweeper.Reset(s.route.cfg.IdleTimeout / 4)
+		}
+	}
+	h.calls.Add(1)
+	return h
+}
+
+// evictOldest makes room, so that made-up names cannot lock real ones out.
+func (s *hostPools) evictOldest() bool {
+	oldest := ""
+	for name, h := range s.pools {
+		if h.calls.Load() == 0 && (oldest == "" || h.lastUsed.Load() < s.pools[oldest].lastUsed.Load()) {
+			oldest = name
+		}
+	}
+	if oldest != "" {
+		s.remove(oldest)
+	}
+	return oldest != ""
+}
+
+func (s *hostPools) remove(name string) {
+	s.closing.Go(s.pools[name].pool.Close)
+	delete(s.pools, name)
+}
+
+func (s *hostPools) sweep() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	idle := s.route.cfg.IdleTimeout
+	for name, h := range s.pools {
+		if h.calls.Load() == 0 && time.Since(time.Unix(0, h.lastUsed.Load())) >= idle {
+			s.remove(name)
+		}
+	}
+	if len(s.pools) > 0 {
+		s.sweeper.Reset(idle / 4)
+	}
+}
+
+// apply follows a new module: a pool stays if its endpoint still gives it the same host.
+func (s *hostPools) apply(routeName string, route *functionRoute) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.route = route; s.pools == nil {
+		s.pools, s.sweeper = map[string]*hostPool{}, time.AfterFunc(route.cfg.IdleTimeout, s.sweep)
+	}
+	endpoints := map[string]*statefun.Endpoint{}
+	for _, e := range route.module.Endpoints {
+		endpoints[e.Functions] = e
+	}
+	for name, h := range s.pools {
+		e := endpoints[h.functions]
+		if e != nil && e.PerFunction && name == routeName+"/"+e.Functions+"@"+string(e.AppendHost(nil, h.function)) {
+			if settings, err := route.settings(e, h.function); err == nil {
+				h.pool.Apply(settings)
+				continue
+			}
+		}
+		s.remove(name)
+	}
+}
+
+func (s *hostPools) all() (pools []*upstream.Pool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, h := range s.pools {
+		pools = append(pools, h.pool)
+	}
+	return pools
+}
+
+func (s *hostPools) close() {
+	s.mu.Lock()
+	s.sweeper.Stop()
+	for name := range s.pools {
+		s.remove(name)
+	}
+	s.mu.Unlock()
+	s.closing.Wait()
+}

@@ -1,0 +1,103 @@
+package gateway
+
+import (
+	"errors"
+	"io"
+	"math"
+	"time"
+
+	"github.com/gw/gw/internal/server"
+	"github.com/gw/gw/internal/sizes"
+	"github.com/gw/gw/internal/wire"
+)
+
+var errAnswerTooLarge = errors.New("the answer is over payload_max_bytes")
+
+// respond passes the endpoint's answer on.
+func respond(x *exchange) outcome {
+	resp, req := &x.trip.Response, x.req
+	room := x.target.maxPayload
+	if label, _ := resp.Fields.Get(wire.ContentType); wire.HasPrefixFold(label, "text/event-stream") || x.grpc && server.IsGRPC(resp.Fields) {
+		room, x.trip.Silence = math.MaxInt64, req.Settings.StreamIdleTimeout
+	}
+	if resp.Length > room {
+		return answerTooLarge
+	}
+	x.status, resp.Fields = resp.Status, x.decorate(resp.Fields)
+	if resp.Tunnel != nil {
+		x.uncount()
+		x.upgradedAt = time.Now()
+		req.Client.Tunnel(resp)
+		return upgraded
+	}
+	silence := req.Settings.BodyTimeout
+	if x.grpc {
+		silence = x.trip.Silence // not reading is how a gRPC client paces a stream
+	}
+	req.Client.Head(resp, silence)
+	return x.relay(resp.Body, room)
+}
+
+// decorate applies the route's rules to an answer, whoever gives it.
+func (x *exchange) decorate(fields wire.Fields) wire.Fields {
+	if x.route == nil {
+		return fields
+	}
+	if x.route.cors != nil {
+		fields = x.route.cors.Decorate(x.origin, fields)
+	}
+	return x.route.responseRules.apply(fields)
+}
+
+// relay copies the body. What has arrived together leaves in one write, and
+// nothing is held back while gw waits for more.
+func (x *exchange) relay(body wire.Download, room int64) outcome {
+	client := x.req.Client
+	if !body.Ready() && client.Write(nil, true) != nil {
+		return abandoned
+	}
+	for held := 0; ; {
+		p, err := body.Next()
+		if room -= int64(len(p)); room < 0 {
+			err = errAnswerTooLarge
+		}
+		if err != nil {
+			return x.endBody(body, err)
+		}
+		held += len(p)
+		flush := held >= sizes.Copy/4 || !body.Ready()
+		if flush {
+			held = 0
+		}
+		if x.sent += int64(len(p)); client.Write(p, flush) != nil {
+			return abandoned
+		}
+	}
+}
+
+func (x *exchange) endBody(body wire.Download, err error) outcome {
+	client := x.req.Client
+	switch {
+	case errors.Is(err, wire.ErrGone):
+		return abandoned
+	case errors.Is(err, io.EOF):
+		if client.End(body.Trailers()) != nil {
+			return abandoned
+		}
+		return answered
+	}
+	x.cause = err
+	_ = client.Write(nil, true) // it is cut either way
+	x.closeTrip(!errors.Is(err, wire.ErrUpload) && !errors.Is(err, errAnswerTooLarge))
+	if x.grpc {
+		// Trailers can still tell a gRPC client what happened.
+		end := broken
+		if errors.Is(err, wire.ErrUpload) {
+			end = faultOutcome(x.upload.err)
+		} else if errors.Is(err, wire.ErrTimeout) {
+			end = timedOut
+		}
+		_ = client.End(x.appendGRPCStatus(x.answer.Fields[:0], end))
+	}
+	return cut
+}

@@ -1,0 +1,124 @@
+package gateway
+
+import (
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/gw/gw/internal/deadletter"
+	"github.com/gw/gw/internal/outbox"
+	"github.com/gw/gw/internal/upstream"
+	"github.com/gw/gw/internal/wire"
+)
+
+// A sink's answer to a batch is read, so that its connection can be used
+// again, but only so much of it and for so long.
+const (
+	maxSinkAnswer     = 256 << 10
+	sinkAnswerSilence = time.Second
+)
+
+// signalRoute is what a signal route adds to a route.
+type signalRoute struct {
+	awaited     bool
+	origins     *outbox.Origins
+	concurrency int
+	path, host  []byte
+	fields      wire.Fields // of every batch
+
+	// Set by install.
+	outbox *outbox.Outbox
+	pool   *upstream.Pool
+	inPool func(origin string) bool
+}
+
+func (p *plan) signalRoute(key string, r *route) *signalRoute {
+	cfg := r.cfg.Signal
+	s := &signalRoute{
+		awaited: cfg.Ack == "delivered", concurrency: cfg.Concurrency,
+		path: []byte(cfg.Path), host: r.host, fields: sortedFields(cfg.Headers),
+	}
+	if cfg.Service != "" {
+		s.fields = append(s.fields, wire.NewField("Wow-Service", cfg.Service))
+	}
+	var err error
+	s.origins, err = outbox.ParseOrigins(cfg.Origins)
+	p.fail(key+".origins", err)
+	if cfg.DeadLetter != "" {
+		p.fail(key+".dead_letter", deadletter.Check(cfg.DeadLetter))
+	}
+	return s
+}
+
+// connect gives the route its pool. The Via stops batches that loop back.
+func (s *signalRoute) connect(pool *upstream.Pool, pseudonym []byte) {
+	s.pool, s.inPool = pool, pool.Has
+	s.fields = append(s.fields, via.With(append([]byte("1.1 "), pseudonym...)))
+}
+
+// delivery is one attempt for a batch, and the wire.Caller that waits for it.
+type delivery struct {
+	trip    upstream.Trip
+	request wire.Request
+	batch   *outbox.Batch
+}
+
+var deliveries = sync.Pool{New: func() any { return new(delivery) }}
+
+func (d *delivery) Gone() bool             { return d.batch.Cancelled() }
+func (d *delivery) Interim(*wire.Response) {}
+
+var (
+	post            = []byte(http.MethodPost)
+	contentType     = wire.NewField("Content-Type", "")
+	contentEncoding = wire.NewField("Content-Encoding", "")
+)
+
+func (s *signalRoute) send(b *outbox.Batch) outbox.Answer {
+	d := deliveries.Get().(*delivery)
+	defer deliveries.Put(d)
+	fields := append(d.request.Fields[:0], s.fields...)
+	if !fields.Has(wire.ContentType) {
+		fields = append(fields, contentType.With(b.ContentType))
+	}
+	if len(b.ContentEncoding) > 0 {
+		fields = append(fields, contentEncoding.With(b.ContentEncoding))
+	}
+	d.batch = b
+	d.request = wire.Request{Method: post, Target: s.path, Host: s.host, Fields: fields, Length: int64(len(b.Body)), Body: b.Body}
+	trip := &d.trip
+	trip.Reset()
+	trip.Request, trip.Caller, trip.Deadline, trip.Share = &d.request, d, b.Deadline, s.concurrency
+	now := time.Now()
+	trip.Silence = b.Deadline.Sub(now)
+	if err := s.pool.Send(trip, b.Origin, now); err != nil {
+		return outbox.Answer{Err: err}
+	}
+	defer trip.Finish(false)
+	answer := outbox.Answer{Status: trip.Response.Status}
+	if value, ok := trip.Response.Fields.Get(wire.RetryAfter); ok {
+		answer.RetryAfter = parseRetryAfter(value, trip.Answered)
+	}
+	trip.Silence = sinkAnswerSilence
+	for body, read := trip.Response.Body, 0; read < maxSinkAnswer; {
+		if !body.Ready() && time.Since(trip.Answered) > sinkAnswerSilence {
+			break
+		}
+		p, err := body.Next()
+		if read += len(p); err != nil {
+			break
+		}
+	}
+	return answer
+}
+
+// parseRetryAfter reads seconds or a date (RFC 9110, section 10.2.3); else 0.
+func parseRetryAfter(value []byte, now time.Time) time.Duration {
+	if seconds, ok := wire.ParseLength(value); ok {
+		return time.Duration(min(seconds, 1<<31)) * time.Second
+	}
+	if date, err := http.ParseTime(string(value)); err == nil {
+		return max(date.Sub(now), 0)
+	}
+	return 0
+}
