@@ -83,6 +83,7 @@ type store struct {
 	held  int64 // bytes handed out
 	spare int64 // bytes in free
 	peak  int64 // the most held since the last trim
+	shed  int64 // bytes let go of since the last collection
 }
 
 // get returns an empty signal with room for n bytes.
@@ -121,14 +122,13 @@ func (st *store) shrinkTo(limit int64) {
 		}
 		st.free[class] = s.next
 		st.spare -= s.cost()
+		st.shed += s.cost()
 	}
 }
 
-// trim lets go of what has not been needed since the last trim, and returns how much.
-func (st *store) trim() int64 {
+// trim lets go of what has not been needed since the last trim.
+func (st *store) trim() {
 	const reserve = 1 << 20 // absorbs the swings of steady traffic
-	before := st.spare
 	st.shrinkTo(st.peak + reserve)
 	st.peak = st.held
-	return before - st.spare
 }

@@ -35,6 +35,7 @@ func (o *Outbox) sweepUntilStopped() {
 				tick.Stop()
 			}
 		}
+		o.collect()
 	}
 }
 
@@ -67,11 +68,22 @@ func (o *Outbox) trim(now time.Duration) (resting bool) {
 		}
 	}
 	resting = len(o.queues) == 0 && o.store.peak == 0
-	freed := o.store.trim()
+	o.store.trim()
 	o.mu.Unlock()
-	if freed >= burstBytes {
-		// A gateway that allocates nothing would not collect for minutes.
+	return resting
+}
+
+// collect returns the memory that the store has let go of, once it is much.
+// Left alone, a gateway that allocates nothing would keep it for minutes, and
+// a full queue whose signals change size would double the heap.
+func (o *Outbox) collect() {
+	o.mu.Lock()
+	due := o.store.shed >= max(burstBytes, o.store.held/4)
+	if due {
+		o.store.shed = 0
+	}
+	o.mu.Unlock()
+	if due {
 		debug.FreeOSMemory()
 	}
-	return resting
 }
