@@ -19,6 +19,7 @@ type cli struct {
 	Demo       demoCommand       `cmd:"" help:"Serve with built-in upstreams, and print curl lines to try."`
 	Status     statusCommand     `cmd:"" help:"Show the pools and queues of a running gateway."`
 	Route      routeCommand      `cmd:"" help:"Explain which route a request matches."`
+	Replay     replayCommand     `cmd:"" help:"Send the signals in a dead-letter file again."`
 	Schema     schemaCommand     `cmd:"" help:"Print the JSON Schema of a config file."`
 	Completion completionCommand `cmd:"" help:"Print a line that sets up completion in a shell."`
 	Version    versionCommand    `cmd:"" help:"Print the version and the build."`

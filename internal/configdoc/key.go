@@ -96,10 +96,10 @@ func (k *Key) place() string {
 	return k.path
 }
 
-var goName = regexp.MustCompile(`(as )?\b[A-Z][\w-]*`)
+var goName = regexp.MustCompile(`(as |Flink )?\b[A-Z][\w-]*`)
 
 // inKeys respells the fields of t that a comment names as their keys. A name
-// after "as" is a header's: "sent as Host".
+// after "as" or "Flink" is not a field's: "sent as Host", "Flink StateFun".
 func inKeys(comment string, t reflect.Type) string {
 	return goName.ReplaceAllStringFunc(comment, func(name string) string {
 		if f, ok := t.FieldByName(name); ok {

@@ -12,8 +12,9 @@ const (
 	maxDepth     = 64
 	maxBlockKeys = 20_000
 	maxTokens    = 2_000_000
-	// maxShifts allows 20,000 keys without a value among 500,000 tokens.
-	maxShifts = 10_000_000_000
+	// The parser shifts all later tokens for each key without a value. This
+	// allows 10,000 such keys among 400,000 tokens.
+	maxShifts = 2_000_000_000
 )
 
 // rejoinColons mends a fault of the lexer, which in {endpoints: [host:80]}
@@ -89,7 +90,7 @@ func checkCost(tokens token.Tokens) *config.Error {
 					return faultAt(t.Position.Line, "a block has at most %d keys", maxBlockKeys)
 				}
 			}
-			if next := t.Next; next != nil && (next.Type == token.CommentType || next.Position.Column <= column) {
+			if lacksValue(t, column) {
 				shifts += int64(len(tokens) - i)
 			}
 		}
@@ -101,4 +102,16 @@ func checkCost(tokens token.Tokens) *config.Error {
 		}
 	}
 	return nil
+}
+
+// lacksValue reports whether nothing follows the colon or dash of an entry that starts in column.
+func lacksValue(mark *token.Token, column int) bool {
+	next := mark.Next
+	for next != nil && next.Type == token.CommentType {
+		next = next.Next
+	}
+	if next != nil && mark.Type == token.MappingValueType && next.Type == token.SequenceEntryType {
+		return next.Position.Column < column // a list may stand as far left as its key
+	}
+	return next != nil && next.Position.Column <= column
 }
