@@ -72,7 +72,7 @@ func New(opts Options) *Client {
 // seen the request.
 func (c *Client) RoundTrip(call *wire.Call, now time.Time) error {
 	err := c.attempt(call, now)
-	if err != nil && errors.Is(err, errSwitched) {
+	if err != nil && errors.Is(err, errSwitched) && call.Repeatable() {
 		err = c.attempt(call, time.Now())
 	}
 	return err
