@@ -33,7 +33,7 @@ ifneq ($(INTEROP),)
 endif
 
 interop: ## Test gw against real clients (needs chromium, nginx, h2load, prometheus)
-	cd test/interop && go test ./...
+	cd test/interop && go test -count=1 ./...
 
 fuzz: ## Run each fuzz target for FUZZTIME (10s)
 	@set -e; for pkg in $$(go list ./...); do \

@@ -22,6 +22,7 @@ type setup struct {
 	endpoints     []behaviour // the default is three that answer at once
 	signals       bool        // the figure is per signal that the endpoints counted
 	faults        bool        // health checking on, and every run from a cold start
+	steady        bool        // the figure leaves out the opening and closing of connections
 	large         bool        // peers get their settings for large bodies
 	tlsIn         bool
 	tlsOut, h2Out bool
@@ -169,6 +170,14 @@ func (p *proxy) url() string {
 func (p *proxy) counted() (n int64) {
 	for _, u := range p.upstreams {
 		n += u.signals.Load()
+	}
+	return n
+}
+
+// answered is the number of HTTP/1.1 requests that the upstreams have answered with 200.
+func (p *proxy) answered() (n int64) {
+	for _, u := range p.upstreams {
+		n += u.answers.Load()
 	}
 	return n
 }

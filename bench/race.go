@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -162,7 +160,7 @@ func (r *rig) runScenario(s scenario) error {
 func (r *rig) startWarm(program string, s setup) (*proxy, error) {
 	s.connections = min(s.connections, r.room())
 	p, err := r.start(program, s)
-	if err != nil || s.faults || r.quick {
+	if err != nil || s.faults || s.steady || r.quick {
 		return p, err
 	}
 	if _, err = p.drive(s.load, time.Second); err == nil {
@@ -177,96 +175,3 @@ func (r *rig) startWarm(program string, s setup) (*proxy, error) {
 
 // room is how many calls a proxy can hold, at two descriptors each.
 func (r *rig) room() int { return (r.descriptors - 200) / 2 }
-
-// reading is the state of a proxy's counters.
-type reading struct {
-	cpu              time.Duration
-	signals, mallocs float64
-}
-
-// read waits until the proxy has sent on its signals. The CPU time is taken
-// before the scrape, which would add to it.
-func (p *proxy) read() (now reading, err error) {
-	if p.signals && p.admin != "" {
-		if _, err := p.settle(); err != nil {
-			return now, err
-		}
-	}
-	now.signals = float64(p.counted())
-	if p.pid == 0 {
-		return now, nil
-	}
-	s, err := readStat(p.pid)
-	now.cpu = s.cpu
-	if err != nil || p.admin == "" {
-		return now, err
-	}
-	m, err := p.metrics()
-	mallocs, ok := m["go_memstats_mallocs_total"]
-	if err == nil && !ok {
-		err = errors.New("/metrics has no go_memstats_mallocs_total")
-	}
-	now.mallocs = mallocs
-	return now, err
-}
-
-// measure makes one run.
-func (p *proxy) measure() (figures, error) {
-	before, err := p.read()
-	if err != nil {
-		return nil, err
-	}
-	if s, err := readStat(p.pid); err == nil {
-		before.cpu = s.cpu // leaves out the scrape that read has just made
-	}
-	t, err := p.drive(p.load, p.rig.duration)
-	if err != nil {
-		return nil, err
-	}
-	after, err := p.read()
-	if err != nil {
-		return nil, err
-	}
-	done := t.Succeeded
-	if p.signals {
-		done = after.signals - before.signals
-	}
-	if done == 0 {
-		return nil, fmt.Errorf("nothing got through: %+v", t)
-	}
-	f := figures{
-		rate: done / t.Seconds, p50: t.P50 / 1000, p99: t.P99 / 1000, p999: t.P999 / 1000,
-		errorCount: t.errors(), errorRate: 1e6 * t.errors() / (t.Succeeded + t.errors()),
-	}
-	if p.admin != "" {
-		f[allocs] = (after.mallocs - before.mallocs) / done
-	}
-	if p.pid != 0 {
-		f[cpu] = float64((after.cpu - before.cpu).Microseconds()) / done
-		peak, err := memory(p.pid, "VmHWM")
-		f[rss] = peak / 1e6
-		return f, err
-	}
-	return f, nil
-}
-
-func (r *rig) saveProfile(name string, s setup) error {
-	s.pprof = true
-	p, err := r.startWarm("gw", s)
-	if err != nil {
-		return err
-	}
-	defer p.stop()
-	driven := make(chan error)
-	go func() {
-		_, err := p.drive(p.load, r.duration)
-		driven <- err
-	}()
-	profile, err := get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", p.admin, r.duration.Seconds()))
-	if err := errors.Join(err, <-driven, os.MkdirAll(r.profile, 0o755)); err != nil {
-		return err
-	}
-	file := filepath.Join(r.profile, name+".prof")
-	progress("  saved %s", file)
-	return os.WriteFile(file, profile, 0o644)
-}

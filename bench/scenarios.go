@@ -53,7 +53,7 @@ var scenarios = []scenario{
 		{"gw-access-log", "gw", editing(func(c *gwConfig) { c.top["log"] = object{"access": true} }), "gw"},
 		{"gw-rules", "gw", editing(rules), "gw"},
 	}},
-	{"connections", "5,000 active connections against 256", cpu, setup{load: load{connections: 256}}, []contestant{
+	{"connections", "5,000 active connections against 256", cpu, setup{steady: true, load: load{connections: 256}}, []contestant{
 		plainGW, {"gw-5000", "gw", func(s *setup) { s.connections = 5000 }, "gw"},
 	}},
 	{"fixed-rate", "Latency at 10,000 commands a second", p99, setup{load: load{tool: "pace", connections: 64, rate: 10000}},

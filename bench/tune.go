@@ -149,11 +149,11 @@ func burst(t *trial) error {
 	if _, err := p.drive(large, t.duration); err != nil {
 		return err
 	}
-	t.found("Peak RSS", t.megabytes("VmHWM"), "MB")
 	calm := time.Duration(t.size(10, 1)) * time.Second
 	if _, err := p.drive(load{calls: []call{smallCommand, smallSignal}}, calm); err != nil {
 		return err
 	}
+	t.found("Peak RSS", t.megabytes("VmHWM"), "MB")
 	t.found(fmt.Sprintf("RSS after %v of small bodies", calm), t.megabytes("VmRSS"), "MB")
 	after, err := p.measure()
 	t.found("Allocations per request, mixed sizes again", after[allocs], "")

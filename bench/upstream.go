@@ -35,6 +35,7 @@ type upstream struct {
 	tls       *tls.Config
 	behaviour atomic.Pointer[behaviour]
 	signals   atomic.Int64 // taken with a 200
+	answers   atomic.Int64 // of 200, over HTTP/1.1
 	received  atomic.Int64 // bytes of HTTP/1.1 bodies
 	held      atomic.Int64 // requests that reached a gate
 	stop      func()       // closes the listener and every connection
@@ -242,6 +243,7 @@ func (s *responder) answer() error {
 		}
 		time.Sleep(b.delay)
 		s.signals.Add(r.signals)
+		s.answers.Add(1)
 		if err := writeAnswer(s.conn, r.answerBytes); err != nil {
 			return err
 		}

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// reading is the state of a proxy's counters.
+type reading struct {
+	at                        time.Time
+	cpu                       time.Duration
+	answers, signals, mallocs float64
+}
+
+// read waits until the proxy has sent on its signals. The CPU time is taken
+// before the scrape, which would add to it.
+func (p *proxy) read() (now reading, err error) {
+	if p.signals && p.admin != "" {
+		if _, err := p.settle(); err != nil {
+			return now, err
+		}
+	}
+	now.at, now.answers, now.signals = time.Now(), float64(p.answered()), float64(p.counted())
+	if p.pid == 0 {
+		return now, nil
+	}
+	s, err := readStat(p.pid)
+	now.cpu = s.cpu
+	if err != nil || p.admin == "" {
+		return now, err
+	}
+	m, err := p.metrics()
+	mallocs, ok := m["go_memstats_mallocs_total"]
+	if err == nil && !ok {
+		err = errors.New("/metrics has no go_memstats_mallocs_total")
+	}
+	now.mallocs = mallocs
+	return now, err
+}
+
+// span is a stretch of load, with the counters at its ends.
+type span struct {
+	tally
+	before, after reading
+	done          float64 // successful requests, or signals counted
+}
+
+// begin reads the counters, leaving the scrape that this takes out of the CPU time.
+func (p *proxy) begin() (s span, err error) {
+	s.before, err = p.read()
+	if now, err := readStat(p.pid); err == nil {
+		s.before.cpu, s.before.answers, s.before.at = now.cpu, float64(p.answered()), time.Now()
+	}
+	return s, err
+}
+
+// wholeRun spans a run of the load from its first connection to its last.
+func (p *proxy) wholeRun() (s span, err error) {
+	if s, err = p.begin(); err != nil {
+		return s, err
+	}
+	if s.tally, err = p.drive(p.load, p.rig.duration); err != nil {
+		return s, err
+	}
+	s.after, err = p.read()
+	if s.done = s.Succeeded; p.signals {
+		s.done = s.after.signals - s.before.signals
+	}
+	return s, err
+}
+
+// steadyRun spans the part of a run in which wrk's connections are all open.
+func (p *proxy) steadyRun() (s span, err error) {
+	w, err := p.startWrk(p.load, time.Hour)
+	if err != nil {
+		return s, err
+	}
+	defer func() {
+		t, failure := w.interrupt()
+		s.tally, err = t, errors.Join(err, failure)
+		s.done, s.Seconds = s.after.answers-s.before.answers, s.after.at.Sub(s.before.at).Seconds()
+	}()
+	if err := p.rig.sleep(2 * time.Second); err != nil {
+		return s, err
+	}
+	if s, err = p.begin(); err != nil {
+		return s, err
+	}
+	if err := p.rig.sleep(p.rig.duration); err != nil {
+		return s, err
+	}
+	s.after, err = p.read()
+	return s, err
+}
+
+// measure makes one run.
+func (p *proxy) measure() (figures, error) {
+	run := p.wholeRun
+	if p.steady {
+		run = p.steadyRun
+	}
+	s, err := run()
+	if err != nil {
+		return nil, err
+	}
+	t, before, after, done := s.tally, s.before, s.after, s.done
+	if done == 0 || t.Succeeded == 0 {
+		return nil, fmt.Errorf("nothing got through: %+v", t)
+	}
+	f := figures{
+		rate: done / t.Seconds, p50: t.P50 / 1000, p99: t.P99 / 1000, p999: t.P999 / 1000,
+		errorCount: t.errors(), errorRate: 1e6 * t.errors() / (t.Succeeded + t.errors()),
+	}
+	if p.admin != "" {
+		f[allocs] = (after.mallocs - before.mallocs) / done
+	}
+	if p.pid != 0 {
+		f[cpu] = float64((after.cpu - before.cpu).Microseconds()) / done
+		peak, err := memory(p.pid, "VmHWM")
+		f[rss] = peak / 1e6
+		return f, err
+	}
+	return f, nil
+}
+
+func (r *rig) saveProfile(name string, s setup) error {
+	s.pprof = true
+	p, err := r.startWarm("gw", s)
+	if err != nil {
+		return err
+	}
+	defer p.stop()
+	driven := make(chan error)
+	go func() {
+		_, err := p.drive(p.load, r.duration)
+		driven <- err
+	}()
+	profile, err := get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", p.admin, r.duration.Seconds()))
+	if err := errors.Join(err, <-driven, os.MkdirAll(r.profile, 0o755)); err != nil {
+		return err
+	}
+	file := filepath.Join(r.profile, name+".prof")
+	progress("  saved %s", file)
+	return os.WriteFile(file, profile, 0o644)
+}
