@@ -2,9 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/gw/gw/config"
@@ -25,16 +25,13 @@ func (c *demoCommand) Run() error {
 	}
 	defer d.Close()
 	s := service{
-		load: func() (*config.Config, error) {
-			cfg := d.Config(c.Listen, c.Admin)
-			return cfg, blameFlags(cfg.Validate(), addressFlags)
-		},
+		load: func() (*config.Config, error) { return d.Config(c.Listen, c.Admin), nil },
 		started: func(ctx context.Context, g *gateway.Gateway) {
 			d.Show(ctx, g.Addr(demo.Listener), g.AdminAddr())
 		},
 	}
-	err = s.run()
-	if errors.Is(err, syscall.EADDRINUSE) {
+	err = blameFlags(s.run(), addressFlags)
+	if err != nil && strings.Contains(err.Error(), syscall.EADDRINUSE.Error()) { // config.Errors holds only text
 		return fmt.Errorf("%w\nTo take free ports: gw demo --listen 127.0.0.1:0 --admin 127.0.0.1:0", err)
 	}
 	return err

@@ -40,7 +40,7 @@ func (c *runCommand) Validate() error {
 func (c *runCommand) Run() error {
 	s := service{load: c.loadFlags, pidFile: c.PIDFile, upgradable: true}
 	if len(c.Upstream) > 0 {
-		return s.run()
+		return blameFlags(s.run(), addressFlags)
 	}
 	if _, err := os.Stat(defaultConfig); c.Config == "" && err != nil {
 		return errors.New("there is no " + defaultConfig + " here: give -c FILE or --upstream ADDR, or try gw demo")
@@ -73,13 +73,12 @@ func (c *runCommand) loadFlags() (*config.Config, error) {
 	for _, address := range c.Upstream {
 		pool.Endpoints = append(pool.Endpoints, config.Endpoint{Address: strings.TrimSpace(address)})
 	}
-	cfg := &config.Config{
+	return &config.Config{
 		Listeners: map[string]config.Listener{"public": {Address: cmp.Or(c.Listen, defaultListen)}},
 		Admin:     config.Admin{Address: c.Admin},
 		Pools:     map[string]config.Pool{"upstream": pool},
 		Routes:    []config.Route{{Name: "all", Pool: "upstream"}},
-	}
-	return cfg, blameFlags(cfg.Validate(), addressFlags)
+	}, nil
 }
 
 var addressFlags = map[string]string{

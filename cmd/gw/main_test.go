@@ -1,0 +1,83 @@
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden file")
+
+func TestFlagsStay(t *testing.T) {
+	var got strings.Builder
+	for _, command := range newParser().Model.Children {
+		fmt.Fprintln(&got, command.Name)
+		for _, arg := range command.Positional {
+			fmt.Fprintln(&got, command.Name, arg.Summary())
+		}
+		for _, f := range command.Flags {
+			fmt.Fprintln(&got, strings.TrimSpace(fmt.Sprintln(command.Name, f.String(), f.Default)))
+		}
+	}
+	const path = "testdata/flags.golden"
+	if *update {
+		if err := os.WriteFile(path, []byte(got.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want, _ := os.ReadFile(path); got.String() != string(want) {
+		t.Errorf("the command line differs from %s; if it only gained, run go test -update. It is now:\n%s", path, &got)
+	}
+}
+
+func TestCheck(t *testing.T) {
+	s := newSite(t)
+	s.write("gw.yaml", s.config("pools:\n  app:\n    endpionts: [a:1]\nroutes:\n- pool: ap"))
+	s.expect("check", 1, `gw.yaml:5: pools.app.endpionts: unknown key; did you mean "endpoints"?`, "gw.yaml:7: routes[0].pool: ")
+	s.expect("run", 1, "gw.yaml:5: ")
+	s.write("gw.yaml", s.config("routes:\n- respond: {}\n  bearer:\n    file: missing"))
+	s.expect("check", 1, "gw.yaml:5: routes[0].bearer: ")
+
+	busy := listen(t) // check opens no socket
+	defer busy.Close()
+	s.public, s.env = busy.Addr().String(), []string{"TOKEN=hunter2"}
+	s.write("etc/gw.yaml", s.config("pools: {app: {endpoints: [a:1]}}\nroutes: [{pool: app, request_headers: {set: {Token: '${TOKEN}'}}}]"))
+	s.expect("check -c etc/gw.yaml", 0, "etc/gw.yaml: ok")
+	if out := s.expect("check -c etc/gw.yaml --print", 0, "call: 2m", "Token: "); strings.Contains(out, "hunter2") {
+		t.Errorf("a secret is shown:\n%s", out)
+	}
+}
+
+func TestRouteNamesTheMatch(t *testing.T) {
+	s := newSite(t)
+	s.write("gw.yaml", s.config("routes: [{name: usual, respond: {}}, {name: canary, headers: {X-Try: 'a,b'}, respond: {}}]"))
+	s.expect("route get http://a.test/ -H X-Try:a,b", 0, "canary")
+	s.expect("route GET http://a.test/ -H nonsense", 1, "'Name: value'")
+}
+
+func TestMisuseGetsItsCause(t *testing.T) {
+	s := newSite(t)
+	s.expect("run", 1, "no gw.yaml here", "--upstream")
+	s.expect("check -c nope.yaml", 1, "nope.yaml: no such file")
+	s.expect("run --upstream 9001", 1, "--upstream: 9001 is not a host")
+	s.expect("run --upstream a:1 -c gw.yaml", 2, "--config")
+	s.expect("run --listen :1", 2, "--listen goes with --upstream")
+	s.expect("chek", 2, `did you mean "check"`)
+}
+
+func TestSmallCommands(t *testing.T) {
+	s := newSite(t)
+	s.expect("", 0, "demo")
+	s.expect("help run", 0, "--watch")
+	s.expect("version", 0, "gw v9.8.7 go")
+	s.expect("--version", 0, "gw v9.8.7 go")
+	if !json.Valid([]byte(s.expect("schema", 0, `"max_batch"`))) {
+		t.Error("the schema is not JSON")
+	}
+	s.expect("completion bash", 0, "complete -C gw gw")
+	s.env = []string{"COMP_LINE=gw run --wa"}
+	s.expect("", 0, "--watch\n")
+}
