@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"bytes"
-	"slices"
-)
+import "bytes"
 
 // Field is one header or trailer line. Its bytes are borrowed.
 type Field struct {
@@ -55,12 +52,24 @@ func (fs Fields) Named(name []byte) ([]byte, bool) {
 
 // Without removes the fields of a kind, in place.
 func (fs Fields) Without(kind Kind) Fields {
-	return slices.DeleteFunc(fs, func(f Field) bool { return f.Kind == kind })
+	kept := fs[:0] // slices.DeleteFunc measured one allocation here
+	for i := range fs {
+		if fs[i].Kind != kind {
+			kept = append(kept, fs[i])
+		}
+	}
+	return kept
 }
 
 // WithoutName removes the fields of a name, in place.
 func (fs Fields) WithoutName(name []byte) Fields {
-	return slices.DeleteFunc(fs, func(f Field) bool { return EqualFold(f.Name, name) })
+	kept := fs[:0]
+	for i := range fs {
+		if !EqualFold(fs[i].Name, name) {
+			kept = append(kept, fs[i])
+		}
+	}
+	return kept
 }
 
 // Cookie returns the value of a request's cookie, or nil.

@@ -1,0 +1,117 @@
+package sock
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// bothPaths runs a test on the system's own path and on the portable one.
+func bothPaths(t *testing.T, test func(t *testing.T, c *Conn, peer *net.TCPConn)) {
+	for name, wrap := range map[string]func(net.Conn) *Conn{"default": Wrap, "portable": portable} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ln, err := net.Listen("tcp", "127.0.0.1:0")
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer ln.Close()
+			peer, err := net.Dial("tcp", ln.Addr().String())
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer peer.Close()
+			raw, err := ln.Accept()
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer raw.Close()
+			test(t, wrap(raw), peer.(*net.TCPConn))
+		})
+	}
+}
+
+func TestAskSendsAndReadsOrLeavesTheRestToTheCaller(t *testing.T) {
+	for _, size := range []int{5, 16 << 20} {
+		bothPaths(t, func(t *testing.T, c *Conn, peer *net.TCPConn) {
+			question, got := bytes.Repeat([]byte("q"), size), make(chan []byte, 1)
+			go func() {
+				p := make([]byte, size)
+				_, _ = io.ReadFull(peer, p)
+				_, _ = peer.Write([]byte("a"))
+				got <- p
+			}()
+			answer := make([]byte, 8)
+			sent, n, err := c.Ask(question, answer)
+			if sent < size {
+				_, _ = c.Write(question[sent:])
+				n, err = c.Read(answer)
+			}
+			if string(answer[:n]) != "a" || err != nil || !bytes.Equal(<-got, question) {
+				t.Errorf("answer %q, %v", answer[:n], err)
+			}
+		})
+	}
+}
+
+func TestReadLastsUntilItsOwnLimitThoughAnEarlierTimerFires(t *testing.T) {
+	bothPaths(t, func(t *testing.T, c *Conn, _ *net.TCPConn) {
+		start := time.Now()
+		c.ReadWithin(start, 40*time.Millisecond)
+		c.ReadWithin(start, 70*time.Millisecond) // leaves the timer at 40ms
+		if _, err := c.Read(make([]byte, 1)); !IsTimeout(err) || time.Since(start) < 70*time.Millisecond {
+			t.Errorf("%v after %v", err, time.Since(start))
+		}
+	})
+}
+
+func TestStopOutlastsNewLimitsUntilResume(t *testing.T) {
+	bothPaths(t, func(t *testing.T, c *Conn, peer *net.TCPConn) {
+		c.StopRead()
+		c.ReadWithin(time.Now(), time.Hour)
+		if _, err := c.Read(make([]byte, 1)); !IsTimeout(err) {
+			t.Fatalf("stopped read: %v", err)
+		}
+		c.Resume()
+		_, _ = peer.Write([]byte("x"))
+		if n, err := c.Read(make([]byte, 1)); n != 1 {
+			t.Errorf("resumed read: %v", err)
+		}
+	})
+}
+
+func TestWriteFailsWhenThePeerStopsReading(t *testing.T) {
+	bothPaths(t, func(t *testing.T, c *Conn, _ *net.TCPConn) {
+		c.WriteWithin(30 * time.Millisecond)
+		if n, err := c.Write(make([]byte, 64<<20)); !IsTimeout(err) || n == 0 {
+			t.Errorf("wrote %d, %v", n, err)
+		}
+	})
+}
+
+func TestQuietAndPeerClosedConsumeNothing(t *testing.T) {
+	bothPaths(t, func(t *testing.T, c *Conn, peer *net.TCPConn) {
+		if !c.Quiet() || c.PeerClosed() {
+			t.Fatal("a fresh connection is not quiet and open")
+		}
+		_, _ = peer.Write([]byte("ab"))
+		one := make([]byte, 1)
+		_, _ = c.Read(one)
+		if c.Quiet() || c.PeerClosed() {
+			t.Error("an unread byte is not seen, or is taken for a close")
+		}
+		_ = peer.CloseWrite()
+		if rest, err := io.ReadAll(c); string(rest) != "b" || err != nil {
+			t.Errorf("read %q, %v", rest, err)
+		}
+		if c.Quiet() || !c.PeerClosed() {
+			t.Error("the close is not seen")
+		}
+	})
+}
