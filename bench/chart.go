@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"html"
+	"math"
 	"slices"
 	"strings"
 )
@@ -120,6 +121,7 @@ func curves(knob string, payloads []result) string {
 			}
 			most = max(most, slices.Max(series[i]))
 		}
+		most = math.Ceil(most/20) * 20
 		c.text(left, top-20, `font-weight="600"`, []string{"CPU, % of the payload's best", "Peak RSS, MB"}[panel])
 		for _, share := range []float64{0, 0.5, 1} {
 			y := top + height*(1-share)

@@ -100,7 +100,10 @@ func (r *rig) runAll(scenarios []scenario, checks []check) error {
 			note(c.name, r.runCheck(c))
 		}
 	}
-	return errors.Join(append(failures, r.ctx.Err())...)
+	if r.ctx.Err() != nil {
+		return errors.New("interrupted")
+	}
+	return errors.Join(failures...)
 }
 
 func (s scenario) setupFor(c contestant) setup {
