@@ -17,7 +17,7 @@ import (
 
 func TestFlagsServeOnePoolAndStatusShowsIt(t *testing.T) {
 	s := newSite(t)
-	upstream := s.upstream(func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.URL.Path) })
+	upstream := s.upstream(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) })
 	gw := s.start("run --listen " + s.public + " --admin " + s.admin + " --upstream " + upstream + "," + freeAddress(t))
 	if got := get(s.public, "/a"); got != "200 /a" {
 		t.Errorf("got %s", got)

@@ -57,6 +57,8 @@ func (d *decoder) value(key string, n *node, v reflect.Value, tag reflect.Struct
 		d.scalar(key, n, v.FieldByName("Address"), "")
 	case v.Type() == reflect.TypeFor[config.Retry]() && d.saysUntilCall(n):
 		v.FieldByName("UntilCall").SetBool(true)
+	case strings.Contains(n.text, ":\u00a0"):
+		d.fail(key, "%s", noBreakSpace)
 	case n.kind != mapping:
 		d.fail(key, "expected %s, found %s", shapeOf(v.Type()), n.kind)
 	case v.Kind() == reflect.Map:

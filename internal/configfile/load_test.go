@@ -133,6 +133,7 @@ func TestOneSlipIsOneFaultOnItsLine(t *testing.T) {
 		pool + "    endpoints: [a:${PORT}]":                        `put a variable in quotes`,
 		pool + "    endpoints:\n    - [::1]:80":                    `put an IPv6 address in quotes`,
 		pool + "\tendpoints: [a:1]":                                `indent with spaces`,
+		head + "log:\n  level:\u00a0info":                          `:3: log: a no-break space`,
 		head + "zzz: 1":                                            `:3: zzz: unknown key; the keys here are listeners, admin`,
 		head + "log: {}\nlog: {}":                                  `:4: log: is already set on line 3`,
 		head + "log: {access: maybe}":                              `:3: log.access: "maybe": not true or false`,
@@ -171,7 +172,7 @@ func TestOneSlipIsOneFaultOnItsLine(t *testing.T) {
 
 func TestEveryFaultComesAtOnceInLineOrder(t *testing.T) {
 	inModule := config.Error{File: "module.yaml", Line: 2, Key: "spec", Cause: "is wrong"}
-	_, err := Parse("gw.yaml", []byte(head+"routes:\n- pool: nope\nlog: {levle: info}\nadmin: {pprof: 7}\n"), Options{Check: func(c *config.Config) error {
+	_, err := Parse("gw.yaml", []byte(head+"routes:\n- pool: nope\nlog: {lvl: info}\nadmin: {pprof: 7}\n"), Options{Check: func(c *config.Config) error {
 		faults, _ := errors.AsType[config.Errors](c.Validate())
 		return append(config.Errors{inModule}, faults...)
 	}})

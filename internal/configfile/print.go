@@ -1,7 +1,6 @@
 package configfile
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"reflect"
@@ -18,11 +17,8 @@ import (
 // Print writes cfg as YAML that loads to the same config, but for the values
 // of secret keys, which it hides. Keys that are off or unset are left out.
 func Print(w io.Writer, cfg *config.Config) error {
-	out := bufio.NewWriter(w)
-	for _, line := range printed(reflect.ValueOf(cfg), false).lines {
-		out.WriteString(line + "\n")
-	}
-	return out.Flush()
+	_, err := fmt.Fprintln(w, strings.Join(printed(reflect.ValueOf(cfg), false).lines, "\n"))
+	return err
 }
 
 // text is a value as YAML: inline after its key, or lines below it.

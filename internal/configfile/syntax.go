@@ -89,12 +89,16 @@ func parseDocument(text string) (body ast.Node, fault *config.Error) {
 	return body, nil
 }
 
+// noBreakSpace comes with text copied from a web page.
+const noBreakSpace = "a no-break space (U+00A0) stands where YAML needs a plain one"
+
 // quotingHints are for values that look plain but that YAML reads as syntax.
 var quotingHints = []struct {
 	line *regexp.Regexp
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`(^ *-?|:)\x{a0}`), noBreakSpace},
 	{regexp.MustCompile(`(^|[ \[,])\[[0-9a-fA-F]*:[0-9a-fA-F:./]*\]:`), `put an IPv6 address in quotes: "[::1]:8080"`},
 	{regexp.MustCompile(`[ \[,]\*([.,\]} ]|$)`), `put a value that starts with * in quotes: "*.example.com"`},
 	{regexp.MustCompile(`[\[{][^"']*\$\{`), `inside [ ] or { }, put a variable in quotes: "${VAR}"`},

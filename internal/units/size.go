@@ -44,7 +44,7 @@ func ParseSize(s string) (int64, error) {
 		}
 		return n, nil
 	}
-	if name = strings.ToUpper(name); len(name) == 1 && strings.Contains("KMGT", name) {
+	if name = strings.ToUpper(name); len(name) == 1 && strings.ContainsAny(name, "KMGT") {
 		return 0, errors.New("ambiguous unit: write " + number + name + "iB or " + number + name + "B")
 	}
 	return 0, errSize
