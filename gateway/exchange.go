@@ -56,6 +56,8 @@ type exchangeState struct {
 	retryAfter time.Duration
 }
 
+var errPanicked = errors.New(outcomes[panicked].detail)
+
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 // A phase decides the request, or leaves it to the next.
@@ -70,6 +72,7 @@ func (f *front) serve(req *server.Request) {
 	end := undecided
 	defer func() {
 		if end == undecided {
+			req.Fault = errPanicked
 			finish(x, panicked) // and x is not trusted again
 			return
 		}
@@ -87,6 +90,10 @@ func match(x *exchange) outcome {
 	x.host, x.client = req.Host, req.Peer.Addr
 	x.path, _, _ = bytes.Cut(req.Target, []byte("?"))
 	if req.Fault != nil {
+		// A refused URL or host may hold a password, which the log must not.
+		if x.host = nil; !bytes.HasPrefix(x.path, []byte("/")) {
+			x.path = nil
+		}
 		return x.refuse(faultOutcome(req.Fault), req.Fault)
 	}
 	if end := x.readFields(); end != undecided {

@@ -21,7 +21,8 @@ func Explain(cfg *config.Config, listener, method, url string, header http.Heade
 	if err := cfg.Validate(); err != nil {
 		return "", err
 	}
-	if !strings.HasPrefix(url, "/") && !strings.Contains(url, "://") {
+	url, _, _ = strings.Cut(url, "#") // a client never sends it
+	if start, _, _ := strings.Cut(url, "?"); !strings.HasPrefix(url, "/") && !strings.Contains(start, "://") {
 		url = "http://" + url
 	}
 	u, err := neturl.ParseRequestURI(url)

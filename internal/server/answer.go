@@ -22,9 +22,11 @@ func (t *turn) Interim(resp *wire.Response) {
 
 // Head is Client's.
 func (t *turn) Head(resp *wire.Response, silence time.Duration) {
+	// An endpoint may say yes first and read afterwards; gw's own answers never do.
+	wanted := resp.Status < 300 && resp.Body != nil
 	if t.expects {
-		if resp.Status < 300 && !t.consumed.Load() {
-			t.sendContinue() // the endpoint may be about to read the body
+		if wanted && !t.consumed.Load() {
+			t.sendContinue()
 		}
 		t.continueMu.Lock()
 		t.continueDue = false
@@ -44,7 +46,7 @@ func (t *turn) Head(resp *wire.Response, silence time.Duration) {
 		resp.Fields, t.chunked = resp.Fields.Without(wire.ContentLength), true
 	}
 	t.closing = t.last || t.endless || t.conn.server.lastCall.Load() ||
-		!t.consumed.Load() && resp.Status >= 300
+		t.req.Fault != nil || !wanted && !t.consumed.Load()
 	hop.Chunked, hop.Close, hop.KeepAlive = t.chunked, t.closing, old
 	t.conn.sock.WriteWithin(silence)
 	room := 0

@@ -80,6 +80,7 @@ func (c *conn) idleLimit() time.Duration {
 
 // sleep waits for the next request on a fresh, small stack and with no buffer.
 func (c *conn) sleep() {
+	defer c.survive()
 	var first [1]byte
 	n := 0
 	if c.server.park(c, true) {

@@ -20,14 +20,16 @@ var (
 	errAmbiguous = errors.New("both Content-Length and Transfer-Encoding")
 	errHost      = errors.New("more than one Host, or an invalid one")
 	errTarget    = errors.New("the target is neither a path nor an http URL")
+	errConnect   = errors.New("CONNECT is for forward proxies")
 	errLeft      = errors.New("the client left")
 )
 
 // preface is the part of HTTP/2's opening that looks like a head.
 const preface = "PRI * HTTP/2.0\r\n\r\n"
 
-// awaitHead returns the next head, which stays in c.in.
-func (c *conn) awaitHead(settings *Settings, start time.Time) ([]byte, error) {
+// awaitHead returns the next head, which stays in c.in. It moves start past any
+// wait: a slow client's time must not be taken from the endpoint's.
+func (c *conn) awaitHead(settings *Settings, start *time.Time) ([]byte, error) {
 	for waiting := false; ; {
 		head := c.in.Block()
 		switch {
@@ -47,13 +49,14 @@ func (c *conn) awaitHead(settings *Settings, start time.Time) ([]byte, error) {
 			return nil, errHead // no method starts so; TLS on a plain port does
 		case !waiting:
 			waiting = true
-			c.sock.ReadWithin(start, settings.HeaderTimeout)
+			c.sock.ReadWithin(*start, settings.HeaderTimeout)
 		}
 		if err := c.in.Fill(c.stream); sock.IsTimeout(err) {
 			return nil, ErrSlow
 		} else if err != nil {
 			return nil, errLeft
 		}
+		*start = time.Now()
 	}
 }
 
@@ -89,6 +92,9 @@ func (p *headParser) parse(req *Request, head []byte) (hop http1.Hop, err error)
 		req.Version = "1.0"
 	case !bytes.HasPrefix(protocol, []byte("HTTP/1.")):
 		return hop, errVersion
+	}
+	if string(req.Method) == "CONNECT" {
+		return hop, errConnect // after a 2xx the endpoint would take a pooled connection for a tunnel
 	}
 	// fasthttp lets folds, bare LFs and spaces in names pass; this scan does not.
 	if req.Fields, err = http1.ScanFields(req.Fields[:0], p.header.RawHeaders(), true); err != nil {

@@ -15,6 +15,7 @@ import (
 
 // open does what precedes the first request, then serves.
 func (c *conn) open() {
+	defer c.survive()
 	settings := c.server.Settings()
 	c.stream = c.sock
 	c.idleSince = time.Now()
@@ -77,9 +78,22 @@ func (c *conn) handle(req *Request) (ok bool) {
 	defer func() {
 		c.busy.Add(-1)
 		if cause := recover(); cause != nil {
-			c.server.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("request failed")
+			c.logPanic(fmt.Sprint(cause))
 		}
 	}()
 	c.server.Handler(req)
 	return true
+}
+
+// survive, deferred, makes a panic outside the handler cost this connection alone.
+func (c *conn) survive() {
+	if cause := recover(); cause != nil {
+		c.logPanic(fmt.Sprint(cause))
+		c.sock.Reset()
+		c.server.forget(c)
+	}
+}
+
+func (c *conn) logPanic(cause string) {
+	c.server.Log.Error().Str("panic", cause).Bytes("stack", debug.Stack()).Msg("request failed")
 }

@@ -37,6 +37,7 @@ type Request struct {
 	wire.Request
 	// Fault, if set, is why the head could not be read. Its text is safe to
 	// show. The handler still answers, and the connection then closes.
+	// The handler may set it before it answers, to the same effect.
 	Fault    error
 	Version  string // "1.0", "1.1" or "2"
 	Start    time.Time

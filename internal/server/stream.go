@@ -33,6 +33,7 @@ type streamState struct {
 	upload *streamUpload // or nil
 
 	silence time.Duration
+	relayed bool // the answer is an endpoint's, and its head need not end the stream
 	ended   bool
 }
 
@@ -102,7 +103,7 @@ func (s *stream) begin() error {
 		req.Fields = append(req.Fields.Without(wire.ContentLength), wire.NewField("Trailer", declared))
 		req.Length = wire.Unknown
 	}
-	if req.Length != 0 {
+	if req.Length != 0 || hop.Length == 0 { // a declared 0 may yet be followed by data
 		s.upload = &streamUpload{r: r, left: req.Length, silence: req.Settings.BodyTimeout}
 		if IsGRPC(req.Fields) {
 			s.upload.silence = req.Settings.StreamIdleTimeout
@@ -142,7 +143,9 @@ func (s *stream) Head(resp *wire.Response, silence time.Duration) {
 		header.Set("Connection", "close") // net/http makes a GOAWAY of it
 	}
 	s.silence = silence
+	s.relayed = resp.Body != nil && !IsGRPC(resp.Fields)
 	s.w.WriteHeader(resp.Status)
+	clear(header) // or a declared trailer that never comes repeats the header of its name
 }
 
 // Write is Client's.
@@ -166,6 +169,12 @@ func (s *stream) Write(p []byte, flush bool) error {
 
 // End is Client's. What is left goes out when the handler returns.
 func (s *stream) End(trailers wire.Fields) error {
+	if s.relayed && s.upload != nil && !s.upload.whole.Load() {
+		// The handler may now wait for the upload, and the client for this answer.
+		if err := s.Write(nil, true); err != nil {
+			return err
+		}
+	}
 	s.setFields(http.TrailerPrefix, trailers)
 	s.ended = true
 	return nil

@@ -25,12 +25,13 @@ type streamUpload struct {
 	answering atomic.Bool // the answer has moved since the watchdog looked
 	waiting   atomic.Bool
 	slow      atomic.Bool
+	whole     atomic.Bool // the stream's end has been read
 	probe     [1]byte
 }
 
 // Next is wire.Upload's.
 func (u *streamUpload) Next() ([]byte, error) {
-	if u.left == 0 {
+	if u.whole.Load() {
 		return nil, io.EOF
 	}
 	if u.watchdog == nil {
@@ -42,8 +43,11 @@ func (u *streamUpload) Next() ([]byte, error) {
 	u.waiting.Store(false)
 	u.watchdog.Stop()
 	switch {
+	case err == nil && len(p) > 0:
+		return p, nil
 	case err == nil, errors.Is(err, io.EOF):
-		return p, err
+		u.whole.Store(true)
+		return nil, io.EOF
 	case u.slow.Load():
 		return nil, ErrSlow
 	}
@@ -51,7 +55,7 @@ func (u *streamUpload) Next() ([]byte, error) {
 }
 
 func (u *streamUpload) read() ([]byte, error) {
-	for len(u.in.Buffered()) == 0 {
+	for len(u.in.Buffered()) == 0 && u.left != 0 {
 		if err := u.in.Fill(u.r.Body); err != nil {
 			return nil, err
 		}
@@ -67,7 +71,7 @@ func (u *streamUpload) read() ([]byte, error) {
 	if _, err := u.r.Body.Read(u.probe[:]); !errors.Is(err, io.EOF) {
 		return nil, errStreamLength
 	}
-	u.left = 0
+	u.whole.Store(true)
 	return p, nil
 }
 

@@ -27,10 +27,11 @@ func (t *turn) Tunnel(resp *wire.Response) {
 	c.in.Release()
 	c.sock.Resume()
 
+	endpoint := resp.Tunnel // stop may run late, when resp is another request's
 	stop := func() {
 		past := time.Unix(1, 0)
 		_ = client.SetDeadline(past)
-		_ = resp.Tunnel.SetDeadline(past)
+		_ = endpoint.SetDeadline(past)
 	}
 	limit := t.req.Settings.StreamIdleTimeout
 	idle := time.AfterFunc(limit, stop)
@@ -43,8 +44,8 @@ func (t *turn) Tunnel(resp *wire.Response) {
 		}
 	}
 	var up sync.WaitGroup
-	up.Go(func() { carry(resp.Tunnel, client) })
-	carry(client, resp.Tunnel)
+	up.Go(func() { carry(endpoint, client) })
+	carry(client, endpoint)
 	up.Wait()
 	t.ended, t.last = true, true
 }

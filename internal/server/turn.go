@@ -13,6 +13,9 @@ import (
 	"github.com/gw/gw/internal/wire"
 )
 
+// maxSkipped is the most of an unwanted body that is read to save its connection.
+const maxSkipped = 1 << 20
+
 // turn is one HTTP/1 request on a connection: its Client and its Upload.
 type turn struct {
 	req    Request
@@ -47,7 +50,7 @@ var turns = sync.Pool{New: func() any { return new(turn) }}
 // serveRequest reads and answers the request whose first bytes are buffered.
 func (c *conn) serveRequest() ending {
 	settings, start := c.server.Settings(), time.Now()
-	head, fault := c.awaitHead(settings, start)
+	head, fault := c.awaitHead(settings, &start)
 	switch {
 	case head == nil && fault == nil:
 		return keep
@@ -67,6 +70,9 @@ func (c *conn) serveRequest() ending {
 	c.sock.WriteWithin(settings.BodyTimeout)
 	if !c.handle(&t.req) {
 		c.in = http1.Reader{} // whatever the panic left behind may still use it
+		if t.ended {
+			return finish // a reset could destroy the answer
+		}
 		return reset
 	}
 	end := t.ending()
@@ -125,6 +131,9 @@ func offersHTTP(protocols []byte) bool {
 
 func (t *turn) ending() ending {
 	c := t.conn
+	if t.ended && !t.closing && !t.consumed.Load() {
+		t.skipBody()
+	}
 	switch {
 	case !t.ended && t.endless:
 		return reset
@@ -142,6 +151,18 @@ func (t *turn) ending() ending {
 		c.sock.Resume()
 	}
 	return keep
+}
+
+// skipBody reads a body that the endpoint did not wait for. The answer did not
+// announce a close, so the client's next request may already be behind it.
+func (t *turn) skipBody() {
+	t.conn.sock.Resume()
+	for start, left := time.Now(), maxSkipped; left > 0 && time.Since(start) < lingerTotal; {
+		p, err := t.Next()
+		if left -= len(p); err != nil {
+			return
+		}
+	}
 }
 
 // Next is wire.Upload's.
