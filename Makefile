@@ -21,7 +21,11 @@ demo: build ## Run a gateway with built-in upstreams, and print curl lines to tr
 
 # The allocation tests are left out under -race, where sync.Pool drops items.
 test: ## Run the tests, with and without the race detector (needs Go alone)
+ifeq ($(shell go env CGO_ENABLED),1)
 	go test -race ./...
+else
+	@echo "no C compiler, so no race detector"
+endif
 	go test ./...
 
 lint: ## Run go vet and golangci-lint

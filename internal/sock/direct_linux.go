@@ -24,11 +24,14 @@ type direct struct {
 	readErr error
 	onRead  func(fd uintptr) bool
 
-	out      []byte
-	sent     int
-	writeErr error
-	waited   bool
-	onWrite  func(fd uintptr) bool
+	out         []byte
+	sent, total int
+	writeErr    error
+	waited      bool
+	onWrite     func(fd uintptr) bool
+
+	// receive and send, while a Pipe sets them, stand in for in and out.
+	receive, send func(fd uintptr) (int, syscall.Errno)
 
 	asking bool
 	onPeek func(fd uintptr)
@@ -53,7 +56,7 @@ func transfer(trap, fd uintptr, p []byte, flags uintptr) (int, syscall.Errno) {
 }
 
 func (d *direct) read(p []byte) (int, error) {
-	if len(p) == 0 {
+	if len(p) == 0 && d.receive == nil {
 		return 0, nil
 	}
 	d.in, d.got, d.readErr = p, 0, nil
@@ -72,7 +75,13 @@ func (d *direct) tryRead(fd uintptr) bool {
 		d.sent, _ = transfer(unix.SYS_SENDTO, fd, d.out, unix.MSG_NOSIGNAL)
 		return d.sent < len(d.out)
 	}
-	n, errno := transfer(unix.SYS_RECVFROM, fd, d.in, 0)
+	var n int
+	var errno syscall.Errno
+	if d.receive != nil {
+		n, errno = d.receive(fd)
+	} else {
+		n, errno = transfer(unix.SYS_RECVFROM, fd, d.in, 0)
+	}
 	switch {
 	case errno == syscall.EAGAIN:
 		return false
@@ -93,7 +102,12 @@ func (d *direct) ask(question, answer []byte) (sent, n int, err error) {
 }
 
 func (d *direct) write(p []byte) (int, error) {
-	d.out, d.sent, d.writeErr, d.waited = p, 0, nil, false
+	d.out = p
+	return d.writeAll(len(p))
+}
+
+func (d *direct) writeAll(total int) (int, error) {
+	d.sent, d.total, d.writeErr, d.waited = 0, total, nil, false
 	err := d.conn.raw.Write(d.onWrite)
 	d.out = nil
 	if d.waited {
@@ -106,8 +120,14 @@ func (d *direct) write(p []byte) (int, error) {
 }
 
 func (d *direct) tryWrite(fd uintptr) bool {
-	for d.sent < len(d.out) {
-		n, errno := transfer(unix.SYS_SENDTO, fd, d.out[d.sent:], unix.MSG_NOSIGNAL)
+	for d.sent < d.total {
+		var n int
+		var errno syscall.Errno
+		if d.send != nil {
+			n, errno = d.send(fd)
+		} else {
+			n, errno = transfer(unix.SYS_SENDTO, fd, d.out[d.sent:], unix.MSG_NOSIGNAL)
+		}
 		if errno == syscall.EAGAIN {
 			if d.conn.writeSilence > 0 {
 				d.waited = true

@@ -12,3 +12,15 @@ func (*direct) write([]byte) (int, error)         { panic("unreachable") }
 func (*direct) ask(_, _ []byte) (int, int, error) { panic("unreachable") }
 func (*direct) quiet() bool                       { panic("unreachable") }
 func (*direct) peerClosed() bool                  { panic("unreachable") }
+
+// Pipe exists on Linux only.
+type Pipe struct{}
+
+// NewPipe returns nil: the bytes must be copied.
+func NewPipe(_, _ *Conn) *Pipe { return nil }
+
+// Move is never reached.
+func (*Pipe) Move(int64) (n int, readErr, writeErr error) { panic("unreachable") }
+
+// Close is never reached.
+func (*Pipe) Close() { panic("unreachable") }

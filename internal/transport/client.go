@@ -122,8 +122,24 @@ func (c *Client) dialConn(call *wire.Call, now time.Time, offer *tls.Config) (*c
 	if call.Deadline.Before(deadline) {
 		deadline, cutShort = call.Deadline, true
 	}
-	s, stream, multiplexed, err := c.dial(deadline, offer)
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	var (
+		s           *sock.Conn
+		stream      net.Conn
+		multiplexed bool
+		err         error
+	)
+	// A dial is rare, and on a goroutine of its own it does not grow the caller's stack.
+	dialled := make(chan struct{})
+	go func() {
+		defer close(dialled)
+		s, stream, multiplexed, err = c.dial(ctx, offer)
+	}()
+	left := await(dialled, call.Caller, cancel)
 	switch {
+	case err != nil && left:
+		return nil, wire.ErrGone
 	case err != nil && cutShort && !time.Now().Before(deadline):
 		return nil, wire.ErrTimeout
 	case err != nil:
@@ -136,8 +152,26 @@ func (c *Client) dialConn(call *wire.Call, now time.Time, offer *tls.Config) (*c
 	return &conn{sock: s, stream: stream, secure: offer != nil, uploaded: make(chan error, 1)}, nil
 }
 
+// await waits for done, and hastens it by cancel if the caller leaves.
+func await(done <-chan struct{}, caller wire.Caller, cancel func()) (left bool) {
+	tick := time.NewTicker(wire.Tick)
+	defer tick.Stop()
+	for {
+		select {
+		case <-done:
+			return left
+		case <-tick.C:
+			if left = left || caller != nil && caller.Gone(); left {
+				cancel()
+			}
+		}
+	}
+}
+
 func (c *Client) dialShared(deadline time.Time) (net.Conn, error) {
-	s, stream, multiplexed, err := c.dial(deadline, c.offerBoth)
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	s, stream, multiplexed, err := c.dial(ctx, c.offerBoth)
 	if err == nil && c.offerBoth != nil && !multiplexed {
 		_ = s.Close()
 		c.multiplexed.Store(false)
@@ -147,9 +181,7 @@ func (c *Client) dialShared(deadline time.Time) (net.Conn, error) {
 }
 
 // dial returns a socket and the stream on it, which is TLS if there is an offer.
-func (c *Client) dial(deadline time.Time, offer *tls.Config) (s *sock.Conn, stream net.Conn, multiplexed bool, err error) {
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	defer cancel()
+func (c *Client) dial(ctx context.Context, offer *tls.Config) (s *sock.Conn, stream net.Conn, multiplexed bool, err error) {
 	raw, err := new(net.Dialer).DialContext(ctx, c.opts.Network, c.opts.Address)
 	if err != nil {
 		return nil, nil, false, err

@@ -173,13 +173,9 @@ func (c *conn) Next() ([]byte, error) {
 		if p, err := c.body.Take(); len(p) > 0 || err != nil {
 			return p, err
 		}
-		now := time.Now()
-		if since.IsZero() {
-			since = now
-		} else if err := c.call.CheckBody(now, since); err != nil {
+		if err := c.waitOn(&since); err != nil {
 			return nil, err
 		}
-		c.sock.ReadWithin(now, min(wire.Tick, c.call.Silence))
 		switch err := c.in.Fill(c.stream); {
 		case errors.Is(err, io.EOF):
 			return nil, c.body.Closed()
@@ -187,6 +183,18 @@ func (c *conn) Next() ([]byte, error) {
 			return nil, err
 		}
 	}
+}
+
+// waitOn readies a read of the body. since is when the silence began, or zero before the first read.
+func (c *conn) waitOn(since *time.Time) error {
+	now := time.Now()
+	if since.IsZero() {
+		*since = now
+	} else if err := c.call.CheckBody(now, *since); err != nil {
+		return err
+	}
+	c.sock.ReadWithin(now, min(wire.Tick, c.call.Silence))
+	return nil
 }
 
 // Ready is wire.Download's.

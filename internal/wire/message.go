@@ -68,6 +68,14 @@ type Download interface {
 	Close()
 }
 
+// Splicer is a Download that may be able to go from socket to socket without
+// passing through gw's memory.
+type Splicer interface {
+	// Splice writes the rest of the body to dst, or nothing if it cannot or it
+	// would not pay. Next goes on from there. A failure of dst is ErrGone.
+	Splice(dst net.Conn) (int64, error)
+}
+
 // Idempotent reports whether repeating the request is harmless (RFC 9110,
 // section 9.2.2).
 func (r *Request) Idempotent() bool {
