@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/gw/gw/internal/h2"
 	"github.com/gw/gw/internal/sizes"
 	"github.com/gw/gw/internal/upstream"
 	"github.com/gw/gw/internal/wire"
@@ -53,6 +54,8 @@ func (x *exchange) send(pool *upstream.Pool, now time.Time) outcome {
 		return abandoned
 	case errors.Is(err, wire.ErrUpload):
 		return x.refuse(faultOutcome(x.upload.err), x.upload.err)
+	case !trip.MayHaveRun && errors.Is(err, h2.ErrRequestHead):
+		return x.refuse(headTooLarge, h2.ErrRequestHead)
 	case !trip.MayHaveRun && errors.Is(err, wire.ErrBusy):
 		return overloaded
 	case !trip.MayHaveRun:

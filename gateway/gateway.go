@@ -66,8 +66,11 @@ type Gateway struct {
 	draining atomic.Bool
 	admin    *admin.Server
 
-	// change is held for a whole reload, and to begin a drain.
+	// change is held for a whole reload.
 	change sync.Mutex
+	// swap is held to install a config and to begin a drain, which so does not
+	// wait for a reload that hangs on a file.
+	swap sync.Mutex
 	// mu guards what snapshots read of reloads.
 	mu       sync.Mutex
 	reloads  status.Reload
@@ -77,7 +80,7 @@ type Gateway struct {
 	// patience ends with a drain's timeout, and with it all that still waits.
 	patience context.Context
 	giveUp   context.CancelFunc
-	lost     losses
+	cutOff   atomic.Int64 // connections, by the drain
 	stop     sync.Once
 	stopErr  error
 }

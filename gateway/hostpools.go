@@ -17,17 +17,20 @@ import (
 type hostPools struct {
 	log zerolog.Logger
 
-	mu      sync.RWMutex
-	route   *functionRoute
-	pools   map[string]*hostPool // by name: the endpoint's pool, "@", the host
-	sweeper *time.Timer
-	closing sync.WaitGroup
+	mu        sync.RWMutex
+	route     *functionRoute
+	endpoints map[string]*statefun.Endpoint // of route, by their functions
+	pools     map[string]*hostPool          // by name: the endpoint's pool, "@", the host
+	sweeper   *time.Timer
+	closed    bool
+	closing   sync.WaitGroup
 }
 
 type hostPool struct {
 	pool      *upstream.Pool
 	functions string // of the endpoint it was made from
 	function  []byte
+	host      []byte
 	calls     atomic.Int64 // waiting for a head; raised under mu only
 	lastUsed  atomic.Int64
 }
@@ -50,19 +53,23 @@ func (s *hostPools) enter(prefix string, host []byte, e *statefun.Endpoint, func
 	if h != nil {
 		return h
 	}
-	return s.create(string(name), e, function)
+	return s.create(string(name), host, e, function)
 }
 
-func (s *hostPools) create(name string, e *statefun.Endpoint, function []byte) *hostPool {
+func (s *hostPools) create(name string, host []byte, e *statefun.Endpoint, function []byte) *hostPool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h := s.pools[name]
 	if h == nil {
+		// A call that began before a reload must not leave later ones a pool of the old module.
+		if current := s.endpoint(e.Functions, host, function); current != nil {
+			e = current
+		}
 		settings, err := s.route.settings(e, function)
-		if err != nil || len(s.pools) >= s.route.cfg.MaxPools && !s.evictOldest() {
+		if err != nil || s.closed || !s.shrinkTo(s.route.cfg.MaxPools-1) {
 			return nil
 		}
-		h = &hostPool{pool: upstream.New(name, settings, s.log), functions: e.Functions, function: bytes.Clone(function)}
+		h = &hostPool{pool: upstream.New(name, settings, s.log), host: bytes.Clone(host), functions: e.Functions, function: bytes.Clone(function)}
 		if s.pools[name] = h; len(s.pools) == 1 {
 			s.sweeper.Reset(s.route.cfg.IdleTimeout / 4)
 		}
@@ -71,18 +78,30 @@ func (s *hostPools) create(name string, e *statefun.Endpoint, function []byte) *
 	return h
 }
 
-// evictOldest makes room, so that made-up names cannot lock real ones out.
-func (s *hostPools) evictOldest() bool {
-	oldest := ""
-	for name, h := range s.pools {
-		if h.calls.Load() == 0 && (oldest == "" || h.lastUsed.Load() < s.pools[oldest].lastUsed.Load()) {
-			oldest = name
-		}
+// endpoint returns the module's endpoint for functions, if it still gives function that host.
+func (s *hostPools) endpoint(functions string, host, function []byte) *statefun.Endpoint {
+	if e := s.endpoints[functions]; e != nil && e.PerFunction && bytes.Equal(e.AppendHost(nil, function), host) {
+		return e
 	}
-	if oldest != "" {
+	return nil
+}
+
+// shrinkTo evicts the pools that have idled longest, so that made-up names
+// cannot lock real ones out. It reports whether no more than most are left.
+func (s *hostPools) shrinkTo(most int) bool {
+	for len(s.pools) > most {
+		oldest := ""
+		for name, h := range s.pools {
+			if h.calls.Load() == 0 && (oldest == "" || h.lastUsed.Load() < s.pools[oldest].lastUsed.Load()) {
+				oldest = name
+			}
+		}
+		if oldest == "" {
+			return false
+		}
 		s.remove(oldest)
 	}
-	return oldest != ""
+	return true
 }
 
 func (s *hostPools) remove(name string) {
@@ -93,6 +112,10 @@ func (s *hostPools) remove(name string) {
 func (s *hostPools) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.expire()
+}
+
+func (s *hostPools) expire() {
 	idle := s.route.cfg.IdleTimeout
 	for name, h := range s.pools {
 		if h.calls.Load() == 0 && time.Since(time.Unix(0, h.lastUsed.Load())) >= idle {
@@ -105,19 +128,18 @@ func (s *hostPools) sweep() {
 }
 
 // apply follows a new module: a pool stays if its endpoint still gives it the same host.
-func (s *hostPools) apply(routeName string, route *functionRoute) {
+func (s *hostPools) apply(route *functionRoute) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.route = route; s.pools == nil {
 		s.pools, s.sweeper = map[string]*hostPool{}, time.AfterFunc(route.cfg.IdleTimeout, s.sweep)
 	}
-	endpoints := map[string]*statefun.Endpoint{}
+	s.endpoints = map[string]*statefun.Endpoint{}
 	for _, e := range route.module.Endpoints {
-		endpoints[e.Functions] = e
+		s.endpoints[e.Functions] = e
 	}
 	for name, h := range s.pools {
-		e := endpoints[h.functions]
-		if e != nil && e.PerFunction && name == routeName+"/"+e.Functions+"@"+string(e.AppendHost(nil, h.function)) {
+		if e := s.endpoint(h.functions, h.host, h.function); e != nil {
 			if settings, err := route.settings(e, h.function); err == nil {
 				h.pool.Apply(settings)
 				continue
@@ -125,6 +147,8 @@ func (s *hostPools) apply(routeName string, route *functionRoute) {
 		}
 		s.remove(name)
 	}
+	s.expire() // idle_timeout and max_pools may have fallen
+	s.shrinkTo(route.cfg.MaxPools)
 }
 
 func (s *hostPools) all() (pools []*upstream.Pool) {
@@ -138,6 +162,7 @@ func (s *hostPools) all() (pools []*upstream.Pool) {
 
 func (s *hostPools) close() {
 	s.mu.Lock()
+	s.closed = true
 	s.sweeper.Stop()
 	for name := range s.pools {
 		s.remove(name)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -58,6 +59,11 @@ func (g *Gateway) reload(load func() (*config.Config, error)) error {
 	if err != nil {
 		return err
 	}
+	g.swap.Lock()
+	defer g.swap.Unlock()
+	if g.draining.Load() {
+		return errDraining
+	}
 	return g.install(p)
 }
 
@@ -108,7 +114,7 @@ func (g *Gateway) install(p *plan) error {
 	if g.admin == nil {
 		g.admin = admin.New(admin.Source{Snapshot: g.snapshot, Config: func() *config.Config { return g.current.Load().cfg }, Log: g.log})
 	} else {
-		g.retire(old.users, old.without(next.parts))
+		g.retire(old, next.parts)
 	}
 	if adminSocket != nil {
 		g.admin.Serve(adminSocket)
@@ -201,19 +207,19 @@ func (g *Gateway) connect(r *route, next, old *generation) {
 		if f.hosts = old.hosts[name]; f.hosts == nil {
 			f.hosts = &hostPools{log: g.log}
 		}
-		f.hosts.apply(name, f)
+		f.hosts.apply(f)
 		next.hosts[name] = f.hosts
 	}
 	if s := r.signals; s != nil {
 		s.connect(r.targets[0].pool, g.pseudonym)
-		settings := outbox.Settings{Signal: *r.cfg.Signal, Send: s.send, DeadLetter: next.letters[r.cfg.Signal.DeadLetter]}
-		if settings.DeadLetter != nil {
-			settings.DeadLetter.SetLimit(int64(r.cfg.Signal.DeadLetterBytes))
+		s.settings = outbox.Settings{Signal: *r.cfg.Signal, Send: s.send, DeadLetter: next.letters[r.cfg.Signal.DeadLetter]}
+		if file := s.settings.DeadLetter; file != nil {
+			file.SetLimit(int64(r.cfg.Signal.DeadLetterBytes))
 		}
-		if s.outbox = old.outboxes[name]; s.outbox != nil {
-			s.outbox.Apply(settings)
+		if s.outbox = cmp.Or(old.outboxes[name], g.reclaim(name)); s.outbox != nil {
+			s.outbox.Apply(s.settings)
 		} else {
-			s.outbox = outbox.New(name, settings, g.log, g.dropObserver())
+			s.outbox = outbox.New(name, s.settings, g.log, g.dropObserver())
 		}
 		next.outboxes[name] = s.outbox
 	}

@@ -2,38 +2,48 @@ package gateway
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gw/gw/internal/outbox"
 )
 
-// usersPoll is how often a release looks whether the last user has ended.
-// Polling keeps the request's side to one atomic add.
-const usersPoll = 10 * time.Millisecond
+// releasePoll is how often a release looks whether the last user or signal has
+// left. Polling keeps the request's side to one atomic add.
+const releasePoll = 10 * time.Millisecond
 
-// retiree is what a reload or a drain has left without a config.
+// retiree is what a reload or a drain has left without a config. Gateway.mu
+// guards its outboxes, which a later reload may take back.
 type retiree struct {
 	parts
-	users   *atomic.Int64
-	since   time.Time
-	drained sync.WaitGroup // its fronts
+	users *atomic.Int64
+	since time.Time
 }
 
-// losses are what a drain cut off or dropped.
-type losses struct{ connections, signals atomic.Int64 }
-
-// retire closes the listeners at once and has the janitor release the rest.
-func (g *Gateway) retire(users *atomic.Int64, gone parts) {
-	r := &retiree{parts: gone, users: users, since: time.Now()}
+// retire closes at once the listeners of old that kept does not have, and has
+// the janitor release its other parts.
+func (g *Gateway) retire(old *generation, kept parts) {
+	r := &retiree{parts: old.without(kept), users: old.users, since: time.Now()}
+	for _, route := range old.routes {
+		if r.outboxes[route.cfg.Name] != nil {
+			route.signals.stopLingering()
+		}
+	}
 	timeout := g.current.Load().cfg.Shutdown.Timeout
-	for _, f := range gone.fronts {
+	for _, f := range r.fronts {
 		f.server.Stop()
-		r.drained.Go(func() {
+		r.users.Add(1) // its connections may yet bring requests
+		g.janitor.Go(func() {
+			defer r.users.Add(-1)
 			ctx, cancel := context.WithTimeout(g.patience, timeout)
 			defer cancel()
 			if cut := f.server.Drain(ctx); cut > 0 {
 				g.log.Error().Stringer("address", f.server.Addr()).Int("connections", cut).Msg("requests cut off by shutdown.timeout")
-				g.lose(&g.lost.connections, cut)
+				if g.draining.Load() {
+					g.cutOff.Add(int64(cut))
+				}
 			}
 		})
 	}
@@ -44,10 +54,18 @@ func (g *Gateway) retire(users *atomic.Int64, gone parts) {
 	}
 }
 
-func (g *Gateway) lose(count *atomic.Int64, n int) {
-	if g.draining.Load() {
-		count.Add(int64(n))
+// reclaim returns the outbox of a removed route, if it still runs. A route that
+// comes back so keeps one ledger, and its signals their order.
+func (g *Gateway) reclaim(route string) *outbox.Outbox {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, r := range g.retiring {
+		if box := r.outboxes[route]; box != nil {
+			delete(r.outboxes, route)
+			return box
+		}
 	}
+	return nil
 }
 
 // releaseFrom goes in order, because an older generation's users and signals
@@ -65,35 +83,81 @@ func (g *Gateway) releaseFrom(r *retiree) {
 }
 
 func (g *Gateway) release(r *retiree) {
-	r.drained.Wait()
-	for r.users.Load() > 0 && g.patience.Err() == nil {
-		time.Sleep(usersPoll)
+	g.await(func() bool { return r.users.Load() == 0 })
+
+	// Side by side, since each may wait for a disk, a probe or a look-up.
+	var closing sync.WaitGroup
+	g.mu.Lock()
+	outboxes := maps.Clone(r.outboxes)
+	g.mu.Unlock()
+	for route, box := range outboxes {
+		closing.Go(func() { g.flush(r, route, box) })
 	}
-	var flushing sync.WaitGroup
-	for name, box := range r.outboxes {
-		flushing.Go(func() {
-			before := box.Status().Dropped
-			if box.Close(g.patience) == 0 {
-				return
-			}
-			for reason, n := range box.Status().Dropped {
-				if n -= before[reason]; n > 0 {
-					g.log.Error().Str("route", name).Str("reason", reason).Uint64("signals", n).Msg("signals dropped while the route closed")
-					g.lose(&g.lost.signals, int(n))
-				}
+	closing.Wait()
+	for _, hosts := range r.hosts {
+		closing.Go(hosts.close)
+	}
+	for _, pool := range r.pools {
+		closing.Go(pool.Close)
+	}
+	for path, file := range r.letters {
+		closing.Go(func() {
+			if err := file.Close(); err != nil {
+				g.log.Error().Err(err).Str("file", path).Msg("dead letters may not have reached the disk")
 			}
 		})
 	}
-	flushing.Wait()
-	for _, hosts := range r.hosts {
-		hosts.close()
+	closing.Wait()
+}
+
+// flush closes an outbox once its signals have left, unless it is reclaimed first.
+func (g *Gateway) flush(r *retiree, route string, box *outbox.Outbox) {
+	before := box.Status().Dropped
+	g.await(func() bool {
+		g.mu.Lock()
+		reclaimed := r.outboxes[route] == nil
+		g.mu.Unlock()
+		return reclaimed || box.Status().Pending == 0
+	})
+	g.mu.Lock()
+	reclaimed := r.outboxes[route] == nil
+	delete(r.outboxes, route)
+	g.mu.Unlock()
+	if reclaimed {
+		return
 	}
-	for _, pool := range r.pools {
-		pool.Close()
+	box.Close(g.patience)
+	if !g.draining.Load() { // a drain keeps its own count
+		g.logDrops(box, before)
 	}
-	for path, file := range r.letters {
-		if err := file.Close(); err != nil {
-			g.log.Error().Err(err).Str("file", path).Msg("dead letters may not have reached the disk")
+}
+
+// logDrops logs, by reason, what box has dropped beyond before, and returns the sum.
+func (g *Gateway) logDrops(box *outbox.Outbox, before map[string]uint64) (sum uint64) {
+	now := box.Status()
+	for reason, n := range now.Dropped {
+		if n -= before[reason]; n > 0 {
+			g.log.Error().Str("route", now.Route).Str("reason", reason).Uint64("signals", n).Msg("signals dropped while the route closed")
+			sum += n
 		}
 	}
+	return sum
+}
+
+// await returns when done holds, or a drain has run out of time.
+func (g *Gateway) await(done func() bool) {
+	for !done() && g.patience.Err() == nil {
+		time.Sleep(releasePoll)
+	}
+}
+
+// outboxes returns those of gen, and of removed routes until their signals have left.
+func (g *Gateway) outboxes(gen *generation) map[string]*outbox.Outbox {
+	all := maps.Clone(gen.outboxes)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, r := range g.retiring {
+		maps.Copy(all, r.outboxes)
+	}
+	return all
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/gw/gw/internal/outbox"
 )
 
 // Shutdown fails /readyz, serves on for shutdown.delay, and then gives commands
@@ -28,11 +30,16 @@ func (g *Gateway) drain(ctx context.Context, replaced bool) error {
 	if replaced {
 		g.admin.Close() // before /readyz would fail on a port that a healthy process shares
 	}
-	g.change.Lock()
+	g.swap.Lock()
 	g.draining.Store(true)
-	g.change.Unlock()
+	g.swap.Unlock()
 
 	gen := g.current.Load()
+	droppedBefore := map[*outbox.Outbox]map[string]uint64{}
+	for _, box := range g.outboxes(gen) {
+		droppedBefore[box] = box.Status().Dropped
+	}
+	defer context.AfterFunc(ctx, g.giveUp)()
 	g.log.Info().Msg("draining")
 	for _, f := range gen.fronts {
 		f.server.LastCall()
@@ -40,16 +47,18 @@ func (g *Gateway) drain(ctx context.Context, replaced bool) error {
 	if !replaced {
 		select {
 		case <-time.After(gen.cfg.Shutdown.Delay):
-		case <-ctx.Done():
+		case <-g.patience.Done():
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, gen.cfg.Shutdown.Timeout)
-	defer cancel()
-	defer context.AfterFunc(ctx, g.giveUp)()
-	g.retire(gen.users, gen.parts)
+	defer time.AfterFunc(gen.cfg.Shutdown.Timeout, g.giveUp).Stop()
+	g.retire(gen, parts{})
 	g.janitor.Wait()
 
-	if cut, dropped := g.lost.connections.Load(), g.lost.signals.Load(); cut+dropped > 0 {
+	var dropped uint64
+	for box, before := range droppedBefore {
+		dropped += g.logDrops(box, before)
+	}
+	if cut := g.cutOff.Load(); cut > 0 || dropped > 0 {
 		return fmt.Errorf("the drain cut off %d connections and dropped %d signals", cut, dropped)
 	}
 	g.log.Info().Msg("stopped")

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"math/rand/v2"
 	"net/http"
 	"sync"
 	"time"
@@ -27,9 +28,10 @@ type signalRoute struct {
 	fields      wire.Fields // of every batch
 
 	// Set by install.
-	outbox *outbox.Outbox
-	pool   *upstream.Pool
-	inPool func(origin string) bool
+	outbox   *outbox.Outbox
+	settings outbox.Settings
+	pool     *upstream.Pool
+	inPool   func(origin string) bool
 }
 
 func (p *plan) signalRoute(key string, r *route) *signalRoute {
@@ -54,6 +56,15 @@ func (p *plan) signalRoute(key string, r *route) *signalRoute {
 func (s *signalRoute) connect(pool *upstream.Pool, pseudonym []byte) {
 	s.pool, s.inPool = pool, pool.Has
 	s.fields = append(s.fields, via.With(append([]byte("1.1 "), pseudonym...)))
+}
+
+// stopLingering sends what waits for a fuller batch, on a route that is ending.
+// The outbox cannot close yet, since requests under way may still bring signals.
+func (s *signalRoute) stopLingering() {
+	if settings := s.settings; settings.Signal.Linger > 0 {
+		settings.Signal.Linger = 0
+		s.outbox.Apply(settings)
+	}
 }
 
 // delivery is one attempt for a batch, and the wire.Caller that waits for it.
@@ -89,6 +100,7 @@ func (s *signalRoute) send(b *outbox.Batch) outbox.Answer {
 	trip := &d.trip
 	trip.Reset()
 	trip.Request, trip.Caller, trip.Deadline, trip.Share = &d.request, d, b.Deadline, s.concurrency
+	trip.Key = rand.Uint64() // a batch has no one caller; a fixed key would send all to one endpoint
 	now := time.Now()
 	trip.Silence = b.Deadline.Sub(now)
 	if err := s.pool.Send(trip, b.Origin, now); err != nil {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gw/gw/internal/outbox"
 	"github.com/gw/gw/internal/status"
 )
 
@@ -19,17 +18,13 @@ func (g *Gateway) snapshot() status.Snapshot {
 		Connections: g.gate.Open.Load(), RefusedConnections: g.gate.Refused.Load(),
 		LogLinesDropped: g.sink.Dropped(),
 	}
-	outboxes := map[string]*outbox.Outbox{}
 	g.mu.Lock()
 	if s.Reload = g.reloads; len(g.retiring) > 0 && !draining {
 		s.Reload.Handover = g.retiring[0].since
 	}
-	for _, r := range g.retiring {
-		maps.Copy(outboxes, r.outboxes) // a removed route shows until its signals have left
-	}
 	g.mu.Unlock()
-	maps.Copy(outboxes, gen.outboxes)
 
+	outboxes := g.outboxes(gen)
 	for _, name := range slices.Sorted(maps.Keys(outboxes)) {
 		s.Queues = append(s.Queues, outboxes[name].Status())
 	}

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gw/gw/internal/h2"
 	"github.com/gw/gw/internal/wire"
 	"github.com/gw/gw/pool"
 )
@@ -133,7 +134,7 @@ func endpointsFault(err error) bool {
 }
 
 func callersEnd(err error) bool {
-	return errors.Is(err, wire.ErrGone) || errors.Is(err, wire.ErrUpload)
+	return errors.Is(err, wire.ErrGone) || errors.Is(err, wire.ErrUpload) || errors.Is(err, h2.ErrRequestHead)
 }
 
 func (t *Trip) report(now time.Time, result pool.Result, cause error) {
