@@ -165,6 +165,7 @@ func TestEachFaultHasItsKeyAndCause(t *testing.T) {
 		"routes[0].redirect: needs scheme":                                   withRoutes(Route{Redirect: &Redirect{}}),
 		"routes[0].respond.body: has no effect":                              withRoutes(Route{Respond: &Respond{Status: 204, Body: "a"}}),
 		"routes[0].statefun.module: is required":                             withRoutes(Route{StateFun: &StateFun{}}),
+		"routes[0].statefun.discovery.resolver: ":                            withRoutes(Route{StateFun: &StateFun{Module: "m.yaml", Discovery: Discovery{Resolver: "dns"}}}),
 		`routes[0].signal.origins[3]: "10.0.0.0/8" is not`:                   withSignal(Signal{Origins: []string{"pool", "a:1", "[fd00::/8]:80", "10.0.0.0/8"}}),
 		"routes[0].signal.linger: must be less than ttl":                     withSignal(Signal{Linger: time.Hour}),
 		"routes[0].signal.concurrency: must be at most 4096":                 withSignal(Signal{Concurrency: 5000}),

@@ -151,6 +151,8 @@ type StateFun struct {
 	Module string `key:"module" file:"true"`
 	// Probe checks the functions' endpoints.
 	Probe *Probe `key:"probe"`
+	// Discovery says how the names in the module's URLs are followed.
+	Discovery Discovery `key:"discovery"`
 	// Required makes the gateway not ready while one of the module's pools is down.
 	Required bool `key:"required"`
 	// AttemptTimeout bounds one attempt, so that a stalled instance leaves time for another. The default is no bound.

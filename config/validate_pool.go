@@ -15,11 +15,15 @@ func (v *validator) pool(key string, p Pool) {
 	if p.TLS != nil {
 		v.poolTLS(key+".tls", *p.TLS)
 	}
-	v.atLeast(key+".discovery.interval", p.Discovery.Interval, time.Millisecond)
-	if p.Discovery.Resolver != "" {
-		v.hostPort(key+".discovery.resolver", p.Discovery.Resolver)
-	}
+	v.discovery(key+".discovery", p.Discovery)
 	v.ordered(key+".ejection", "time", p.Ejection.Time, "max_time", p.Ejection.MaxTime)
+}
+
+func (v *validator) discovery(key string, d Discovery) {
+	v.atLeast(key+".interval", d.Interval, time.Millisecond)
+	if d.Resolver != "" {
+		v.hostPort(key+".resolver", d.Resolver)
+	}
 }
 
 // endpoints checks the members, and the blocks that need a certain kind of member.

@@ -162,6 +162,7 @@ func (v *validator) stateFun(key string, s *StateFun) {
 	if s.Probe != nil {
 		v.probe(key+".probe", *s.Probe)
 	}
+	v.discovery(key+".discovery", s.Discovery)
 }
 
 func (v *validator) redirect(key string, r *Redirect) {

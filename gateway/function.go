@@ -41,7 +41,7 @@ func (p *plan) functionRoute(key string, r *route) *functionRoute {
 // settings are those of an endpoint's pool or, if it has one for each, of a function's.
 func (f *functionRoute) settings(e *statefun.Endpoint, function []byte) (*upstream.Settings, error) {
 	cfg := e.Pool
-	cfg.Probe, cfg.Retry.AttemptTimeout = f.cfg.Probe, f.cfg.AttemptTimeout
+	cfg.Probe, cfg.Discovery, cfg.Retry.AttemptTimeout = f.cfg.Probe, f.cfg.Discovery, f.cfg.AttemptTimeout
 	if e.PerFunction {
 		// Never required: a caller could make the gateway unready with a made-up name.
 		cfg.Endpoints = []config.Endpoint{e.Address(function)}
