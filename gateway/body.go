@@ -2,7 +2,11 @@ package gateway
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"runtime/debug"
+
+	"github.com/rs/zerolog"
 
 	"github.com/gw/gw/internal/wire"
 )
@@ -12,16 +16,24 @@ var errBodyTooLarge = errors.New(outcomes[bodyTooLarge].detail)
 // meteredUpload ends an upload at its limit, and remembers why it failed.
 type meteredUpload struct {
 	wire.Upload
+	log  *zerolog.Logger
 	room int64
 	err  error // read once the upload has been joined
 }
 
-func (u *meteredUpload) Next() ([]byte, error) {
-	p, err := u.Upload.Next()
+func (u *meteredUpload) Next() (p []byte, err error) {
+	// This may run on a transport's goroutine, where a panic would end the process.
+	defer func() {
+		if cause := recover(); cause != nil {
+			u.log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("request failed")
+			p, err = nil, errPanicked
+		}
+		u.err = err
+	}()
+	p, err = u.Upload.Next()
 	if u.room -= int64(len(p)); u.room < 0 {
 		p, err = nil, errBodyTooLarge
 	}
-	u.err = err
 	return p, err
 }
 
@@ -32,7 +44,7 @@ func (x *exchange) limitBody(limit int64) outcome {
 		return bodyTooLarge
 	}
 	if req.Upload != nil {
-		x.upload = meteredUpload{Upload: req.Upload, room: limit}
+		x.upload = meteredUpload{Upload: req.Upload, log: &x.g.log, room: limit}
 		req.Upload = &x.upload
 	}
 	return undecided

@@ -118,6 +118,8 @@ func faultOutcome(err error) outcome {
 		return headTooLarge
 	case errors.Is(err, errBodyTooLarge):
 		return bodyTooLarge
+	case errors.Is(err, errPanicked):
+		return panicked
 	}
 	return malformed
 }

@@ -103,6 +103,7 @@ func TestPanicCostsOneRequest(t *testing.T) {
 	httpCases(t, map[string]row{
 		"reading the head":   {"GET /read-mine HTTP/1.1|Host: a||", "", ""},
 		"reading the body":   {"PUT / HTTP/1.1|Host: a|Expect: 100-continue|Content-Length: 9||", "read-mine", "HTTP/1.1 500"},
+		"reading an upload":  {"PUT / HTTP/1.1|Host: a|Expect: 100-continue|Transfer-Encoding: chunked||", "read-mine", "HTTP/1.1 500"},
 		"writing the answer": {"GET /write-mine HTTP/1.1|Host: a||", "", ""},
 	}, func(t *testing.T, tc row) {
 		g := httpStartAccepting(t, func(ln net.Listener) (net.Conn, error) {
