@@ -156,6 +156,26 @@ func TestBodiesFlowBothWaysAtOnce(t *testing.T) {
 	})
 }
 
+func TestLargeBodiesPassWholeOrVisiblyCut(t *testing.T) {
+	data := httpNoise(1 << 20)
+	httpEachPairing(t, func(t *testing.T, p httpPairing) {
+		r := p.start(t, httpKeys{}, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Length", fmt.Sprint(len(data)))
+			if r.Method == "GET" {
+				_, _ = w.Write(data[:len(data)-1])
+				panic(http.ErrAbortHandler)
+			}
+			httpMirror(w, r)
+		})
+		if a := r.ask("PUT", "/", bytes.NewReader(data)); a.err != nil || a.text != string(data) {
+			t.Errorf("status %d, %d bytes, %v", a.StatusCode, len(a.text), a.err)
+		}
+		if a := r.ask("GET", "/", nil); a.err == nil || !bytes.HasPrefix(data, []byte(a.text)) {
+			t.Errorf("a cut answer has %d bytes and ends in %v", len(a.text), a.err)
+		}
+	})
+}
+
 func TestInterimAnswersAndCookiesPass(t *testing.T) {
 	httpEachPairing(t, func(t *testing.T, p httpPairing) {
 		r := p.start(t, httpKeys{}, func(w http.ResponseWriter, r *http.Request) {

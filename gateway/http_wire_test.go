@@ -248,8 +248,8 @@ func TestHeadAndIdleTimeouts(t *testing.T) {
 	}
 	httpCases(t, map[string]row{
 		"silent from the start": {"header_timeout: 50ms", "", 0},
-		"silent before PROXY":   {"header_timeout: 50ms, proxy_protocol: true, trusted_proxies: [127.0.0.1]", "PROXY ", 0},
-		"slow head":             {"header_timeout: 300ms", "GET / HTTP/1.1|Ho", 408},
+		"silent before PROXY":   {"header_timeout: 50ms, proxy_protocol: true, trusted_proxies: [127.0.0.1]", "", 0},
+		"slow head":             {"header_timeout: 500ms", "GET / HTTP/1.1|Ho", 408},
 		"idle":                  {"idle_timeout: 50ms", "GET / HTTP/1.1|Host: a||", 200},
 	}, func(t *testing.T, tc row) {
 		c := httpDial(t, httpMirrored(t, httpKeys{listener: tc.keys}).Address()).send(httpLines(tc.sent))

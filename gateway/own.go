@@ -53,7 +53,8 @@ func (x *exchange) writeProblem(end outcome) {
 	o := &outcomes[end]
 	start := len(x.text)
 	x.text = append(append(x.text, "gw; error="...), o.proxyError...)
-	fields := append(x.answer.Fields[:0], proxyStatus.With(x.since(start)))
+	fields := x.answer.Fields[:0]
+	fields = append(fields, proxyStatus.With(x.since(start)))
 	fields = append(fields, requestID.With(x.id()))
 	switch o.status {
 	case http.StatusUnauthorized:

@@ -14,7 +14,7 @@ import (
 	"github.com/gw/gw/internal/wire"
 )
 
-var errStreamLength = errors.New("Content-Length disagrees with the body") //nolint:staticcheck // starts with a header's name
+var errStreamLength = errors.New("Content-Length disagrees with the body")
 
 // stream is one HTTP/2 request: its Client.
 type stream struct {
