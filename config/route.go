@@ -157,7 +157,7 @@ type StateFun struct {
 	Required bool `key:"required"`
 	// AttemptTimeout bounds one attempt, so that a stalled instance leaves time for another. The default is no bound.
 	AttemptTimeout time.Duration `key:"attempt_timeout"`
-	// MaxPools is the most pools made from {function.name} in a host; 503 beyond it.
+	// MaxPools is the most pools made from {function.name} in a host; the longest idle one then goes, or with all busy the answer is 503.
 	MaxPools int `key:"max_pools" default:"256" max:"65536"`
 	// IdleTimeout is how long such a pool outlives its last call.
 	IdleTimeout time.Duration `key:"idle_timeout" default:"5m"`

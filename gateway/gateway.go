@@ -62,6 +62,7 @@ type Gateway struct {
 
 	current  atomic.Pointer[generation]
 	inflight atomic.Int64
+	upgrades atomic.Int64
 	gate     server.Gate
 	draining atomic.Bool
 	admin    *admin.Server

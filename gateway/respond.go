@@ -27,6 +27,8 @@ func respond(x *exchange) outcome {
 	if resp.Tunnel != nil {
 		x.uncount()
 		x.upgradedAt = time.Now()
+		x.g.upgrades.Add(1)
+		defer x.g.upgrades.Add(-1)
 		req.Client.Tunnel(resp)
 		return upgraded
 	}
@@ -56,6 +58,7 @@ func (x *exchange) relay(body wire.Download, room int64) outcome {
 	if !body.Ready() && client.Write(nil, true) != nil {
 		return abandoned
 	}
+	splicer, _ := body.(wire.Splicer)
 	for held := 0; ; {
 		p, err := body.Next()
 		if room -= int64(len(p)); room < 0 {
@@ -71,6 +74,13 @@ func (x *exchange) relay(body wire.Download, room int64) outcome {
 		}
 		if x.sent += int64(len(p)); client.Write(p, flush) != nil {
 			return abandoned
+		}
+		if splicer != nil && flush {
+			// Only a body with a length is spliced, and that is known to have room.
+			n, err := splicer.Splice(client.Stream())
+			if x.sent, splicer = x.sent+n, nil; err != nil {
+				return x.endBody(body, err)
+			}
 		}
 	}
 }

@@ -14,7 +14,7 @@ func (g *Gateway) snapshot() status.Snapshot {
 	gen, now, draining := g.current.Load(), time.Now(), g.draining.Load()
 	s := status.Snapshot{
 		Time: now, Started: g.started, Version: g.opts.Version, Serving: !draining, Draining: draining,
-		Inflight: g.inflight.Load(), MaxInflight: int64(gen.cfg.Limits.MaxInflight),
+		Inflight: g.inflight.Load(), Upgrades: g.upgrades.Load(), MaxInflight: int64(gen.cfg.Limits.MaxInflight),
 		Connections: g.gate.Open.Load(), RefusedConnections: g.gate.Refused.Load(),
 		LogLinesDropped: g.sink.Dropped(),
 	}

@@ -22,8 +22,8 @@ type tally struct {
 	attempts uint64
 	finished uint64 // requests and signals
 	faults   uint64 // failures and retries
-	// unexplained is attempts less those that may be open upgrades, whose
-	// attempt ends at the 101 while their request stays in flight.
+	// unexplained is attempts less the open upgrades, whose attempt ends at
+	// the 101 while their request goes on.
 	unexplained int64
 }
 
@@ -61,6 +61,6 @@ func count(s *status.Snapshot) (t tally) {
 			t.faults += e.Failures + e.Retries
 		}
 	}
-	t.unexplained = int64(t.attempts) - s.Inflight
+	t.unexplained = int64(t.attempts) - s.Upgrades
 	return t
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"net"
 	"time"
 
 	"github.com/gw/gw/internal/buffer"
@@ -78,6 +79,14 @@ func (t *turn) Write(p []byte, flush bool) error {
 		return t.flush()
 	}
 	return nil
+}
+
+// Stream is Client's.
+func (t *turn) Stream() net.Conn {
+	if t.chunked {
+		return nil
+	}
+	return t.conn.stream
 }
 
 // End is Client's.

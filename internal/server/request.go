@@ -6,6 +6,7 @@ package server
 import (
 	"crypto/tls"
 	"errors"
+	"net"
 	"net/netip"
 	"time"
 
@@ -65,6 +66,9 @@ type Client interface {
 	// Write adds to the body and, with flush, sends all that is held.
 	Write(p []byte, flush bool) error
 	End(trailers wire.Fields) error
+	// Stream returns the connection if, after a flush, the body's bytes may be
+	// written to it as they are; otherwise nil.
+	Stream() net.Conn
 	// Tunnel answers 101 and carries bytes both ways until both sides end.
 	Tunnel(resp *wire.Response)
 }

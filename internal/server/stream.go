@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"maps"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -179,6 +180,9 @@ func (s *stream) End(trailers wire.Fields) error {
 	s.ended = true
 	return nil
 }
+
+// Stream is Client's.
+func (s *stream) Stream() net.Conn { return nil }
 
 // Tunnel is Client's. An HTTP/2 request never asks for one, so the stream is reset.
 func (s *stream) Tunnel(*wire.Response) {}

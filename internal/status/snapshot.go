@@ -13,6 +13,7 @@ type Snapshot struct {
 	Draining bool      `json:"draining"`
 
 	Inflight           int64  `json:"inflight"` // commands
+	Upgrades           int64  `json:"upgrades"` // open, and no longer in flight
 	MaxInflight        int64  `json:"max_inflight"`
 	Connections        int64  `json:"connections"`
 	RefusedConnections uint64 `json:"refused_connections"`
