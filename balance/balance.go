@@ -39,7 +39,7 @@ type Options struct {
 	// Policy is the rule. The default is P2C.
 	Policy Policy
 	// Decay is the time constant with which old latencies are forgotten: 1s,
-	// and 10s for P2CClassic.
+	// and 10s for P2CClassic. P2C forgets short latencies sooner.
 	Decay time.Duration
 	// FailurePenalty is the latency that P2C records for the third failure in
 	// a row and later ones: 1s. The first costs a sixteenth, the second a quarter.
@@ -49,7 +49,7 @@ type Options struct {
 	// HealthyAbove is the success score, of 1000, above which P2CClassic
 	// takes an endpoint for healthy: 500.
 	HealthyAbove int
-	// Draws is the most pairs drawn in search of a healthy one: 3.
+	// Draws is the most pairs that either p2c compares for one call: 3.
 	Draws int
 	// Rand returns a number in [0, n), and must be safe for concurrent use if
 	// the Picker is so used. The default is rand.IntN.
@@ -63,7 +63,7 @@ type Member struct {
 	// Weight is its share relative to the others; 0 means 1.
 	Weight int
 	// Load holds what was measured of it. With nil, the Picker makes one, or
-	// keeps the one it has for that ID.
+	// keeps the one it has for that ID, unless the ID is empty.
 	Load *Load
 	// FailCount is what MinFailCount compares.
 	FailCount int
@@ -149,6 +149,7 @@ func (p *Picker) loads() map[string]*Load {
 	for _, m := range p.members {
 		byID[m.ID] = m.Load
 	}
+	delete(byID, "")
 	return byID
 }
 

@@ -93,3 +93,18 @@ func TestClassicFollowsItsFormulas(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
+
+func TestWithKeepsLoadsByIDAndSharesNoneAmongTheUnnamed(t *testing.T) {
+	members := []Member{{ID: "a"}, {}, {}}
+	first, err := New(Options{}, members)
+	if err != nil {
+		t.Fatal(err)
+	}
+	next, err := first.With(members)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if next.Load(0) != first.Load(0) || next.Load(1) == next.Load(2) {
+		t.Error("a load was lost or is shared")
+	}
+}

@@ -42,7 +42,7 @@ func (c Call) Report(now time.Time, ok bool) {
 	case opts.Policy == P2CClassic:
 		c.load.classic.record(c.start, nanos(now), ok, opts.Decay)
 	case ok:
-		c.load.peak.succeed(c.start, nanos(now), opts.Decay)
+		c.load.peak.succeed(c.start, nanos(now), c.picker)
 	default:
 		c.load.peak.fail(c.start, nanos(now), opts.FailurePenalty)
 	}

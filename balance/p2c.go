@@ -1,5 +1,8 @@
 package balance
 
+// largePool is the size from which P2C samples a pool and does not search it.
+const largePool = 64
+
 // pickP2C draws one member by weight and lets another, drawn evenly, challenge
 // it. While the winner is in doubt, it meets further challengers.
 func (p *Picker) pickP2C(now int64, skip func(int) bool) int {
@@ -12,10 +15,13 @@ func (p *Picker) pickP2C(now int64, skip func(int) bool) int {
 	if best < 0 {
 		return -1
 	}
-	// Challengers are neighbours from a random place on, so none comes twice
-	// and a small pool is searched whole.
+	// In a small pool challengers are neighbours from a random place on, so none
+	// comes twice. In a large one, neighbours tend to share a rack and its faults.
 	offset := p.opts.Rand(n - 1)
 	for met, seen := 0, 0; met < p.opts.Draws && seen < n-1; seen++ {
+		if seen > 0 && n >= largePool {
+			offset = p.opts.Rand(n - 1)
+		}
 		rival := p.in[(at+1+(offset+seen)%(n-1))%n]
 		if rival == best || skip(rival) {
 			continue
@@ -24,11 +30,22 @@ func (p *Picker) pickP2C(now int64, skip func(int) bool) int {
 		if p.beats(&p.members[rival], &p.members[best], now) {
 			best = rival
 		}
-		if extra, _ := p.members[best].Load.peak.doubt(now, p.opts.FailurePenalty); extra == 0 {
+		if p.settled(&p.members[best].Load.peak, met, now) {
 			break
 		}
 	}
 	return best
+}
+
+// settled reports whether a member that has met so many challengers takes the call.
+func (p *Picker) settled(k *peak, met int, now int64) bool {
+	// With a tenth of a large pool slow, one pair in a hundred is slow twice,
+	// which is the p99. Only a winner that nobody could clearly beat is spared a second.
+	if met == 1 && len(p.in) >= largePool && !alike(k.average.Load(), 0) {
+		return false
+	}
+	extra, _ := k.doubt(now, p.opts.FailurePenalty)
+	return extra == 0
 }
 
 // beats reports whether challenger b should take the call that a was drawn
@@ -72,7 +89,7 @@ func (p *Picker) latencies(a, b *peak, now int64) (int64, int64) {
 	if ofB > ofA {
 		slower = b
 	}
-	switch hi = slower.faded(hi, now, p.opts.Decay); {
+	switch hi = slower.faded(hi, now, p); {
 	case hi < lo || alike(lo, hi):
 		return lo, lo
 	case slower == a:

@@ -41,14 +41,16 @@ func (k *peak) endTrial(start int64) {
 }
 
 // faded returns average less what has been forgotten since the last sample, so
-// that a shunned endpoint is tried again. The time constant is ten times the
-// latency, up to decay: the less a second try can cost, the sooner it comes.
-func (k *peak) faded(average, now int64, decay time.Duration) int64 {
+// that a shunned endpoint is tried again. The time constant is a multiple of
+// the latency, up to Decay: the less a second try can cost, the sooner it comes.
+// The multiple grows with the pool, which has more to retry and misses each less.
+func (k *peak) faded(average, now int64, p *Picker) int64 {
+	multiple := max(10, float64(len(p.members))/4)
 	idle := float64(max(now-k.sampled.Load(), 0))
-	return int64(float64(average) * math.Exp(-idle/min(10*float64(average), float64(decay))))
+	return int64(float64(average) * math.Exp(-idle/min(multiple*float64(average), float64(p.opts.Decay))))
 }
 
-func (k *peak) succeed(start, now int64, decay time.Duration) {
+func (k *peak) succeed(start, now int64, p *Picker) {
 	if k.failures.Load() != 0 && start >= k.failedAt.Load() {
 		k.failures.Store(0)
 	}
@@ -60,7 +62,7 @@ func (k *peak) succeed(start, now int64, decay time.Duration) {
 	case average != 0 && alike(sample, average):
 		average += (sample - average) / 4
 	case sample < average:
-		average = max(sample, (k.faded(average, now, decay)+sample)/2)
+		average = max(sample, (k.faded(average, now, p)+sample)/2)
 	case decides:
 		average = min(sample, spike)
 	default:
@@ -94,7 +96,8 @@ func (k *peak) fail(start, now int64, penalty time.Duration) {
 
 // doubt returns the latency to add for an endpoint that is not proven: what is
 // left of its last failure, or the whole penalty while a call is finding out.
-// That gives a cold or just-failed endpoint one call at a time.
+// That gives a cold or just-failed endpoint one call at a time. A call that is
+// still out after ten penalties may be a long poll, and no longer holds it back.
 func (k *peak) doubt(now int64, penalty time.Duration) (extra int64, failing bool) {
 	failing = k.failures.Load() != 0
 	if failing {
@@ -102,7 +105,7 @@ func (k *peak) doubt(now int64, penalty time.Duration) (extra int64, failing boo
 	} else if k.average.Load() != 0 {
 		return 0, false
 	}
-	if k.trial.Load() != 0 {
+	if began := k.trial.Load(); began != 0 && (now-began)/10 < int64(penalty) {
 		extra += int64(penalty)
 	}
 	return extra, failing && extra > 0

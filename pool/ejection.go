@@ -12,7 +12,8 @@ type health struct {
 
 	ejected   bool          // it owes a trial, even while Down
 	length    time.Duration // of the last ejection
-	until     time.Time     // when that ends
+	until     time.Time     // when the next trial is due
+	trial     uint64        // numbers the trials; only the latest may hand its turn back
 	admitted  time.Time     // when it last came back
 	ejections uint64
 }
@@ -29,7 +30,7 @@ func (e *Endpoint[T]) enter(state State, cause string) {
 func (e *Endpoint[T]) newTerm() {
 	e.term.Add(1)
 	e.streak.Store(0)
-	e.trial.Store(0)
+	e.health.trial++
 }
 
 // eject takes e out, for twice as long as last time unless it has since stayed

@@ -36,8 +36,6 @@ type Endpoint[T any] struct {
 	fails   failCount
 	streak  atomic.Int64  // failures in a row
 	term    atomic.Uint64 // raised when it goes out or comes in: older calls say nothing of it now
-	trial   atomic.Uint64 // the number of the trial under way, or 0
-	trials  atomic.Uint64
 	removed atomic.Bool
 
 	weight int    // guarded by pool.mu
@@ -57,13 +55,17 @@ func (e *Endpoint[T]) Fail() {
 	now := v.opts.Now()
 	v.picker.Penalize(&e.load, now)
 	e.fails.raise(now, v.opts)
-	e.pool.failCountChanged(now)
 }
 
 // ResetFailCount sets the fail count to 0.
 func (e *Endpoint[T]) ResetFailCount() {
-	e.fails.reset()
-	e.pool.failCountChanged(e.pool.view.Load().opts.Now())
+	p := e.pool
+	if e.fails.reset() == 0 {
+		return
+	}
+	if opts := p.view.Load().opts; opts.picksByFailCount() {
+		p.refresh(opts.Now())
+	}
 }
 
 // FailCount returns the number of failures, which stops at 65535 and halves as
@@ -72,14 +74,6 @@ func (e *Endpoint[T]) FailCount() int {
 	opts := e.pool.view.Load().opts
 	count, _ := e.fails.read(opts.Now(), opts)
 	return count
-}
-
-func (p *Pool[T]) failCountChanged(now time.Time) {
-	if p.view.Load().opts.picksByFailCount() {
-		p.mu.Lock()
-		defer p.unlock()
-		p.republish(now)
-	}
 }
 
 // Stats describe an endpoint at one moment.

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -11,7 +12,7 @@ const maxFailCount = 1<<16 - 1
 // worked out when it is next read or raised.
 type failCount struct {
 	mu     sync.Mutex
-	count  int
+	count  atomic.Int32 // written under mu; without it, an upper bound
 	failed time.Time
 	halved time.Time
 }
@@ -20,23 +21,33 @@ type failCount struct {
 func (f *failCount) read(now time.Time, opts *Options) (count int, halves time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.expire(now, opts); f.count == 0 {
+	if f.expire(now, opts); f.count.Load() == 0 {
 		return 0, time.Time{}
 	}
-	return f.count, f.due(opts)
+	return int(f.count.Load()), f.due(opts)
+}
+
+// above reports whether the count exceeds n. It takes no lock unless it may.
+func (f *failCount) above(n int, now time.Time, opts *Options) bool {
+	if int(f.count.Load()) <= n {
+		return false
+	}
+	count, _ := f.read(now, opts)
+	return count > n
 }
 
 func (f *failCount) raise(now time.Time, opts *Options) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.expire(now, opts)
-	f.count, f.failed = min(f.count+1, maxFailCount), now
+	f.count.Store(min(f.count.Load()+1, maxFailCount))
+	f.failed = now
 }
 
-func (f *failCount) reset() {
+func (f *failCount) reset() (was int32) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.count = 0
+	return f.count.Swap(0)
 }
 
 func (f *failCount) due(opts *Options) time.Time {
@@ -52,7 +63,7 @@ func (f *failCount) expire(now time.Time, opts *Options) {
 	if late < 0 {
 		return
 	}
-	f.count >>= 1 + min(late/opts.ExpireInterval, 16)
+	f.count.Store(f.count.Load() >> (1 + min(late/opts.ExpireInterval, 16)))
 	// Dating the halving when it fell due keeps the count independent of when
 	// anyone looks at it.
 	f.halved = now.Add(-(late % opts.ExpireInterval))

@@ -21,6 +21,7 @@ type Options struct {
 	// EjectTime is the length of a first ejection: 1s. Each one in a row doubles it.
 	EjectTime time.Duration
 	// MaxEjectTime is the longest ejection: 30s, or EjectTime if that is longer.
+	// It is also how long a trial may go unreported before another is due.
 	MaxEjectTime time.Duration
 	// SlowStart is how long a readmitted endpoint takes to reach its full share: 2s.
 	SlowStart time.Duration

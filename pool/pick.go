@@ -48,10 +48,29 @@ func (p *Pool[T]) Pick(now time.Time, key uint64, avoid ...*Endpoint[T]) (Pick[T
 		}
 	}
 	i := v.choose(now, key, avoid)
-	if i < 0 {
-		i = v.choose(now, key, nil)
+	// A failure does not rebuild the view, which costs as much as the pool is
+	// large. Picks pass over those that have failed since, until few others are left.
+	const passes = 8
+	for passed := 0; v.outdated(i, now); passed++ {
+		if passed == passes {
+			p.refresh(now)
+			if v, err = p.current(); err != nil {
+				return Pick[T]{}, err
+			}
+			return v.start(v.choose(now, key, avoid), now), nil
+		}
+		i = v.choose(now, key, avoid)
 	}
 	return v.start(i, now), nil
+}
+
+// outdated reports whether endpoint i was chosen for a fail count that it has left behind.
+func (v *view[T]) outdated(i int, now time.Time) bool {
+	if !v.opts.picksByFailCount() {
+		return false
+	}
+	s := &v.standings[i]
+	return s.state != Ejected && s.state != Down && v.endpoints[i].fails.above(s.failCount, now, v.opts)
 }
 
 // Report says how the call went, at its response head or its failure. It feeds
@@ -60,7 +79,6 @@ func (k Pick[T]) Report(now time.Time, r Result) {
 	k.call.Report(now, r == Succeeded)
 	if e := k.Endpoint; r != Succeeded {
 		e.fails.raise(now, e.pool.view.Load().opts)
-		e.pool.failCountChanged(now)
 	}
 	k.judge(now, r)
 }
@@ -69,11 +87,16 @@ func (k Pick[T]) Report(now time.Time, r Result) {
 // neither for nor against the endpoint, and if it was a trial another is due.
 func (k Pick[T]) Done() {
 	k.call.Done()
-	if e := k.Endpoint; k.trial != 0 && e.trial.CompareAndSwap(k.trial, 0) {
-		now := e.pool.view.Load().opts.Now()
-		e.pool.mu.Lock()
-		defer e.pool.unlock()
-		e.pool.republish(now)
+	if k.trial == 0 {
+		return
+	}
+	p, h := k.Endpoint.pool, &k.Endpoint.health
+	now := p.view.Load().opts.Now()
+	p.mu.Lock()
+	defer p.unlock()
+	if h.trial == k.trial {
+		h.until = now
+		p.republish(now)
 	}
 }
 
@@ -83,7 +106,8 @@ func (v *view[T]) start(i int, now time.Time) Pick[T] {
 }
 
 // pickTrial claims the one call that an endpoint gets when its ejection ends.
-// Under hash, only one of the endpoint's own keys can be that call.
+// Under hash, only one of the endpoint's own keys can be that call. The
+// claim lapses, or a long poll or a slow upload could keep the endpoint out.
 func (p *Pool[T]) pickTrial(v *view[T], now time.Time, key uint64) (Pick[T], bool) {
 	i := v.picker.Owner(key)
 	if i < 0 {
@@ -98,14 +122,23 @@ func (p *Pool[T]) pickTrial(v *view[T], now time.Time, key uint64) (Pick[T], boo
 		return Pick[T]{}, false
 	}
 	k := v.start(i, now)
-	k.trial = k.Endpoint.trials.Add(1)
-	k.Endpoint.trial.Store(k.trial)
+	h := &k.Endpoint.health
+	h.trial++
+	k.trial, h.until = h.trial, now.Add(v.opts.MaxEjectTime)
 	p.republish(now)
 	return k, true
 }
 
-// choose returns the best endpoint that is not in avoid, or -1.
+// choose returns the best endpoint, which is in avoid only if it must be.
 func (v *view[T]) choose(now time.Time, key uint64, avoid []*Endpoint[T]) int {
+	if i := v.chooseUntried(now, key, avoid); i >= 0 {
+		return i
+	}
+	return v.chooseUntried(now, key, nil)
+}
+
+// chooseUntried returns the best endpoint that is not in avoid, or -1.
+func (v *view[T]) chooseUntried(now time.Time, key uint64, avoid []*Endpoint[T]) int {
 	tried := func(i int) bool { return slices.Contains(avoid, v.endpoints[i]) }
 	i := v.picker.Pick(now, key, tried)
 	if i < 0 {

@@ -4,7 +4,7 @@
 // report how they went.
 //
 // A pool starts no goroutine: whatever is due happens when it is next used.
-// While no endpoint changes state, a pick takes no lock and allocates nothing.
+// While no endpoint fails or changes state, a pick takes no lock and allocates nothing.
 package pool
 
 import (
@@ -58,8 +58,8 @@ func New[T any](opts Options, members []Member[T]) (*Pool[T], error) {
 	return p, nil
 }
 
-// Configure replaces the options and keeps the endpoints and their state. After
-// an error nothing has changed.
+// Configure replaces the options and keeps the endpoints and their state, but
+// no ejection outlasts the new MaxEjectTime. After an error nothing has changed.
 func (p *Pool[T]) Configure(opts Options) error {
 	resolved, err := opts.resolve()
 	if err != nil {
@@ -74,7 +74,14 @@ func (p *Pool[T]) Configure(opts Options) error {
 	if p.closed.Load() {
 		return ErrClosed
 	}
-	p.publish(resolved, picker, p.view.Load().endpoints, resolved.Now())
+	now, endpoints := resolved.Now(), p.view.Load().endpoints
+	latest := now.Add(resolved.MaxEjectTime)
+	for _, e := range endpoints {
+		if e.health.until.After(latest) {
+			e.health.until = latest
+		}
+	}
+	p.publish(resolved, picker, endpoints, now)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"errors"
+	"flag"
 	"strconv"
 	"sync"
 	"testing"
@@ -10,7 +11,10 @@ import (
 	"go.uber.org/goleak"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line, parsed later, overrides it
+	goleak.VerifyTestMain(m)
+}
 
 var policies = []string{"p2c", "p2c_classic", "min_fail_count", "round_robin", "hash"}
 
@@ -100,6 +104,28 @@ func TestFailCountSaturatesHalvesAndSurvivesUpdate(t *testing.T) {
 	p.Close()
 	if _, err := p.Choose(); !errors.Is(err, ErrClosed) {
 		t.Errorf("after Close: %v", err)
+	}
+}
+
+func TestOnlyAllowEmptyLetsAPoolBeEmpty(t *testing.T) {
+	if _, err := New[int](Options{}, nil); !errors.Is(err, ErrEmpty) {
+		t.Errorf("New: %v", err)
+	}
+	for _, policy := range policies {
+		p := build(t, Options{Balance: policy, AllowEmpty: true}, 0)
+		if err := p.Update([]Member[int]{{ID: "a"}}); err != nil {
+			t.Fatal(err)
+		}
+		open, err := p.Pick(time.Now(), 0)
+		if err := errors.Join(err, p.Update(nil)); err != nil {
+			t.Fatal(err)
+		}
+		open.Report(time.Now(), Failed)
+		open.Done()
+		_, pickErr := p.Pick(time.Now(), 0)
+		if _, err := p.Choose(); !errors.Is(err, ErrEmpty) || !errors.Is(pickErr, ErrEmpty) {
+			t.Errorf("%s: Choose: %v; Pick: %v", policy, err, pickErr)
+		}
 	}
 }
 

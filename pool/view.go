@@ -16,15 +16,16 @@ type view[T any] struct {
 
 	ejected []int
 	down    []int
-	trials  []int     // the ejected whose time is up, with no trial under way
+	trials  []int     // the ejected whose next trial is due
 	due     time.Time // when time alone makes this view stale; zero for never
 }
 
 // standing is an endpoint's health as of one view.
 type standing struct {
-	state    State
-	admitted time.Time
-	trialDue bool
+	state     State
+	admitted  time.Time
+	trialDue  bool
+	failCount int // under min_fail_count
 }
 
 func (v *view[T]) expireAt(t time.Time) {
@@ -62,7 +63,7 @@ func (p *Pool[T]) publish(opts *Options, picker *balance.Picker, endpoints []*En
 			v.ejected = append(v.ejected, i)
 			if now.Before(h.until) {
 				v.expireAt(h.until)
-			} else if e.trial.Load() == 0 {
+			} else {
 				v.trials = append(v.trials, i)
 				v.standings[i].trialDue = true
 			}
@@ -70,6 +71,7 @@ func (p *Pool[T]) publish(opts *Options, picker *balance.Picker, endpoints []*En
 		if opts.picksByFailCount() {
 			var halves time.Time
 			members[i].FailCount, halves = e.fails.read(now, opts)
+			v.standings[i].failCount = members[i].FailCount
 			v.expireAt(halves)
 		}
 	}
@@ -84,6 +86,13 @@ func (p *Pool[T]) publish(opts *Options, picker *balance.Picker, endpoints []*En
 func (p *Pool[T]) republish(now time.Time) {
 	v := p.view.Load()
 	p.publish(v.opts, v.picker, v.endpoints, now)
+}
+
+// refresh is republish for a caller that does not hold p.mu.
+func (p *Pool[T]) refresh(now time.Time) {
+	p.mu.Lock()
+	defer p.unlock()
+	p.republish(now)
 }
 
 // catchUp applies whatever has fallen due.

@@ -45,3 +45,15 @@ func TestOneBadEndpointOfFourIsAlmostInvisible(t *testing.T) {
 		}
 	}
 }
+
+func TestSlowTenthOfALargePoolStaysOutOfP99(t *testing.T) {
+	for seed := range uint64(3) {
+		got, err := simulate(slowScenario, "p2c", 1000, seed)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if p99 := got.quantile(0.99); p99 > 2*normal {
+			t.Errorf("seed %d: p99 is %v", seed, p99)
+		}
+	}
+}
