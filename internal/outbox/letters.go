@@ -17,9 +17,7 @@ const (
 	flushTimeout = 5 * time.Second
 )
 
-var (
-	errSlowDisk = errors.New("the disk does not keep up with the dead letters")
-)
+var errSlowDisk = errors.New("the disk does not keep up with the dead letters")
 
 // letters are dropped signals on their way to the dead-letter file. They keep
 // their memory until written, so even a whole queue dropped at once reaches a
@@ -86,11 +84,10 @@ func (o *Outbox) writeLetters(file *deadletter.File) {
 		stored, err := file.Write(l.buf)
 
 		o.mu.Lock()
-		if l.writing > 0 { // else Close has written them off
+		if n := l.writing; n > 0 { // else Close has written them off
 			l.stored += uint64(stored)
-			l.err = nil
-			o.loseLetters(l.writing-stored, err)
-			l.writing = 0
+			l.writing, l.err = 0, nil
+			o.loseLetters(n-stored, err)
 		}
 	}
 	close(l.done)

@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
 
 	"github.com/gw/gw/config"
@@ -53,6 +55,19 @@ func TestFullFileIsCountedAndRecovers(t *testing.T) {
 		f.send(Submission{}, 5)
 		f.after(ms)
 		want(t, "error afterwards", f.Status().DeadLetterError, "")
+	})
+}
+
+func TestLostLetterIsCountedOnceWhileTheLogIsSlow(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f, _ := startWithLetters(t, config.Signal{}, always(500), 1)
+		f.log = zerolog.New(io.Discard).Level(zerolog.ErrorLevel).
+			Hook(zerolog.HookFunc(func(*zerolog.Event, zerolog.Level, string) { time.Sleep(2 * diskPatience) }))
+		f.send(Submission{}, 0)
+		f.after(ms)
+		f.closeWithin(0)
+		f.after(time.Minute)
+		want(t, "lost", f.Status().DeadLetterErrors, 1)
 	})
 }
 
