@@ -147,7 +147,7 @@ type FailCount struct {
 type P2C struct {
 	// Decay is the time constant of the latency average. The default depends on the picker.
 	Decay time.Duration `key:"decay" nonzero:"true"`
-	// FailurePenalty is the latency that p2c records for a failure.
+	// FailurePenalty is the latency that p2c records for the third failure in a row and later ones. The first costs a sixteenth of it, the second a quarter.
 	FailurePenalty time.Duration `key:"failure_penalty" default:"1s"`
 	// ForcePick is how long p2c_classic leaves an endpoint unpicked.
 	ForcePick time.Duration `key:"force_pick" default:"1s"`
