@@ -1,0 +1,72 @@
+package interop
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+)
+
+// patience bounds every wait. It is long, for the sake of busy machines.
+const patience = time.Minute
+
+// gwBinary is built once, from this checkout.
+var gwBinary string
+
+func TestMain(m *testing.M) {
+	var err error
+	if os.Getenv(instanceVariable) != "" {
+		err = serveFunctions()
+	} else {
+		err = buildAndRun(m)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func buildAndRun(m *testing.M) error {
+	dir, err := os.MkdirTemp("", "gw-interop")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	gwBinary = filepath.Join(dir, "gw")
+	if out, err := exec.Command("go", "build", "-C", "../..", "-o", gwBinary, "./cmd/gw").CombinedOutput(); err != nil {
+		return fmt.Errorf("building gw: %w\n%s", err, out)
+	}
+	if code := m.Run(); code != 0 {
+		return fmt.Errorf("the tests ended with status %d", code)
+	}
+	return goleak.Find()
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// eventually polls another process's state until done.
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited %v for %s", patience, what)
+		}
+	}
+}
+
+// writeFile returns the path of a new file that lasts as long as the test.
+func writeFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}

@@ -1,0 +1,98 @@
+package interop
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+type panel struct {
+	Title   string
+	Targets []struct{ Expr string }
+	Panels  []panel // of a dashboard or a row
+}
+
+// queries returns the queries under p, with Grafana's variables filled in.
+func (p panel) queries() []string {
+	variables := strings.NewReplacer("$instance", ".+", "$__rate_interval", "1m")
+	var all []string
+	for _, target := range p.Targets {
+		all = append(all, variables.Replace(target.Expr))
+	}
+	for _, inner := range p.Panels {
+		all = append(all, inner.queries()...)
+	}
+	return all
+}
+
+// hasData reports whether a query gives at least one number.
+func hasData(t *testing.T, prometheus, query string) bool {
+	t.Helper()
+	var reply struct {
+		Data struct {
+			Result []struct{ Value [2]json.RawMessage }
+		}
+	}
+	must(t, json.Unmarshal([]byte(get(t, "http://"+prometheus+"/api/v1/query?query="+url.QueryEscape(query))), &reply))
+	for _, series := range reply.Data.Result {
+		if value := string(series.Value[1]); value != `"NaN"` && !strings.Contains(value, "Inf") {
+			return true
+		}
+	}
+	return false
+}
+
+func TestEveryDashboardQueryReturnsData(t *testing.T) {
+	text, err := os.ReadFile("../../deploy/grafana/dashboard.json")
+	must(t, err)
+	var dashboard panel
+	must(t, json.Unmarshal(text, &dashboard))
+	queries := dashboard.queries()
+	if want := strings.Count(string(text), `"expr"`); len(queries) != want || want == 0 {
+		t.Fatalf("found %d of the dashboard's %d queries", len(queries), want)
+	}
+	variables := regexp.MustCompile(`label_values\((\w+), (\w+)\)`)
+	for _, match := range variables.FindAllStringSubmatch(string(text), -1) {
+		queries = append(queries, fmt.Sprintf(`%s{%s!=""}`, match[1], match[2]))
+	}
+
+	g, address := startDemo(t, "--traffic"), freeAddress(t)
+	config := writeFile(t, "prometheus.yaml", fmt.Sprintf(`
+global: {scrape_interval: 1s}
+scrape_configs: [{job_name: gw, static_configs: [{targets: [%q]}]}]
+`, g.admin))
+	prometheus := start(t, exec.Command(program(t, "prometheus", "prometheus"),
+		"--config.file", config, "--storage.tsdb.path", t.TempDir(), "--web.listen-address", address))
+	prometheus.await(t, "Server is ready")
+	prometheus.until(t, "three scrapes", func() bool { return hasData(t, address, "sum_over_time(up[1m]) >= 3") })
+
+	for deadline := time.Now().Add(patience); len(queries) > 0; time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("no data for:\n%s", strings.Join(queries, "\n"))
+		}
+		queries = slices.DeleteFunc(queries, func(query string) bool { return hasData(t, address, query) })
+	}
+}
+
+func TestPromtoolAcceptsTheMetrics(t *testing.T) {
+	promtool := exec.Command(program(t, "promtool", "prometheus"), "check", "metrics")
+	g := startDemo(t, "--traffic")
+	// The process metrics are named by the library that writes them.
+	own := regexp.MustCompile(`(?m)^(# \w+ )?gw_.*\n`)
+	var families string
+	g.until(t, "commands and batches in the metrics", func() bool {
+		families = strings.Join(own.FindAllString(get(t, "http://"+g.admin+"/metrics"), -1), "")
+		return strings.Contains(families, `code="200"`) && strings.Contains(families, `code="202"`)
+	})
+	promtool.Stdin = strings.NewReader(families)
+	if out, err := promtool.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
