@@ -91,6 +91,7 @@ func (x *exchange) readSignals(sub *outbox.Submission) outcome {
 	}
 	var err error
 	sub.Fields = req.Fields
+	x.splitter.MaxSignals = cfg.Signal.QueueCapacity
 	sub.Signals, err = x.splitter.Split(req.Body, label, encoding, int(cfg.MaxRequestBytes), int(cfg.Signal.MaxSignalBytes))
 	switch {
 	case err == nil:

@@ -61,10 +61,18 @@ routes: [{path: /signals, pool: sink, max_request_bytes: 200KB, signal: {max_sig
 		lifeLedger(g, 7, 0, 0)
 		lifeEqual(t, "signals", strings.Join(sink.signals(t), ""), `{ "n" : 1 }{"n":2}{"n":3}{"n":4}{"n":5}{"n":6}`+padded(90_000))
 		lifeEqual(t, "HTTP version upstream", sink.requests()[0].ProtoMajor, version)
-		for reason, n := range map[string]float64{"unsupported": 2, "malformed": 1, "forbidden": 1, "too_large": 11} {
+		for reason, n := range map[string]float64{"unsupported": 2, "malformed": 1, "forbidden": 1, "too_large": 3} {
 			g.AwaitMetric(n, "gw_signals_rejected_total", `reason="`+reason+`"`)
 		}
 	}
+}
+
+func TestQueueCapacityAloneLimitsTheSignalsOfARequest(t *testing.T) {
+	t.Parallel()
+	const capacity = 70_000 // above the default
+	_, c := lifeStart(t, lifeSignals, lifeServe(t, 200).address, fmt.Sprint("max_batch: 10000, queue_capacity: ", capacity))
+	lifeContains(t, c.want(413, "POST /signals", strings.Repeat("{}\n", capacity+1)).body, fmt.Sprint(capacity))
+	c.want(202, "POST /signals", strings.Repeat("{}\n", capacity))
 }
 
 func TestFullQueueRefusesUntilTheSinkReturns(t *testing.T) {

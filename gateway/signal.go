@@ -88,7 +88,8 @@ var (
 func (s *signalRoute) send(b *outbox.Batch) outbox.Answer {
 	d := deliveries.Get().(*delivery)
 	defer deliveries.Put(d)
-	fields := append(d.request.Fields[:0], s.fields...)
+	fields := d.request.Fields[:0]
+	fields = append(fields, s.fields...)
 	if !fields.Has(wire.ContentType) {
 		fields = append(fields, contentType.With(b.ContentType))
 	}

@@ -15,8 +15,6 @@ import (
 const (
 	// MaxDepth is how deep objects and arrays may nest in a signal, itself included.
 	MaxDepth = 1000
-	// DefaultMaxSignals is the most signals in a request unless the Parser says otherwise.
-	DefaultMaxSignals = 65536
 	// keptSignals bounds the list that a released Parser holds on to.
 	keptSignals = 4096
 )
@@ -31,7 +29,7 @@ var (
 // Parser splits bodies into signals. The zero value works, and one Parser
 // serves one request at a time.
 type Parser struct {
-	// MaxSignals is the most signals in a request; 0 means DefaultMaxSignals.
+	// MaxSignals, if above 0, is the most signals in a request.
 	MaxSignals int
 
 	signals  [][]byte
@@ -141,11 +139,7 @@ func (p *Parser) take(b []byte, i, maxSignal int) (int, error) {
 	if end-i > maxSignal {
 		return 0, fmt.Errorf("%w: the signal at byte offset %d has %d bytes, and the limit is %d", ErrTooLarge, i, end-i, maxSignal)
 	}
-	most := p.MaxSignals
-	if most <= 0 {
-		most = DefaultMaxSignals
-	}
-	if len(p.signals) == most {
+	if most := p.MaxSignals; most > 0 && len(p.signals) == most {
 		return 0, fmt.Errorf("%w: more than %d signals in one request", ErrTooLarge, most)
 	}
 	p.signals = append(p.signals, b[i:end:end])
