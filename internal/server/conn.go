@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gw/gw/internal/http1"
+	"github.com/gw/gw/internal/sizes"
 	"github.com/gw/gw/internal/sock"
 )
 
@@ -28,8 +29,10 @@ type conn struct {
 	peerText [len("255.255.255.255")]byte
 
 	in         http1.Reader
-	used       bool // it has had a request
-	spareLines int  // since the last request
+	used       bool  // it has had a request
+	spareLines int   // since the last request
+	begun      *turn // by Received, for serve to answer
+	end        ending
 	idleSince  time.Time
 	busy       atomic.Int32 // requests in the handler
 	parked     bool         // guarded by server.mu
@@ -47,28 +50,61 @@ const (
 
 // serve answers HTTP/1 requests until the connection ends or parks.
 func (c *conn) serve() {
-	end := keep
-	for end == keep {
-		if len(c.in.Buffered()) == 0 {
-			c.in.Shrink()
-			c.sock.ReadWithin(c.idleSince, min(parkAfter, c.idleLimit()))
-			if err := c.in.Fill(c.stream); sock.IsTimeout(err) {
-				c.in.Release()
-				go c.sleep()
-				return
-			} else if err != nil {
-				break
-			}
+	for c.end == keep {
+		if c.begun != nil || len(c.in.Buffered()) > 0 {
+			c.end = c.serveRequest()
+			continue
 		}
-		end = c.serveRequest()
+		c.beginIdle()
+		var err error
+		if c.peer.TLS {
+			err = c.in.Fill(c.stream)
+		} else {
+			err = c.sock.ReadEach(c)
+		}
+		if sock.IsTimeout(err) {
+			c.in.Release()
+			go c.sleep()
+			return
+		} else if err != nil {
+			c.end = finish
+		}
 	}
-	switch end {
+	switch c.end {
 	case linger:
 		c.linger()
 	case reset:
 		c.sock.Reset()
 	}
 	c.close()
+}
+
+func (c *conn) beginIdle() {
+	c.in.Shrink()
+	c.sock.ReadWithin(c.idleSince, min(parkAfter, c.idleLimit()))
+}
+
+// Room is sock.Receiver's.
+func (c *conn) Room() []byte { return c.in.Room(sizes.Read) }
+
+// Received is sock.Receiver's. It answers a request that came whole in one
+// read, and leaves to serve whatever needs more reading.
+func (c *conn) Received(n int) (more bool) {
+	c.in.Filled(n)
+	head, settings := c.in.Block(), c.server.Settings()
+	if len(head) <= len("\r\n") || len(head) > settings.MaxHeaderBytes || string(head) == preface {
+		return false
+	}
+	t := c.newTurn(settings, time.Now(), head, nil)
+	if t.req.Upload != nil || t.req.Upgrade != nil {
+		c.begun = t
+		return false
+	}
+	if c.end = c.answer(t); c.end != keep || len(c.in.Buffered()) > 0 {
+		return false
+	}
+	c.beginIdle()
+	return true
 }
 
 func (c *conn) idleLimit() time.Duration {

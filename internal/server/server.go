@@ -130,14 +130,16 @@ func (s *Server) Drain(ctx context.Context) (cut int) {
 	stopped := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		defer close(stopped)
+		var closing sync.WaitGroup // a close waits until the connection's handler has noticed it
 		s.each(func(c *conn) {
 			if c.busy.Load() > 0 {
 				cut++
-				c.sock.Reset()
+				closing.Go(c.sock.Reset)
 			} else {
-				_ = c.sock.Close()
+				closing.Go(func() { _ = c.sock.Close() })
 			}
 		})
+		closing.Wait()
 	})
 	s.running.Wait()
 	if !stop() {

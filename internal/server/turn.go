@@ -49,6 +49,10 @@ var turns = sync.Pool{New: func() any { return new(turn) }}
 
 // serveRequest reads and answers the request whose first bytes are buffered.
 func (c *conn) serveRequest() ending {
+	if t := c.begun; t != nil {
+		c.begun = nil
+		return c.answer(t)
+	}
 	settings, start := c.server.Settings(), time.Now()
 	head, fault := c.awaitHead(settings, &start)
 	switch {
@@ -60,6 +64,10 @@ func (c *conn) serveRequest() ending {
 		c.serveHTTP2(sock.Prepend(c.in.Buffered(), c.stream))
 		return finish
 	}
+	return c.answer(c.newTurn(settings, start, head, fault))
+}
+
+func (c *conn) newTurn(settings *Settings, start time.Time, head []byte, fault error) *turn {
 	t := turns.Get().(*turn)
 	t.state = state{conn: c}
 	t.req = Request{Fault: fault, Version: "1.1", Start: start, Peer: &c.peer, Settings: settings, Client: t,
@@ -67,7 +75,11 @@ func (c *conn) serveRequest() ending {
 	if fault == nil {
 		t.req.Fault = t.begin(head)
 	}
-	c.sock.WriteWithin(settings.BodyTimeout)
+	return t
+}
+
+func (c *conn) answer(t *turn) ending {
+	c.sock.WriteWithin(t.req.Settings.BodyTimeout)
 	if !c.handle(&t.req) {
 		c.in = http1.Reader{} // whatever the panic left behind may still use it
 		if t.ended {

@@ -139,6 +139,32 @@ func (c *Conn) Ask(question, answer []byte) (sent, n int, err error) {
 	return c.fast.ask(question, answer)
 }
 
+// Receiver takes what ReadEach reads.
+type Receiver interface {
+	// Room returns where to read to.
+	Room() []byte
+	// Received reports whether to read on. It may write to the connection and
+	// set its limits, but neither read from it nor close it.
+	Received(n int) (more bool)
+}
+
+// ReadEach reads until r has enough or a read fails. Like Ask it saves the reads
+// that would find nothing: the poller watches all the while, so after a read
+// that emptied the socket it is safe to wait. Only a close that came with the
+// last bytes goes unseen, until the time limit and the next read.
+//
+// A Close from another goroutine waits for Received to return.
+func (c *Conn) ReadEach(r Receiver) error {
+	if c.fast != nil {
+		return c.fast.readEach(r)
+	}
+	for {
+		if n, err := c.Read(r.Room()); err != nil || !r.Received(n) {
+			return err
+		}
+	}
+}
+
 // CloseWrite sends the end of the stream.
 func (c *Conn) CloseWrite() error { return CloseWrite(c.Conn) }
 

@@ -2,6 +2,7 @@ package sock
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net"
 	"testing"
@@ -112,6 +113,53 @@ func TestQuietAndPeerClosedConsumeNothing(t *testing.T) {
 		}
 		if c.Quiet() || !c.PeerClosed() {
 			t.Error("the close is not seen")
+		}
+	})
+}
+
+// echo sends back what it receives, until it has had enough.
+type echo struct {
+	to   *Conn
+	room [8]byte
+	left int
+}
+
+func (e *echo) Room() []byte { return e.room[:] }
+
+func (e *echo) Received(n int) bool {
+	_, _ = e.to.Write(e.room[:n])
+	e.left -= n
+	return e.left > 0
+}
+
+// Each message is sent as the echo of the last arrives, which is often before
+// Received has returned. Sizes lie on both sides of the room's.
+func TestReadEachMissesNoBytes(t *testing.T) {
+	bothPaths(t, func(t *testing.T, c *Conn, peer *net.TCPConn) {
+		const rounds, cycle = 2000, 20
+		done := make(chan error, 1)
+		c.ReadWithin(time.Now(), time.Minute)
+		go func() { done <- c.ReadEach(&echo{to: c, left: rounds / cycle * (cycle * (cycle + 1) / 2)}) }()
+		_ = peer.SetDeadline(time.Now().Add(time.Minute))
+		for i := range rounds {
+			sent := bytes.Repeat([]byte{byte(i)}, 1+i%cycle)
+			got := make([]byte, len(sent))
+			_, _ = peer.Write(sent)
+			if _, err := io.ReadFull(peer, got); err != nil || !bytes.Equal(got, sent) {
+				t.Fatalf("round %d: %q, %v", i, got, err)
+			}
+		}
+		if err := <-done; err != nil {
+			t.Fatal(err)
+		}
+		c.ReadWithin(time.Now(), time.Millisecond)
+		if err := c.ReadEach(&echo{to: c}); !IsTimeout(err) {
+			t.Errorf("silence: %v", err)
+		}
+		c.ReadWithin(time.Now(), time.Minute)
+		_ = peer.Close()
+		if err := c.ReadEach(&echo{to: c}); !errors.Is(err, io.EOF) {
+			t.Errorf("close: %v", err)
 		}
 	})
 }

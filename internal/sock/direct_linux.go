@@ -34,6 +34,8 @@ type direct struct {
 	receive, send func(fd uintptr) (int, syscall.Errno)
 
 	asking bool
+	each   Receiver
+	peeked syscall.Errno
 	onPeek func(fd uintptr)
 }
 
@@ -56,7 +58,7 @@ func transfer(trap, fd uintptr, p []byte, flags uintptr) (int, syscall.Errno) {
 }
 
 func (d *direct) read(p []byte) (int, error) {
-	if len(p) == 0 && d.receive == nil {
+	if len(p) == 0 && d.receive == nil && d.each == nil {
 		return 0, nil
 	}
 	d.in, d.got, d.readErr = p, 0, nil
@@ -75,6 +77,32 @@ func (d *direct) tryRead(fd uintptr) bool {
 		d.sent, _ = transfer(unix.SYS_SENDTO, fd, d.out, unix.MSG_NOSIGNAL)
 		return d.sent < len(d.out)
 	}
+	for d.each != nil {
+		d.in = d.each.Room()
+		if !d.readOnce(fd) {
+			return false
+		}
+		n, emptied := d.got, d.got < len(d.in)
+		if d.readErr != nil || !d.each.Received(n) {
+			d.in = nil
+			return true
+		}
+		if emptied {
+			return false
+		}
+	}
+	return d.readOnce(fd)
+}
+
+func (d *direct) readEach(r Receiver) error {
+	d.each = r
+	_, err := d.conn.Read(nil)
+	d.each = nil
+	return err
+}
+
+// readOnce returns false if there is nothing to read yet.
+func (d *direct) readOnce(fd uintptr) bool {
 	var n int
 	var errno syscall.Errno
 	if d.receive != nil {
@@ -148,11 +176,10 @@ func (d *direct) quiet() bool {
 	if d.onPeek == nil {
 		d.onPeek = func(fd uintptr) {
 			var b [1]byte
-			_, errno := transfer(unix.SYS_RECVFROM, fd, b[:], unix.MSG_PEEK)
-			d.readErr = errno
+			_, d.peeked = transfer(unix.SYS_RECVFROM, fd, b[:], unix.MSG_PEEK)
 		}
 	}
-	return d.conn.raw.Control(d.onPeek) == nil && d.readErr == error(syscall.EAGAIN) //nolint:errorlint // set just above, unwrapped
+	return d.conn.raw.Control(d.onPeek) == nil && d.peeked == syscall.EAGAIN
 }
 
 // peerClosed sees the close behind unread bytes too, such as a TLS alert.
