@@ -121,6 +121,18 @@ func TestQueuedSignalsFollowTheNewPool(t *testing.T) {
 	lifeEqual(t, "batch", r.RequestURI+r.body, `/new[{"n":1},{"n":2}]`)
 }
 
+func TestNewEndpointsAreNotBoundByTheOldRetryAfter(t *testing.T) {
+	t.Parallel()
+	g, c := lifeStart(t, lifeSignals, gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(503)
+	}), "ttl: 10m")
+	c.want(202, "POST /signals", "{}")
+	g.AwaitMetric(1, "gw_signals_retrying")
+	lifeReload(t, g, lifeSignals, lifeServe(t, 200).address, "ttl: 10m")
+	lifeLedger(g, 1, 0, 0)
+}
+
 func TestRemovedRouteStillDelivers(t *testing.T) {
 	t.Parallel()
 	sink := lifeServe(t, 503)

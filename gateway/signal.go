@@ -3,6 +3,7 @@ package gateway
 import (
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +27,7 @@ type signalRoute struct {
 	concurrency int
 	path, host  []byte
 	fields      wire.Fields // of every batch
+	receiver    string      // as in outbox.Settings
 
 	// Set by install.
 	outbox   *outbox.Outbox
@@ -40,6 +42,11 @@ func (p *plan) signalRoute(key string, r *route) *signalRoute {
 		awaited: cfg.Ack == "delivered", concurrency: cfg.Concurrency,
 		path: []byte(cfg.Path), host: r.host, fields: sortedFields(cfg.Headers),
 	}
+	receiver := []string{cfg.Path, r.cfg.RewriteHost}
+	for _, e := range p.cfg.Pools[r.cfg.Pool].Endpoints {
+		receiver = append(receiver, e.Address)
+	}
+	s.receiver = strings.Join(receiver, " ")
 	if cfg.Service != "" {
 		s.fields = append(s.fields, wire.NewField("Wow-Service", cfg.Service))
 	}

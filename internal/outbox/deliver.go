@@ -22,6 +22,7 @@ func (s *sender) deliver(part []*signal, failures int) (all bool) {
 	var (
 		last    Answer
 		retryAt time.Duration
+		moved   chan struct{} // of the receiver that gave last
 	)
 	for whole := len(part); ; {
 		now := o.now()
@@ -39,14 +40,14 @@ func (s *sender) deliver(part []*signal, failures int) (all bool) {
 		case cfg.MaxAttempts > 0 && failures >= cfg.MaxAttempts:
 			o.drop(listOf(part), failed, last)
 			return false
-		case now < retryAt:
-			s.sleep(min(retryAt, first) - now)
+		case now < retryAt && settings.moved == moved:
+			s.sleep(min(retryAt, first)-now, moved)
 			continue
 		case fit < len(part): // the limits have fallen since it was taken
 			return s.halve(part, failures) && len(part) == whole
 		}
 
-		last = s.attempt(settings, part, size, latest, failures > 0)
+		last, moved = s.attempt(settings, part, size, latest, failures > 0), settings.moved
 		switch {
 		case last.Status/100 == 2:
 			o.delivered(part)

@@ -38,6 +38,10 @@ type Settings struct {
 	Signal     config.Signal       // validated, with its defaults set
 	Send       func(*Batch) Answer // one attempt, blocking; called from many goroutines
 	DeadLetter *deadletter.File    // or nil
+	// Receiver names where Send goes. A change ends the waits that the last one caused.
+	Receiver string
+
+	moved chan struct{} // closed when Receiver changes
 }
 
 // Outbox holds the signals of one route. It is safe for concurrent use.
@@ -74,6 +78,7 @@ type Outbox struct {
 // each dropped signal; it is called from many goroutines and delays delivery
 // for as long as it takes.
 func New(route string, s Settings, log zerolog.Logger, onDrop func(Drop)) *Outbox {
+	s.moved = make(chan struct{})
 	o := &Outbox{
 		route:     route,
 		log:       log,
@@ -96,6 +101,10 @@ func New(route string, s Settings, log zerolog.Logger, onDrop func(Drop)) *Outbo
 func (o *Outbox) Apply(s Settings) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if s.moved = o.settings.moved; s.Receiver != o.settings.Receiver {
+		close(s.moved)
+		s.moved = make(chan struct{})
+	}
 	o.settings = &s
 	for _, q := range o.queues {
 		q.learned = learned{} // another receiver may stand behind Send now

@@ -135,6 +135,21 @@ func TestReloadRedirectsAndResizesWhatIsQueued(t *testing.T) {
 	})
 }
 
+func TestOnlyANewReceiverEndsARetryAfter(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := start(t, config.Signal{}, func(request) Answer { return Answer{Status: 503, RetryAfter: time.Hour} })
+		f.send(Submission{}, 1)
+		f.after(time.Second)
+		next := f.settingsFor(config.Signal{}, always(204))
+		f.Apply(next)
+		want(t, "requests to the same receiver", len(f.after(time.Second)), 0)
+		next.Receiver = "another"
+		f.Apply(next)
+		f.after(0)
+		f.wantTook(1)
+	})
+}
+
 func TestCloseGivesUpOnceForAllCallers(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		f := start(t, config.Signal{Concurrency: 1, MaxBatch: 2}, request.hang)

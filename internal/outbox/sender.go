@@ -65,7 +65,7 @@ func (s *sender) run() {
 		case due != never && q.watcher == nil:
 			q.watcher, s.until = s, due
 			o.mu.Unlock()
-			s.sleep(due - now)
+			s.sleep(due-now, nil)
 		default:
 			s.parkedAt = now
 			q.parked = append(q.parked, s)
@@ -94,12 +94,13 @@ func (s *sender) take() {
 	q.rouse()
 }
 
-// sleep waits for d, a poke or the end of the outbox.
-func (s *sender) sleep(d time.Duration) {
+// sleep waits for d, a poke, the end of the outbox, or moved, which may be nil.
+func (s *sender) sleep(d time.Duration, moved <-chan struct{}) {
 	s.timer.Reset(d)
 	select {
 	case <-s.timer.C:
 	case <-s.wake:
+	case <-moved:
 	case <-s.outbox.stop:
 	}
 	s.timer.Stop()
