@@ -113,6 +113,11 @@ func withSignal(s Signal) *Config { return withRoutes(Route{Pool: "app", Signal:
 
 func setting(name, value string) HeaderRules { return HeaderRules{Set: map[string]string{name: value}} }
 
+// matching adds a condition to one on Upgrade, which is no fault.
+func matching(name, value string) *Config {
+	return withRoutes(Route{Pool: "app", Headers: map[string]string{"Upgrade": "websocket", name: value}})
+}
+
 func TestEachFaultHasItsKeyAndCause(t *testing.T) {
 	const ip = "10.0.0.1:80"
 	for want, c := range map[string]*Config{
@@ -148,6 +153,12 @@ func TestEachFaultHasItsKeyAndCause(t *testing.T) {
 		"routes[0].host: a wildcard is written":                              withRoutes(Route{Host: "a.*.b", Pool: "app"}),
 		"routes[0].path: must start with /":                                  withRoutes(Route{Path: "api", Pool: "app"}),
 		"routes[0].path: has no wildcards":                                   withRoutes(Route{Path: "/api/*", Pool: "app"}),
+		"routes[0].path: has no parameters":                                  withRoutes(Route{Path: "/users/{id}/orders", Pool: "app"}),
+		"routes[1].path: has no parameters":                                  withRoutes(Route{Path: "/v1/a:run/:w:", Pool: "app"}, Route{Path: "/users/:id", Pool: "app"}),
+		`routes[0].methods[1]: "ANY" is not a method`:                        withRoutes(Route{Methods: []string{"PURGE", "any"}, Pool: "app"}),
+		"routes[0].headers.host: Host cannot be matched here; use":           matching("host", "a.test"),
+		"routes[0].headers.Connection: Connection is removed":                matching("Connection", "Upgrade"),
+		"routes[0].headers.TE: TE is removed":                                matching("TE", "trailers"),
 		"routes[0].path: must not have //":                                   withRoutes(Route{Path: "/a/..", Pool: "app"}),
 		`routes[0].listeners[0]: there is no listener "pubic"; did you mean`: withRoutes(Route{Listeners: []string{"pubic"}, Pool: "app"}),
 		"routes[0].bearer: needs file or env":                                withRoutes(Route{Bearer: &Bearer{}, Pool: "app"}),

@@ -44,6 +44,22 @@ func (v *validator) headers(key string, headers map[string]string) {
 	}
 }
 
+// matchedHeaders checks a route's conditions. Hop-by-hop fields are gone before
+// matching (RFC 9110, section 7.6.1), but for Upgrade, which the router is told.
+func (v *validator) matchedHeaders(key string, headers map[string]string) {
+	v.headers(key, headers)
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		switch at, kind := key+"."+name, wire.KindOf([]byte(name)); {
+		case kind == wire.Host:
+			v.fail(at, "Host cannot be matched here; use the route's host key")
+		case kind == wire.Connection:
+			v.fail(at, "%s is removed before matching; for WebSockets, match Upgrade: websocket", name)
+		case kind.HopByHop() && kind != wire.Upgrade:
+			v.fail(at, "%s is removed before matching; match the path, the method or another header, such as Content-Type", name)
+		}
+	}
+}
+
 // sentHeaders checks headers that gw puts in a message. forHost says what to do about Host.
 func (v *validator) sentHeaders(key string, headers map[string]string, forHost string) {
 	v.headers(key, headers)

@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,10 @@ func (v *validator) routes(routes []Route) {
 	}
 }
 
+// pathParameter is a segment that other routers take for a variable. As plain
+// text it would match nothing, and the route's guards would guard nothing.
+var pathParameter = regexp.MustCompile(`/(\{[^/]*\}|:[A-Za-z_]\w*)(/|$)`)
+
 func (v *validator) match(key string, r *Route) {
 	switch host := strings.TrimPrefix(r.Host, "*."); {
 	case strings.Contains(host, "*"), r.Host == "*.":
@@ -37,11 +42,20 @@ func (v *validator) match(key string, r *Route) {
 	default:
 		v.authority(key+".host", host)
 	}
-	if v.path(key+".path", r.Path) && strings.Contains(r.Path, "*") {
+	switch {
+	case !v.path(key+".path", r.Path):
+	case strings.Contains(r.Path, "*"):
 		v.fail(key+".path", "has no wildcards: a path matches everything below it")
+	case pathParameter.MatchString(r.Path):
+		v.fail(key+".path", "has no parameters such as {id} or :id: end it before that segment, since a path matches everything below it")
 	}
 	v.tokens(key+".methods", "method", r.Methods)
-	v.headers(key+".headers", r.Headers)
+	for i, method := range r.Methods {
+		if method == "*" || method == "ANY" || method == "ALL" {
+			v.fail(item(key+".methods", i), "%q is not a method; leave methods out to match every one", method)
+		}
+	}
+	v.matchedHeaders(key+".headers", r.Headers)
 	for i, name := range r.Listeners {
 		v.refer(item(key+".listeners", i), "listener", name, v.listenerNames)
 	}
