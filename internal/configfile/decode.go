@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/yamltext"
 )
 
 // decoder fills a config from a tree by the key tags.
@@ -58,7 +59,7 @@ func (d *decoder) value(key string, n *node, v reflect.Value, tag reflect.Struct
 	case v.Type() == reflect.TypeFor[config.Retry]() && d.saysUntilCall(n):
 		v.FieldByName("UntilCall").SetBool(true)
 	case strings.Contains(n.text, ":\u00a0"):
-		d.fail(key, "%s", noBreakSpace)
+		d.fail(key, "%s", yamltext.NoBreakSpace)
 	case n.kind != mapping:
 		d.fail(key, "expected %s, found %s", shapeOf(v.Type()), n.kind)
 	case v.Kind() == reflect.Map:

@@ -80,10 +80,12 @@ func TestAFileAsPeopleSaveItMeansTheSame(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	for name, variant := range map[string]string{
 		"CRLF": crlf, "BOM": "\ufeff" + text, "UTF-16": utf16,
-		"document marks": "%YAML 1.2\n---\n" + text + "...\n",
-		"trailing mark":  "---\n" + text + "---\n",
-		"blank lines":    "\n\n" + strings.ReplaceAll(text, "\nroutes:", "\n  \n\nroutes:") + "\n\n",
-		"letter case":    strings.NewReplacer("true", "True", "round_robin", "Round_Robin", "64KB", "64kb").Replace(text),
+		"document marks":  "%YAML 1.2\n---\n" + text + "...\n",
+		"trailing mark":   "---\n" + text + "---\n",
+		"empty documents": "---\n---\n" + text,
+		"idle tabs":       strings.ReplaceAll(text, "\nroutes:", "\n\t\n\t# note\nroutes:") + "\t",
+		"blank lines":     "\n\n" + strings.ReplaceAll(text, "\nroutes:", "\n  \n\nroutes:") + "\n\n",
+		"letter case":     strings.NewReplacer("true", "True", "round_robin", "Round_Robin", "64KB", "64kb").Replace(text),
 	} {
 		t.Run(name, func(t *testing.T) {
 			if !reflect.DeepEqual(parse(t, variant), parse(t, text)) {
@@ -134,6 +136,9 @@ func TestOneSlipIsOneFaultOnItsLine(t *testing.T) {
 		pool + "    endpoints:\n    - [::1]:80":                    `put an IPv6 address in quotes`,
 		pool + "\tendpoints: [a:1]":                                `indent with spaces`,
 		head + "log:\n  level:\u00a0info":                          `:3: log: a no-break space`,
+		head + "---\n---\nlog: {}":                                 `:5: a second document`,
+		head + "log:\n  access: true\n  level:info":                `put a space after the colon`,
+		head + "log:\n  access: true\n   level: info":              `check the indentation`,
 		head + "zzz: 1":                                            `:3: zzz: unknown key; the keys here are listeners, admin`,
 		head + "log: {}\nlog: {}":                                  `:4: log: is already set on line 3`,
 		head + "log: {access: maybe}":                              `:3: log.access: "maybe": not true or false`,

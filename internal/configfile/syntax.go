@@ -4,19 +4,18 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/units"
+	"github.com/gw/gw/internal/yamltext"
 )
 
 func faultAt(line int, format string, args ...any) *config.Error {
@@ -36,7 +35,7 @@ func parseTree(data []byte) (*node, *config.Error) {
 		root, fault = (&builder{anchors: map[string]*node{}}).build(body)
 	}
 	if fault != nil {
-		fault.Cause += quotingHint(text, fault.Line)
+		fault.Cause += yamltext.Hint(text, fault.Line, fault.Cause)
 	}
 	return root, fault
 }
@@ -64,56 +63,26 @@ func parseDocument(text string) (body ast.Node, fault *config.Error) {
 			body, fault = nil, faultAt(0, "this is not valid YAML")
 		}
 	}()
-	tokens := rejoinColons(lexer.Tokenize(text))
+	tokens := yamltext.Tokenize(text)
 	if fault := checkCost(tokens); fault != nil {
 		return nil, fault
 	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	documents := yamltext.Documents(tokens)
+	if len(documents) == 0 {
+		return nil, faultAt(0, "the file is empty")
+	}
+	file, err := parser.Parse(documents[0], 0, parser.AllowDuplicateMapKey())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		return nil, faultAt(syntax.GetToken().Position.Line, "not valid YAML: %s", syntax.GetMessage())
 	} else if err != nil {
 		return nil, faultAt(0, "not valid YAML: %v", err)
 	}
-	for _, doc := range file.Docs {
-		switch {
-		case doc.Body == nil || doc.Body.Type() == ast.DirectiveType:
-		case body != nil:
-			return nil, faultAt(lineOf(doc.Body), "a second document starts here; a config is one document")
-		default:
-			body = doc.Body
-		}
+	const second = "a second document starts here; a config is one document"
+	switch {
+	case len(file.Docs) > 1:
+		return nil, faultAt(lineOf(file.Docs[1].Body), second)
+	case len(documents) > 1:
+		return nil, faultAt(documents[1][0].Position.Line, second)
 	}
-	if body == nil {
-		return nil, faultAt(0, "the file is empty")
-	}
-	return body, nil
-}
-
-// noBreakSpace comes with text copied from a web page.
-const noBreakSpace = "a no-break space (U+00A0) stands where YAML needs a plain one"
-
-// quotingHints are for values that look plain but that YAML reads as syntax.
-var quotingHints = []struct {
-	line *regexp.Regexp
-	hint string
-}{
-	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
-	{regexp.MustCompile(`(^ *-?|:)\x{a0}`), noBreakSpace},
-	{regexp.MustCompile(`(^|[ \[,])\[[0-9a-fA-F]*:[0-9a-fA-F:./]*\]:`), `put an IPv6 address in quotes: "[::1]:8080"`},
-	{regexp.MustCompile(`[ \[,]\*([.,\]} ]|$)`), `put a value that starts with * in quotes: "*.example.com"`},
-	{regexp.MustCompile(`[\[{][^"']*\$\{`), `inside [ ] or { }, put a variable in quotes: "${VAR}"`},
-}
-
-func quotingHint(text string, number int) string {
-	for line := range strings.SplitSeq(text, "\n") {
-		if number--; number != 0 {
-			continue
-		}
-		for _, h := range quotingHints {
-			if h.line.MatchString(line) {
-				return "; " + h.hint
-			}
-		}
-	}
-	return ""
+	return file.Docs[0].Body, nil
 }

@@ -1,8 +1,6 @@
 package configfile
 
 import (
-	"strings"
-
 	"github.com/goccy/go-yaml/token"
 
 	"github.com/gw/gw/config"
@@ -16,43 +14,6 @@ const (
 	// allows 10,000 such keys among 400,000 tokens.
 	maxShifts = 2_000_000_000
 )
-
-// rejoinColons mends a fault of the lexer, which in {endpoints: [host:80]}
-// takes the second colon for a key's. A colon with no space after it is part
-// of a plain value (YAML 1.2, section 7.3.3).
-func rejoinColons(tokens token.Tokens) token.Tokens {
-	var out token.Tokens
-	var open []token.Type
-	for i := 0; i < len(tokens); i++ {
-		t := tokens[i]
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			open = append(open, t.Type)
-		case token.SequenceEndType, token.MappingEndType:
-			open = open[:max(0, len(open)-1)]
-		case token.MappingValueType:
-			if len(open) == 0 || open[len(open)-1] != token.SequenceStartType || i+1 == len(tokens) {
-				break
-			}
-			next := tokens[i+1]
-			if !isPlain(next) || !strings.HasPrefix(next.Origin, next.Value) {
-				break
-			}
-			text, at := ":"+next.Value, t.Position
-			if last := out[len(out)-1]; isPlain(last) {
-				text, at, out = last.Value+text, last.Position, out[:len(out)-1]
-			}
-			t = token.String(text, text, at)
-			i++
-		}
-		out.Add(t)
-	}
-	return out
-}
-
-func isPlain(t *token.Token) bool {
-	return t.Indicator == token.NotIndicator && t.Type != token.InvalidType
-}
 
 // checkCost refuses, before the parser starts, the shapes whose cost to it
 // grows with their square: deep nesting, a block of very many keys, and very

@@ -155,6 +155,10 @@ func (l *loader) declare(e *Endpoint, at value) (name string) {
 		l.fail(at, "%q is not namespace/name or namespace/*", functions)
 		return wildcard
 	}
+	if strings.ContainsAny(functions, "“”‘’") || namespace != strings.TrimSpace(namespace) || name != strings.TrimSpace(name) {
+		l.fail(at, "%q would match no call: remove curly quotes, and spaces around the slash", functions)
+		return wildcard
+	}
 	if first, twice := l.lines[functions]; twice {
 		l.fail(at, "%q is also declared on line %d", functions, first)
 		return name

@@ -9,11 +9,11 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/yamltext"
 )
 
 const maxDepth = 64
@@ -47,24 +47,27 @@ func (l *loader) fail(at value, format string, args ...any) {
 	l.faults = append(l.faults, config.Error{File: l.file, Line: at.line, Key: at.key, Cause: fmt.Sprintf(format, args...)})
 }
 
-// documents parses each document by itself: given them together, the parser
-// drops all that follow an empty one.
 func (l *loader) documents(text string) (bodies []value) {
 	defer func() { // a file must not end a running gateway
 		if recover() != nil {
 			l.fail(value{}, "this is not valid YAML")
 		}
 	}()
-	var pending token.Tokens
+	for _, tokens := range yamltext.Documents(yamltext.Tokenize(text)) {
+		if t := tooDeep(tokens); t != nil {
+			l.fail(value{line: t.Position.Line}, "nested more than %d deep", maxDepth)
+			return nil
+		}
+		bodies = append(bodies, l.document(text, tokens)...)
+	}
+	return bodies
+}
+
+// tooDeep returns the first token past maxDepth: the parser's memory grows with the depth's square.
+func tooDeep(tokens token.Tokens) *token.Token {
 	brackets, dashes := 0, 0
-	for _, t := range lexer.Tokenize(text) {
+	for _, t := range tokens {
 		switch t.Type {
-		case token.DocumentHeaderType, token.DocumentEndType:
-			bodies = append(bodies, l.document(pending)...)
-			pending = nil
-			continue
-		case token.CommentType:
-			continue
 		case token.SequenceStartType, token.MappingStartType:
 			brackets++
 		case token.SequenceEndType, token.MappingEndType:
@@ -74,19 +77,14 @@ func (l *loader) documents(text string) (bodies []value) {
 		default:
 			dashes = 0
 		}
-		if brackets+dashes > maxDepth { // the parser's memory grows with its square
-			l.fail(value{line: t.Position.Line}, "nested more than %d deep", maxDepth)
-			return nil
+		if brackets+dashes > maxDepth {
+			return t
 		}
-		pending = append(pending, t)
 	}
-	return append(bodies, l.document(pending)...)
+	return nil
 }
 
-func (l *loader) document(tokens token.Tokens) (bodies []value) {
-	if len(tokens) == 0 || tokens[0].Type == token.DirectiveType {
-		return nil
-	}
+func (l *loader) document(text string, tokens token.Tokens) (bodies []value) {
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
 		line, cause := tokens[0].Position.Line, err.Error()
@@ -95,6 +93,8 @@ func (l *loader) document(tokens token.Tokens) (bodies []value) {
 		}
 		if slices.ContainsFunc(tokens, func(t *token.Token) bool { return strings.Contains(t.Value, "\u00a0") }) {
 			cause += "; this document has a no-break space, which YAML does not take for a space"
+		} else {
+			cause += yamltext.Hint(text, line, cause)
 		}
 		l.fail(value{line: line}, "not valid YAML: %s", cause)
 		return nil
