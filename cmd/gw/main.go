@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/alecthomas/kong"
 	"github.com/posener/complete"
@@ -41,6 +42,19 @@ func newParser() *kong.Kong {
 	)
 }
 
+// usageHint says where to look after a command line was refused.
+func usageHint(err error) string {
+	refused, ok := errors.AsType[*kong.ParseError](err)
+	if !ok || refused.Context == nil || refused.Context.Selected() == nil {
+		return "See gw --help."
+	}
+	name, hint := refused.Context.Selected().Name, ""
+	if strings.HasPrefix(err.Error(), "unexpected argument") {
+		hint = map[string]string{"run": "Write gw run -c FILE, or gw run --upstream A,B. ", "check": "Write gw check -c FILE. "}[name]
+	}
+	return hint + "See gw " + name + " --help."
+}
+
 func main() {
 	parser := newParser()
 	kongplete.Complete(parser, kongplete.WithPredictor("file", complete.PredictFiles("*")))
@@ -50,7 +64,7 @@ func main() {
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "gw: %v\nSee gw --help.\n", err)
+		fmt.Fprintf(os.Stderr, "gw: %v\n%s\n", err, usageHint(err))
 		os.Exit(2)
 	}
 	if err := command.Run(); err != nil {

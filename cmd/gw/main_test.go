@@ -65,6 +65,10 @@ func TestMisuseGetsItsCause(t *testing.T) {
 	s.expect("run --upstream 9001", 1, "--upstream: 9001 is not a host")
 	s.expect("run --upstream a:1 -c gw.yaml", 2, "--config")
 	s.expect("run --listen :1", 2, "--listen goes with --upstream")
+	s.expect("check gw.yaml", 2, "gw check -c FILE")
+	s.expect("replay", 2, "See gw replay --help")
+	s.expect("route http://a.test/", 2, "a method and then a URL")
+	s.expect("route http://a.test/ GET", 2, "a method and then a URL")
 	s.expect("chek", 2, `did you mean "check"`)
 }
 
@@ -80,4 +84,21 @@ func TestSmallCommands(t *testing.T) {
 	s.expect("completion bash", 0, "complete -C gw gw")
 	s.env = []string{"COMP_LINE=gw run --wa"}
 	s.expect("", 0, "--watch\n")
+}
+
+func TestStatusTakesNoPortForAHost(t *testing.T) {
+	if _, err := newParser().Parse([]string{"status", "--admin", "9901"}); err == nil || !strings.Contains(err.Error(), "127.0.0.1:9901") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestBusyPortNamesItsFlag(t *testing.T) {
+	s := newSite(t)
+	busy := listen(t)
+	defer busy.Close()
+	taken := busy.Addr().String()
+	s.write("gw.yaml", s.config("routes: [{respond: {}}]"))
+	s.expect("run --admin "+taken, 1, "gw: --admin: ", "already in use")
+	s.expect("demo --listen 127.0.0.1:0 --admin "+taken, 1, "gw: --admin: ", "already in use")
+	s.expect("demo --admin 127.0.0.1:0 --listen "+taken, 1, "gw: --listen: ", "already in use")
 }

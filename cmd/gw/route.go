@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -16,6 +17,14 @@ type routeCommand struct {
 	Config   string   `short:"c" default:"${config}" placeholder:"FILE" predictor:"file" help:"The config file (default: ${config})."`
 	Listener string   `placeholder:"NAME" help:"The listener it arrives on (default: each)."`
 	Header   []string `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header of the request; repeat for more."`
+}
+
+// Validate is called by kong, also when an argument is missing.
+func (c *routeCommand) Validate() error {
+	if c.URL == "" || !wire.ValidName([]byte(c.Method)) {
+		return errors.New("give a method and then a URL, as in gw route GET http://shop.example.com/orders")
+	}
+	return nil
 }
 
 func (c *routeCommand) Run() error {

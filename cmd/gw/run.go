@@ -50,7 +50,15 @@ func (c *runCommand) Run() error {
 	if c.Watch {
 		s.changed = files.Changed
 	}
-	return s.run()
+	return c.blameAdmin(s.run())
+}
+
+// blameAdmin names --admin for a fault in the address, if it came from there.
+func (c *runCommand) blameAdmin(err error) error {
+	if c.Admin == "" {
+		return err
+	}
+	return blameFlags(err, map[string]string{"admin.address": "--admin"})
 }
 
 // loadFile also leaves in files what the config is made from.
@@ -60,11 +68,7 @@ func (c *runCommand) loadFile(files *watch.Files) (*config.Config, error) {
 	files.Add(path)
 	return configfile.Load(path, configfile.Options{OnFile: files.Add, Check: func(cfg *config.Config) error {
 		cfg.Admin.Address = cmp.Or(c.Admin, cfg.Admin.Address)
-		err := gateway.Check(cfg)
-		if c.Admin != "" {
-			return blameFlags(err, map[string]string{"admin.address": "--admin"})
-		}
-		return err
+		return c.blameAdmin(gateway.Check(cfg))
 	}})
 }
 

@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/gw/gw/internal/admin"
@@ -14,6 +16,14 @@ const statusTimeout = 10 * time.Second
 type statusCommand struct {
 	Admin string `default:"${admin}" placeholder:"ADDR" help:"The gateway's admin port (default: ${admin})."`
 	JSON  bool   `help:"Print JSON in place of the table."`
+}
+
+// Validate is called by kong.
+func (c *statusCommand) Validate() error {
+	if _, err := strconv.Atoi(c.Admin); err == nil {
+		return fmt.Errorf("--admin: %[1]s is not a host; for a port, write 127.0.0.1:%[1]s", c.Admin)
+	}
+	return nil
 }
 
 func (c *statusCommand) Run() error {
