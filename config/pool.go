@@ -151,4 +151,8 @@ type P2C struct {
 	FailurePenalty time.Duration `key:"failure_penalty" default:"1s"`
 	// ForcePick is how long p2c_classic leaves an endpoint unpicked.
 	ForcePick time.Duration `key:"force_pick" default:"1s"`
+	// HealthyAbove is the success score, of 1000, above which p2c_classic takes an endpoint for healthy.
+	HealthyAbove int `key:"healthy_above" default:"500" max:"999"`
+	// Draws is the most pairs compared for one command. A further pair is drawn while the last is in doubt or unhealthy.
+	Draws int `key:"draws" default:"3" max:"100"`
 }

@@ -66,7 +66,7 @@ func (v *validator) balance(key string, p Pool) {
 	why := "with balance: " + p.Balance
 	switch p.Balance {
 	case "p2c":
-		unused(v, key+".p2c", p.P2C, why, "force_pick")
+		unused(v, key+".p2c", p.P2C, why, "force_pick", "healthy_above")
 	case "p2c_classic":
 		unused(v, key+".p2c", p.P2C, why, "failure_penalty")
 	case "hash", "min_fail_count", "round_robin":

@@ -33,6 +33,8 @@ type Options struct {
 
 	// Decay, FailurePenalty and ForcePick are those of balance.Options.
 	Decay, FailurePenalty, ForcePick time.Duration
+	// HealthyAbove and Draws are those of balance.Options.
+	HealthyAbove, Draws int
 
 	// OnChange is called once for each change of an endpoint's state, in order
 	// and one call at a time, by a goroutine that is using the pool. No lock is
@@ -80,6 +82,7 @@ func (o *Options) balancing() balance.Options {
 	return balance.Options{
 		Policy: balance.Policy(o.Balance), Rand: o.Rand,
 		Decay: o.Decay, FailurePenalty: o.FailurePenalty, ForcePick: o.ForcePick,
+		HealthyAbove: o.HealthyAbove, Draws: o.Draws,
 	}
 }
 

@@ -86,6 +86,7 @@ func (p *Pool) Apply(s *Settings) {
 		SlowStart:   c.Ejection.SlowStart,
 		ExpireStart: c.FailCount.ExpireStart, ExpireInterval: c.FailCount.ExpireInterval,
 		Decay: c.P2C.Decay, FailurePenalty: c.P2C.FailurePenalty, ForcePick: c.P2C.ForcePick,
+		HealthyAbove: c.P2C.HealthyAbove, Draws: c.P2C.Draws,
 		OnChange: p.stateChanged,
 	}); err != nil {
 		p.log.Error().Err(err).Msg("pool keeps its earlier balancing")
