@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/cloudflare/tableflip"
+
+	"github.com/gw/gw/internal/sock"
 )
 
 // sockets opens listening sockets that an upgrade hands to the new process.
@@ -25,11 +27,11 @@ func newSockets(pidFile string) (*sockets, error) {
 
 func (s *sockets) listen(network, address string) (net.Listener, error) {
 	if strings.HasSuffix(address, ":0") {
-		return net.Listen(network, address) // any free port: the address does not tell such sockets apart
+		return sock.Listen(network, address) // any free port: the address does not tell such sockets apart
 	}
 	ln, err := s.upgrader.Listener(network, address)
 	if ln == nil || err != nil { // not inherited, or released before the upgrade
-		if ln, err = net.Listen(network, address); err != nil {
+		if ln, err = sock.Listen(network, address); err != nil {
 			return nil, err
 		}
 		if err := s.upgrader.AddListener(network, address, ln.(tableflip.Listener)); err != nil {
