@@ -67,6 +67,7 @@ func TestMisuseGetsItsCause(t *testing.T) {
 	s.expect("run --listen :1", 2, "--listen goes with --upstream")
 	s.expect("check gw.yaml", 2, "gw check -c FILE")
 	s.expect("replay", 2, "See gw replay --help")
+	s.expect("replay . --to http://127.0.0.1:1/", 1, "is a folder")
 	s.expect("route http://a.test/", 2, "a method and then a URL")
 	s.expect("route http://a.test/ GET", 2, "a method and then a URL")
 	s.expect("chek", 2, `did you mean "check"`)

@@ -35,6 +35,8 @@ func (c *replayCommand) Run() error {
 	summary, err := deadletter.Replay(stopContext(), c.File, c.To, deadletter.ReplayOptions{
 		Headers: headers, Route: c.Route, From: c.From, Envelope: c.Envelope, Patience: c.Patience, Progress: os.Stderr,
 	})
-	fmt.Println(summary)
+	if err == nil || summary != (deadletter.Summary{Next: summary.Next}) {
+		fmt.Println(summary)
+	}
 	return err
 }

@@ -106,8 +106,13 @@ type entry struct {
 // snapshot returns the whole writes that the file holds now.
 func (r *replay) snapshot(file *os.File) (io.Reader, error) {
 	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return file, err
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder; name a dead-letter file", r.path)
+	case !info.Mode().IsRegular():
+		return file, nil
 	}
 	if r.size, err = lockedSize(file, unix.LOCK_SH); err != nil {
 		return nil, err
