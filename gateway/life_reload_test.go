@@ -157,6 +157,23 @@ func TestRemovedRouteStillDelivers(t *testing.T) {
 	}
 }
 
+func TestRemovedRouteLogsEveryDropSinceItsRemoval(t *testing.T) {
+	t.Parallel()
+	app, sink := lifeServe(t, 200), lifeServe(t, 503)
+	release := app.hold()
+	g, c := lifeStart(t, lifeBoth, app.address, sink.address, "max_retry_backoff: 50ms", "")
+	running := c.begin("POST /", "x") // it holds up the release of the route
+	app.await(t, 1)
+	c.want(202, "POST /signals", "[{},{}]")
+	lifeReload(t, g, lifeNoSignals)
+	sink.status.Store(500)
+	lifeLedger(g, 0, 2, 0)
+	release()
+	<-running
+	lifeMust(t, g.Shutdown(t.Context()))
+	lifeEqual(t, "summaries", strings.Count(g.Log(), `"reason":"refused","signals":2`), 1)
+}
+
 func TestRouteThatComesBackKeepsItsQueue(t *testing.T) {
 	t.Parallel()
 	sink := lifeServe(t, 200)

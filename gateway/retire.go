@@ -20,14 +20,23 @@ type retiree struct {
 	parts
 	users *atomic.Int64
 	since time.Time
+	// ledgers has each outbox's drops when a reload removed its route, whose
+	// metrics go with it. A drain keeps its own count, and leaves this empty.
+	ledgers map[string]drops
 }
+
+// drops are counts of signals, by reason.
+type drops map[string]uint64
 
 // retire closes at once the listeners of old that kept does not have, and has
 // the janitor release its other parts.
 func (g *Gateway) retire(old *generation, kept parts) {
-	r := &retiree{parts: old.without(kept), users: old.users, since: time.Now()}
+	r := &retiree{parts: old.without(kept), users: old.users, since: time.Now(), ledgers: map[string]drops{}}
 	for _, route := range old.routes {
-		if r.outboxes[route.cfg.Name] != nil {
+		if box := r.outboxes[route.cfg.Name]; box != nil {
+			if !g.draining.Load() {
+				r.ledgers[route.cfg.Name] = box.Status().Dropped
+			}
 			route.signals.stopLingering()
 		}
 	}
@@ -112,7 +121,6 @@ func (g *Gateway) release(r *retiree) {
 
 // flush closes an outbox once its signals have left, unless it is reclaimed first.
 func (g *Gateway) flush(r *retiree, route string, box *outbox.Outbox) {
-	before := box.Status().Dropped
 	g.await(func() bool {
 		g.mu.Lock()
 		reclaimed := r.outboxes[route] == nil
@@ -127,21 +135,25 @@ func (g *Gateway) flush(r *retiree, route string, box *outbox.Outbox) {
 		return
 	}
 	box.Close(g.patience)
-	if !g.draining.Load() { // a drain keeps its own count
-		g.logDrops(box, before)
+	if before, removed := r.ledgers[route]; removed {
+		g.logDrops(route, dropsSince(box, before))
 	}
 }
 
-// logDrops logs, by reason, what box has dropped beyond before, and returns the sum.
-func (g *Gateway) logDrops(box *outbox.Outbox, before map[string]uint64) (sum uint64) {
-	now := box.Status()
-	for reason, n := range now.Dropped {
-		if n -= before[reason]; n > 0 {
-			g.log.Error().Str("route", now.Route).Str("reason", reason).Uint64("signals", n).Msg("signals dropped while the route closed")
-			sum += n
+func dropsSince(box *outbox.Outbox, before drops) drops {
+	now := box.Status().Dropped
+	for reason := range now {
+		now[reason] -= before[reason]
+	}
+	return now
+}
+
+func (g *Gateway) logDrops(route string, dropped drops) {
+	for reason, n := range dropped {
+		if n > 0 {
+			g.log.Error().Str("route", route).Str("reason", reason).Uint64("signals", n).Msg("signals dropped while the route closed")
 		}
 	}
-	return sum
 }
 
 // await returns when done holds, or a drain has run out of time.

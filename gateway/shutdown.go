@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/gw/gw/internal/outbox"
 )
 
 // Shutdown fails /readyz, serves on for shutdown.delay, and then gives commands
@@ -35,9 +33,9 @@ func (g *Gateway) drain(ctx context.Context, replaced bool) error {
 	g.swap.Unlock()
 
 	gen := g.current.Load()
-	droppedBefore := map[*outbox.Outbox]map[string]uint64{}
-	for _, box := range g.outboxes(gen) {
-		droppedBefore[box] = box.Status().Dropped
+	outboxes, before := g.outboxes(gen), map[string]drops{}
+	for route, box := range outboxes {
+		before[route] = box.Status().Dropped
 	}
 	defer context.AfterFunc(ctx, g.giveUp)()
 	g.log.Info().Msg("draining")
@@ -55,8 +53,14 @@ func (g *Gateway) drain(ctx context.Context, replaced bool) error {
 	g.janitor.Wait()
 
 	var dropped uint64
-	for box, before := range droppedBefore {
-		dropped += g.logDrops(box, before)
+	for route, box := range outboxes {
+		lost := dropsSince(box, before[route])
+		if gen.outboxes[route] != nil { // flush logs those of a removed route
+			g.logDrops(route, lost)
+		}
+		for _, n := range lost {
+			dropped += n
+		}
 	}
 	if cut := g.cutOff.Load(); cut > 0 || dropped > 0 {
 		return fmt.Errorf("the drain cut off %d connections and dropped %d signals", cut, dropped)
