@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -40,6 +41,33 @@ func TestCloseWritesAWholeQueueToTheFile(t *testing.T) {
 		const end = `"route":"events","origin":"a:1","reason":"closed","status":0,` +
 			`"envelope":{"received":"2000-01-01T00:00:00.000Z","client":"","headers":{}},"signal":"{\"n\":7}"}`
 		want(t, "letters of signal 7", bytes.Count(file, []byte(end)), 1)
+	})
+}
+
+func TestCloseKeepsTheOrderOfLetters(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f, path := startWithLetters(t, config.Signal{Concurrency: 1}, request.hang, 1<<30)
+		for n := range 2 {
+			f.send(Submission{}, n)
+			f.after(ms)
+		}
+		f.closeWithin(0)
+		file, _ := os.ReadFile(path)
+		first, second, _ := strings.Cut(string(file), "\n")
+		want(t, "in order", strings.Contains(first, `:0}"`) && strings.Contains(second, `:1}"`), true)
+	})
+}
+
+func TestStuckSenderKeepsNoOtherLetterFromTheFile(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f, _ := startWithLetters(t, config.Signal{Concurrency: 1, MaxBatch: 1}, slow(20*time.Second), 1<<30)
+		f.send(Submission{}, 0, 1)
+		f.after(ms)
+		var closing sync.WaitGroup
+		defer closing.Wait()
+		closing.Go(func() { f.closeWithin(0) })
+		f.after(time.Second)
+		want(t, "letters", f.Status().DeadLettered, 1)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/deadletter"
 	"github.com/gw/gw/internal/status"
+	"github.com/gw/gw/internal/wire"
 )
 
 // Batch is one request to make. It is valid until Send returns.
@@ -151,20 +152,23 @@ func (o *Outbox) giveUp() {
 		}
 	}
 	o.mu.Unlock()
+
+	// The senders hold the older signals and drop them first, so that a replay
+	// keeps the order. One that is stuck must not keep the rest from the disk.
+	ended := make(chan struct{})
+	go func() { o.workers.Wait(); close(ended) }()
+	select {
+	case <-ended:
+	case <-time.After(2 * wire.Tick):
+	}
 	o.drop(left, closed, Answer{})
-	o.workers.Wait()
+	<-ended
 	o.flushLetters()
 
 	o.mu.Lock()
 	clear(o.queues)
 	o.store.shrinkTo(0)
-	dropped := o.ledger.dropped
 	o.mu.Unlock()
-	for r, n := range dropped {
-		if n -= o.droppedEarly[r]; n > 0 {
-			o.log.Warn().Str("route", o.route).Str("reason", reasons[r]).Uint64("signals", n).Msg("signals dropped in the drain")
-		}
-	}
 }
 
 func (o *Outbox) noteDrained() {
