@@ -98,9 +98,9 @@ func (c *lifeClient) want(status int, request, body string, headers ...string) l
 }
 
 // begin is do in the background.
-func (c *lifeClient) begin(request, body string, headers ...string) <-chan lifeAnswer {
+func (c *lifeClient) begin(request, body string) <-chan lifeAnswer {
 	answer := make(chan lifeAnswer, 1)
-	go func() { answer <- c.do(request, body, headers...) }()
+	go func() { answer <- c.do(request, body) }()
 	return answer
 }
 
