@@ -55,6 +55,26 @@ func TestSIGHUPReloadsAndABadFileChangesNothing(t *testing.T) {
 	s.eventually("the removed listener's port closes", func() bool { return !listening(old) })
 }
 
+func TestSIGTERMDoesNotWaitForAReloadThatHangs(t *testing.T) {
+	s := newSite(t)
+	s.write("gw.yaml", s.saying("one"))
+	gw := s.start("run")
+	s.must(os.Remove(s.path("gw.yaml")))
+	s.must(syscall.Mkfifo(s.path("gw.yaml"), 0o600))
+	s.must(gw.Process.Signal(syscall.SIGHUP))
+	s.eventually("gw reads the pipe", func() bool {
+		pipe, err := os.OpenFile(s.path("gw.yaml"), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+		if err == nil {
+			t.Cleanup(func() { _ = pipe.Close() })
+		}
+		return err == nil
+	})
+	s.must(gw.Process.Signal(syscall.SIGTERM))
+	if status := exitStatus(gw); status != 0 {
+		t.Errorf("status %d, log %s", status, s.read("log"))
+	}
+}
+
 func TestWatchFollowsALinkSwapAndANamedFile(t *testing.T) {
 	s := newSite(t)
 	s.write("v1/gw.yaml", s.saying("one"))

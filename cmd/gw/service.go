@@ -82,22 +82,37 @@ func (s *service) serve(stopping context.Context, g *gateway.Gateway, sockets *s
 	if s.changed != nil {
 		polls = time.Tick(watchInterval)
 	}
-	for {
+	for stopping.Err() == nil {
 		select {
 		case <-reloads:
-			s.reload(g)
+			unlessStopping(stopping, func() { s.reload(g) })
 		case <-polls:
-			if s.changed() {
-				s.reload(g)
-			}
+			unlessStopping(stopping, func() {
+				if s.changed() {
+					s.reload(g)
+				}
+			})
 		case <-upgrades:
 			if s.upgrade(sockets) {
 				return g.Leave(context.Background())
 			}
 		case <-stopping.Done():
-			s.notify(daemon.SdNotifyStopping)
-			return g.Shutdown(context.Background())
 		}
+	}
+	s.notify(daemon.SdNotifyStopping)
+	return g.Shutdown(context.Background())
+}
+
+// unlessStopping waits for work, which a file system may hang, or for a stop.
+func unlessStopping(stopping context.Context, work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	select {
+	case <-done:
+	case <-stopping.Done():
 	}
 }
 
