@@ -39,6 +39,7 @@ func forward(x *exchange) outcome {
 func (x *exchange) send(pool *upstream.Pool, now time.Time) outcome {
 	trip, req := &x.trip, x.req
 	trip.Request, trip.Caller, trip.Silence = &req.Request, req.Client, req.Settings.BodyTimeout
+	trip.GiveUp = x.g.patience.Done()
 	if x.grpc {
 		// Nothing tells a unary call from a stream whose first message is an hour away.
 		trip.Unbounded, trip.Silence = true, req.Settings.StreamIdleTimeout

@@ -211,7 +211,7 @@ func (g *Gateway) connect(r *route, next, old *generation) {
 		next.hosts[name] = f.hosts
 	}
 	if s := r.signals; s != nil {
-		s.connect(r.targets[0].pool, g.pseudonym)
+		s.connect(r.targets[0].pool, g.pseudonym, g.patience.Done())
 		s.settings = outbox.Settings{Signal: *r.cfg.Signal, Send: s.send, Receiver: s.receiver, DeadLetter: next.letters[r.cfg.Signal.DeadLetter]}
 		if file := s.settings.DeadLetter; file != nil {
 			file.SetLimit(int64(r.cfg.Signal.DeadLetterBytes))

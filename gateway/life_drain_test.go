@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/net/http2"
@@ -137,6 +140,32 @@ func TestDrainEndsAndSaysWhatItLost(t *testing.T) {
 	letters, err := os.ReadFile(file)
 	lifeMust(t, err)
 	lifeEqual(t, "dead letters", strings.Count(string(letters), `"reason":"closed"`), 2)
+}
+
+func TestDrainEndsThoughAnEndpointSaidYesAndStoppedReading(t *testing.T) {
+	t.Parallel()
+	for _, request := range []string{"POST /", "POST /signals"} {
+		var answered atomic.Bool
+		app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			c, _, _ := http.NewResponseController(w).Hijack()
+			defer c.Close()
+			_, _ = io.WriteString(c, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+			answered.Store(true)
+			<-t.Context().Done()
+		}))
+		t.Cleanup(app.Close)
+		address := app.Listener.Addr().String()
+		g, c := lifeStart(t, `
+pools: {app: {endpoints: [%s]}}
+routes:
+  - {pool: app}
+  - {path: /signals, pool: app, max_request_bytes: 16MiB, signal: {max_signal_bytes: 16MiB, max_batch_bytes: 16MiB, ttl: 1h}}
+shutdown: {timeout: 100ms}`, address)
+		running := c.begin(request, `{"a":"`+strings.Repeat("x", 12<<20)+`"}`) // more than the sockets hold
+		lifeAwait(t, "the endpoint to answer "+request, answered.Load)
+		_ = lifeDrain(t.Context(), t, g.Shutdown)() // fails the test if it does not end
+		<-running
+	}
 }
 
 func TestDrainCountsDropsWhileCommandsFinish(t *testing.T) {

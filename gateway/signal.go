@@ -34,6 +34,7 @@ type signalRoute struct {
 	settings outbox.Settings
 	pool     *upstream.Pool
 	inPool   func(origin string) bool
+	giveUp   <-chan struct{}
 }
 
 func (p *plan) signalRoute(key string, r *route) *signalRoute {
@@ -60,8 +61,8 @@ func (p *plan) signalRoute(key string, r *route) *signalRoute {
 }
 
 // connect gives the route its pool. The Via stops batches that loop back.
-func (s *signalRoute) connect(pool *upstream.Pool, pseudonym []byte) {
-	s.pool, s.inPool = pool, pool.Has
+func (s *signalRoute) connect(pool *upstream.Pool, pseudonym []byte, giveUp <-chan struct{}) {
+	s.pool, s.inPool, s.giveUp = pool, pool.Has, giveUp
 	s.fields = append(s.fields, via.With(append([]byte("1.1 "), pseudonym...)))
 }
 
@@ -110,7 +111,7 @@ func (s *signalRoute) send(b *outbox.Batch) outbox.Answer {
 	trip.Request, trip.Caller, trip.Deadline, trip.Share = &d.request, d, b.Deadline, s.concurrency
 	trip.Key = rand.Uint64() // a batch has no one caller; a fixed key would send all to one endpoint
 	now := time.Now()
-	trip.Silence = b.Deadline.Sub(now)
+	trip.Silence, trip.GiveUp = b.Deadline.Sub(now), s.giveUp
 	if err := s.pool.Send(trip, b.Origin, now); err != nil {
 		return outbox.Answer{Err: err}
 	}

@@ -67,12 +67,22 @@ func (c *conn) writeChunk(p []byte, from wire.Upload) error {
 // (RFC 9112, section 9.5).
 func (c *conn) joinUpload() {
 	if !c.reusable || c.call.Response.Status >= 300 {
-		if upload := c.call.Request.Upload; upload != nil {
-			upload.Interrupt()
-		}
-		c.sock.StopWrite()
+		c.cutUpload()
 	}
-	err := <-c.uploaded
+	var err error
+	select {
+	case err = <-c.uploaded:
+	case <-c.call.GiveUp:
+		c.cutUpload()
+		err = <-c.uploaded
+	}
 	c.uploading, c.reusable = false, c.reusable && err == nil
 	c.sock.Resume()
+}
+
+func (c *conn) cutUpload() {
+	if upload := c.call.Request.Upload; upload != nil {
+		upload.Interrupt()
+	}
+	c.sock.StopWrite()
 }

@@ -39,6 +39,9 @@ type Caller interface {
 type Call struct {
 	Request *Request
 	Caller  Caller // nil when nobody can leave
+	// GiveUp, once closed, ends an upload that has outlasted its answer. The
+	// caller's leaving must not: it may have sent everything and been told yes.
+	GiveUp <-chan struct{}
 	// Deadline ends the attempt's wait for the response head. Time spent
 	// uploading is added to it.
 	Deadline time.Time
