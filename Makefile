@@ -8,7 +8,7 @@ BENCH := go run ./bench
 INTEROP := $(wildcard test/interop/go.mod)
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test lint interop fuzz bench bench-all bench-quick bench-go compare tune soak dist check-deploy clean
+.PHONY: help build demo test lint interop fuzz bench bench-all bench-quick bench-go compare tune pgo soak dist check-deploy clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -20,13 +20,14 @@ demo: build ## Run a gateway with built-in upstreams, and print curl lines to tr
 	bin/gw demo
 
 # The allocation tests are left out under -race, where sync.Pool drops items.
+# The profile would only have every package compiled once more.
 test: ## Run the tests, with and without the race detector (needs Go alone)
 ifeq ($(shell go env CGO_ENABLED),1)
-	go test -race ./...
+	go test -pgo=off -race ./...
 else
 	@echo "no C compiler, so no race detector"
 endif
-	go test ./...
+	go test -pgo=off ./...
 
 lint: ## Run go vet and golangci-lint
 	go vet ./...
@@ -67,6 +68,11 @@ compare: ## Race two commits: make compare BASE=main REV=HEAD
 
 tune: ## Sweep batch and buffer sizes, and print cost against memory
 	$(BENCH) tune $(ARGS)
+
+pgo: build ## Renew the profile that guides the compiler
+	rm -rf bin/profiles
+	$(BENCH) -scenarios commands,signals,h2c,tls,body-64k,reconnect -contestants gw -rounds 1 -duration 4s -profile bin/profiles
+	go tool pprof -proto -symbolize=none -output cmd/gw/default.pgo bin/gw bin/profiles/*.prof
 
 soak: build ## Run mixed traffic with reloads and faults: ARGS='-duration 10m'
 	$(BENCH) soak $(ARGS)

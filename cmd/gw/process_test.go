@@ -34,7 +34,7 @@ func (b withBinary) Run() int {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "gw")
-	if out, err := exec.Command("go", "build", "-o", binary, "-ldflags", "-X main.version=v9.8.7", ".").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-pgo=off", "-o", binary, "-ldflags", "-X main.version=v9.8.7", ".").CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "%s%v\n", out, err)
 		return 1
 	}
