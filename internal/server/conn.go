@@ -50,6 +50,7 @@ const (
 
 // serve answers HTTP/1 requests until the connection ends or parks.
 func (c *conn) serve() {
+	growStack(0)
 	for c.end == keep {
 		if c.begun != nil || len(c.in.Buffered()) > 0 {
 			c.end = c.serveRequest()
@@ -77,6 +78,15 @@ func (c *conn) serve() {
 		c.sock.Reset()
 	}
 	c.close()
+}
+
+// growStack makes the room that a request will need. The runtime pays for each
+// frame that it moves, so growing here costs far less than deep in a handler.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [5 << 10]byte
+	return room[i]
 }
 
 func (c *conn) beginIdle() {
