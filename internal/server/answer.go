@@ -6,9 +6,11 @@ import (
 
 	"github.com/gw/gw/internal/buffer"
 	"github.com/gw/gw/internal/http1"
-	"github.com/gw/gw/internal/sizes"
 	"github.com/gw/gw/internal/wire"
 )
+
+// leastUncopied is the part of a body that is sent from where it lies, not copied behind the head.
+const leastUncopied = 16 << 10
 
 // Interim is wire.Caller's. HTTP/1.0 has no 1xx (RFC 9110, section 15.2).
 func (t *turn) Interim(resp *wire.Response) {
@@ -51,7 +53,7 @@ func (t *turn) Head(resp *wire.Response, silence time.Duration) {
 	hop.Chunked, hop.Close, hop.KeepAlive = t.chunked, t.closing, old
 	t.conn.sock.WriteWithin(silence)
 	room := 0
-	if resp.Length <= int64(sizes.Copy) {
+	if resp.Length < leastUncopied {
 		room = max(int(resp.Length), 0)
 	}
 	t.appendHead(resp, hop, room)
@@ -71,6 +73,11 @@ func (t *turn) Write(p []byte, flush bool) error {
 		t.out.B = http1.AppendChunk(t.out.B, p)
 	case t.out == nil && flush:
 		_, err := t.conn.stream.Write(p)
+		return err
+	case flush && len(p) >= leastUncopied && !t.conn.peer.TLS:
+		err := t.conn.sock.WriteBoth(t.out.B, p)
+		t.out.Release()
+		t.out = nil
 		return err
 	default:
 		t.out = t.out.Append(p)

@@ -116,7 +116,7 @@ func (c *Conn) Read(p []byte) (n int, err error) {
 
 func (c *Conn) Write(p []byte) (int, error) {
 	if c.fast != nil {
-		return c.fast.write(p)
+		return c.fast.write(p, nil)
 	}
 	for written := 0; ; {
 		if c.writeSilence > 0 {
@@ -127,6 +127,16 @@ func (c *Conn) Write(p []byte) (int, error) {
 			return written, err
 		}
 	}
+}
+
+// WriteBoth writes a and then b, in one system call where it can.
+func (c *Conn) WriteBoth(a, b []byte) (err error) {
+	if c.fast != nil {
+		_, err = c.fast.write(a, b)
+	} else if _, err = c.Write(a); err == nil {
+		_, err = c.Write(b)
+	}
+	return err
 }
 
 // Ask writes a question and reads the start of its answer. It saves the read

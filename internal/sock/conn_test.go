@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net"
 	"testing"
 	"time"
@@ -18,24 +19,29 @@ func bothPaths(t *testing.T, test func(t *testing.T, c *Conn, peer *net.TCPConn)
 	for name, wrap := range map[string]func(net.Conn) *Conn{"default": Wrap, "portable": portable} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			ln, err := net.Listen("tcp", "127.0.0.1:0")
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer ln.Close()
-			peer, err := net.Dial("tcp", ln.Addr().String())
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer peer.Close()
-			raw, err := ln.Accept()
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer raw.Close()
-			test(t, wrap(raw), peer.(*net.TCPConn))
+			c, peer := connect(t, wrap)
+			test(t, c, peer)
 		})
 	}
+}
+
+func connect(t *testing.T, wrap func(net.Conn) *Conn) (*Conn, *net.TCPConn) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer ln.Close()
+	peer, err := net.Dial("tcp", ln.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = peer.Close() })
+	raw, err := ln.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = raw.Close() })
+	return wrap(raw), peer.(*net.TCPConn)
 }
 
 func TestAskSendsAndReadsOrLeavesTheRestToTheCaller(t *testing.T) {
@@ -56,6 +62,22 @@ func TestAskSendsAndReadsOrLeavesTheRestToTheCaller(t *testing.T) {
 			}
 			if string(answer[:n]) != "a" || err != nil || !bytes.Equal(<-got, question) {
 				t.Errorf("answer %q, %v", answer[:n], err)
+			}
+		})
+	}
+}
+
+// Sizes above what the socket holds end a system call inside either part.
+func TestWriteBothKeepsEveryByteInOrder(t *testing.T) {
+	whole := make([]byte, 24<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(whole)
+	for _, cut := range []int{0, 100, 12 << 20, len(whole)} {
+		bothPaths(t, func(t *testing.T, c *Conn, peer *net.TCPConn) {
+			done := make(chan error, 1)
+			go func() { done <- errors.Join(c.WriteBoth(whole[:cut], whole[cut:]), c.CloseWrite()) }()
+			got, err := io.ReadAll(peer)
+			if err = errors.Join(err, <-done); err != nil || !bytes.Equal(got, whole) {
+				t.Errorf("cut at %d: %d bytes, %v", cut, len(got), err)
 			}
 		})
 	}

@@ -24,7 +24,7 @@ type direct struct {
 	readErr error
 	onRead  func(fd uintptr) bool
 
-	out         []byte
+	out, tail   []byte
 	sent, total int
 	writeErr    error
 	waited      bool
@@ -53,6 +53,19 @@ func transfer(trap, fd uintptr, p []byte, flags uintptr) (int, syscall.Errno) {
 		}
 		if errno != syscall.EINTR {
 			return 0, errno
+		}
+	}
+}
+
+func sendBoth(fd uintptr, a, b []byte) (int, syscall.Errno) {
+	parts := [2]unix.Iovec{{Base: unsafe.SliceData(a)}, {Base: unsafe.SliceData(b)}}
+	parts[0].SetLen(len(a))
+	parts[1].SetLen(len(b))
+	message := unix.Msghdr{Iov: &parts[0], Iovlen: 2}
+	for {
+		n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+		if errno != syscall.EINTR {
+			return int(n), errno
 		}
 	}
 }
@@ -129,15 +142,15 @@ func (d *direct) ask(question, answer []byte) (sent, n int, err error) {
 	return d.sent, n, err
 }
 
-func (d *direct) write(p []byte) (int, error) {
-	d.out = p
-	return d.writeAll(len(p))
+func (d *direct) write(p, tail []byte) (int, error) {
+	d.out, d.tail = p, tail
+	return d.writeAll(len(p) + len(tail))
 }
 
 func (d *direct) writeAll(total int) (int, error) {
 	d.sent, d.total, d.writeErr, d.waited = 0, total, nil, false
 	err := d.conn.raw.Write(d.onWrite)
-	d.out = nil
+	d.out, d.tail = nil, nil
 	if d.waited {
 		_ = d.conn.SetWriteDeadline(time.Time{})
 	}
@@ -151,10 +164,15 @@ func (d *direct) tryWrite(fd uintptr) bool {
 	for d.sent < d.total {
 		var n int
 		var errno syscall.Errno
-		if d.send != nil {
+		switch {
+		case d.send != nil:
 			n, errno = d.send(fd)
-		} else {
+		case len(d.tail) == 0:
 			n, errno = transfer(unix.SYS_SENDTO, fd, d.out[d.sent:], unix.MSG_NOSIGNAL)
+		case d.sent < len(d.out):
+			n, errno = sendBoth(fd, d.out[d.sent:], d.tail)
+		default:
+			n, errno = transfer(unix.SYS_SENDTO, fd, d.tail[d.sent-len(d.out):], unix.MSG_NOSIGNAL)
 		}
 		if errno == syscall.EAGAIN {
 			if d.conn.writeSilence > 0 {

@@ -8,7 +8,7 @@ type direct struct{}
 func newDirect(*Conn) *direct { return nil }
 
 func (*direct) read([]byte) (int, error)          { panic("unreachable") }
-func (*direct) write([]byte) (int, error)         { panic("unreachable") }
+func (*direct) write(_, _ []byte) (int, error)    { panic("unreachable") }
 func (*direct) ask(_, _ []byte) (int, int, error) { panic("unreachable") }
 func (*direct) readEach(Receiver) error           { panic("unreachable") }
 func (*direct) quiet() bool                       { panic("unreachable") }

@@ -13,6 +13,10 @@ const pipeSize = 1 << 20
 type Pipe struct {
 	dst, src *Conn
 	fds      [2]int
+
+	// The callbacks are bound once, so that a Move allocates nothing.
+	fill, empty func(fd uintptr) (int, syscall.Errno)
+	limit       int
 }
 
 // NewPipe returns nil if the bytes must be copied: a connection is no socket,
@@ -26,6 +30,10 @@ func NewPipe(dst, src *Conn) *Pipe {
 		p.Close()
 		return nil
 	}
+	p.fill = func(fd uintptr) (int, syscall.Errno) { return splice(fd, uintptr(p.fds[1]), p.limit) }
+	p.empty = func(fd uintptr) (int, syscall.Errno) {
+		return splice(uintptr(p.fds[0]), fd, dst.fast.total-dst.fast.sent)
+	}
 	return p
 }
 
@@ -33,11 +41,11 @@ func NewPipe(dst, src *Conn) *Pipe {
 // within its connection's time limit.
 func (p *Pipe) Move(limit int64) (n int, readErr, writeErr error) {
 	in, out := p.src.fast, p.dst.fast
-	in.receive = func(fd uintptr) (int, syscall.Errno) { return splice(fd, uintptr(p.fds[1]), int(min(limit, pipeSize))) }
+	in.receive, p.limit = p.fill, int(min(limit, pipeSize))
 	n, readErr = p.src.Read(nil)
 	in.receive = nil
 	if n > 0 {
-		out.send = func(fd uintptr) (int, syscall.Errno) { return splice(uintptr(p.fds[0]), fd, n-out.sent) }
+		out.send = p.empty
 		_, writeErr = out.writeAll(n)
 		out.send = nil
 	}

@@ -1,0 +1,33 @@
+//go:build !race
+
+package sock
+
+import (
+	"bytes"
+	"io"
+	"testing"
+)
+
+func TestMoveAllocatesNothing(t *testing.T) {
+	src, from := connect(t, Wrap)
+	dst, to := connect(t, Wrap)
+	pipe := NewPipe(dst, src)
+	if pipe == nil {
+		t.Fatal("no pipe")
+	}
+	defer pipe.Close()
+	sent, got := []byte("0123456789"), make([]byte, 10)
+	allocations := testing.AllocsPerRun(100, func() {
+		sent[0]++
+		_, _ = from.Write(sent)
+		if n, readErr, writeErr := pipe.Move(1000); n != len(sent) || readErr != nil || writeErr != nil {
+			t.Fatalf("moved %d: %v, %v", n, readErr, writeErr)
+		}
+		if _, err := io.ReadFull(to, got); err != nil || !bytes.Equal(got, sent) {
+			t.Fatalf("%q, %v", got, err)
+		}
+	})
+	if allocations != 0 {
+		t.Errorf("%v allocations for each Move", allocations)
+	}
+}
