@@ -144,17 +144,24 @@ func burst(t *trial) error {
 		return err
 	}
 	t.found("Allocations per request, mixed sizes", before[allocs], "")
-	t.found("RSS before the burst", t.megabytes("VmRSS"), "MB")
+	usual := t.megabytes("VmRSS")
+	t.found("RSS before the burst", usual, "MB")
 	large := load{connections: 256, calls: []call{exchange(60*kib, 60*kib), exchange(mib, mib), {smallSignal.path, 200 * kib}}}
 	if _, err := p.drive(large, t.duration); err != nil {
 		return err
 	}
-	calm := time.Duration(t.size(10, 1)) * time.Second
-	if _, err := p.drive(load{calls: []call{smallCommand, smallSignal}}, calm); err != nil {
-		return err
+	peak := t.megabytes("VmHWM")
+	t.found("Peak RSS", peak, "MB")
+	// Only a collection empties a pool, and with no allocation one comes every two minutes.
+	step, patience := time.Duration(t.size(10, 1))*time.Second, time.Duration(t.size(360, 1))*time.Second
+	var calm time.Duration
+	for ; calm < patience && t.megabytes("VmRSS") > usual+(peak-usual)/4; calm += step {
+		if _, err := p.drive(load{calls: []call{smallCommand, smallSignal}}, step); err != nil {
+			return err
+		}
 	}
-	t.found("Peak RSS", t.megabytes("VmHWM"), "MB")
-	t.found(fmt.Sprintf("RSS after %v of small bodies", calm), t.megabytes("VmRSS"), "MB")
+	t.found("Small bodies after it, for", calm.Seconds(), "s")
+	t.found("RSS then", t.megabytes("VmRSS"), "MB")
 	after, err := p.measure()
 	t.found("Allocations per request, mixed sizes again", after[allocs], "")
 	return err
