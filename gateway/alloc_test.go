@@ -21,8 +21,8 @@ import (
 // AllocsPerRun counts the whole process, so both ends here allocate nothing
 // either: every request ends in a byte that occurs nowhere else in it.
 
-// frugalUpstream answers each request that ends in last, and counts them.
-func frugalUpstream(t testing.TB, last byte) (string, *atomic.Int64) {
+// frugalUpstream answers each request that ends in } or, as a batch does, in ], and counts them.
+func frugalUpstream(t testing.TB) (string, *atomic.Int64) {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -37,7 +37,7 @@ func frugalUpstream(t testing.TB, last byte) (string, *atomic.Int64) {
 				defer c.Close()
 				buf := make([]byte, 64<<10)
 				for n, err := c.Read(buf); err == nil; n, err = c.Read(buf) {
-					if buf[n-1] == last {
+					if buf[n-1] == '}' || buf[n-1] == ']' {
 						_, _ = c.Write(answer)
 						served.Add(1)
 					}
@@ -66,27 +66,43 @@ listeners: {main: {address: "127.0.0.1:0", trusted_proxies: [127.0.0.1]}}`,
 	}
 }()
 
-// hotPath returns a function that makes one request and waits until the upstream has had it.
-func hotPath(t testing.TB, name string) func() {
+// hotGateway starts a gateway. Each call of connect gives a function that makes
+// one request on a connection of its own.
+func hotGateway(t testing.TB, name string) (connect func() func() error, served *atomic.Int64) {
 	tc := hotPaths[name]
-	up, served := frugalUpstream(t, '}')
+	up, served := frugalUpstream(t)
 	module := gwtest.File(t, "module.yaml", "kind: io.statefun.endpoints.v2/http\nspec:\n  functions: ns/*\n  urlPathTemplate: http://"+up+"/{function.name}\n")
 	fill := strings.NewReplacer("UP", `"`+up+`"`, "MODULE", module)
 	g := gwtest.StartWith(t, fill.Replace(tc.config), gateway.Options{Log: io.Discard})
-	c, err := net.Dial("tcp", g.Address())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
-	_ = c.SetDeadline(time.Now().Add(3 * gwtest.Patience))
 	request := fmt.Appendf(nil, "POST /a/b?c HTTP/1.1\r\nHost: gw.test\r\nContent-Type: application/json\r\n%sContent-Length: %d\r\n\r\n%s",
 		strings.ReplaceAll(tc.headers, "UP", up), len(tc.body), tc.body)
-	want, buf := []byte("HTTP/1.1 "+tc.status), make([]byte, 4096)
+	return func() func() error {
+		c, err := net.Dial("tcp", g.Address())
+		if err != nil {
+			return func() error { return err }
+		}
+		t.Cleanup(func() { _ = c.Close() })
+		_ = c.SetDeadline(time.Now().Add(3 * gwtest.Patience))
+		want, buf := []byte("HTTP/1.1 "+tc.status), make([]byte, 4096)
+		return func() error {
+			_, _ = c.Write(request)
+			n, err := c.Read(buf)
+			if err == nil && !bytes.HasPrefix(buf[:n], want) {
+				return fmt.Errorf("got %q", buf[:n])
+			}
+			return err
+		}
+	}, served
+}
+
+// hotPath returns a function that makes one request and waits until the upstream has had it.
+func hotPath(t testing.TB, name string) func() {
+	connect, served := hotGateway(t, name)
+	request := connect()
 	return func() {
 		before := served.Load()
-		_, _ = c.Write(request)
-		if n, err := c.Read(buf); err != nil || !bytes.HasPrefix(buf[:n], want) {
-			t.Fatalf("got %q, %v", buf[:n], err)
+		if err := request(); err != nil {
+			t.Fatal(err)
 		}
 		for start := time.Now(); served.Load() == before; {
 			if time.Since(start) > gwtest.Patience {
@@ -124,6 +140,26 @@ func BenchmarkHotPath(b *testing.B) {
 			for b.Loop() {
 				request()
 			}
+		})
+	}
+}
+
+// Run with -cpu 1,2 and -mutexprofile to see what the cores share.
+func BenchmarkParallel(b *testing.B) {
+	for _, name := range []string{"command", "guarded command", "signal"} {
+		b.Run(name, func(b *testing.B) {
+			connect, _ := hotGateway(b, name)
+			b.SetParallelism(32)
+			b.ReportAllocs()
+			b.ResetTimer()
+			b.RunParallel(func(pb *testing.PB) {
+				for request := connect(); pb.Next(); {
+					if err := request(); err != nil {
+						b.Error(err)
+						return
+					}
+				}
+			})
 		})
 	}
 }
