@@ -112,7 +112,7 @@ func tune(r *rig) error {
 			continue
 		}
 		// The linker ignores -X for a variable that is not there.
-		variable := sizesPackage + "." + k.name
+		variable := sizesPackage + "." + k.name + "Size"
 		if !strings.Contains(symbols+"\n", " "+variable+"\n") {
 			return fmt.Errorf("gw has no variable %s to set", variable)
 		}

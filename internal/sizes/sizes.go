@@ -5,18 +5,18 @@ package sizes
 import "strconv"
 
 var (
-	read     = "4096"
-	copy     = "65536" //nolint:revive // the name that bench passes to the linker
-	buffered = "65536"
+	readSize     = "4096"
+	copySize     = "65536"
+	bufferedSize = "65536"
 )
 
 var (
 	// Read is the buffer that a connection starts with.
-	Read = parse(read)
+	Read = parse(readSize)
 	// Copy is the buffer that a flowing body grows it to.
-	Copy = parse(copy)
+	Copy = parse(copySize)
 	// Buffered is the largest request body that is read whole before it is sent on.
-	Buffered = parse(buffered)
+	Buffered = parse(bufferedSize)
 )
 
 func parse(s string) int {
