@@ -19,14 +19,14 @@ func bothPaths(t *testing.T, test func(t *testing.T, c *Conn, peer *net.TCPConn)
 	for name, wrap := range map[string]func(net.Conn) *Conn{"default": Wrap, "portable": portable} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, peer := connect(t, wrap)
+			c, peer := connect(t, net.Listen, wrap)
 			test(t, c, peer)
 		})
 	}
 }
 
-func connect(t *testing.T, wrap func(net.Conn) *Conn) (*Conn, *net.TCPConn) {
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
+func connect(t *testing.T, listen func(network, address string) (net.Listener, error), wrap func(net.Conn) *Conn) (*Conn, *net.TCPConn) {
+	ln, err := listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,22 +9,8 @@ import (
 
 func TestListenGivesTheKeepAliveOfPackageNet(t *testing.T) {
 	accepted := func(listen func(network, address string) (net.Listener, error)) (options [3]int) {
-		ln, err := listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer ln.Close()
-		peer, err := net.Dial("tcp", ln.Addr().String())
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer peer.Close()
-		c, err := ln.Accept()
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer c.Close()
-		_ = Wrap(c).raw.Control(func(fd uintptr) {
+		c, _ := connect(t, listen, Wrap)
+		_ = c.raw.Control(func(fd uintptr) {
 			options[0], _ = unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_KEEPALIVE)
 			options[1], _ = unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPIDLE)
 			options[2], _ = unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPINTVL)

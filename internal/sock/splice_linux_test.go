@@ -5,12 +5,13 @@ package sock
 import (
 	"bytes"
 	"io"
+	"net"
 	"testing"
 )
 
 func TestMoveAllocatesNothing(t *testing.T) {
-	src, from := connect(t, Wrap)
-	dst, to := connect(t, Wrap)
+	src, from := connect(t, net.Listen, Wrap)
+	dst, to := connect(t, net.Listen, Wrap)
 	pipe := NewPipe(dst, src)
 	if pipe == nil {
 		t.Fatal("no pipe")
