@@ -252,3 +252,16 @@ func TestWaitsEndInTimeAndCancelTheStream(t *testing.T) {
 		})
 	}
 }
+
+func TestLastPieceOfALengthWaitsForTheEnd(t *testing.T) {
+	for last, want := range map[string]string{"d": "ab", "hx|y": "ab", "R": "ab", "dc": "a"} {
+		scripted(t, Options{}, func(r *rig) {
+			done := r.start(get())
+			p := r.accept()
+			play(p, p.request(), []string{"H:status|200|content-length|2", "Da", "Db", last})
+			if got := <-done; got.body != want {
+				r.Errorf("after %q: body %q, want %q", last, got.body, want)
+			}
+		})
+	}
+}

@@ -164,7 +164,11 @@ func (s *stream) passInterim() {
 	s.spare = first.block
 }
 
-func (s *stream) ready() bool { return s.arrived != nil || s.ended || s.err != nil }
+// The piece that completes the length waits for the stream's end: if more
+// follows, the client must not have seen a whole answer.
+func (s *stream) ready() bool {
+	return s.arrived != nil && s.received != s.length || s.ended || s.err != nil
+}
 
 // Ready implements wire.Download.
 func (s *stream) Ready() bool {
@@ -183,6 +187,8 @@ func (s *stream) Next() ([]byte, error) {
 		s.awaitBody()
 	}
 	switch {
+	case s.malformed && s.length != wire.Unknown && s.received >= s.length:
+		// What has arrived could make it look whole.
 	case s.arrived != nil:
 		s.lent, s.arrived = s.arrived, nil
 		s.credit(len(s.lent.b))
