@@ -1,0 +1,57 @@
+//go:build !race
+
+package e2e_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/gw/gw/gateway"
+	"github.com/gw/gw/internal/gwtest"
+)
+
+// frugalService admits each request, and allocates nothing for that.
+func frugalService(t *testing.T) string {
+	answer := []byte(gwtest.CRLF("HTTP/1.1 202 Accepted|X-User: ann|Set-Cookie: s=1|Content-Length: 2||ok"))
+	return gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
+		for line, err := w.In.ReadSlice('\n'); err == nil; line, err = w.In.ReadSlice('\n') {
+			if len(line) == len("\r\n") {
+				_, _ = w.Write(answer)
+			}
+		}
+	})
+}
+
+func TestKnownClientAllocatesNothing(t *testing.T) {
+	const issuer tokenIssuer = "one"
+	const body = `{"n":1}`
+	for name, tc := range map[string]struct{ keys, header string }{
+		"jwt":          {issuer.routeKeys(t) + ", rate_limit: {requests: 1000000, claim: sub}", issuer.header(t, "ann", time.Hour)},
+		"basic":        {basicKeys(t, annLine), basicHeader("ann:pä:ss")},
+		"bearer":       {bearerKeys(t, "a"), "Authorization: Bearer a"},
+		"hmac":         {githubKeys(t, "old\nnew"), githubHeader("new", body)},
+		"forward_auth": {"forward_auth: {pool: sso, copy_headers: [X-User]}", "Cookie: s=1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			app, _ := frugalUpstream(t)
+			g := gwtest.StartWith(t, fmt.Sprintf("pools: {app: {endpoints: [%q]}, sso: {endpoints: [%q]}}\nroutes: [{pool: app, %s}]",
+				app, frugalService(t), tc.keys), gateway.Options{Log: io.Discard})
+			c, err := net.Dial("tcp", g.Address())
+			gwtest.Must(t, err)
+			defer c.Close()
+			gwtest.Must(t, c.SetDeadline(time.Now().Add(gwtest.Timeout)))
+			request := fmt.Appendf(nil, "POST / HTTP/1.1\r\nHost: a\r\n%s\r\nContent-Length: %d\r\n\r\n%s", tc.header, len(body), body)
+			buf := make([]byte, 4096)
+			gwtest.Equal(t, "allocations", testing.AllocsPerRun(2000, func() {
+				_, _ = c.Write(request)
+				if n, err := c.Read(buf); err != nil || !bytes.HasPrefix(buf[:n], []byte("HTTP/1.1 200")) {
+					t.Fatalf("got %q and %v", buf[:n], err)
+				}
+			}), 0)
+		})
+	}
+}
