@@ -35,6 +35,10 @@ type Route struct {
 	// Priority decides among routes with the same host and path: the highest wins, however few its conditions.
 	Priority int `key:"priority"`
 
+	// Public makes the route inherit no guard from other routes that match its requests. Its own guards still apply.
+	Public bool `key:"public"`
+	// Tenant keeps guards apart: a route inherits only from routes of the same tenant. Routes with none are one tenant.
+	Tenant string `key:"tenant"`
 	// Allow admits only clients in these networks; 403 for others.
 	Allow []netip.Prefix `key:"allow"`
 	// Deny refuses clients in these networks with 403, whatever Allow says.
