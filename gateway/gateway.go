@@ -26,7 +26,7 @@ import (
 	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/proxy"
 	"github.com/gw/gw/internal/server"
-	"github.com/gw/gw/internal/signal/outbox"
+	"github.com/gw/gw/internal/signal/queue"
 	"github.com/gw/gw/internal/upstream/transport"
 )
 
@@ -124,7 +124,7 @@ func newGateway(opts Options) *Gateway {
 	g.runtime.ViaName = []byte("gw-" + strings.ToLower(rand.Text()[:8]))
 	g.runtime.Predecessor = opts.Predecessor
 	if opts.OnDrop != nil {
-		g.runtime.OnDrop = func(d outbox.Drop) { opts.OnDrop(Drop(d)) }
+		g.runtime.OnDrop = func(d queue.Drop) { opts.OnDrop(Drop(d)) }
 	}
 	return g
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/gw/gw/internal/signal/outbox"
+	"github.com/gw/gw/internal/signal/queue"
 	"github.com/gw/gw/internal/signal/spool"
 )
 
@@ -85,7 +85,7 @@ func listSpools(out io.Writer, paths []string) (faults error) {
 func printSpools(out io.Writer, paths []string) (faults error) {
 	buffered := bufio.NewWriterSize(out, 64<<10)
 	for _, path := range paths {
-		sum, err := outbox.Export(buffered, path, filepath.Base(path))
+		sum, err := queue.Export(buffered, path, filepath.Base(path))
 		if err == nil && sum.Damaged > 0 {
 			err = fmt.Errorf("%s: %d signals could not be read: they are damaged, or a running gateway has just delivered them", path, sum.Damaged)
 		}

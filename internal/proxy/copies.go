@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gw/gw/internal/signal/outbox"
+	"github.com/gw/gw/internal/signal/queue"
 )
 
 // linkCopies gives each signal route the routes that its also leads to, each once.
@@ -53,7 +53,7 @@ func containsAll(list, wanted []string) bool {
 }
 
 // submitWithCopies has the route and all that get its copies take the signals, or none of them.
-func (a *enqueueAction) submitWithCopies(x *exchange, sub outbox.Submission) outcome {
+func (a *enqueueAction) submitWithCopies(x *exchange, sub queue.Submission) outcome {
 	all := newSubmissions()
 	defer all.release()
 	all.add(a, sub)
@@ -61,7 +61,7 @@ func (a *enqueueAction) submitWithCopies(x *exchange, sub outbox.Submission) out
 	for _, to := range a.copies {
 		for _, signal := range sub.Signals {
 			if len(signal) > to.rules.MaxSignal {
-				to.outbox.Reject(outbox.TooLarge)
+				to.queue.Reject(queue.TooLarge)
 				return x.refuse(bodyTooLarge, to.signalTooLarge(signal))
 			}
 		}

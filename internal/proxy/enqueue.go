@@ -12,7 +12,7 @@ import (
 	"github.com/gw/gw/internal/server"
 	"github.com/gw/gw/internal/signal/deadletter"
 	"github.com/gw/gw/internal/signal/intake"
-	"github.com/gw/gw/internal/signal/outbox"
+	"github.com/gw/gw/internal/signal/queue"
 )
 
 // enqueueAction takes the signals of a request, all or none.
@@ -24,9 +24,9 @@ type enqueueAction struct {
 	copies  []*enqueueAction // all that its also leads to
 	wraps   bool             // it or one of those has an envelope
 	awaited bool
-	origins *outbox.Origins
+	origins *queue.Origins
 	sink    *routeSink
-	outbox  *outbox.Outbox // set when the config is put in force
+	queue   *queue.Queue // set when the config is put in force
 }
 
 func newEnqueueAction(b *builder, r *route) action {
@@ -42,11 +42,11 @@ func newEnqueueAction(b *builder, r *route) action {
 		a.reply = newFixedResponse(reply.Status, reply.ContentType, reply.Body)
 	}
 	var err error
-	a.origins, err = outbox.ParseOrigins(cfg.Origins)
+	a.origins, err = queue.ParseOrigins(cfg.Origins)
 	b.faults.Add(r.key+".signal.origins", err)
-	a.declareOutbox(b, r)
+	a.declareQueue(b, r)
 	r.takesBody = true
-	r.onTooLarge = func() { a.outbox.Reject(outbox.TooLarge) }
+	r.onTooLarge = func() { a.queue.Reject(queue.TooLarge) }
 	return a
 }
 
@@ -55,16 +55,13 @@ func (a *enqueueAction) act(x *exchange) (*wire.Response, outcome) {
 	if claim, replayed := x.req.Fields.Named(replayHeader); replayed {
 		return a.replay(x, deadletter.ParseClaim(string(claim)))
 	}
-	sub := outbox.Submission{Now: x.req.Start, TTL: x.timeout, Client: x.client}
+	sub := queue.Submission{Now: x.req.Start, TTL: x.timeout, Client: x.client}
 	end := a.readSignals(x, &sub, &a.rules, a.wraps)
-	switch {
-	case end != undecided:
-		a.outbox.Reject(rejections[end])
-	case len(a.copies) > 0:
-		end = a.submitWithCopies(x, sub)
-	default:
-		end = a.submit(x, &sub)
+	if end != undecided {
+		a.queue.Reject(rejections[end])
+		return nil, end
 	}
+	end = a.submitWithCopies(x, sub)
 	if end != undecided {
 		return nil, end
 	}
@@ -75,18 +72,6 @@ func (a *enqueueAction) act(x *exchange) (*wire.Response, outcome) {
 	return resp, end
 }
 
-// submit returns undecided once the signals are as safe as ack promises.
-func (a *enqueueAction) submit(x *exchange, sub *outbox.Submission) outcome {
-	if a.awaited {
-		sub.Receipt = outbox.NewReceipt()
-	}
-	if err := a.outbox.Submit(sub); err != nil {
-		sub.Receipt.Discard()
-		return x.refuseSignals(err, sub.RetryAfter)
-	}
-	return x.awaitDelivery(sub.Receipt)
-}
-
 func (a *enqueueAction) acknowledge(x *exchange) (*wire.Response, outcome) {
 	if a.awaited {
 		return x.localResponse(http.StatusOK, x.localFields(), nil), delivered
@@ -94,36 +79,36 @@ func (a *enqueueAction) acknowledge(x *exchange) (*wire.Response, outcome) {
 	return x.localResponse(http.StatusAccepted, x.localFields(), nil), queued
 }
 
-// refuseSignals returns the outcome for an error of an outbox.
+// refuseSignals returns the outcome for an error of a queue.
 func (x *exchange) refuseSignals(err error, retryAfter time.Duration) outcome {
 	switch {
-	case errors.Is(err, outbox.ErrFull):
+	case errors.Is(err, queue.ErrFull):
 		x.retryAfter = retryAfter
 		return x.refuse(queueFull, err)
-	case errors.Is(err, outbox.ErrUnstored):
+	case errors.Is(err, queue.ErrUnstored):
 		return unstored
-	case errors.Is(err, outbox.ErrTooLarge):
+	case errors.Is(err, queue.ErrTooLarge):
 		return x.refuse(bodyTooLarge, err)
 	}
 	return closing
 }
 
 // awaitDelivery ends the use of a receipt, if there is one. It returns undecided unless the delivery failed.
-func (x *exchange) awaitDelivery(receipt *outbox.Receipt) outcome {
+func (x *exchange) awaitDelivery(receipt *queue.Receipt) outcome {
 	if receipt == nil {
 		return undecided
 	}
 	x.unpin()
 	x.releaseSignals()
 	switch receipt.Wait(x.req.Client.Gone) {
-	case outbox.Delivered:
+	case queue.Delivered:
 		return undecided
-	case outbox.Expired:
+	case queue.Expired:
 		if x.timeout > 0 && x.timeout < x.route.cfg.Signal.TTL {
 			x.detail = "the signals were not delivered within Gw-Timeout"
 		}
 		return expired
-	case outbox.Dropped:
+	case queue.Dropped:
 		return dropped
 	}
 	return abandoned
@@ -139,12 +124,12 @@ func (a *enqueueAction) describe(x *exchange) string {
 	return text
 }
 
-var rejections = [numOutcomes]outbox.Rejection{
-	wrongMethod: outbox.Unsupported, badEncoding: outbox.Unsupported, forbidden: outbox.Forbidden,
-	bodyTooLarge: outbox.TooLarge, malformed: outbox.Malformed, slowRequest: outbox.Malformed, overloaded: outbox.BufferFull,
+var rejections = [numOutcomes]queue.Rejection{
+	wrongMethod: queue.Unsupported, badEncoding: queue.Unsupported, forbidden: queue.Forbidden,
+	bodyTooLarge: queue.TooLarge, malformed: queue.Malformed, slowRequest: queue.Malformed, overloaded: queue.BufferFull,
 }
 
-func (a *enqueueAction) readSignals(x *exchange, sub *outbox.Submission, rules *intake.Rules, wraps bool) outcome {
+func (a *enqueueAction) readSignals(x *exchange, sub *queue.Submission, rules *intake.Rules, wraps bool) outcome {
 	req := x.req
 	if string(req.Method) != http.MethodPost {
 		return wrongMethod

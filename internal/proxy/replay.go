@@ -8,7 +8,7 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/deadletter"
 	"github.com/gw/gw/internal/signal/intake"
-	"github.com/gw/gw/internal/signal/outbox"
+	"github.com/gw/gw/internal/signal/queue"
 )
 
 var (
@@ -29,7 +29,7 @@ func (a *enqueueAction) replay(x *exchange, claim deadletter.Claim) (*wire.Respo
 		}
 	}
 	if (letters || a.cfg.Envelope != nil || len(a.copies) > 0) && !claim.FromThisMachine() {
-		a.outbox.Reject(outbox.Forbidden)
+		a.queue.Reject(queue.Forbidden)
 		return nil, x.refuse(forbidden, errRemoteReplay)
 	}
 	if to.cfg.Envelope != nil && !letters {
@@ -40,7 +40,7 @@ func (a *enqueueAction) replay(x *exchange, claim deadletter.Claim) (*wire.Respo
 	if letters {
 		rules.MaxSignal, rules.SignalKey = rules.MaxUnpacked, "max_request_bytes" // the limit is for the signal inside
 	}
-	sub := outbox.Submission{Now: x.req.Start, TTL: x.timeout, Client: x.client}
+	sub := queue.Submission{Now: x.req.Start, TTL: x.timeout, Client: x.client}
 	end := to.readSignals(x, &sub, &rules, letters)
 	all := newSubmissions()
 	defer all.release()
@@ -52,7 +52,7 @@ func (a *enqueueAction) replay(x *exchange, claim deadletter.Claim) (*wire.Respo
 		all.add(to, sub)
 	}
 	if end != undecided {
-		to.outbox.Reject(rejections[end])
+		to.queue.Reject(rejections[end])
 		return nil, end
 	}
 	if end := all.submit(x); end != undecided {
@@ -62,7 +62,7 @@ func (a *enqueueAction) replay(x *exchange, claim deadletter.Claim) (*wire.Respo
 }
 
 // addLetters makes a submission of each letter, since each has its own envelope.
-func (a *enqueueAction) addLetters(x *exchange, all *submissions, letters outbox.Submission) outcome {
+func (a *enqueueAction) addLetters(x *exchange, all *submissions, letters queue.Submission) outcome {
 	for _, letter := range letters.Signals {
 		members, signal, err := deadletter.OpenLetter(letter)
 		if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/gw/gw/filter"
-	"github.com/gw/gw/internal/signal/outbox"
+	"github.com/gw/gw/internal/signal/queue"
 	"github.com/gw/gw/internal/upstream"
 )
 
@@ -26,7 +26,7 @@ type Runtime struct {
 	ViaName []byte
 	// ShutdownDeadline ends with a drain's timeout, and with it all that still waits.
 	ShutdownDeadline context.Context
-	OnDrop           func(outbox.Drop) // or nil
+	OnDrop           func(queue.Drop) // or nil
 
 	// Predecessor is the id of the process that this one replaces in an upgrade, or 0.
 	Predecessor int

@@ -7,13 +7,13 @@ import (
 	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/sink"
-	"github.com/gw/gw/internal/signal/outbox"
+	"github.com/gw/gw/internal/signal/queue"
 )
 
 // routeSink is where a signal route sends its batches.
 type routeSink struct {
 	sink.Sink
-	receiver string // as in outbox.Settings
+	receiver string // as in queue.Settings
 	record   *status.SinkRecord
 	inPool   func(origin string) bool
 }
@@ -46,7 +46,7 @@ func newSink(b *builder, r *route) *routeSink {
 	return s
 }
 
-func (s *routeSink) send(b *outbox.Batch) outbox.Answer {
+func (s *routeSink) send(b *queue.Batch) queue.Answer {
 	answer := s.Send(b)
 	if !answer.Postponed {
 		s.record.Record(answer.Status, answer.Err)

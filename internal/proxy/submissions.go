@@ -4,26 +4,26 @@ import (
 	"cmp"
 	"sync"
 
-	"github.com/gw/gw/internal/signal/outbox"
+	"github.com/gw/gw/internal/signal/queue"
 )
 
-// submissions is a request that several outboxes, or one several times, must all take.
+// submissions is a request that several queues, or one several times, must all take.
 type submissions struct{ list []submission }
 
 type submission struct {
-	outbox.Submission
+	queue.Submission
 	to          *enqueueAction
-	reservation outbox.Reservation
-	acceptance  outbox.Acceptance
+	reservation queue.Reservation
+	acceptance  queue.Acceptance
 }
 
 var submissionLists = sync.Pool{New: func() any { return new(submissions) }}
 
 func newSubmissions() *submissions { return submissionLists.Get().(*submissions) }
 
-func (all *submissions) add(to *enqueueAction, sub outbox.Submission) {
+func (all *submissions) add(to *enqueueAction, sub queue.Submission) {
 	if to.awaited {
-		sub.Receipt = outbox.NewReceipt()
+		sub.Receipt = queue.NewReceipt()
 	}
 	all.list = append(all.list, submission{Submission: sub, to: to})
 }
@@ -68,7 +68,7 @@ func (all *submissions) reserve(x *exchange) outcome {
 	for i := range all.list {
 		s := &all.list[i]
 		var err error
-		s.reservation, err = s.to.outbox.Reserve(&s.Submission)
+		s.reservation, err = s.to.queue.Reserve(&s.Submission)
 		if err != nil {
 			for j := range i {
 				all.list[j].reservation.Cancel()

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gw/gw/internal/signal/outbox"
+	"github.com/gw/gw/internal/signal/queue"
 	"github.com/gw/gw/internal/upstream"
 )
 
@@ -47,7 +47,7 @@ func (e *Endpoints) isStuck(s *state, concurrency int, now time.Time, silence ti
 }
 
 // begin gives the transaction its endpoint, or returns how long the batch must wait for one.
-func (e *Endpoints) begin(s *Sink, transaction *upstream.Transaction, b *outbox.Batch, now time.Time) (wait time.Duration) {
+func (e *Endpoints) begin(s *Sink, transaction *upstream.Transaction, b *queue.Batch, now time.Time) (wait time.Duration) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.states = slices.DeleteFunc(e.states, func(s state) bool {
@@ -127,7 +127,7 @@ func (e *Endpoints) state(id string) *state {
 }
 
 // end records how an attempt that begin allowed has gone.
-func (e *Endpoints) end(id string, b *outbox.Batch, answer outbox.Answer, began time.Time) {
+func (e *Endpoints) end(id string, b *queue.Batch, answer queue.Answer, began time.Time) {
 	now := time.Now()
 	e.mu.Lock()
 	defer e.mu.Unlock()

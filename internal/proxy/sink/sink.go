@@ -1,6 +1,6 @@
-// Package sink makes the attempts of one route's outbox: it chooses the
+// Package sink makes the attempts of one route's queue: it chooses the
 // endpoint, posts the batch and reads the answer. What an answer means for the
-// signals is for the outbox.
+// signals is for the queue.
 package sink
 
 import (
@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/gw/gw/internal/proto/wire"
-	"github.com/gw/gw/internal/signal/outbox"
+	"github.com/gw/gw/internal/signal/queue"
 	"github.com/gw/gw/internal/upstream"
 )
 
@@ -46,7 +46,7 @@ type Sink struct {
 type delivery struct {
 	transaction upstream.Transaction
 	request     wire.Request
-	batch       *outbox.Batch
+	batch       *queue.Batch
 }
 
 var deliveries = sync.Pool{New: func() any { return new(delivery) }}
@@ -62,7 +62,7 @@ var (
 )
 
 // Send makes one attempt.
-func (s *Sink) Send(b *outbox.Batch) outbox.Answer {
+func (s *Sink) Send(b *queue.Batch) queue.Answer {
 	d := deliveries.Get().(*delivery)
 	defer deliveries.Put(d)
 	d.batch = b
@@ -76,7 +76,7 @@ func (s *Sink) Send(b *outbox.Batch) outbox.Answer {
 		return s.exchange(d, s.Pool.Send(&d.transaction, b.Origin, began))
 	}
 	if wait := s.Endpoints.begin(s, &d.transaction, b, began); wait > 0 {
-		return outbox.Answer{Postponed: true, RetryAfter: wait}
+		return queue.Answer{Postponed: true, RetryAfter: wait}
 	}
 	chosen := d.transaction.Endpoint
 	answer := s.exchange(d, s.Pool.SendChosen(&d.transaction, began))
@@ -85,7 +85,7 @@ func (s *Sink) Send(b *outbox.Batch) outbox.Answer {
 	return answer
 }
 
-func (s *Sink) appendFields(dst wire.Fields, b *outbox.Batch) wire.Fields {
+func (s *Sink) appendFields(dst wire.Fields, b *queue.Batch) wire.Fields {
 	dst = append(dst, s.Fields...)
 	if !dst.Has(wire.ContentType) {
 		dst = append(dst, contentType.With(b.ContentType))
@@ -116,7 +116,7 @@ func (s *Sink) resetTrip(d *delivery, now time.Time) {
 }
 
 // exchange goes on from a request that ended with err, through any redirects.
-func (s *Sink) exchange(d *delivery, err error) outbox.Answer {
+func (s *Sink) exchange(d *delivery, err error) queue.Answer {
 	for hops := 0; err == nil; hops++ {
 		target := redirectTarget(&d.request, &d.transaction.Response)
 		answer := d.readAnswer()
@@ -135,7 +135,7 @@ func (s *Sink) exchange(d *delivery, err error) outbox.Answer {
 			err = errors.New("the endpoint left the pool after its redirect")
 		}
 	}
-	return outbox.Answer{Err: err, Endpoint: d.transaction.Endpoint}
+	return queue.Answer{Err: err, Endpoint: d.transaction.Endpoint}
 }
 
 // redirectTarget returns where on the same endpoint an answer sends the batch,
@@ -164,10 +164,10 @@ func redirectTarget(req *wire.Request, resp *wire.Response) []byte {
 }
 
 // readAnswer ends the transaction.
-func (d *delivery) readAnswer() outbox.Answer {
+func (d *delivery) readAnswer() queue.Answer {
 	transaction, b := &d.transaction, d.batch
 	defer transaction.Finish(false)
-	answer := outbox.Answer{Status: transaction.Response.Status, Endpoint: transaction.Endpoint}
+	answer := queue.Answer{Status: transaction.Response.Status, Endpoint: transaction.Endpoint}
 	passed := answer.Status/100 == 2
 	if value, ok := transaction.Response.Fields.Get(wire.RetryAfter); ok && !passed {
 		answer.RetryAfter = min(parseRetryAfter(value, transaction.Answered), maxRetryAfter)
@@ -188,7 +188,7 @@ func (d *delivery) readAnswer() outbox.Answer {
 		b.Scratch = append(b.Scratch, p[:min(len(p), b.AnswerLimit-len(b.Scratch))]...)
 	}
 	if whole && !errors.Is(err, io.EOF) {
-		return outbox.Answer{Endpoint: answer.Endpoint, Err: fmt.Errorf("the answer %d was cut, late or too large", answer.Status)}
+		return queue.Answer{Endpoint: answer.Endpoint, Err: fmt.Errorf("the answer %d was cut, late or too large", answer.Status)}
 	}
 	answer.Body = b.Scratch
 	return answer

@@ -1,6 +1,6 @@
 // Package spool keeps the signals of one route on disk until they are settled.
 // It is a log of checksummed records in segment files, and a record of which
-// signals are settled. What a signal means, and when it is settled, is for the outbox.
+// signals are settled. What a signal means, and when it is settled, is for the queue.
 package spool
 
 import (

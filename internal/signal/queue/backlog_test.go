@@ -1,0 +1,222 @@
+package queue
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/signal/deadletter"
+	"github.com/gw/gw/internal/signal/spool"
+)
+
+// startStored starts a queue with its spool and its dead letters in dir.
+func startStored(t *testing.T, dir string, cfg config.Signal, answer func(request) Answer) *fixture {
+	sp, err := spool.Open(filepath.Join(dir, "spool"), zerolog.Nop())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if cfg.Ack == "" {
+		cfg.Ack = "stored"
+	}
+	f := &fixture{t: t}
+	s := f.settingsFor(cfg, answer)
+	s.Spool, s.StoredLetters = sp, deadletter.InState(filepath.Join(dir, "letters"), int64(s.Signal.DeadLetterBytes))
+	f.Queue = New("events", Settings{Signal: s.Signal}, zerolog.Nop(), f.noteDrop)
+	f.Apply(s)
+	t.Cleanup(f.stopStored)
+	return f
+}
+
+func (f *fixture) noteDrop(d Drop) {
+	f.seenMu.Lock()
+	defer f.seenMu.Unlock()
+	f.told = append(f.told, d.Reason)
+}
+
+func (f *fixture) stopStored() {
+	f.closeWithin(0)
+	want(f.t, "closing the spool", f.backlog.spool.Close(), nil)
+}
+
+func (f *fixture) wantLedger(delivered, dropped, pending uint64) {
+	f.t.Helper()
+	st := f.Status()
+	want(f.t, "accepted, delivered, dropped, pending",
+		[4]uint64{st.Accepted, st.Delivered, total(st.Dropped), st.Pending}, [4]uint64{delivered + dropped + pending, delivered, dropped, pending})
+}
+
+func readLetters(dir string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, "letters"))
+	return string(text)
+}
+
+func TestBacklogFarLargerThanMemoryKeepsItsOrderThroughARestart(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		dir, cfg := t.TempDir(), config.Signal{Concurrency: 1, QueueBytes: 32 << 10, SpoolBytes: 1 << 20}
+		f := startStored(t, dir, cfg, refuseIf(503, func(r request) bool { return r.numbers[0] >= 300 }))
+		for n := 0; n < 10000; n += 500 {
+			f.send(Submission{TTL: 1}, numbers(n, n+500)...)
+		}
+		f.after(time.Minute)
+		st := f.Status()
+		want(t, "within queue_bytes", st.Bytes <= 32<<10, true)
+		want(t, "oldest", st.OldestAge, 60)
+		want(t, "dropped by Close", f.closeWithin(time.Second), 0)
+		f.stopStored()
+
+		cfg.Ack = "queued"
+		next := startStored(t, dir, cfg, always(204))
+		next.after(time.Second)
+		next.wantTook(numbers(len(f.took), 10000)...)
+		next.wantLedger(st.Pending, 0, 0)
+		want(t, "spool bytes", next.Status().SpoolBytes, 0)
+	})
+}
+
+func TestIdempotencyKeyAndEnvelopeIDOutliveARestart(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		dir, cfg := t.TempDir(), config.Signal{Envelope: &config.Envelope{ID: true}}
+		f := startStored(t, dir, cfg, always(503))
+		f.send(Submission{}, 1, 1)
+		before := f.after(time.Second)[0]
+		f.stopStored()
+		var printed bytes.Buffer
+		_, err := Export(&printed, filepath.Join(dir, "spool"), "events")
+		want(t, "export", err, nil)
+
+		f = startStored(t, dir, cfg, always(204))
+		after := f.after(time.Second)[0]
+		want(t, "key and body", after.key+after.body, before.key+before.body)
+		f.send(Submission{}, 1, 1)
+		other := f.after(time.Second)[0]
+		want(t, "equal bytes get another key", other.key != after.key, true)
+
+		ids := map[string]bool{}
+		for _, rest := range strings.Split(after.body+other.body, idMember)[1:] {
+			ids[rest[:36]] = strings.Contains(printed.String(), rest[:36])
+		}
+		want(t, "ids", len(ids), 4)
+		want(t, "printed ids", strings.Count(fmt.Sprint(ids), "true"), 2)
+	})
+}
+
+func TestStoredSignalExpiresByTheWallClock(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		dir := t.TempDir()
+		f := startStored(t, dir, config.Signal{TTL: time.Minute}, always(503))
+		f.send(Submission{}, 1)
+		f.stopStored()
+		time.Sleep(time.Minute)
+		f = startStored(t, dir, config.Signal{}, always(204))
+		want(t, "requests", len(f.after(time.Second)), 0)
+		want(t, "letters", strings.Count(readLetters(dir), `"reason":"expired"`), 1)
+	})
+}
+
+func TestRefusedSignalsStayInTheSpoolWhileTheLetterFileIsFull(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		dir, cfg := t.TempDir(), config.Signal{QueueBytes: 16 << 10, MaxBatch: 1, DeadLetterBytes: 1}
+		f := startStored(t, dir, cfg, func(r request) Answer {
+			return Answer{Status: 204 + r.numbers[0]%2*205, Body: []byte("no \"odd\" ones")}
+		})
+		f.send(Submission{}, numbers(0, 400)...)
+		f.after(time.Minute)
+		f.wantLedger(200, 0, 200)
+		want(t, "names the limit", strings.Contains(f.Status().DeadLetterError, "dead_letter_bytes"), true)
+		f.settings.Load().StoredLetters.SetLimit(1 << 20)
+		f.after(time.Minute)
+		f.wantLedger(200, 200, 0)
+		want(t, "letters", strings.Count(readLetters(dir), `"status":409,"answer":"no \"odd\" ones"`), 200)
+	})
+}
+
+func TestDamagedRecordIsCountedAndTheRestDelivered(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		dir := t.TempDir()
+		f := startStored(t, dir, config.Signal{}, always(503))
+		f.send(Submission{}, 0)
+		f.send(Submission{}, 1, 2)
+		f.send(Submission{}, 3)
+		f.stopStored()
+		segments, _ := filepath.Glob(filepath.Join(dir, "spool", "*-*-*"))
+		data, _ := os.ReadFile(segments[0])
+		want(t, "write", os.WriteFile(segments[0], bytes.Replace(data, []byte(`:2}`), []byte(`:9}`), 1), 0o600), nil)
+		f = startStored(t, dir, config.Signal{Concurrency: 1}, always(204))
+		f.after(time.Second)
+		f.wantTook(0, 3)
+		want(t, "told", strings.Join(f.told, " "), "damaged damaged")
+		want(t, "damaged", f.Status().Dropped["damaged"], 2)
+		f.wantLedger(2, 2, 0)
+	})
+}
+
+func TestKeptSignalsAreSentAgainWhenTheRouteComesBack(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		cfg := config.Signal{Ack: "stored", Concurrency: 1}
+		f := startStored(t, t.TempDir(), cfg, request.hang)
+		f.send(Submission{}, numbers(0, 200)...)
+		f.after(ms)
+		leaving := *f.settings.Load()
+		leaving.KeepStoredFrom = time.Now()
+		f.Apply(leaving)
+		f.send(Submission{}, 200)
+		want(t, "idle during an attempt", f.Idle(), false)
+		f.after(lastAttemptGrace + time.Second)
+		want(t, "idle", f.Idle(), true)
+		f.Apply(f.settingsFor(cfg, always(204)))
+		f.after(time.Second)
+		f.wantTook(numbers(0, 201)...)
+	})
+}
+
+func TestStuckKeyHoldsUpNoOtherAndKeepsItsOrder(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var mended atomic.Bool
+		cfg := config.Signal{Key: "/user", Concurrency: 1, QueueBytes: 64 << 10}
+		f := startStored(t, t.TempDir(), cfg, refuseIf(503, func(r request) bool { return r.numbers[0]%2 == 1 && !mended.Load() }))
+		var byKey [2][]int
+		for n := 0; n < 4000; {
+			var s Submission
+			for range 200 {
+				s.Signals = append(s.Signals, fmt.Appendf(nil, `{"n":%d,"user":%s}`, n, [...]string{`"a"`, `"c"`, `"\u0061"`, `"c"`}[n%4]))
+				byKey[n%2] = append(byKey[n%2], n)
+				n++
+			}
+			f.send(s)
+		}
+		f.after(time.Second)
+		f.wantTook(byKey[0]...)
+		mended.Store(true)
+		f.after(time.Second)
+		f.wantTook(slices.Concat(byKey[:]...)...)
+	})
+}
+
+func TestReservedRoomIsKeptUntilCommitOrCancel(t *testing.T) {
+	for _, cfg := range []config.Signal{{Ack: "stored", SpoolBytes: 60}, {Ack: "queued", QueueCapacity: 1}} {
+		bubble(t, func(t *testing.T) {
+			f := startStored(t, t.TempDir(), cfg, always(204))
+			s := Submission{Signals: [][]byte{[]byte(`{"n":1}`)}, Now: time.Now()}
+			r, err := f.Reserve(&s)
+			want(t, "first", err, nil)
+			want(t, "full meanwhile", errors.Is(f.try(Submission{}, 2), ErrFull), true)
+			r.Cancel()
+			r, err = f.Reserve(&s)
+			want(t, "after Cancel", err, nil)
+			want(t, "commit", r.Commit(&s).Wait(), nil)
+			f.after(ms)
+			f.wantTook(1)
+			f.wantLedger(1, 0, 0)
+		})
+	}
+}

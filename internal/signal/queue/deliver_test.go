@@ -1,0 +1,196 @@
+package queue
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/proto/wire"
+)
+
+func slow(d time.Duration) func(request) Answer {
+	return func(request) Answer { time.Sleep(d); return Answer{Status: 204} }
+}
+
+func refuseIf(status int, bad func(request) bool) func(request) Answer {
+	return func(r request) Answer {
+		if bad(r) {
+			return Answer{Status: status}
+		}
+		return Answer{Status: 204}
+	}
+}
+
+func TestLoneSignalLeavesAtOnceAndABacklogInBatches(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := start(t, config.Signal{Concurrency: 1, MaxBatch: 3}, slow(10*ms))
+		f.send(Submission{}, 0)
+		f.after(ms)
+		f.send(Submission{}, 1, 2, 3, 4)
+		seen := f.after(time.Second)
+		want(t, "first left at", seen[0].at, 0)
+		want(t, "bodies", seen[0].body+seen[1].body+seen[2].body, `{"n":0}[{"n":1},{"n":2},{"n":3}]{"n":4}`)
+	})
+}
+
+func TestSecondSenderStartsForASlowReceiverOrABacklog(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := start(t, config.Signal{Concurrency: 3, MaxBatch: 2}, slow(time.Second))
+		for _, ns := range [][]int{{0}, {1}, {2, 3}, {4}} {
+			f.send(Submission{}, ns...)
+			time.Sleep(10 * ms)
+		}
+		var left []time.Duration
+		for _, r := range f.after(3 * time.Second) {
+			left = append(left, r.at)
+		}
+		if want := []time.Duration{0, 10*ms + secondSenderDelay, 20 * ms, time.Second}; !slices.Equal(left, want) {
+			t.Errorf("batches left at %v, want %v", left, want)
+		}
+	})
+}
+
+func TestLingerEndsForAFullBatchAShortDeadlineOrClose(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := start(t, config.Signal{Linger: time.Second, MaxBatch: 3}, always(204))
+		f.send(Submission{}, 0)
+		want(t, "early requests", len(f.after(999*ms)), 0)
+		f.send(Submission{}, 1)
+		want(t, "batch after the linger", len(f.after(ms)[0].numbers), 2)
+		f.send(Submission{}, 2, 3, 4, 5)
+		want(t, "full batches", len(f.after(0)), 1)
+		f.send(Submission{TTL: 100 * ms}, 6)
+		want(t, "batches at half the short ttl", len(f.after(50*ms)), 1)
+		f.send(Submission{}, 7)
+		want(t, "dropped", f.closeWithin(ms), 0)
+		f.wantTook(numbers(0, 8)...)
+	})
+}
+
+func TestRetriesBackOffAndKeepOrder(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		answers := []Answer{{Err: io.EOF}, {Status: 503}, {Status: 429, RetryAfter: 2 * time.Second}, {Status: 200}, {Status: 200}}
+		f := start(t, config.Signal{Concurrency: 1}, func(request) (a Answer) {
+			a, answers = answers[0], answers[1:]
+			return a
+		})
+		f.send(Submission{}, 0, 1)
+		seen := f.after(ms)
+		f.send(Submission{}, 2)
+		want(t, "retrying", f.Status().Retrying, 2)
+		seen = append(seen, f.after(5*time.Second)...)
+		for i, most := range []time.Duration{50 * ms, 100 * ms} {
+			if gap := seen[i+1].at - seen[i].at; gap < most/2 || gap > most {
+				t.Errorf("wait %d was %v", i, gap)
+			}
+		}
+		want(t, "wait for Retry-After", seen[3].at-seen[2].at, 2*time.Second)
+		want(t, "retries", f.Status().Retries, 3)
+		f.wantTook(0, 1, 2)
+	})
+}
+
+func TestDropReasons(t *testing.T) {
+	for reason, tc := range map[string]struct {
+		answer   Answer
+		requests int
+	}{
+		"refused": {Answer{Status: 500}, 1},
+		"failed":  {Answer{Status: 503}, 3},
+		"expired": {Answer{Status: 429, RetryAfter: time.Hour}, 1},
+	} {
+		bubble(t, func(t *testing.T) {
+			f := start(t, config.Signal{MaxAttempts: 3, TTL: time.Second}, func(request) Answer { return tc.answer })
+			f.send(Submission{}, 0, 1)
+			want(t, reason+" requests", len(f.after(time.Second)), tc.requests)
+			want(t, reason, f.Status().Dropped[reason], 2)
+		})
+	}
+}
+
+func TestExpiryBehindAStuckRequest(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := start(t, config.Signal{Concurrency: 1}, slow(time.Second))
+		f.send(Submission{}, 0)
+		f.after(0)
+		f.send(Submission{TTL: 5 * time.Second}, 1)
+		f.send(Submission{TTL: 50 * ms}, 2)
+		f.send(Submission{TTL: time.Hour}, 3)
+		f.after(sweepEvery)
+		want(t, "expired while waiting", f.Status().Dropped["expired"], 1)
+		want(t, "deadline of the second batch", f.after(3 * time.Second)[1].deadline, 30*time.Second)
+		f.wantTook(0, 1, 3)
+	})
+}
+
+func TestBadSignalCostsOnlyItself(t *testing.T) {
+	for _, status := range []int{400, 413, 422} {
+		bubble(t, func(t *testing.T) {
+			f := start(t, config.Signal{MaxAttempts: 1}, refuseIf(status, func(r request) bool { return slices.Contains(r.numbers, 3) }))
+			f.send(Submission{}, numbers(0, 64)...)
+			want(t, "at most 13 requests find it", len(f.after(ms)) <= 13, true)
+			f.send(Submission{}, numbers(64, 128)...)
+			want(t, "requests afterwards", len(f.after(ms)), 1)
+			f.wantTook(slices.Delete(numbers(0, 128), 3, 4)...)
+		})
+	}
+}
+
+func TestReceiverOfSinglesIsRememberedEvenWithABadSignal(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := start(t, config.Signal{Concurrency: 1}, refuseIf(400, func(r request) bool { return r.body[0] == '[' || r.numbers[0] == 0 }))
+		f.send(Submission{}, numbers(0, 16)...)
+		f.after(ms)
+		f.send(Submission{}, numbers(16, 26)...)
+		want(t, "requests", len(f.after(ms)), 10)
+		f.wantTook(numbers(1, 26)...)
+	})
+}
+
+func TestOneStrayRefusalDoesNotEndBatching(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := start(t, config.Signal{}, refuseIf(400, func(r request) bool { return slices.Equal(r.numbers, []int{2, 3}) }))
+		for i, requests := range []int{1, 3, 1} {
+			f.send(Submission{}, 2*i, 2*i+1)
+			want(t, "requests", len(f.after(ms)), requests)
+		}
+	})
+}
+
+func TestTooLargeLowersTheBatchSizeForAWhile(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := start(t, config.Signal{Concurrency: 1}, refuseIf(413, func(r request) bool { return len(r.body) > 100 }))
+		f.send(Submission{}, numbers(100, 164)...)
+		f.after(ms)
+		f.send(Submission{}, numbers(164, 228)...)
+		want(t, "requests of 8 signals", len(f.after(30*time.Second)), 8)
+		f.wantTook(numbers(100, 228)...)
+		f.send(Submission{}, numbers(300, 364)...)
+		want(t, "first batch later", len(f.after(ms)[0].numbers), 64)
+	})
+}
+
+func TestEnvelopeAsGzippedNDJSON(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		cfg := config.Signal{Format: "ndjson", Gzip: true, Envelope: &config.Envelope{Headers: []string{"Absent", "User-Agent", "X-Tag"}}}
+		f := start(t, cfg, always(204))
+		f.send(Submission{
+			Signals: [][]byte{[]byte("{\r\n\"a\":\"\\n\"\n}"), []byte("{}")},
+			Client:  netip.MustParseAddr("::ffff:192.0.2.1"),
+			Fields:  wire.Fields{wire.NewField("x-tag", "a"), wire.NewField("USER-AGENT", "\"}\xff"), wire.NewField("X-Tag", "b"), wire.NewField("Cookie", "c")},
+		})
+		r, err := gzip.NewReader(bytes.NewReader([]byte(f.after(0)[0].body)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		body, err := io.ReadAll(r)
+		want(t, "error", err, nil)
+		const head = `{"received":"2000-01-01T00:00:00.000Z","client":"192.0.2.1","headers":{"user-agent":"\"}` + "\ufffd" + `","x-tag":"a, b"},"signal":`
+		want(t, "body", string(body), head+`{  "a":"\n" }}`+"\n"+head+"{}}\n")
+	})
+}

@@ -1,0 +1,32 @@
+package queue
+
+import (
+	"io"
+	"time"
+
+	"github.com/gw/gw/internal/signal/deadletter"
+	"github.com/gw/gw/internal/signal/spool"
+)
+
+// Export writes the pending signals of a route's spool as dead letters with
+// the reason "pending", in order. It changes nothing.
+func Export(w io.Writer, path, route string) (spool.Summary, error) {
+	var (
+		sig      signal
+		line     []byte
+		writeErr error
+	)
+	sum, err := spool.Inspect(path, func(stored *spool.Signal) bool {
+		sig.data = sig.data[:0]
+		sig.wrap(stored.Envelope, stored.Data, stored.Index)
+		letter := deadletter.Letter{Time: time.Unix(0, stored.Accepted), Route: route, Reason: "pending"}
+		letter.Envelope, letter.Signal = sig.unwrap()
+		line = letter.Append(line[:0])
+		_, writeErr = w.Write(line)
+		return writeErr == nil
+	})
+	if err == nil {
+		err = writeErr
+	}
+	return sum, err
+}

@@ -1,0 +1,106 @@
+package queue
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gw/gw/internal/proto/wire"
+)
+
+// Fate is what became of the signals of one request: the worst of theirs.
+type Fate uint8
+
+// The fates. After any but Delivered, some of the signals may have arrived.
+const (
+	Delivered Fate = iota
+	Expired        // their time ran out
+	Dropped        // refused, out of attempts, or cut off by Close
+	Abandoned      // the caller left; delivery goes on
+)
+
+// Receipt lets a caller wait for the signals of one Submission.
+type Receipt struct {
+	done     chan Fate
+	timer    *time.Timer
+	deadline time.Time
+	owners   atomic.Int32 // the caller, and the queue while left is above 0
+
+	// Guarded by the queue's lock.
+	left int
+	fate Fate
+}
+
+var receipts = sync.Pool{New: func() any { return &Receipt{done: make(chan Fate, 1)} }}
+
+// NewReceipt returns a receipt. Wait, or Discard after a failed Submit, ends its use.
+func NewReceipt() *Receipt {
+	r := receipts.Get().(*Receipt)
+	r.owners.Store(1)
+	return r
+}
+
+// Wait returns once the signals are settled, their time is up, or gone, which
+// it asks every wire.Tick, reports that the caller has left.
+func (r *Receipt) Wait(gone func() bool) Fate {
+	if r.timer == nil {
+		r.timer = time.NewTimer(never)
+	}
+	defer r.Discard()
+	defer r.timer.Stop()
+	for {
+		// A signal may share a request with one that has more time, so the
+		// queue can be late with its word.
+		left := time.Until(r.deadline)
+		r.timer.Reset(min(left, wire.Tick))
+		select {
+		case fate := <-r.done:
+			return fate
+		case <-r.timer.C:
+		}
+		switch {
+		case len(r.done) > 0:
+			return <-r.done
+		case left <= wire.Tick:
+			return Expired
+		case gone != nil && gone():
+			return Abandoned
+		}
+	}
+}
+
+// Discard ends the use of a receipt without waiting.
+func (r *Receipt) Discard() {
+	if r == nil || r.owners.Add(-1) > 0 {
+		return
+	}
+	select {
+	case <-r.done:
+	default:
+	}
+	receipts.Put(r)
+}
+
+func (r *Receipt) expect(signals int, deadline time.Time) {
+	if r == nil {
+		return
+	}
+	r.left, r.fate, r.deadline = signals, Delivered, deadline
+	if signals == 0 {
+		r.done <- Delivered
+		return
+	}
+	r.owners.Add(1)
+}
+
+func (r *Receipt) settle(fate Fate) {
+	if r == nil {
+		return
+	}
+	r.fate = max(r.fate, fate)
+	r.left--
+	if r.left == 0 {
+		r.done <- r.fate
+		r.Discard()
+	}
+}

@@ -1,0 +1,153 @@
+package queue
+
+import (
+	"math"
+	"math/bits"
+	"time"
+)
+
+const (
+	// never is later than any moment.
+	never = time.Duration(math.MaxInt64)
+	// noTTL is the ttl of a signal that has none: 73 years, which leaves room to add.
+	noTTL = never / 4
+)
+
+// signal is one accepted signal. It has one owner at a time: its queue, a
+// sender, the dead letters, or the store.
+type signal struct {
+	next     *signal
+	data     []byte       // as it is sent, envelope included
+	queue    *originQueue // nil while the store has it
+	receipt  *Receipt
+	drop     *dropping // set once it is dropped
+	accepted time.Duration
+	deadline time.Duration
+	number   int64  // in the spool; 0 if it is not stored
+	id       uint64 // tells it from other signals with the same bytes
+	start    int32  // of the signal inside its envelope
+	failures int32  // attempts that it has used up
+}
+
+// overhead is the memory of a signal apart from its data.
+const overhead = 96
+
+func (s *signal) stored() bool { return s.number != 0 }
+
+func (s *signal) cost() int64 { return int64(cap(s.data)) + overhead }
+
+// costOf is what a signal of n bytes counts against queue_bytes.
+func costOf(n int) int64 {
+	_, size := classOf(n)
+	return int64(size) + overhead
+}
+
+// classOf rounds n up to one of four sizes per doubling, from 64 bytes.
+func classOf(n int) (class, size int) {
+	n = max(n, 64) - 1
+	shift := bits.Len(uint(n)) - 3
+	steps := n>>shift + 1 // 5 to 8
+	return 4*shift + steps - 20, steps << shift
+}
+
+// list is signals in order, linked through themselves.
+type list struct {
+	head, tail *signal
+	len        int
+}
+
+func (l *list) push(s *signal) {
+	if l.head == nil {
+		l.head = s
+	} else {
+		l.tail.next = s
+	}
+	l.tail = s
+	l.len++
+}
+
+func (l *list) pop() *signal { return l.removeAfter(nil) }
+
+// prepend puts the signals of front before those of l.
+func (l *list) prepend(front list) {
+	if front.len == 0 {
+		return
+	}
+	if l.len == 0 {
+		l.tail = front.tail
+	}
+	front.tail.next, l.head = l.head, front.head
+	l.len += front.len
+}
+
+// removeAfter removes the signal after prev, or the first if prev is nil.
+func (l *list) removeAfter(prev *signal) *signal {
+	link := &l.head
+	if prev != nil {
+		link = &prev.next
+	}
+	s := *link
+	*link, s.next = s.next, nil
+	if l.tail == s {
+		l.tail = prev
+	}
+	l.len--
+	return s
+}
+
+// store recycles signals by size. Unlike a sync.Pool it knows how much it
+// keeps, so spare and held memory together stay within queue_bytes.
+type store struct {
+	free  [4 * bits.UintSize]*signal
+	held  int64 // bytes handed out
+	spare int64 // bytes in free
+	peak  int64 // the most held since the last trim
+	shed  int64 // bytes let go of since the last collection
+}
+
+// get returns an empty signal with room for n bytes.
+func (st *store) get(n int, limit int64) *signal {
+	class, size := classOf(n)
+	st.held += int64(size) + overhead
+	st.peak = max(st.peak, st.held)
+	s := st.free[class]
+	if s == nil {
+		st.shrinkTo(limit)
+		return &signal{data: make([]byte, 0, size)}
+	}
+	st.free[class], s.next = s.next, nil
+	st.spare -= s.cost()
+	return s
+}
+
+func (st *store) put(s *signal) {
+	if s.queue == nil {
+		panic("owner: a signal was released twice")
+	}
+	class, _ := classOf(cap(s.data))
+	*s = signal{next: st.free[class], data: s.data[:0]}
+	st.free[class] = s
+	st.held -= s.cost()
+	st.spare += s.cost()
+}
+
+// shrinkTo lets go of spare signals until the store is no larger than limit.
+func (st *store) shrinkTo(limit int64) {
+	for class := 0; st.spare > 0 && st.held+st.spare > limit; {
+		s := st.free[class]
+		if s == nil {
+			class++
+			continue
+		}
+		st.free[class] = s.next
+		st.spare -= s.cost()
+		st.shed += s.cost()
+	}
+}
+
+// trim lets go of what has not been needed since the last trim.
+func (st *store) trim() {
+	const reserve = 1 << 20 // absorbs the swings of steady traffic
+	st.shrinkTo(st.peak + reserve)
+	st.peak = st.held
+}
