@@ -13,7 +13,7 @@ const (
 	// An endpoint is stuck once a wait is this long, and twice what is usual for its pool.
 	stuckAfter = 5 * time.Second
 
-	// An endpoint is slow once it has taken slowFactor times its pool's median, and
+	// An endpoint is slow once it has taken slowFactor times its pool's lower quartile, and
 	// slowMargin more, for slowAfter.
 	slowFactor = 3
 	slowMargin = 20 * time.Millisecond
@@ -43,19 +43,20 @@ func diagnose(now time.Time, window time.Duration, members []*endpoint, states [
 			e.symptoms.attempts, e.symptoms.lastUsed = states[i].Attempts, now
 		}
 		longestUsual = max(longestUsual, e.waits.usual)
-		if states[i].Latency > 0 && states[i].State == status.Active {
+		// One that fails is often quick, and so is no measure for the others.
+		if e.isMeasured(now, window, &states[i]) && states[i].State == status.Active && states[i].FailCount == 0 {
 			// Long polls make an average swing, so they set the measure where most endpoints have them.
 			latencies = append(latencies, max(latencyOf(&states[i]), e.waits.usual))
 		}
 	}
-	var median time.Duration
-	if len(latencies) > 1 {
+	var usual time.Duration
+	if len(latencies) > 0 {
 		slices.Sort(latencies)
-		median = latencies[(len(latencies)-1)/2]
+		usual = latencies[(len(latencies)-1)/4] // not the median, which is slow itself once most endpoints are
 	}
 	for i, e := range members {
 		s := &states[i]
-		slow := e.slowness(now, window, s, median)
+		slow := e.slowness(now, window, s, usual)
 		if stuck := e.stuckness(now, max(stuckAfter, 2*longestUsual)); stuck != "" {
 			addSymptom(s, status.Stuck, stuck)
 		} else if e.symptoms.overloaded {
@@ -81,11 +82,14 @@ func (e *endpoint) stuckness(now time.Time, limit time.Duration) string {
 	return ""
 }
 
-func (e *endpoint) slowness(now time.Time, window time.Duration, s *status.Endpoint, median time.Duration) string {
+// isMeasured reports whether the endpoint's latency tells of the present. A first call pays for the connection.
+func (e *endpoint) isMeasured(now time.Time, window time.Duration, s *status.Endpoint) bool {
+	return s.Latency > 0 && s.Attempts > 1 && now.Sub(e.symptoms.lastUsed) < window
+}
+
+func (e *endpoint) slowness(now time.Time, window time.Duration, s *status.Endpoint, usual time.Duration) string {
 	latency := latencyOf(s)
-	// A first call pays for the connection, and an old average says nothing of the present.
-	measured := median > 0 && s.Attempts > 1 && now.Sub(e.symptoms.lastUsed) < window
-	if !measured || latency < max(slowFactor*median, median+slowMargin) {
+	if usual == 0 || !e.isMeasured(now, window, s) || latency < max(slowFactor*usual, usual+slowMargin) {
 		e.symptoms.slowSince = time.Time{}
 		return ""
 	}
@@ -95,7 +99,7 @@ func (e *endpoint) slowness(now time.Time, window time.Duration, s *status.Endpo
 	if now.Sub(e.symptoms.slowSince) < slowAfter {
 		return ""
 	}
-	return fmt.Sprintf("%v against the pool's %v", latency.Round(time.Millisecond), median.Round(100*time.Microsecond))
+	return fmt.Sprintf("%v against the pool's %v", latency.Round(time.Millisecond), usual.Round(100*time.Microsecond))
 }
 
 func addSymptom(s *status.Endpoint, symptom, detail string) {

@@ -84,10 +84,12 @@ func TestUsualLongPollsAreNoFault(t *testing.T) {
 func TestSlowEndpointIsComparedWithItsPool(t *testing.T) {
 	p := newLookedAt(0.06, 0.003, 0.0031, 0.004)
 	p.expect(t, 2, "")
-	p.expect(t, 1, "slow: 60ms against the pool's 3.1ms")
+	p.expect(t, 1, "slow: 60ms against the pool's 3ms")
 	p.expect(t, 60, "") // no call since
 
 	newLookedAt(0.06, 0.003).expect(t, 3, "slow: 60ms against the pool's 3ms")
+	newLookedAt(0.06, 0.07, 0.003).expect(t, 3, "slow: 60ms against the pool's 3ms")
+	newLookedAt(0.06, 0.06, 0.06, 0.06, 0.003).expect(t, 3, "") // one odd endpoint is no measure for many
 	newLookedAt(0.01, 0.0001).expect(t, 3, "")
 	newLookedAt(0.2, 0.1).expect(t, 3, "")
 	newLookedAt(5).expect(t, 3, "")
