@@ -30,7 +30,7 @@ func (g *Gateway) Reload(load func() (*config.Config, error)) error {
 	g.reloads.Running, g.reloads.Last, g.reloads.Error = time.Time{}, time.Now(), ""
 	if err != nil {
 		g.reloads.Failed++
-		g.reloads.Error = err.Error()
+		g.reloads.Error, g.reloads.LastFailure = err.Error(), err.Error()
 		g.log.Error().Err(err).Msg("reload failed; the config in force stays")
 		return err
 	}

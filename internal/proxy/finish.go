@@ -37,7 +37,7 @@ func finish(x *exchange, end outcome) {
 	if end == upgraded {
 		took = x.upgradedAt.Sub(x.req.Start) // its hours are no latency
 	}
-	x.metrics.add(x.status, end, x.command.transaction.GRPCStatus, took)
+	x.count(end, took)
 	x.recordOverhead(took)
 	if x.span != nil {
 		x.endSpan(end, took)

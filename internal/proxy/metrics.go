@@ -8,7 +8,7 @@ import (
 	"github.com/gw/gw/internal/observe/status"
 )
 
-// routeMetrics counts the requests of one route to one pool, with no lock. It outlives reloads.
+// routeMetrics counts the requests of one route to one pool. It outlives reloads.
 type routeMetrics struct {
 	route, pool string
 	codes       [10]atomic.Pointer[[100]atomic.Uint64] // each hundred is made when first seen
@@ -30,7 +30,9 @@ func (b *builder) useMetrics(to **routeMetrics, identity, route, pool string) {
 	})
 }
 
-func (m *routeMetrics) add(code int, end outcome, grpcStatus uint8, took time.Duration) {
+// count adds a finished request to its route's metrics.
+func (x *exchange) count(end outcome, took time.Duration) {
+	m, code, grpcStatus := x.metrics, x.status, x.command.transaction.GRPCStatus
 	hundred := &m.codes[code/100]
 	if hundred.Load() == nil {
 		hundred.CompareAndSwap(nil, new([100]atomic.Uint64))
@@ -39,7 +41,7 @@ func (m *routeMetrics) add(code int, end outcome, grpcStatus uint8, took time.Du
 	m.outcomes[end].Add(1)
 	m.duration.Record(int64(took), 1)
 	if code >= 400 || end == cut || end == panicked || grpcStatus != 0 {
-		m.failures.Add(status.Ending{Code: code, Outcome: outcomes[end].label, GRPC: grpcStatus})
+		m.failures.Add(status.Ending{Code: code, Outcome: outcomes[end].label, GRPC: grpcStatus}, x.refusedBy, x.pageDetail(end))
 	}
 }
 

@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/gw/gw/config"
@@ -20,6 +21,19 @@ func (x *exchange) detailText(end outcome) []byte {
 		x.text = append(append(append(x.text, " (filter: "...), x.refusedBy...), ')')
 	}
 	return x.since(start)
+}
+
+// pageDetail is what the status page shows of detailText. It leaves out the texts
+// that may quote the client: an embedder's, and those on the content of signals.
+func (x *exchange) pageDetail(end outcome) string {
+	switch {
+	case x.refusedBy != "" && x.runtime.Filters[x.refusedBy] != nil:
+		return ""
+	case x.refusedBy == "" && x.route != nil && x.route.cfg.Signal != nil &&
+		(x.status == http.StatusBadRequest || x.status == http.StatusUnprocessableEntity):
+		return outcomes[end].detail
+	}
+	return cmp.Or(x.detail, outcomes[end].detail)
 }
 
 // errorText is the `error` of the log and the span: what the client was told,

@@ -3,10 +3,8 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
-	"sync/atomic"
+	"sync"
 )
 
 // Ending is how a request ended.
@@ -37,47 +35,60 @@ func (e Ending) String() string {
 // Failure counts the requests that ended badly in one way.
 type Failure struct {
 	Ending
-	Count uint64 `json:"count"`
+	Filter string `json:"filter,omitempty"` // that refused them
+	Detail string `json:"detail,omitempty"` // what the last one's client was told
+	Kind   uint64 `json:"-"`                // equal for details that differ only in their numbers
+	Count  uint64 `json:"count"`
 }
 
-// FailureCounter counts bad endings with no lock. Only the first of a kind
-// allocates. The zero value is ready.
+// maxDetailedFailures is the number of a route's Failures past which new ones get no Detail.
+const maxDetailedFailures = 128
+
+// FailureCounter counts bad endings. Only the first of a kind allocates. The zero value is ready.
 type FailureCounter struct {
-	counts atomic.Pointer[map[Ending]*atomic.Uint64] // replaced, never changed
+	mu       sync.Mutex
+	failures map[Failure]*Failure // the keys have no Detail and no Count
 }
 
 // Add counts one request.
-func (c *FailureCounter) Add(e Ending) {
-	for {
-		known := c.counts.Load()
-		if known != nil && (*known)[e] != nil {
-			(*known)[e].Add(1)
-			return
+func (c *FailureCounter) Add(e Ending, filter, detail string) {
+	key := Failure{Ending: e, Filter: filter}
+	for _, b := range []byte(detail) {
+		if b < '0' || b > '9' {
+			key.Kind = 31*key.Kind + uint64(b)
 		}
-		more := map[Ending]*atomic.Uint64{e: new(atomic.Uint64)}
-		if known != nil {
-			maps.Copy(more, *known)
-		}
-		c.counts.CompareAndSwap(known, &more)
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f := c.failures[key]
+	if f == nil && len(c.failures) >= maxDetailedFailures {
+		key.Kind, detail = 0, ""
+		f = c.failures[key]
+	}
+	if f == nil {
+		if c.failures == nil {
+			c.failures = map[Failure]*Failure{}
+		}
+		f = new(key)
+		c.failures[key] = f
+	}
+	f.Detail = detail
+	f.Count++
 }
 
 // Report sets a route's Failures, Errors and ClientErrors.
 func (c *FailureCounter) Report(r *Route) {
-	known := c.counts.Load()
-	if known == nil {
-		return
-	}
-	for ending, count := range *known {
-		n := count.Load()
-		r.Failures = append(r.Failures, Failure{ending, n})
-		if ending.IsError() {
-			r.Errors += n
+	c.mu.Lock()
+	for _, f := range c.failures {
+		r.Failures = append(r.Failures, *f)
+		if f.IsError() {
+			r.Errors += f.Count
 		} else {
-			r.ClientErrors += n
+			r.ClientErrors += f.Count
 		}
 	}
+	c.mu.Unlock()
 	slices.SortFunc(r.Failures, func(a, b Failure) int {
-		return cmp.Or(a.Code-b.Code, strings.Compare(a.Outcome, b.Outcome), cmp.Compare(a.GRPC, b.GRPC))
+		return cmp.Or(cmp.Compare(a.String(), b.String()), cmp.Compare(a.Filter, b.Filter), cmp.Compare(a.Kind, b.Kind))
 	})
 }

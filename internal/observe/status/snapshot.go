@@ -56,6 +56,8 @@ type Reload struct {
 	Failed uint64    `json:"failed"`
 	Last   time.Time `json:"last,omitzero"`
 	Error  string    `json:"error,omitempty"` // of the last one
+	// LastFailure is the error of the last one that failed, even if another has followed.
+	LastFailure string `json:"-"`
 	// Running is when a reload that has not ended began.
 	Running time.Time `json:"running,omitzero"`
 	// Handover is when the oldest state that is still draining was replaced.
@@ -75,6 +77,7 @@ type Upgrade struct {
 // Former is what a replaced process has told of its drain.
 type Former struct {
 	Dropped map[string]map[string]uint64 `json:"dropped,omitempty"` // signals, by route and reason
+	Pending map[string]uint64            `json:"pending,omitempty"` // signals in its memory, by route
 	Error   string                       `json:"error,omitempty"`   // what the drain cut off or dropped
 	Ended   time.Time                    `json:"ended,omitzero"`    // zero while it drains
 }
@@ -178,17 +181,24 @@ type Queue struct {
 	Dropped   map[string]uint64 `json:"dropped"`  // by reason, each reason present
 	Rejected  map[string]uint64 `json:"rejected"` // by reason, each reason present
 	Retrying  uint64            `json:"retrying"` // pending signals that await a retry
+	Parked    uint64            `json:"parked"`   // pending signals that the sink fails while it takes others
 	Retries   uint64            `json:"retries"`  // batches sent again
 	Bytes     int64             `json:"bytes"`
 	Origins   int               `json:"origins"`
 
-	OldestAge  float64 `json:"oldest_age"`            // seconds since the oldest pending signal was accepted
-	SpoolBytes int64   `json:"spool_bytes"`           // of the segments that hold a pending signal
-	SpoolError string  `json:"spool_error,omitempty"` // of the last write, if it failed
+	OldestAge     float64 `json:"oldest_age"`            // seconds since the oldest pending signal was accepted
+	SpoolBytes    int64   `json:"spool_bytes"`           // of the segments that hold a pending signal
+	SpoolMaxBytes int64   `json:"spool_max_bytes"`       // at which signals get 429; 0 with no spool
+	SendingAge    float64 `json:"sending_age"`           // seconds that the oldest batch under way has waited for the sink
+	Paused        bool    `json:"paused,omitempty"`      // the former process of an upgrade still has the spool
+	SpoolError    string  `json:"spool_error,omitempty"` // of the last write, if it failed
 
 	SinkFailure SinkFailure `json:"sink_failure,omitzero"`
+	ParkedCause string      `json:"parked_cause,omitempty"` // such as "answered 500"
+	DropCause   string      `json:"drop_cause,omitempty"`   // the same, for the last dropped signal
 
 	DeadLetterFile   string `json:"dead_letter_file,omitempty"`
+	DeadLetterBytes  int64  `json:"dead_letter_bytes"` // in that file now, whichever process wrote them
 	DeadLettered     uint64 `json:"dead_lettered"`
 	DeadLetterErrors uint64 `json:"dead_letter_errors"` // dropped signals that could not be written
 	DeadLetterError  string `json:"dead_letter_error,omitempty"`
