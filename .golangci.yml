@@ -23,7 +23,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/balance/*.go", "**/probe/*.go", "**/internal/units/*.go", "**/internal/suggest/*.go", "**/internal/proto/wire/*.go", "**/internal/upstream/retry/*.go", "**/internal/observe/status/*.go", "!$test"]
+          files: ["**/balance/*.go", "**/probe/*.go", "**/internal/budget/*.go", "**/internal/units/*.go", "**/internal/suggest/*.go", "**/internal/proto/wire/*.go", "**/internal/upstream/retry/*.go", "**/internal/observe/status/*.go", "!$test"]
           deny:
             - {pkg: github.com/gw/gw, desc: "a leaf imports nothing of gw"}
         config:
@@ -57,6 +57,7 @@ linters:
           list-mode: lax
           files: ["**/internal/server/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/budget
             - github.com/gw/gw/internal/proto
             - github.com/gw/gw/internal/server
             - github.com/gw/gw/internal/observe/status
@@ -66,6 +67,7 @@ linters:
           list-mode: lax
           files: ["**/internal/upstream/transport/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/budget
             - github.com/gw/gw/internal/proto
             - github.com/gw/gw/internal/upstream/transport
           deny:
@@ -74,6 +76,7 @@ linters:
           list-mode: lax
           files: ["**/internal/upstream/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/budget
             - github.com/gw/gw/config
             - github.com/gw/gw/internal/proto
             - github.com/gw/gw/internal/units
@@ -90,6 +93,7 @@ linters:
           list-mode: lax
           files: ["**/internal/signal/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/budget
             - github.com/gw/gw/config
             - github.com/gw/gw/internal/proto
             - github.com/gw/gw/internal/units

@@ -120,6 +120,7 @@ func newGateway(opts Options) *Gateway {
 	g := &Gateway{opts: opts, started: time.Now()}
 	g.runtime.Handlers, g.runtime.Filters = maps.Clone(opts.Handlers), maps.Clone(opts.Filters)
 	g.runtime.Passwords = opts.Passwords
+	g.runtime.Budget = &g.gate.Budget
 	g.gate.CloseIdleEndpoint = transport.CloseIdle
 	g.runtime.ViaName = []byte("gw-" + strings.ToLower(rand.Text()[:8]))
 	g.runtime.Predecessor = opts.Predecessor

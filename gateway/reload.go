@@ -72,6 +72,6 @@ func (g *Gateway) applySettings(cfg *config.Config) {
 	g.level.set(cfg.Log.Level)
 	g.gate.Max.Store(int64(cfg.Limits.MaxConnections))
 	g.gate.Descriptors.Store(server.DescriptorLimit())
-	g.gate.Budget.Max.Store(bufferBytes(cfg, memoryLimit()))
+	g.gate.Budget.SetLimits(shareMemory(cfg, memoryLimit()))
 	g.drainTimeout.Store(int64(cfg.Shutdown.Timeout))
 }

@@ -7,10 +7,10 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/grpc"
 	"github.com/gw/gw/internal/proto/wire"
-	"github.com/gw/gw/internal/server"
 )
 
 // defaultMaxBody stands in where a route states no max_request_bytes.
@@ -29,7 +29,7 @@ type requestBody struct {
 	upload   meteredUpload
 	pieces   []*buffer.Buffer // that are full, while it arrives
 	gathered *buffer.Buffer   // what follows them
-	memory   *server.Account
+	memory   *budget.Account
 	counted  int // in memory
 }
 
@@ -210,7 +210,7 @@ func (b *requestBody) count(size int) error {
 	if size <= b.counted {
 		return nil
 	}
-	err := b.memory.Take(size - b.counted)
+	err := b.memory.Take(budget.Bodies, size-b.counted)
 	if err == nil {
 		b.counted = size
 	}
@@ -228,7 +228,7 @@ func (b *requestBody) releasePieces() {
 func (b *requestBody) release() {
 	b.releasePieces()
 	b.gathered.Release()
-	b.memory.Give(b.counted)
+	b.memory.Give(budget.Bodies, b.counted)
 	b.gathered, b.memory, b.counted = nil, nil, 0
 }
 

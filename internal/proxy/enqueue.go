@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
-	"github.com/gw/gw/internal/server"
 	"github.com/gw/gw/internal/signal/deadletter"
 	"github.com/gw/gw/internal/signal/intake"
 	"github.com/gw/gw/internal/signal/queue"
@@ -174,7 +174,7 @@ func (x *exchange) splitBody(rules *intake.Rules) ([][]byte, outcome) {
 		return objects, undecided
 	case errors.Is(err, intake.ErrTooLarge):
 		return nil, x.refuse(bodyTooLarge, err)
-	case errors.Is(err, server.ErrNoRoom):
+	case errors.Is(err, budget.ErrNoRoom):
 		return nil, x.refuseFault(err)
 	case errors.Is(err, intake.ErrEncoding):
 		return nil, x.refuse(badEncoding, err)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/grpc"
 	"github.com/gw/gw/internal/proto/http1"
 	"github.com/gw/gw/internal/proto/wire"
@@ -45,7 +46,7 @@ func faultOutcome(err error) outcome {
 	switch {
 	case errors.Is(err, server.ErrSlow):
 		return slowRequest
-	case errors.Is(err, server.ErrNoRoom):
+	case errors.Is(err, budget.ErrNoRoom):
 		return overloaded
 	case errors.Is(err, server.ErrHeadSize), errors.Is(err, server.ErrHeadLines):
 		return headTooLarge

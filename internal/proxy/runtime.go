@@ -8,6 +8,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/gw/gw/filter"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/signal/queue"
 	"github.com/gw/gw/internal/upstream"
 )
@@ -20,6 +21,9 @@ type Runtime struct {
 	Filters  map[string]filter.Filter
 	// Passwords, unless nil, stands in for the files of basic.
 	Passwords func(name string) []byte
+
+	// Budget counts memory. A request has its account in server.Request.Memory.
+	Budget *budget.Budget
 
 	Log, AccessLog zerolog.Logger
 	// ViaName names this gateway in Via, so that it knows a request that comes back.

@@ -4,13 +4,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
 func TestShutWindowDoesNotKeepTheBudgetFromOthers(t *testing.T) {
 	const size = 1 << 20
 	s := http2Server(t, func(req *Request) {
-		if req.Memory.Take(size) != nil {
+		if req.Memory.Take(budget.Bodies, size) != nil {
 			answerWith(req, 503, "")
 			return
 		}
@@ -19,7 +20,7 @@ func TestShutWindowDoesNotKeepTheBudgetFromOthers(t *testing.T) {
 			_ = req.Client.End(nil)
 		}
 	})
-	s.Gate.Budget.Max.Store(size)
+	s.Gate.Budget.SetLimits(budget.Limits{budget.Bodies: size})
 	stalled := dialHTTP2(t, s, initialWindow(0))
 	stalled.head(1, http2Post, true)
 	stalled.want("1 head 200")

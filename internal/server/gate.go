@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/sock"
 )
 
@@ -24,7 +25,7 @@ const (
 )
 
 // Gate holds the limits that all listeners share: on connections, on file
-// descriptors, and on the memory for bodies.
+// descriptors, and on memory.
 type Gate struct {
 	Open, Max atomic.Int64
 	Refused   atomic.Uint64
@@ -38,7 +39,7 @@ type Gate struct {
 	// is one.
 	CloseIdleEndpoint func(time.Duration) bool
 
-	Budget Budget
+	Budget budget.Budget
 
 	mu     sync.Mutex
 	idle   list.List     // of idleConn; the longest idle first
@@ -165,7 +166,13 @@ func (g *Gate) closeIdleClient() bool {
 }
 
 func (g *Gate) closeSlowestUpload() bool {
-	ok := g.Budget.closeSlowest()
+	ok := g.Budget.EvictSlowest(func(owner budget.Owner) bool {
+		t, ownsConn := owner.(*http1Request)
+		if ownsConn {
+			t.conn.unwanted.Store(true)
+		}
+		return ownsConn
+	})
 	if ok {
 		g.Reclaimed.Add(1)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/http1"
 	"github.com/gw/gw/internal/proto/sock"
@@ -23,7 +24,7 @@ type http1Request struct {
 	parser headParser
 	body   http1.Body
 	date   dateCache
-	memory Account
+	memory budget.Account
 	http1State
 }
 
@@ -75,7 +76,7 @@ func (c *conn) serveRequest() connAction {
 func (c *conn) newHTTP1Request(settings *Settings, start time.Time, head []byte, fault error) *http1Request {
 	t := http1Requests.Get().(*http1Request)
 	t.http1State = http1State{conn: c}
-	t.memory.budget, t.memory.upload = &c.server.Gate.Budget, t
+	t.memory.Open(&c.server.Gate.Budget, t)
 	t.req = Request{Fault: fault, Version: "1.1", Start: start, Peer: &c.peer, Settings: settings, Client: t, Memory: &t.memory,
 		Request: wire.Request{Fields: t.req.Fields[:0]}}
 	if fault == nil {
@@ -91,7 +92,7 @@ func (c *conn) answer(t *http1Request) connAction {
 	c.sock.WriteWithin(t.req.Settings.BodyTimeout)
 	if !c.handle(&t.req) {
 		c.in = http1.Reader{} // whatever the panic left behind may still use it
-		t.memory.close()
+		t.memory.Close()
 		if t.ended {
 			return closeNow // a reset could destroy the answer
 		}
@@ -99,7 +100,7 @@ func (c *conn) answer(t *http1Request) connAction {
 	}
 	end := t.nextAction()
 	t.out.Release()
-	t.memory.close()
+	t.memory.Close()
 	t.conn, t.req.Peer = nil, nil
 	http1Requests.Put(t)
 	c.used, c.spareLines, c.idleSince = true, 0, time.Now()
@@ -138,7 +139,7 @@ func (t *http1Request) begin(head []byte) error {
 		t.consumed.Store(true)
 		if len(req.Body) > buffer.ReadSize {
 			t.readCounted = c.in.Size()
-			return t.memory.Take(t.readCounted)
+			return t.memory.Take(budget.Bodies, t.readCounted)
 		}
 		return nil
 	}
@@ -214,16 +215,16 @@ func (t *http1Request) Next() ([]byte, error) {
 // fill reads more of the body. The read buffer grows only while the budget has bytes to spare.
 func (t *http1Request) fill() error {
 	c, size := t.conn, buffer.ReadSize
-	if more := buffer.CopySize - t.readCounted; c.in.Full() && more > 0 && t.memory.takeSpare(more) {
+	if more := buffer.CopySize - t.readCounted; c.in.Full() && more > 0 && t.memory.TakeSpare(budget.Bodies, more) {
 		size, t.readCounted = buffer.CopySize, buffer.CopySize
 	} else {
 		t.countReadBuffer()
 	}
 	now, before := time.Now(), len(c.in.Buffered())
 	c.sock.ReadWithin(now, t.req.Settings.BodyTimeout)
-	t.memory.beginWait(now)
+	t.memory.BeginWait(now)
 	err := c.in.FillUpTo(c.stream, size)
-	switch evicted := t.memory.endWait(len(c.in.Buffered()) - before); {
+	switch evicted := t.memory.EndWait(len(c.in.Buffered()) - before); {
 	case evicted:
 		return ErrEvicted
 	case err == nil:
@@ -236,14 +237,17 @@ func (t *http1Request) fill() error {
 
 // countReadBuffer brings the account up to date with the size of the read buffer.
 func (t *http1Request) countReadBuffer() {
-	if size := countedSize(t.conn.in.Size()); size != t.readCounted {
-		t.memory.adjust(size - t.readCounted)
-		t.readCounted = size
+	size := countedSize(t.conn.in.Size())
+	if size > t.readCounted {
+		t.memory.Overdraw(budget.Bodies, size-t.readCounted)
+	} else {
+		t.memory.Give(budget.Bodies, t.readCounted-size)
 	}
+	t.readCounted = size
 }
 
-func (t *http1Request) wakeEvicted()   { t.conn.sock.StopRead() }
-func (t *http1Request) ownConn() *conn { return t.conn }
+// Evict implements budget.Owner.
+func (t *http1Request) Evict() { t.conn.sock.StopRead() }
 
 // sendContinue waits until the body is wanted, so that a refusal spares the upload.
 func (t *http1Request) sendContinue() {

@@ -4,6 +4,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/h2"
 	"github.com/gw/gw/internal/proto/wire"
@@ -155,12 +156,12 @@ func (r *http2Request) awaitSent() {
 // there was news within d. The request's body stays in memory meanwhile, so the
 // budget may evict a stalled reader as it does a stalled upload.
 func (r *http2Request) awaitReader(d time.Duration) bool {
-	counted, left := r.memory.open.Load(), len(r.unsent)
+	counted, left := r.memory.Held(budget.Bodies)+r.memory.Held(budget.Responses) > 0, len(r.unsent)
 	if counted {
-		r.memory.beginWait(time.Now())
+		r.memory.BeginWait(time.Now())
 	}
 	woken := r.handlerWake.waitFor(&r.conn.mu, d)
-	if counted && r.memory.endWait(left-len(r.unsent)) {
+	if counted && r.memory.EndWait(left-len(r.unsent)) {
 		r.reset(h2.CodeCancel)
 		return true
 	}

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/h2"
 )
 
@@ -23,7 +24,7 @@ type http2Request struct {
 	handlerWake waiter    // for room to answer
 	head        h2.Block
 	date        dateCache
-	memory      Account
+	memory      budget.Account
 
 	trailers   h2.Block
 	uploadWake waiter

@@ -4,6 +4,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/grpc"
 	"github.com/gw/gw/internal/proto/h2"
@@ -36,15 +37,14 @@ type http2Upload struct {
 func (r *http2Request) hold(p []byte) {
 	before := countedSize(cap(r.arrived.Bytes()))
 	r.arrived = r.arrived.Append(p)
-	if more := countedSize(cap(r.arrived.B)) - before; more > 0 && !r.memory.adjust(more) {
+	if more := countedSize(cap(r.arrived.B)) - before; more > 0 && !r.memory.Overdraw(budget.Bodies, more) {
 		r.overdrawn, r.conn.overdrawn = true, true
 	}
 }
 
 // awaitRoom follows a read that overdrew the budget. If no room comes, the uploads of that read are refused.
 func (h *http2Conn) awaitRoom() {
-	budget := &h.server.Gate.Budget
-	settled := budget.settle()
+	settled := h.server.Gate.Budget.Settle(budget.Bodies)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.overdrawn = false
@@ -52,7 +52,7 @@ func (h *http2Conn) awaitRoom() {
 		r := entry.Stream
 		// A body that has been handed over whole has nothing left to refuse.
 		if r.overdrawn && !settled && !r.refused && (r.arrived != nil || !r.clientEnded) {
-			budget.Refused.Add(1)
+			h.server.Gate.Budget.CountRefusal(budget.Bodies)
 			r.refused, r.skipping = true, true
 			r.dropArrived()
 			r.uploadWake.notify()
@@ -66,7 +66,7 @@ func (h *http2Conn) awaitRoom() {
 }
 
 func (r *http2Request) release(b **buffer.Buffer) {
-	r.memory.Give(countedSize(cap((*b).Bytes())))
+	r.memory.Give(budget.Bodies, countedSize(cap((*b).Bytes())))
 	(*b).Release()
 	*b = nil
 }
@@ -97,7 +97,7 @@ func (r *http2Request) abandonBody() {
 	r.interrupted = true
 	r.dropArrived()
 	r.lent = nil
-	r.memory.close()
+	r.memory.Close()
 }
 
 func (r *http2Request) credit(n int) {
@@ -189,7 +189,7 @@ func (r *http2Request) Next() ([]byte, error) {
 	for {
 		switch {
 		case r.refused:
-			return nil, ErrNoRoom
+			return nil, budget.Bodies.NoRoom()
 		case r.interrupted, r.err != nil && !r.clientEnded:
 			return nil, ErrCut
 		case r.arrived != nil && (r.clientEnded || r.received != r.length):
@@ -206,12 +206,12 @@ func (r *http2Request) Next() ([]byte, error) {
 }
 
 func (r *http2Request) awaitData(silence time.Duration) error {
-	counted, before := r.memory.open.Load(), r.received
+	counted, before := r.memory.Held(budget.Bodies) > 0, r.received
 	if counted {
-		r.memory.beginWait(time.Now())
+		r.memory.BeginWait(time.Now())
 	}
 	woken := r.uploadWake.waitFor(&r.conn.mu, silence)
-	if counted && r.memory.endWait(int(r.received-before)) {
+	if counted && r.memory.EndWait(int(r.received-before)) {
 		return ErrEvicted
 	}
 	if !woken && !r.answerMoved {
@@ -220,8 +220,8 @@ func (r *http2Request) awaitData(silence time.Duration) error {
 	return nil
 }
 
-// wakeEvicted cannot take the connection's lock, which comes before the budget's.
-func (r *http2Request) wakeEvicted() {
+// Evict implements budget.Owner. It cannot take the connection's lock, which comes before the budget's.
+func (r *http2Request) Evict() {
 	h, id := r.conn, r.id
 	go func() {
 		h.mu.Lock()
@@ -232,8 +232,6 @@ func (r *http2Request) wakeEvicted() {
 		}
 	}()
 }
-
-func (*http2Request) ownConn() *conn { return nil }
 
 // sendContinue waits until the body is wanted, so that a refusal spares the upload.
 func (r *http2Request) sendContinue() {

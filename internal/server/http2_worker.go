@@ -23,7 +23,7 @@ func (h *http2Conn) newRequest(id uint32) *http2Request {
 	r.sendWindow, r.receiveWindow = h.client.InitialWindow, h2.NewReceiveWindow(streamWindow, windowStep)
 	r.gone.Store(false)
 	r.req = Request{Version: "2", Peer: &h.peer, Client: r, Memory: &r.memory}
-	r.memory.budget, r.memory.upload = &h.server.Gate.Budget, r
+	r.memory.Open(&h.server.Gate.Budget, r)
 	h.server.Gate.markBusy(h.conn)
 	return r
 }
@@ -31,7 +31,7 @@ func (h *http2Conn) newRequest(id uint32) *http2Request {
 // recycle takes back a request that nothing uses any more.
 func (h *http2Conn) recycle(r *http2Request) {
 	r.releaseBody()
-	r.memory.close()
+	r.memory.Close()
 	r.head.Reset()
 	r.trailers.Reset()
 	r.conn, r.req = nil, Request{}

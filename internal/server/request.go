@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/networks"
 	"github.com/gw/gw/internal/proto/wire"
 )
@@ -50,8 +51,8 @@ type Request struct {
 	Peer     *Peer
 	Settings *Settings
 	Client   Client
-	// Memory counts what the handler holds of the body, until it returns.
-	Memory *Account
+	// Memory counts what the request holds. All of it is given back when the handler returns.
+	Memory *budget.Account
 }
 
 // EndUpload says that the handler has copied the whole upload, and needs neither

@@ -9,6 +9,7 @@ import (
 
 	"github.com/valyala/bytebufferpool"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -38,17 +39,11 @@ type Rules struct {
 	Unwrap Pointer
 }
 
-// Memory is a limit that requests share. An error of Take is the error of Split.
-type Memory interface {
-	Take(n int) error
-	Give(n int)
-}
-
 // Parser splits bodies into signals. The zero value works, and one Parser
 // serves one request at a time.
 type Parser struct {
 	// Memory, unless nil, counts what a large body unpacks to. Release gives that back, and clears Memory.
-	Memory Memory
+	Memory *budget.Account
 
 	counted  int // in Memory
 	signals  [][]byte
@@ -103,7 +98,7 @@ func (p *Parser) count(size int) error {
 	if p.Memory == nil || size <= p.counted {
 		return nil
 	}
-	err := p.Memory.Take(size - p.counted)
+	err := p.Memory.Take(budget.Bodies, size-p.counted)
 	if err == nil {
 		p.counted = size
 	}
@@ -112,7 +107,7 @@ func (p *Parser) count(size int) error {
 
 func (p *Parser) reset() {
 	if p.counted > 0 {
-		p.Memory.Give(p.counted)
+		p.Memory.Give(budget.Bodies, p.counted)
 		p.counted = 0
 	}
 	clear(p.signals)
