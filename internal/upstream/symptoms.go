@@ -22,14 +22,15 @@ const (
 
 // symptoms is what looks at an endpoint have shown. Pool.mu guards it.
 type symptoms struct {
-	waiting    int64
-	oldest     time.Duration
-	attempts   uint64
-	lastUsed   time.Time
-	slowSince  time.Time
-	overloaded bool
-	condition  [3]string // state, health and symptom
-	since      time.Time // of condition
+	waiting            int64
+	oldest             time.Duration
+	attempts, failures uint64
+	failing            bool // most attempts between the last two looks that saw any
+	lastUsed           time.Time
+	slowSince          time.Time
+	overloaded         bool
+	condition          [3]string // state, health and symptom
+	since              time.Time // of condition
 }
 
 // diagnose finds the endpoints that fail no call and still do harm, and dates
@@ -40,11 +41,12 @@ func diagnose(now time.Time, window time.Duration, members []*endpoint, states [
 	for i, e := range members {
 		e.symptoms.waiting, e.symptoms.oldest = e.waits.look(now)
 		if states[i].Attempts != e.symptoms.attempts {
-			e.symptoms.attempts, e.symptoms.lastUsed = states[i].Attempts, now
+			e.symptoms.failing = 2*(states[i].Failures-e.symptoms.failures) > states[i].Attempts-e.symptoms.attempts
+			e.symptoms.attempts, e.symptoms.failures, e.symptoms.lastUsed = states[i].Attempts, states[i].Failures, now
 		}
 		longestUsual = max(longestUsual, e.waits.usual)
 		// One that fails is often quick, and so is no measure for the others.
-		if e.isMeasured(now, window, &states[i]) && states[i].State == status.Active && states[i].FailCount == 0 {
+		if e.isMeasured(now, window, &states[i]) && states[i].State == status.Active && !e.symptoms.failing {
 			// Long polls make an average swing, so they set the measure where most endpoints have them.
 			latencies = append(latencies, max(latencyOf(&states[i]), e.waits.usual))
 		}

@@ -13,6 +13,7 @@ type lookedAt struct {
 	members   []*endpoint
 	latencies []float64
 	attempts  uint64
+	failures  [5]uint64
 }
 
 func newLookedAt(latencies ...float64) *lookedAt {
@@ -30,7 +31,7 @@ func (p *lookedAt) expect(t *testing.T, seconds int, want string) {
 	for range seconds {
 		p.now = p.now.Add(time.Second)
 		for i := range states {
-			states[i] = status.Endpoint{State: status.Active, Health: "UP", Latency: p.latencies[i], Attempts: p.attempts}
+			states[i] = status.Endpoint{State: status.Active, Health: "UP", Latency: p.latencies[i], Attempts: p.attempts, Failures: p.failures[i]}
 		}
 		diagnose(p.now, time.Minute, p.members, states)
 	}
@@ -93,4 +94,8 @@ func TestSlowEndpointIsComparedWithItsPool(t *testing.T) {
 	newLookedAt(0.01, 0.0001).expect(t, 3, "")
 	newLookedAt(0.2, 0.1).expect(t, 3, "")
 	newLookedAt(5).expect(t, 3, "")
+
+	p = newLookedAt(0.06, 0.06, 0.001)
+	p.failures[2] = 40 // it is quick because it fails
+	p.expect(t, 3, "")
 }
