@@ -153,7 +153,7 @@ func (s *service) serve(stopping context.Context, g *gateway.Gateway, sockets *s
 // leave drains after an upgrade, and passes reloads on to the new process.
 func (s *service) leave(stopping context.Context, g *gateway.Gateway) error {
 	left := make(chan error, 1)
-	go func() { left <- s.drain.leave(g) }()
+	go func() { left <- s.drain.leave(g, &s.upgradeState) }()
 	for stopping.Err() == nil {
 		var asker net.Conn
 		select {

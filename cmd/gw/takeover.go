@@ -41,7 +41,7 @@ func awaitReady(stopping context.Context, upgrade *admin.Upgrade) error {
 	return stopping.Err()
 }
 
-// drainReporter tells the new process what this one drops after an upgrade,
+// drainReporter tells the new process what this one holds and drops after an upgrade,
 // since this one has no admin port then.
 type drainReporter struct {
 	successor net.Conn
@@ -64,7 +64,7 @@ func (r *drainReporter) countDrop(d gateway.Drop) {
 }
 
 // leave is g.Leave, with reports while it runs and one at its end.
-func (r *drainReporter) leave(g *gateway.Gateway) error {
+func (r *drainReporter) leave(g *gateway.Gateway, upgrade *admin.Upgrade) error {
 	r.drain.Dropped = map[string]map[string]uint64{}
 	r.draining.Store(true)
 	left := make(chan error, 1)
@@ -72,17 +72,17 @@ func (r *drainReporter) leave(g *gateway.Gateway) error {
 	for {
 		select {
 		case <-time.After(drainReportInterval):
-			r.send(time.Time{}, nil)
+			r.send(upgrade.PendingInMemory(), time.Time{}, nil)
 		case err := <-left:
-			r.send(time.Now(), err)
+			r.send(nil, time.Now(), err)
 			return err
 		}
 	}
 }
 
-func (r *drainReporter) send(ended time.Time, result error) {
+func (r *drainReporter) send(pending map[string]uint64, ended time.Time, result error) {
 	r.mu.Lock()
-	r.drain.Ended = ended
+	r.drain.Pending, r.drain.Ended = pending, ended
 	if result != nil {
 		r.drain.Error = result.Error()
 	}

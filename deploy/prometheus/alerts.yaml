@@ -82,6 +82,20 @@ groups:
         annotations:
           summary: "A signal of route {{ $labels.route }} has waited over 10 minutes on {{ $labels.instance }}."
 
+      - alert: GwSignalsParked
+        expr: gw_signals_parked > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Route {{ $labels.route }} has {{ $value }} parked signals on {{ $labels.instance }}; /health has the sink's status."
+
+      - alert: GwSpoolFilling
+        expr: gw_signals_spool_bytes / (gw_signals_spool_max_bytes > 0) >= 0.8
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The spool of route {{ $labels.route }} is {{ $value | humanizePercentage }} full on {{ $labels.instance }}."
+
       - alert: GwSignalQueueFull
         expr: sum by (job, route) (rate(gw_signals_rejected_total{reason=~"queue_full|too_slow|too_many_origins"}[5m])) > 0
         for: 5m

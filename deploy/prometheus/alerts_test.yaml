@@ -226,3 +226,29 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, listener: public, name: soon.test}
             exp_annotations: {summary: "The certificate for soon.test on a has under 7 days left."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_signals_parked{instance="a",route="events"}', values: 30x20}
+      - {series: 'gw_signals_parked{instance="b",route="events"}', values: 0x12 30x7}
+    alert_rule_test:
+      - alertname: GwSignalsParked
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, route: events}
+            exp_annotations: {summary: "Route events has 30 parked signals on a; /health has the sink's status."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_signals_spool_bytes{instance="a",route="events"}', values: 91x20}
+      - {series: 'gw_signals_spool_max_bytes{instance="a",route="events"}', values: 100x20}
+      - {series: 'gw_signals_spool_bytes{instance="b",route="events"}', values: 79x20}
+      - {series: 'gw_signals_spool_max_bytes{instance="b",route="events"}', values: 100x20}
+      - {series: 'gw_signals_spool_bytes{instance="c",route="events"}', values: 5x20}
+      - {series: 'gw_signals_spool_max_bytes{instance="c",route="events"}', values: 0x20}
+    alert_rule_test:
+      - alertname: GwSpoolFilling
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, route: events}
+            exp_annotations: {summary: "The spool of route events is 91% full on a."}

@@ -77,3 +77,29 @@ func (s series) histogram(h status.Histogram) {
 	metrics.WriteCounterFloat64(s.out, s.fullName("_sum"), h.Sum)
 	metrics.WriteCounterUint64(s.out, s.fullName("_count"), total)
 }
+
+// families writes metrics that have samples for each of some items.
+type families[T any] struct {
+	out   io.Writer
+	items []T
+	label func(series, *T) series
+}
+
+func familiesOf[T any](out io.Writer, items []T, label func(series, *T) series) families[T] {
+	return families[T]{out, items, label}
+}
+
+func (f families[T]) write(name, kind, help string, write func(series, *T)) {
+	m := family(f.out, name, kind, help)
+	for i := range f.items {
+		write(f.label(m, &f.items[i]), &f.items[i])
+	}
+}
+
+func (f families[T]) count(name, kind, help string, count func(*T) uint64) {
+	f.write(name, kind, help, func(m series, item *T) { m.count(count(item)) })
+}
+
+func (f families[T]) gauge(name, help string, value func(*T) float64) {
+	f.write(name, gauge, help, func(m series, item *T) { m.value(value(item)) })
+}

@@ -112,7 +112,7 @@ func sample() status.Snapshot {
 			Route: "events", Accepted: 500, Delivered: 450, Pending: 40,
 			Dropped:  map[string]uint64{"expired": 9, "refused": 1, "failed": 0, "closed": 0},
 			Rejected: map[string]uint64{"queue_full": 33},
-			Retrying: 22, Retries: 23, Bytes: 2048, SpoolBytes: 4096, OldestAge: 42.5, Origins: 3, DeadLettered: 6, DeadLetterErrors: 4, DeadLetterError: "disk full",
+			Retrying: 22, Retries: 23, Bytes: 2048, SpoolBytes: 4096, SpoolMaxBytes: 8192, Parked: 5, OldestAge: 42.5, Origins: 3, DeadLetterFile: "/dead.ndjson", DeadLettered: 6, DeadLetterErrors: 4, DeadLetterError: "disk full",
 			BatchSize: status.Histogram{Bounds: []float64{1, 64}, Counts: []uint64{10, 11, 0}, Sum: 450},
 			Wait:      status.Histogram{Bounds: []float64{0.001}, Counts: []uint64{400, 50}, Sum: 0.75},
 		}},

@@ -80,21 +80,15 @@ func writeHealthMetrics(w io.Writer, r *health.Report) {
 }
 
 func writeRouteMetrics(w io.Writer, routes []status.Route) {
-	each := func(name, kind, help string, write func(series, *status.Route)) {
-		m := family(w, name, kind, help)
-		for i := range routes {
-			write(m.with("route", routes[i].Name).with("pool", routes[i].Pool), &routes[i])
-		}
-	}
-	each("gw_requests_total", counter, "Finished requests, by status.",
+	each := familiesOf(w, routes, func(m series, r *status.Route) series { return m.with("route", r.Name).with("pool", r.Pool) })
+	each.write("gw_requests_total", counter, "Finished requests, by status.",
 		func(m series, r *status.Route) { countBy(m, "code", withUsualErrors(r.Codes)) })
-	each("gw_request_errors_total", counter, "Requests that ended in a 5xx, a cut answer or a gRPC server error.",
-		func(m series, r *status.Route) { m.count(r.Errors) })
-	each("gw_request_outcomes_total", counter, "Finished requests, by how they ended.",
+	each.count("gw_request_errors_total", counter, "Requests that ended in a 5xx, a cut answer or a gRPC server error.", func(r *status.Route) uint64 { return r.Errors })
+	each.write("gw_request_outcomes_total", counter, "Finished requests, by how they ended.",
 		func(m series, r *status.Route) { countBy(m, "outcome", r.Outcomes) })
-	each("gw_request_duration_seconds", histogram, "Time that a request spent in gw.",
+	each.write("gw_request_duration_seconds", histogram, "Time that a request spent in gw.",
 		func(m series, r *status.Route) { m.histogram(r.Duration) })
-	each("gw_command_overhead_seconds", histogram, "Time that gw itself added to a command.",
+	each.write("gw_command_overhead_seconds", histogram, "Time that gw itself added to a command.",
 		func(m series, r *status.Route) { m.histogram(r.Overhead) })
 }
 
@@ -106,71 +100,52 @@ func withUsualErrors(codes map[int]uint64) map[int]uint64 {
 }
 
 func writePoolMetrics(w io.Writer, pools []status.Pool) {
+	type poolEndpoint struct {
+		pool string
+		*status.Endpoint
+	}
+	var endpoints []poolEndpoint
 	denied := family(w, "gw_pool_retries_denied_total", counter, "Retries that the pool's budget refused.")
 	for i := range pools {
 		denied.with("pool", pools[i].Name).count(pools[i].RetriesDenied)
-	}
-
-	each := func(name, kind, help string, write func(series, *status.Endpoint)) {
-		m := family(w, name, kind, help)
-		for i := range pools {
-			for j := range pools[i].Endpoints {
-				e := &pools[i].Endpoints[j]
-				write(m.with("pool", pools[i].Name).with("endpoint", e.Address), e)
-			}
+		for j := range pools[i].Endpoints {
+			endpoints = append(endpoints, poolEndpoint{pools[i].Name, &pools[i].Endpoints[j]})
 		}
 	}
-	each("gw_endpoint_state", gauge, "1 for the state that an endpoint is in, 0 for the others.", func(m series, p *status.Endpoint) {
+
+	each := familiesOf(w, endpoints, func(m series, e *poolEndpoint) series { return m.with("pool", e.pool).with("endpoint", e.Address) })
+	each.write("gw_endpoint_state", gauge, "1 for the state that an endpoint is in, 0 for the others.", func(m series, p *poolEndpoint) {
 		for _, state := range [...]string{status.Active, status.Down, status.Ejected, status.Warming} {
 			m.with("state", state).flag(p.State == state)
 		}
 	})
-	each("gw_endpoint_health", gauge, "Health of an endpoint: 0 UP, 1 DEGRADED, 2 DOWN.",
-		func(m series, p *status.Endpoint) { m.value(float64(health.Status(p.Health).Rank())) })
-	each("gw_endpoint_inflight", gauge, "Attempts in flight.",
-		func(m series, p *status.Endpoint) { m.value(float64(p.Inflight)) })
-	each("gw_endpoint_latency_seconds", gauge, "The picker's average time to the response head.",
-		func(m series, p *status.Endpoint) { m.value(p.Latency) })
+	each.gauge("gw_endpoint_health", "Health of an endpoint: 0 UP, 1 DEGRADED, 2 DOWN.", func(p *poolEndpoint) float64 { return float64(health.Status(p.Health).Rank()) })
+	each.gauge("gw_endpoint_inflight", "Attempts in flight.", func(p *poolEndpoint) float64 { return float64(p.Inflight) })
+	each.gauge("gw_endpoint_latency_seconds", "The picker's average time to the response head.", func(p *poolEndpoint) float64 { return p.Latency })
 	// Not _fail_count: Prometheus keeps that suffix for histograms.
-	each("gw_endpoint_fails", gauge, "The health pool's fail count.",
-		func(m series, p *status.Endpoint) { m.value(float64(p.FailCount)) })
-	each("gw_endpoint_connections", gauge, "Open connections to an endpoint.",
-		func(m series, p *status.Endpoint) { m.value(float64(p.Connections)) })
-	each("gw_endpoint_attempts_total", counter, "Attempts that have ended.",
-		func(m series, p *status.Endpoint) { m.count(p.Attempts) })
-	each("gw_endpoint_failures_total", counter, "Attempts that failed.",
-		func(m series, p *status.Endpoint) { m.count(p.Failures) })
-	each("gw_endpoint_retries_total", counter, "Attempts that were followed by another.",
-		func(m series, p *status.Endpoint) { m.count(p.Retries) })
-	each("gw_endpoint_hedges_total", counter, "Attempts so slow that a second endpoint got the command too.",
-		func(m series, p *status.Endpoint) { m.count(p.Hedges) })
-	each("gw_endpoint_shed_total", counter, "Attempts that gw refused because too many waited for a connection.",
-		func(m series, p *status.Endpoint) { m.count(p.Shed) })
-	each("gw_endpoint_ejections_total", counter, "Ejections from the pool.",
-		func(m series, p *status.Endpoint) { m.count(p.Ejections) })
+	each.gauge("gw_endpoint_fails", "The health pool's fail count.", func(p *poolEndpoint) float64 { return float64(p.FailCount) })
+	each.gauge("gw_endpoint_connections", "Open connections to an endpoint.", func(p *poolEndpoint) float64 { return float64(p.Connections) })
+	each.count("gw_endpoint_attempts_total", counter, "Attempts that have ended.", func(p *poolEndpoint) uint64 { return p.Attempts })
+	each.count("gw_endpoint_failures_total", counter, "Attempts that failed.", func(p *poolEndpoint) uint64 { return p.Failures })
+	each.count("gw_endpoint_retries_total", counter, "Attempts that were followed by another.", func(p *poolEndpoint) uint64 { return p.Retries })
+	each.count("gw_endpoint_hedges_total", counter, "Attempts so slow that a second endpoint got the command too.", func(p *poolEndpoint) uint64 { return p.Hedges })
+	each.count("gw_endpoint_shed_total", counter, "Attempts that gw refused because too many waited for a connection.", func(p *poolEndpoint) uint64 { return p.Shed })
+	each.count("gw_endpoint_ejections_total", counter, "Ejections from the pool.", func(p *poolEndpoint) uint64 { return p.Ejections })
 }
 
 func writeQueueMetrics(w io.Writer, queues []status.Queue, orphans []status.Orphan) {
-	each := func(name, kind, help string, write func(series, *status.Queue)) {
-		m := family(w, name, kind, help)
-		for i := range queues {
-			write(m.with("route", queues[i].Route), &queues[i])
-		}
-	}
-	each("gw_signals_accepted_total", counter, "Signals taken into a queue.",
-		func(m series, q *status.Queue) { m.count(q.Accepted) })
-	each("gw_signals_delivered_total", counter, "Signals that the upstream took.",
-		func(m series, q *status.Queue) { m.count(q.Delivered) })
-	each("gw_signals_dropped_total", counter, "Accepted signals that were given up, by reason.",
+	each := familiesOf(w, queues, func(m series, q *status.Queue) series { return m.with("route", q.Route) })
+	each.count("gw_signals_accepted_total", counter, "Signals taken into a queue.", func(q *status.Queue) uint64 { return q.Accepted })
+	each.count("gw_signals_delivered_total", counter, "Signals that the upstream took.", func(q *status.Queue) uint64 { return q.Delivered })
+	each.write("gw_signals_dropped_total", counter, "Accepted signals that were given up, by reason.",
 		func(m series, q *status.Queue) { countBy(m, "reason", q.Dropped) })
-	each("gw_signals_rejected_total", counter, "Signals that were never accepted, by reason.",
+	each.write("gw_signals_rejected_total", counter, "Signals that were never accepted, by reason.",
 		func(m series, q *status.Queue) { countBy(m, "reason", q.Rejected) })
-	each("gw_signals_pending", gauge, "Signals that are queued or being sent.",
-		func(m series, q *status.Queue) { m.count(q.Pending) })
-	each("gw_signals_retrying", gauge, "Pending signals that await a retry.",
-		func(m series, q *status.Queue) { m.count(q.Retrying) })
-	each("gw_signals_held_bytes", gauge, "Bytes held for pending signals.",
-		func(m series, q *status.Queue) { m.value(float64(q.Bytes)) })
+	each.count("gw_signals_pending", gauge, "Signals that are queued or being sent.", func(q *status.Queue) uint64 { return q.Pending })
+	each.count("gw_signals_retrying", gauge, "Pending signals that await a retry.", func(q *status.Queue) uint64 { return q.Retrying })
+	each.count("gw_signals_parked", gauge, "Pending signals that the sink fails while it takes others.", func(q *status.Queue) uint64 { return q.Parked })
+	each.gauge("gw_signals_spool_max_bytes", "The limit on a route's spool; 0 if it has none.", func(q *status.Queue) float64 { return float64(q.SpoolMaxBytes) })
+	each.gauge("gw_signals_held_bytes", "Bytes held for pending signals.", func(q *status.Queue) float64 { return float64(q.Bytes) })
 	spooled := family(w, "gw_signals_spool_bytes", gauge, "Bytes on disk for pending signals, those of removed routes included.")
 	for i := range queues {
 		spooled.with("route", queues[i].Route).value(float64(queues[i].SpoolBytes))
@@ -180,18 +155,48 @@ func writeQueueMetrics(w io.Writer, queues []status.Queue, orphans []status.Orph
 			spooled.with("route", orphan.Route).value(float64(orphan.Bytes))
 		}
 	}
-	each("gw_signals_oldest_seconds", gauge, "Age of the oldest pending signal.",
-		func(m series, q *status.Queue) { m.value(q.OldestAge) })
-	each("gw_signals_origins", gauge, "Origins that have a queue.",
-		func(m series, q *status.Queue) { m.value(float64(q.Origins)) })
-	each("gw_signals_batch_retries_total", counter, "Batches that were sent again.",
-		func(m series, q *status.Queue) { m.count(q.Retries) })
-	each("gw_signals_dead_lettered_total", counter, "Dropped signals written to the dead-letter file.",
-		func(m series, q *status.Queue) { m.count(q.DeadLettered) })
-	each("gw_signals_dead_letter_errors_total", counter, "Dropped signals that could not be written to the dead-letter file.",
-		func(m series, q *status.Queue) { m.count(q.DeadLetterErrors) })
-	each("gw_signals_batch_size", histogram, "Signals in a batch.",
+	each.gauge("gw_signals_oldest_seconds", "Age of the oldest pending signal.", func(q *status.Queue) float64 { return q.OldestAge })
+	each.gauge("gw_signals_origins", "Origins that have a queue.", func(q *status.Queue) float64 { return float64(q.Origins) })
+	each.count("gw_signals_batch_retries_total", counter, "Batches that were sent again.", func(q *status.Queue) uint64 { return q.Retries })
+	each.count("gw_signals_dead_lettered_total", counter, "Dropped signals written to the dead-letter file.", func(q *status.Queue) uint64 { return q.DeadLettered })
+	each.count("gw_signals_dead_letter_errors_total", counter, "Dropped signals that could not be written to the dead-letter file.", func(q *status.Queue) uint64 { return q.DeadLetterErrors })
+	each.write("gw_signals_batch_size", histogram, "Signals in a batch.",
 		func(m series, q *status.Queue) { m.histogram(q.BatchSize) })
-	each("gw_signals_wait_seconds", histogram, "Time from a signal's acceptance to its delivery.",
+	each.write("gw_signals_wait_seconds", histogram, "Time from a signal's acceptance to its delivery.",
 		func(m series, q *status.Queue) { m.histogram(q.Wait) })
+}
+
+func writeTLSMetrics(w io.Writer, listeners []status.TLSListener) {
+	expiry := family(w, "gw_certificate_expiry_timestamp_seconds", gauge, "When the certificate for a name expires, in Unix time.")
+	for _, l := range listeners {
+		for _, cert := range l.Certificates {
+			if !cert.NotAfter.IsZero() {
+				expiry.with("listener", l.Name).with("name", cert.Name).value(float64(cert.NotAfter.Unix()))
+			}
+		}
+	}
+	failed := family(w, "gw_tls_handshake_errors_total", counter, "TLS handshakes with clients that failed, by reason.")
+	for _, l := range listeners {
+		countBy(failed.with("listener", l.Name), "reason", l.HandshakeErrors)
+	}
+}
+
+func writeWaitMetrics(w io.Writer, waits []status.Wait) {
+	each := familiesOf(w, waits, func(m series, s *status.Wait) series { return m.with("route", s.Route) })
+	each.count("gw_commands_awaiting", gauge, "Clients that wait for a reply.", func(s *status.Wait) uint64 { return uint64(s.Waiting) })
+	each.count("gw_waits_timed_out_total", counter, "Clients that got the 202 because no reply came in time.", func(s *status.Wait) uint64 { return s.TimedOut })
+	each.count("gw_waits_skipped_total", counter, "Clients that a limit kept from waiting.", func(s *status.Wait) uint64 { return s.Skipped })
+	each.count("gw_replies_ignored_total", counter, "Replies with an unknown, late or repeated id.", func(s *status.Wait) uint64 { return s.Ignored })
+}
+
+func writeStoreMetrics(w io.Writer, s *status.Store) {
+	if s == nil {
+		return
+	}
+	family(w, "gw_store_up", gauge, "1 while the store takes writes.").flag(s.Up)
+	family(w, "gw_store_round_trips_total", counter, "Round trips to the store for requests.").count(s.RoundTrips)
+	family(w, "gw_store_failures_total", counter, "Steps for requests that the store did not take.").count(s.Failures)
+	family(w, "gw_store_unwritten", gauge, "Ends of keyed commands that wait for the store to return.").value(float64(s.Unwritten))
+	family(w, "gw_idempotency_running", gauge, "Keyed commands that this replica runs.").value(float64(s.Running))
+	family(w, "gw_idempotency_replays_total", counter, "Repeats that found the end of their command in the store.").count(s.Replays)
 }

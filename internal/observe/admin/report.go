@@ -27,10 +27,13 @@ type Report struct {
 	status.Snapshot
 	Health health.Report `json:"health"`
 
-	Splits    map[string][]Share `json:"splits,omitempty"`  // by route
-	Replays   map[string]string  `json:"replays,omitempty"` // the command that sends a route's dead letters again
-	Incidents []history.Incident `json:"incidents"`
-	Timeline  []history.Point    `json:"timeline"`
+	Splits map[string][]Share `json:"splits,omitempty"` // by route
+	// Undelivered tells of dropped and left signals, and Replays has the command that sends them.
+	// Their keys are routes or, for what no route has any more, paths in the state folder.
+	Undelivered map[string]string  `json:"undelivered,omitempty"`
+	Replays     map[string]string  `json:"replays,omitempty"`
+	Incidents   []history.Incident `json:"incidents"`
+	Timeline    []history.Point    `json:"timeline"`
 }
 
 // Fetch reads the report of a running gateway. The address is that of its

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/gw/gw/internal/observe/history"
+	"github.com/gw/gw/internal/observe/status"
 )
 
 func TestFetchedReportPrintsAsATable(t *testing.T) {
@@ -27,10 +28,11 @@ func TestFetchedReportPrintsAsATable(t *testing.T) {
 	r.Health.Components[3].Since = r.Time.Add(-time.Minute)
 	r.Incidents = []history.Incident{{
 		Trouble: history.Trouble{Kind: history.Route, Name: "orders", What: "502, broken"},
-		Count:   4, First: r.Time.Add(-time.Minute), Last: r.Time.Add(-time.Second),
+		Detail:  "the endpoint broke off", Count: 4, First: r.Time.Add(-time.Minute), Last: r.Time.Add(-time.Second),
 	}}
 	r.Splits = map[string][]Share{"orders": {{"app", 9}}}
-	r.Replays = map[string]string{"events": "gw replay /dead.ndjson"}
+	r.Replays = map[string]string{"events": "gw replay /dead.ndjson --into /state"}
+	r.Orphans = []status.Orphan{{Route: "old", Path: "/state/spool/old", Signals: 7, Bytes: 2048}}
 	var out strings.Builder
 	if err := WriteTable(&out, r); err != nil {
 		t.Fatal(err)

@@ -1,26 +1,30 @@
 package admin
 
 import (
+	"maps"
+	"os"
 	"testing"
 
-	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/observe/status"
 )
 
-func TestReplayCommandCanBePasted(t *testing.T) {
-	cfg := &config.Config{Listeners: map[string]config.Listener{
-		"a": {Address: ":443", TLS: &config.ListenerTLS{}}, "b": {Address: ":8080"}, "c": {Address: ":0"},
-	}}
-	const start = `gw replay '/it'\''s $HOME' --route events --to `
-	for want, route := range map[string]config.Route{
-		"http://127.0.0.1:8080/in":                             {Path: "/in"},
-		"https://a.test:443/in --header 'Host: a.test'":        {Path: "/in", Host: "a.test", Listeners: []string{"a"}},
-		"https://b.test:443/in --header 'Host: b.test'":        {Path: "/in", Hosts: []string{"*.a.test", "b.test"}, Listeners: []string{"a"}},
-		"http://127.0.0.1:8080/in --header 'Host: any.a.test'": {Path: "/in", Hosts: []string{"*.a.test"}},
-		"URL": {Listeners: []string{"c"}},
-	} {
-		route.Name = "events"
-		if got := replayCommand(cfg, &route, "/it's $HOME"); got != start+want {
-			t.Errorf("got %s\nwant %s", got, start+want)
-		}
+func TestReplayCommandsAreForFilesWithLettersAndCanBePasted(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	_ = os.Mkdir("dead-letter", 0o700)
+	for name, text := range map[string]string{"it's $HOME": "{}", "replayed": "", "dead-letter/gone.ndjson": "{}"} {
+		_ = os.WriteFile(name, []byte(text), 0o600)
+	}
+	r := Report{Snapshot: status.Snapshot{ReplayFolder: dir, Orphans: []status.Orphan{{Route: "old", Path: "/old"}}, Queues: []status.Queue{
+		{Route: "events", DeadLetterFile: "it's $HOME"}, {Route: "clicks", DeadLetterFile: "replayed"},
+	}}}
+	r.describeUndelivered(findLetters(r.Queues, dir))
+	want := map[string]string{
+		"events":                  "gw replay '" + dir + `/it'\''s $HOME' --into ` + dir,
+		"dead-letter/gone.ndjson": "gw replay " + dir + "/dead-letter/gone.ndjson --into " + dir,
+		"spool/old":               "gw replay /old --into " + dir + " --route NAME",
+	}
+	if !maps.Equal(r.Replays, want) {
+		t.Errorf("got %q\nwant %q", r.Replays, want)
 	}
 }

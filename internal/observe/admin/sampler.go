@@ -63,13 +63,14 @@ func (s *Server) takeReport(sample bool) *Report {
 		s.src.Upgrade.addTo(&r.Snapshot)
 	}
 	now, cfg := time.Now(), s.src.Config()
+	r.describeRoutes(cfg)
 	if sample {
 		s.monitor.Sample(now, &r.Snapshot, cfg.Health)
 	}
 	r.Health = s.monitor.Judge(now, &r.Snapshot, cfg.Health)
 	s.history.Record(now, &r.Snapshot, r.Health.Components)
 	r.Incidents, r.Timeline = s.history.Incidents(), s.history.Timeline()
-	r.describeRoutes(cfg)
+	r.describeUndelivered(s.letters.find(r.Queues, r.ReplayFolder))
 	return r
 }
 

@@ -33,7 +33,7 @@ const (
 
 // Source is the gateway as the admin port sees it.
 type Source struct {
-	// Snapshot returns recorded state. It is called from one goroutine.
+	// Snapshot returns recorded state.
 	Snapshot func() status.Snapshot
 	// Config returns the current config, with defaults set. New calls it too.
 	Config func() *config.Config
@@ -47,6 +47,7 @@ type Server struct {
 	src            Source
 	monitor        *health.Monitor
 	history        history.History // runSampler's
+	letters        letterFinder    // runSampler's
 	unread         unread
 	largeTurn      chan struct{} // held while a large answer is made
 	reportRequests chan chan<- *Report

@@ -26,14 +26,17 @@ const maxIncidentRows = 10
 func WriteTable(w io.Writer, r *Report) error {
 	var out bytes.Buffer
 	writeSummary(&out, r)
-	writeRows(&out, "RECENTLY WHAT COUNT FIRST LAST", incidentRows(r))
+	writeRows(&out, "RECENTLY WHAT COUNT FIRST LAST CAUSE", incidentRows(r))
 	out.WriteString("\nCounts since the start:\n")
 	writeRows(&out, "ROUTE POOL REQUESTS 4XX ERRORS P50 P99", routeRows(r))
 	writeRows(&out, "POOL ENDPOINT STATE HEALTH SHARE LATENCY INFLIGHT CONNS FAILURES SHED HEDGES REASON", endpointRows(r.Time, r.Pools))
-	writeRows(&out, "SIGNALS ACCEPTED DELIVERED PENDING OLDEST HELD SPOOL DROPPED REJECTED", queueRows(r.Queues))
+	writeRows(&out, "SIGNALS ACCEPTED DELIVERED PENDING PARKED OLDEST HELD SPOOL DROPPED REJECTED", queueRows(r.Queues))
 	writeRows(&out, "REMOVED SIGNALS SIZE SPOOL", orphanRows(r.Orphans))
-	for _, route := range slices.Sorted(maps.Keys(r.Replays)) {
-		fmt.Fprintf(&out, "\nTo send the dropped signals of %s again:\n  %s\n", printable(route), printable(r.Replays[route]))
+	for _, name := range slices.Sorted(maps.Keys(r.Undelivered)) {
+		fmt.Fprintf(&out, "\n%s: %s\n", printable(name), printable(r.Undelivered[name]))
+		if command := r.Replays[name]; command != "" {
+			fmt.Fprintf(&out, "To replay:\n  %s\n", printable(command))
+		}
 	}
 	_, err := out.WriteTo(w)
 	return err
@@ -89,7 +92,8 @@ func incidentRows(r *Report) (rows [][]string) {
 		if i.Count > 0 {
 			count = number(i.Count)
 		}
-		rows = append(rows, []string{strings.TrimSpace(i.Kind + " " + i.Name), i.What, count, age(r, i.First) + " ago", age(r, i.Last) + " ago"})
+		cause, _, _ := strings.Cut(i.Detail, "\n")
+		rows = append(rows, []string{strings.TrimSpace(i.Kind + " " + i.Name), i.What, count, age(r, i.First) + " ago", age(r, i.Last) + " ago", cause})
 	}
 	if more := len(r.Incidents) - len(rows); more > 0 {
 		rows = append(rows, []string{fmt.Sprintf("%d more with --json", more)})
@@ -153,8 +157,8 @@ func stateAndRole(e *status.Endpoint) string {
 func queueRows(queues []status.Queue) (rows [][]string) {
 	for _, q := range queues {
 		rows = append(rows, []string{
-			q.Route, number(q.Accepted), number(q.Delivered), number(q.Pending), seconds(q.OldestAge),
-			humanize.IBytes(uint64(q.Bytes)), humanize.IBytes(uint64(q.SpoolBytes)), byReason(q.Dropped), byReason(q.Rejected),
+			q.Route, number(q.Accepted), number(q.Delivered), number(q.Pending), number(q.Parked), seconds(q.OldestAge),
+			humanize.IBytes(uint64(q.Bytes)), q.SpoolUse(), byReason(q.Dropped), byReason(q.Rejected),
 		})
 	}
 	return rows

@@ -46,6 +46,17 @@ func (u *Upgrade) SetFormer(f status.Former) {
 	u.state.Former = &f
 }
 
+// PendingInMemory counts, by route, the signals that a new process cannot find in a spool.
+func (u *Upgrade) PendingInMemory() map[string]uint64 {
+	pending := map[string]uint64{}
+	for _, q := range u.server.src.Snapshot().Queues {
+		if q.Pending > 0 && q.SpoolBytes == 0 {
+			pending[q.Route] = q.Pending
+		}
+	}
+	return pending
+}
+
 // addTo counts the former process's drops as this one's too, since nobody
 // scrapes that process. They count as accepted, so that the sums still hold.
 func (u *Upgrade) addTo(s *status.Snapshot) {

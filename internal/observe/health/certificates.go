@@ -1,38 +1,28 @@
 package health
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/gw/gw/internal/observe/status"
 )
 
-// Certificates is the kind of component for the certificates of a listener. Its name is the listener's.
-const Certificates = "certificates"
-
 const (
 	// A certificate is about to expire in the last sixth of its lifetime: by then, half the time for renewals is gone.
 	expiryShare          = 6
 	longestExpiryWarning = 30 * 24 * time.Hour
-	certificatesNamed    = 3
 )
 
 // judgeCertificates makes no listener required: every replica would leave at once.
 func judgeCertificates(now time.Time, l *status.TLSListener) Component {
 	c := Component{Kind: Certificates, Name: l.Name, Status: Up}
-	troubled := 0
+	var troubles []string
 	for _, cert := range l.Certificates {
-		trouble := certificateTrouble(now, cert)
-		if trouble == "" {
-			continue
-		}
-		troubled++
-		if troubled <= certificatesNamed {
-			c.note(Degraded, trouble)
+		if trouble := certificateTrouble(now, cert); trouble != "" {
+			troubles = append(troubles, trouble)
 		}
 	}
-	if troubled > certificatesNamed {
-		c.note(Degraded, fmt.Sprintf("and %d more", troubled-certificatesNamed))
+	if len(troubles) > 0 {
+		c.note(Degraded, list(troubles[:min(len(troubles), mostNamed)], len(troubles)))
 	}
 	return c
 }

@@ -1,7 +1,9 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,7 +34,7 @@ func NewMonitor(now time.Time, limits config.Health) *Monitor {
 }
 
 // Sample records what is judged at the pace of sample_interval: saturation,
-// lag, parked signals and stalls.
+// lag, retries and stalls.
 func (m *Monitor) Sample(now time.Time, s *status.Snapshot, limits config.Health) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -49,10 +51,7 @@ func (m *Monitor) Sample(now time.Time, s *status.Snapshot, limits config.Health
 	queues := make(map[string]*queue, len(s.Queues))
 	for i := range s.Queues {
 		route := s.Queues[i].Route
-		q := m.queues[route]
-		if q == nil {
-			q = new(queue)
-		}
+		q := cmp.Or(m.queues[route], new(queue))
 		q.sample(now, &s.Queues[i], limits)
 		queues[route] = q
 	}
@@ -143,31 +142,6 @@ func (m *Monitor) date(now time.Time, components []Component) {
 	m.notUp = notUp
 }
 
-func judgeGateway(s *status.Snapshot, stall string) Component {
-	c := Component{Kind: Gateway, Status: Up, Required: true}
-	switch {
-	case s.Draining:
-		c.note(Down, "draining")
-	case !s.Serving:
-		c.note(Down, "the listeners are not open")
-	}
-	if stall != "" {
-		c.note(Down, stall)
-	}
-	return c
-}
-
-func judgeReload(now time.Time, r status.Reload, limits config.Health) Component {
-	c := Component{Kind: Reload, Status: Up}
-	if r.Error != "" {
-		c.note(Up, "the last reload failed, so the former config serves")
-	}
-	if d := age(now, r.Handover); d > limits.HandoverGrace {
-		c.note(Degraded, "a config replaced "+roundDuration(d)+" ago has not drained")
-	}
-	return c
-}
-
 // age is zero for what has not happened.
 func age(now, t time.Time) time.Duration {
 	if t.IsZero() {
@@ -181,4 +155,15 @@ func roundDuration(d time.Duration) string {
 		return d.Round(time.Millisecond).String()
 	}
 	return d.Round(time.Second).String()
+}
+
+// mostNamed is how many endpoints or certificates a reason names before it counts the rest.
+const mostNamed = 3
+
+// list joins some of total findings.
+func list(named []string, total int) string {
+	if total > len(named) {
+		named = append(named, fmt.Sprintf("and %d more", total-len(named)))
+	}
+	return strings.Join(named, "; ")
 }

@@ -67,7 +67,7 @@ func TestWhatCountsAtOnce(t *testing.T) {
 		"starting":           {func(r *rig) { r.Serving = false }, Down, false, "not open"},
 		"draining":           {func(r *rig) { r.Serving, r.Draining = false, true }, Down, false, "draining"},
 		"one endpoint down":  {func(r *rig) { r.endpoints("DOWN", "UP") }, Degraded, true, "1 of 2 endpoints not UP (a:1)"},
-		"last one degraded":  {func(r *rig) { r.endpoints("DEGRADED", "DOWN") }, Degraded, true, "2 of 2 endpoints not UP (b:1)"},
+		"last one degraded":  {func(r *rig) { r.endpoints("DEGRADED", "DOWN") }, Degraded, true, "2 of 2 endpoints not UP (b:1; a:1)"},
 		"one ejected":        {func(r *rig) { r.pool.Endpoints[0].State = status.Ejected }, Degraded, true, "a:1"},
 		"required pool down": {func(r *rig) { r.endpoints("DOWN", "DOWN") }, Down, false, "pool app is DOWN"},
 		"other pool down":    {func(r *rig) { r.endpoints("DOWN", "DOWN"); r.pool.Required = false }, Down, true, "pool app is DOWN"},
@@ -77,6 +77,18 @@ func TestWhatCountsAtOnce(t *testing.T) {
 		"joining, not awaited": {func(r *rig) {
 			r.pool.Joining, r.pool.Endpoints, r.limits.DiscoveryRequired = true, nil, new(false)
 		}, Degraded, true, "not yet resolved"},
+		"spool at 79%":      {func(r *rig) { r.queue.SpoolBytes, r.queue.SpoolMaxBytes = 79, 100 }, Up, true, ""},
+		"spool at 80%":      {func(r *rig) { r.queue.SpoolBytes, r.queue.SpoolMaxBytes = 80, 100 }, Degraded, true, "holds 80 B of 100 B (80%)"},
+		"no room":           {func(r *rig) { r.queue.Rejected = map[string]uint64{"queue_full": 3} }, Degraded, true, "3 signals got 429"},
+		"paused":            {func(r *rig) { r.queue.Paused, r.queue.Pending = true, 57 }, Degraded, true, "former process has drained, with 57 waiting"},
+		"sink hangs":        {func(r *rig) { r.queue.SendingAge = 6 }, Degraded, true, "not responded to a batch for 6s"},
+		"one batch is slow": {func(r *rig) { r.queue.SendingAge, r.queue.Delivered = 6, 1 }, Up, true, ""},
+		"only parked signals fail": {func(r *rig) {
+			r.queue.Pending, r.queue.Parked, r.queue.ParkedCause = 1, 1, "answered 500"
+			r.queue.SinkFailure = status.SinkFailure{Cause: "answered 500", Since: r.now.Add(-time.Hour), Last: r.now}
+		}, Degraded, true, "1 signals are parked: the sink answered 500"},
+		"store for keys":     {func(r *rig) { r.Store = &status.Store{Error: "x", ForKeys: true} }, Degraded, true, "away, and commands with an idempotency key get 503: x"},
+		"store for limits":   {func(r *rig) { r.Store = &status.Store{Error: "x", ForLimits: true} }, Degraded, true, "away, and this replica counts"},
 		"look-up failed":     {func(r *rig) { r.pool.DiscoveryError = "no such host" }, Degraded, true, "no such host"},
 		"reload failed":      {func(r *rig) { r.Reload.Error = "bad" }, Up, true, ""},
 		"hand-over in grace": {func(r *rig) { r.Reload.Handover, r.pool.Handover = r.now.Add(-time.Minute), r.now.Add(-time.Minute) }, Up, true, ""},
@@ -107,7 +119,7 @@ func TestSaturationAndLagWaitForASample(t *testing.T) {
 	}
 }
 
-func TestParkedSignalsDegradeWhileManyOrGrowing(t *testing.T) {
+func TestRetriesDegradeWhileManyOrGrowing(t *testing.T) {
 	r := newRig()
 	r.queue.Retrying = 60
 	r.tick()
@@ -132,10 +144,9 @@ func TestUnwrittenDeadLettersDegradeForAWindow(t *testing.T) {
 	r := newRig()
 	r.queue.DeadLetterErrors, r.queue.DeadLetterError = 3, "disk full"
 	for range 7 {
-		r.tick()
 		r.expect(t, Degraded, true, "3 dead letters could not be written: disk full")
+		r.tick()
 	}
-	r.tick()
 	r.expect(t, Up, true, "")
 }
 

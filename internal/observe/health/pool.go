@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gw/gw/config"
@@ -32,42 +33,27 @@ func judgePool(now time.Time, p *status.Pool, limits config.Health) Component {
 	return c
 }
 
-// judgeEndpoints names only the worst endpoint and the first with each symptom,
-// so that the reason stays short in a pool of any size.
+// judgeEndpoints names the worst endpoints and the first with each symptom, and
+// counts the rest, so that the reason stays short in a pool of any size.
 func judgeEndpoints(now time.Time, c *Component, endpoints []status.Endpoint) {
-	worst := &endpoints[0]
-	bySymptom := map[string]*status.Endpoint{}
-	var notUp, down int
-	for i := range endpoints {
-		e := &endpoints[i]
-		harm := EndpointHarm(e)
-		if harm > Harmless {
-			notUp++
-		}
-		if harm == Outage {
-			down++
-		}
-		if harm > EndpointHarm(worst) {
-			worst = e
-		}
-		if bySymptom[e.Symptom] == nil {
-			bySymptom[e.Symptom] = e
-		}
-	}
-	if notUp == 0 {
+	notUp := slices.DeleteFunc(slices.Clone(endpoints), func(e status.Endpoint) bool { return EndpointHarm(&e) == Harmless })
+	if len(notUp) == 0 {
 		return
 	}
-	examples := describe(now, worst)
-	for _, symptom := range []string{status.Stuck, status.Overloaded, status.Slow} {
-		if e := bySymptom[symptom]; e != nil && symptom != worst.Symptom {
-			examples += "; " + describe(now, e)
+	slices.SortStableFunc(notUp, func(a, b status.Endpoint) int { return int(EndpointHarm(&b) - EndpointHarm(&a)) })
+	var named []string
+	symptoms := map[string]bool{"": true}
+	for _, e := range notUp {
+		if len(named) < mostNamed || !symptoms[e.Symptom] {
+			named = append(named, describe(now, &e))
+			symptoms[e.Symptom] = true
 		}
 	}
-	if down == len(endpoints) {
-		c.note(Down, fmt.Sprintf("every endpoint is DOWN (%s)", examples))
-	} else {
-		c.noteHarm(min(EndpointHarm(worst), Losing), fmt.Sprintf("%d of %d endpoints not UP (%s)", notUp, len(endpoints), examples))
+	if len(notUp) == len(endpoints) && EndpointHarm(&notUp[len(notUp)-1]) == Outage {
+		c.note(Down, fmt.Sprintf("every endpoint is DOWN (%s)", list(named, len(notUp))))
+		return
 	}
+	c.noteHarm(min(EndpointHarm(&notUp[0]), Losing), fmt.Sprintf("%d of %d endpoints not UP (%s)", len(notUp), len(endpoints), list(named, len(notUp))))
 }
 
 func describe(now time.Time, e *status.Endpoint) string {

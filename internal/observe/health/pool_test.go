@@ -15,7 +15,7 @@ func TestWorstIsByHarmAndASlowEndpointIsStillNamed(t *testing.T) {
 	r.Pools = append(r.Pools, status.Pool{Name: "web", Endpoints: []status.Endpoint{
 		failedOnce,
 		{Address: "b:1", Health: "DEGRADED", Symptom: status.Slow, Reason: "slow: 60ms"},
-		{Address: "c:1", Health: "DOWN"},
+		{Address: "c:1", Health: "DOWN"}, {Address: "d:1", Health: "DOWN"}, {Address: "e:1", Health: "DOWN"},
 	}})
-	r.expect(t, Degraded, true, "pool web is DEGRADED: 3 of 3 endpoints not UP (c:1; b:1: slow: 60ms)")
+	r.expect(t, Degraded, true, "pool web is DEGRADED: 5 of 5 endpoints not UP (c:1; d:1; e:1; b:1: slow: 60ms; and 1 more)")
 }

@@ -45,9 +45,7 @@ func (p *progress) sample(now time.Time, s *status.Snapshot) time.Duration {
 
 func sumCounters(s *status.Snapshot) (t counters) {
 	for i := range s.Routes {
-		for _, n := range s.Routes[i].Outcomes {
-			t.finished += n
-		}
+		t.finished += status.Sum(s.Routes[i].Outcomes)
 	}
 	for i := range s.Queues {
 		q := &s.Queues[i]

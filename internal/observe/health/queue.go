@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -8,13 +9,18 @@ import (
 	"github.com/gw/gw/internal/observe/status"
 )
 
+const (
+	// spoolDegradedAt is the percentage of its limit from which a spool is near it.
+	spoolDegradedAt = 80
+	// hangingAfter is how long a batch may wait for a sink that takes no other meanwhile.
+	hangingAfter = 5 * time.Second
+)
+
 // queue is what samples have shown of one signal route.
 type queue struct {
-	component    Component
-	parked       uint64
-	deadLettered windowCounter
-	dropped      windowCounter
-	unwritten    windowCounter
+	component                                      Component
+	troubled                                       uint64 // signals that await a retry or were dead-lettered
+	delivered, deadLettered, dropped, lost, noRoom windowCounter
 }
 
 func (q *queue) sample(now time.Time, s *status.Queue, limits config.Health) {
@@ -23,49 +29,72 @@ func (q *queue) sample(now time.Time, s *status.Queue, limits config.Health) {
 		c.note(Degraded, fmt.Sprintf("%d signals are pending", s.Pending))
 	}
 
-	// Dead letters count for one window only: gw cannot see them being
-	// replayed, and would otherwise stay DEGRADED until it restarts.
-	parked := s.Retrying + q.deadLettered.increase(now, s.DeadLettered, limits.Window)
+	// Dead letters count for one window only, or gw would stay DEGRADED for letters that nobody wants.
+	troubled := s.Retrying + q.deadLettered.increase(now, s.DeadLettered, limits.Window)
 	switch {
-	case parked >= uint64(limits.ParkedDegradedAt):
-		c.note(Degraded, fmt.Sprintf("%d signals await a retry or were dead-lettered", parked))
-	case parked > q.parked:
-		c.note(Degraded, fmt.Sprintf("signals that await a retry or were dead-lettered grew from %d to %d", q.parked, parked))
+	case troubled >= uint64(limits.ParkedDegradedAt):
+		c.note(Degraded, fmt.Sprintf("%d signals await a retry or were dead-lettered", troubled))
+	case troubled > q.troubled:
+		c.note(Degraded, fmt.Sprintf("signals that await a retry or were dead-lettered grew from %d to %d", q.troubled, troubled))
 	}
-	if n := q.unwritten.increase(now, s.DeadLetterErrors, limits.Window); n > 0 {
-		c.noteHarm(Losing, fmt.Sprintf("%d dead letters could not be written: %s", n, s.DeadLetterError))
-	}
-	q.component, q.parked = c, parked
+	q.component, q.troubled = c, troubled
 }
 
-// judge joins the last sample with what counts at once: drops, and a sink that takes nothing.
+// judge joins the last sample with what counts at once.
 func (q *queue) judge(now time.Time, s *status.Queue, limits config.Health) Component {
 	c := Component{Kind: Signals, Name: s.Route, Status: Up}
+	q.judgeRoom(now, &c, s, limits.Window)
+	if s.Parked > 0 {
+		c.note(Degraded, fmt.Sprintf("%d signals are parked: the sink %s", s.Parked, cmp.Or(s.ParkedCause, "fails them")))
+	}
 	if n := q.dropped.increase(now, s.DroppedInAll(), limits.Window); n > 0 {
 		c.noteHarm(Losing, fmt.Sprintf("%d signals were dropped in the last %v", n, limits.Window))
+	}
+	q.judgeDelivery(now, &c, s, limits)
+	if q.component.Reason != "" {
+		c.noteHarm(q.component.Harm, q.component.Reason)
+	}
+	return c
+}
+
+// judgeRoom looks at the queue, the spool and the dead-letter file.
+func (q *queue) judgeRoom(now time.Time, c *Component, s *status.Queue, window time.Duration) {
+	if n := q.noRoom.increase(now, s.Rejected["queue_full"], window); n > 0 {
+		c.noteHarm(Losing, fmt.Sprintf("%d signals got 429 for lack of room in the last %v", n, window))
+	}
+	if s.SpoolMaxBytes > 0 && 100*s.SpoolBytes/s.SpoolMaxBytes >= spoolDegradedAt {
+		c.note(Degraded, "the spool holds "+s.SpoolUse())
 	}
 	if s.SpoolError != "" {
 		c.noteHarm(Outage, "signals get 503, because the spool cannot be written: "+s.SpoolError)
 	}
+	if n := q.lost.increase(now, s.DeadLetterErrors, window); n > 0 {
+		c.noteHarm(Losing, fmt.Sprintf("%d dead letters could not be written: %s", n, s.DeadLetterError))
+	}
 	if s.DeadLetterError != "" && s.DeadLetterErrors == 0 {
 		c.note(Degraded, "refused signals stay in the spool, because their dead letters cannot be written: "+s.DeadLetterError)
 	}
-	failure := s.SinkFailure
-	switch failing := !failure.Since.IsZero() && s.Pending > 0; {
-	case failing:
+}
+
+// judgeDelivery says why signals wait. Parked ones go on failing, which says nothing of the sink.
+func (q *queue) judgeDelivery(now time.Time, c *Component, s *status.Queue, limits config.Health) {
+	failure, sending := s.SinkFailure, time.Duration(s.SendingAge*float64(time.Second))
+	delivers := q.delivered.increase(now, s.Delivered, hangingAfter) > 0
+	switch {
+	case s.Paused && s.Pending > 0:
+		c.note(Degraded, fmt.Sprintf("delivery is paused until the former process has drained, with %d waiting", s.Pending))
+	case !failure.Since.IsZero() && s.Pending > s.Parked:
 		harm := Losing
 		if failure.Last.Sub(failure.Since) >= *limits.DownAfter {
 			harm = Outage
 		}
 		c.noteHarm(harm, fmt.Sprintf("the sink %s; nothing is delivered for %s, with %d waiting",
 			failure.Cause, roundDuration(age(now, failure.Since)), s.Pending))
-	case failure.Cause != "" && max(c.Harm, q.component.Harm) > Harmless && age(now, failure.Last) <= limits.Window:
+	case sending >= hangingAfter && !delivers:
+		c.noteHarm(Losing, fmt.Sprintf("the sink has not responded to a batch for %s, with %d waiting", roundDuration(sending), s.Pending))
+	case failure.Cause != "" && s.Parked == 0 && max(c.Harm, q.component.Harm) > Harmless && age(now, failure.Last) <= limits.Window:
 		c.note(Up, fmt.Sprintf("the sink %s, %s ago", failure.Cause, roundDuration(age(now, failure.Last))))
 	}
-	if q.component.Reason != "" {
-		c.noteHarm(q.component.Harm, q.component.Reason)
-	}
-	return c
 }
 
 // judgeOrphan is for signals that got 202, and that nothing sends until someone acts.

@@ -48,15 +48,18 @@ func (h Harm) status() Status {
 	return Degraded
 }
 
-// The kinds of component. Pools and signal routes also have a name.
+// The kinds of component, and what their names are.
 const (
-	Gateway  = "gateway"
-	Commands = "commands"
-	Reload   = "reload"
-	Upgrade  = "upgrade"
-	Pool     = "pool"
-	Spool    = "spool" // of a removed route
-	Signals  = "signals"
+	Gateway      = "gateway"
+	Commands     = "commands"
+	Resources    = "resources" // the memory of bodies, and the file descriptors
+	Reload       = "reload"
+	Upgrade      = "upgrade"
+	Pool         = "pool"         // by pool
+	Store        = "store"        // by the server's address
+	Certificates = "certificates" // by listener
+	Spool        = "spool"        // by removed route
+	Signals      = "signals"      // by route
 )
 
 // Component is one part of the gateway, judged.

@@ -80,5 +80,14 @@ func (t *timeline) record(now time.Time, s *status.Snapshot) {
 	t.end, t.routes, t.delivered = now, routes, delivered
 }
 
+func (t *timeline) requestsSince(start time.Time) (n uint64) {
+	for _, p := range t.points {
+		if p.End.After(start) {
+			n += p.Requests
+		}
+	}
+	return n
+}
+
 // Timeline returns the last minutes, oldest first.
 func (h *History) Timeline() []Point { return slices.Clone(h.timeline.points) }

@@ -3,8 +3,11 @@
 package status
 
 import (
+	"fmt"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Snapshot is the whole gateway. Lists are sorted by name.
@@ -33,6 +36,9 @@ type Snapshot struct {
 	KeySets []KeySet `json:"key_sets,omitempty"`
 	Store   *Store   `json:"store,omitempty"`
 	Orphans []Orphan `json:"orphans,omitempty"`
+
+	// ReplayFolder is where gw replay --into reaches this gateway, or empty if it cannot.
+	ReplayFolder string `json:"replay_folder,omitempty"`
 
 	TLSListeners []TLSListener `json:"tls_listeners,omitempty"`
 }
@@ -98,12 +104,7 @@ type Route struct {
 }
 
 // Requests counts all that have finished.
-func (r *Route) Requests() (n uint64) {
-	for _, count := range r.Codes {
-		n += count
-	}
-	return n
-}
+func (r *Route) Requests() uint64 { return Sum(r.Codes) }
 
 // Pool is a pool with its endpoints.
 type Pool struct {
@@ -198,13 +199,20 @@ type Queue struct {
 	DropCause   string      `json:"drop_cause,omitempty"`   // the same, for the last dropped signal
 
 	DeadLetterFile   string `json:"dead_letter_file,omitempty"`
-	DeadLetterBytes  int64  `json:"dead_letter_bytes"` // in that file now, whichever process wrote them
 	DeadLettered     uint64 `json:"dead_lettered"`
 	DeadLetterErrors uint64 `json:"dead_letter_errors"` // dropped signals that could not be written
 	DeadLetterError  string `json:"dead_letter_error,omitempty"`
 
 	BatchSize Histogram `json:"batch_size"`
 	Wait      Histogram `json:"wait"` // seconds from acceptance to delivery
+}
+
+// SpoolUse is the spool's size against its limit, or "" with no spool.
+func (q *Queue) SpoolUse() string {
+	if q.SpoolMaxBytes <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s of %s (%d%%)", humanize.IBytes(uint64(q.SpoolBytes)), humanize.IBytes(uint64(q.SpoolMaxBytes)), 100*q.SpoolBytes/q.SpoolMaxBytes)
 }
 
 // Orphan is the spool of a route that the config no longer has.
@@ -215,10 +223,13 @@ type Orphan struct {
 	Bytes   int64  `json:"bytes"`
 }
 
-// DroppedInAll counts the dropped signals, whatever the reason.
-func (q *Queue) DroppedInAll() (n uint64) {
-	for _, count := range q.Dropped {
+// Sum adds up counts, such as a route's Codes or a queue's Dropped.
+func Sum[K comparable](counts map[K]uint64) (n uint64) {
+	for _, count := range counts {
 		n += count
 	}
 	return n
 }
+
+// DroppedInAll counts the dropped signals, whatever the reason.
+func (q *Queue) DroppedInAll() uint64 { return Sum(q.Dropped) }

@@ -5,6 +5,8 @@ type Store struct {
 	Address string `json:"address"`
 	Up      bool   `json:"up"`
 	Error   string `json:"error,omitempty"` // why it is away
+	// ForKeys and ForLimits say whether a route has idempotency, and a shared rate limit.
+	ForKeys, ForLimits bool `json:"-"`
 
 	// RoundTrips counts those made for requests, and Failures the steps that had no reply or found the store away.
 	RoundTrips uint64 `json:"round_trips"`

@@ -43,6 +43,7 @@ async function refresh() {
     health = await get('health');
   } else {
     const next = await get('status');
+    if (report && next.version !== report.version) location.reload(); // for the new binary's own page
     record(next, Date.parse(next.time) / 1e3);
     report = next;
     health = report.health;
@@ -60,9 +61,14 @@ async function poll() {
 }
 
 $('filter').addEventListener('input', draw);
-$('main').addEventListener('click', ({target: {dataset: {list, more}}}) => {
-  if (!list) return;
-  view.more.set(list, Number(more));
-  draw();
+$('main').addEventListener('click', ({target: button}) => {
+  if (button.matches('.copy')) {
+    getSelection().selectAllChildren(button.previousSibling);
+    document.execCommand('copy'); // navigator.clipboard needs HTTPS or localhost
+  } else if (button.dataset.list) {
+    view.more.set(button.dataset.list, Number(button.dataset.more));
+    draw();
+    if (button.matches(':focus-visible')) button.scrollIntoView({block: 'nearest'});
+  }
 });
 poll();

@@ -14,7 +14,7 @@ export const section = (title, ...children) => el('section', {'data-key': title}
 export function shown(view, list, items, first, rank) {
   const more = view.more.get(list) ?? 0, limit = first + more;
   const ranked = items.map(item => [rank(item), item]).sort((a, b) => b[0] - a[0]).map(([, item]) => item);
-  const button = (next, text) => el('button', {'data-list': list, 'data-more': next}, text);
+  const button = (next, text) => el('button', {'data-key': `more ${list}`, 'data-list': list, 'data-more': next}, text);
   if (items.length > limit) return [ranked.slice(0, limit), button(2 * more + 50, `Showing ${count(limit)} of ${count(items.length)}. Show more`)];
   return [ranked, items.length > first && button(0, 'Show fewer')];
 }

@@ -4,7 +4,7 @@ import {el} from './dom.js';
 import {ago, bar, count, duration, elapsed, exact, graph, latency, percent, size} from './figures.js';
 import {Spans, sum, total} from './history.js';
 import {note, pill, reason, section, shown, table, trend} from './parts.js';
-import {errorRank, incidents, problems, replay} from './trouble.js';
+import {incidents, problems, replay} from './trouble.js';
 
 const requests = span => span.rate('requests');
 const errors = span => span.ratio('errors', 'requests');
@@ -42,7 +42,7 @@ function tiles(report) {
     tile('Latency p99', latency(p99(traffic)), `p50 ${latency(traffic.quantile(0.5))}`, 'time', p => p.p99),
     tile('Commands in flight', count(report.inflight), `${count(report.connections)} connected`, 'info', p => p.inflight),
     report.queues.length &&
-      tile('Signals/s', count(delivered(signals)), `${count(sum(report.queues.map(q => q.pending)))} pending`, 'good', p => p.delivered / p.seconds));
+      tile('Signals/s', count(delivered(signals)), `${count(sum(report.queues.map(q => q.pending)) + total(report.upgrade.former?.pending))} pending`, 'good', p => p.delivered / p.seconds));
 }
 
 // poolOf names a row's pool, with its part of a split.
@@ -55,21 +55,21 @@ function poolOf(route, split) {
 
 function routes(report, view) {
   const splits = new Map(Object.entries(report.splits ?? {}));
-  const troubles = Map.groupBy(report.incidents.filter(i => i.kind === 'route'), i => i.name ?? '');
-  const used = new Set(report.routes.filter(r => total(r.codes)).map(r => r.name));
-  const rank = ({name}) => errorRank(troubles.get(name) ?? []) + used.has(name);
+  // A row's incidents, the most harmful first. Among equals, the busier route comes first.
+  const incidents = Map.groupBy(report.incidents.filter(i => i.kind === 'route'), i => JSON.stringify([i.name ?? '', i.pool ?? '']));
+  const troubles = ({name, pool}) => incidents.get(JSON.stringify([name, pool])) ?? [];
+  const rank = route => 100 * (troubles(route)[0]?.rank ?? 0) + Math.ceil(Math.log10(1 + total(route.codes)));
   const withPools = new Set(report.routes.filter(r => r.pool).map(r => r.name));
   const listed = r => total(r.codes) || r.name && (r.pool || !withPools.has(r.name));
-  const matching = report.routes.filter(r => listed(r) && view.matches(r.name, r.pool, ...(troubles.get(r.name) ?? []).map(i => i.what)));
+  const matching = report.routes.filter(r => listed(r) && view.matches(r.name, r.pool, ...troubles(r).flatMap(i => [i.what, i.detail])));
   const [rows, more] = shown(view, 'routes', matching, 15, rank);
   return rows.length && section('Routes', el('div.card',
     table('routes', ['Route', 'Requests/s', 'Errors', 'Latency p99', 'p50', '4xx'], rows.map(route => {
       const {name, pool, series} = route;
-      const failures = (troubles.get(name) ?? []).filter(i => i.error && (i.pool ?? '') === pool);
-      const last = failures.sort((a, b) => Date.parse(b.last) - Date.parse(a.last))[0];
+      const worst = troubles(route).find(i => i.rank);
       return [
         JSON.stringify([name, pool]),
-        [name || el('i', 'no route'), note(poolOf(route, splits.get(name))), reason(last && `last error: ${last.what}, ${ago(last.last, report.time)}`)],
+        [name || el('i', 'no route'), note(poolOf(route, splits.get(name))), reason(worst && `${worst.error ? 'last error' : 'last refusal'}: ${worst.what}, ${ago(worst.last, report.time)}`), reason(worst?.detail)],
         trend(series, requests, count, 'info'),
         trend(series, errors, percent, 'bad'),
         trend(series, p99, latency, 'time'),
@@ -140,6 +140,7 @@ function byReason(counts, tone, rising) {
 
 function queues(report, view) {
   const health = componentsOf(report, 'signals');
+  const inFormer = new Map(Object.entries(report.upgrade.former?.pending ?? {}));
   const matching = report.queues.filter(q => view.matches(q.route, health.get(q.route).status, health.get(q.route).reason));
   const [rows, more] = shown(view, 'queues', matching, 10, q => health.get(q.route).harm ?? 0);
   return rows.length && section('Signals', el('div.card',
@@ -148,13 +149,17 @@ function queues(report, view) {
       return [
         q.route,
         [
-          `${q.route} `, pill(status), reason(`${size(q.bytes)} in memory${q.spool_bytes ? `, ${size(q.spool_bytes)} in the spool` : ''}`),
+          `${q.route} `, pill(status), reason(`${size(q.bytes)} in memory`),
+          reason(q.spool_max_bytes && `${size(q.spool_bytes)} of ${size(q.spool_max_bytes)} in the spool (${percent(q.spool_bytes / q.spool_max_bytes)})`),
+          reason(q.parked && `${exact(q.parked)} parked${q.parked_cause ? `: the sink ${q.parked_cause}` : ''}`),
+          reason(q.paused && 'paused until the former process has drained'),
           reason(q.retrying && `${count(q.retrying)} await a retry`),
-          reason(status !== 'UP' && q.sink_failure && `the sink ${q.sink_failure.cause}, ${ago(q.sink_failure.last, report.time)}`),
+          reason(status !== 'UP' && !q.parked && q.sink_failure && `the sink ${q.sink_failure.cause}, ${ago(q.sink_failure.last, report.time)}`),
           status === 'UP' && replay(report, q.route), // else it is among the problems
         ],
         trend(q.series, delivered, count, 'good'),
-        [trend(q.series, span => span.to.pending, count, 'warn'), reason(q.oldest_age >= 1 && `the oldest for ${duration(q.oldest_age)}`)],
+        [trend(q.series, span => span.to.pending, count, 'warn'), reason(q.oldest_age >= 1 && `the oldest for ${duration(q.oldest_age)}`),
+          reason(inFormer.has(q.route) && `and ${exact(inFormer.get(q.route))} in the former process`)],
         count(recent.ratio('batched', 'batches')),
         latency(p99(recent)),
         byReason(q.dropped, 'bad', recent.rise('dropped')),
