@@ -72,8 +72,15 @@ func (p *Probe) derive() {
 	}
 }
 
-func (s *Signal) derive() {
-	s.MaxSignalBytes = min(s.MaxSignalBytes, s.MaxBatchBytes)
+func (s *Signal) derive(r *Route) {
+	largest := min(r.MaxRequestBytes, maxSignalBytes)
+	if r.Internal { // its signals came in the requests of other routes
+		largest = maxSignalBytes
+	}
+	s.MaxSignalBytes = cmp.Or(s.MaxSignalBytes, largest)
+	if s.MaxBatchBytes > 0 {
+		s.MaxSignalBytes = min(s.MaxSignalBytes, s.MaxBatchBytes)
+	}
 	if s.Ack != "stored" {
 		s.TTL = cmp.Or(s.TTL, 30*time.Second)
 	}
@@ -82,7 +89,10 @@ func (s *Signal) derive() {
 	}
 }
 
-const defaultSignalRequestBytes = 4 << 20
+const (
+	defaultSignalRequestBytes = 4 << 20
+	maxSignalBytes            = 1 << 30
+)
 
 func (r *Route) derive() {
 	r.Host = strings.ToLower(r.Host)
@@ -91,9 +101,9 @@ func (r *Route) derive() {
 	}
 	upper(r.Methods)
 	if r.Signal != nil {
-		r.Signal.derive()
 		r.Signal.Path = cmp.Or(r.Signal.Path, r.Path)
 		r.MaxRequestBytes = cmp.Or(r.MaxRequestBytes, defaultSignalRequestBytes)
+		r.Signal.derive(r)
 	}
 	if r.Pool == "" && len(r.Split) == 0 { // for a pool, 0 says more than a size: see MaxRequestBytes
 		r.MaxRequestBytes = cmp.Or(r.MaxRequestBytes, 32<<20)

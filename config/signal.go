@@ -36,17 +36,17 @@ type Signal struct {
 	Concurrency int `key:"concurrency" default:"16" max:"4096"`
 	// MaxBatch is the most signals in a batch.
 	MaxBatch int `key:"max_batch" default:"64" max:"1048576"`
-	// MaxBatchBytes is the largest batch.
-	MaxBatchBytes Size `key:"max_batch_bytes" default:"256KiB" max:"1GiB"`
-	// MaxSignalBytes is the largest signal; 413 beyond it. MaxBatchBytes lowers it.
-	MaxSignalBytes Size `key:"max_signal_bytes" default:"256KiB" max:"1GiB"`
+	// MaxBatchBytes is the largest batch. Unless it is stated, it is 256KiB, and a larger signal is sent alone.
+	MaxBatchBytes Size `key:"max_batch_bytes" max:"1GiB"`
+	// MaxSignalBytes is the largest signal; 413 beyond it. The default is the route's max_request_bytes. A stated MaxBatchBytes lowers it.
+	MaxSignalBytes Size `key:"max_signal_bytes" max:"1GiB"`
 	// Linger is how long a batch that is not full waits for more signals.
 	Linger time.Duration `key:"linger"`
 	// Format is the form of a batch.
 	Format string `key:"format" default:"json" enum:"json,array,ndjson,bulk"`
 	// Gzip compresses batches.
 	Gzip bool `key:"gzip"`
-	// Envelope wraps each signal in an object with the time received and the client's address. The route then takes longer paths too, and adds their target.
+	// Envelope wraps each signal in an object with the time received and the client's address. The route then takes longer paths too, and keeps such a path, a query, and what unwrap leaves.
 	Envelope *Envelope `key:"envelope"`
 	// RetryOn are the statuses after which a batch goes again.
 	RetryOn []int `key:"retry_on" default:"401,403,404,408,429,500,502,503,504"`
@@ -82,6 +82,6 @@ type Reply struct {
 type Envelope struct {
 	// ID adds a UUID, which no retry, restart or replay changes.
 	ID bool `key:"id"`
-	// Headers are the request headers to include.
+	// Headers are the request headers to include. A final star stands for the rest of a name, as in ce-*.
 	Headers []string `key:"headers"`
 }

@@ -39,7 +39,7 @@ func (v *validator) signal(routeKey string, r *Route) {
 	v.headerValue(key+".service", s.Service)
 	v.sentHeaders(key+".headers", s.Headers, "a batch carries its endpoint's")
 	if s.Envelope != nil {
-		v.tokens(key+".envelope.headers", "header name", s.Envelope.Headers)
+		v.envelopeHeaders(key+".envelope.headers", s.Envelope.Headers)
 	}
 	v.statuses(key+".retry_on", s.RetryOn, 300)
 	v.statuses(key+".split_on", s.SplitOn, 300)
@@ -53,6 +53,18 @@ func (v *validator) signal(routeKey string, r *Route) {
 	unused(v, key, *s, "without ack: stored", "spool_bytes")
 	if s.DeadLetter == "" {
 		unused(v, key, *s, "without dead_letter", "dead_letter_bytes")
+	}
+}
+
+func (v *validator) envelopeHeaders(key string, names []string) {
+	v.tokens(key, "header name", names)
+	for i, name := range names {
+		switch {
+		case name == "*":
+			v.fail(item(key, i), "would keep every header, passwords and cookies too; give the start of the names, as in ce-*")
+		case strings.Contains(strings.TrimSuffix(name, "*"), "*"):
+			v.fail(item(key, i), "%q may have a star only at its end, as in ce-*", name)
+		}
 	}
 }
 

@@ -36,6 +36,7 @@ func linkCopies(routes []*route, faults *Faults) {
 						"give it internal: true, or this route's guards and listeners", to.name))
 			}
 		}
+		a.rules.KeepWrappers = a.wraps
 	}
 }
 
@@ -54,10 +55,6 @@ func containsAll(list, wanted []string) bool {
 
 // submitWithCopies has the route and all that get its copies take the signals, or none of them.
 func (a *enqueueAction) submitWithCopies(x *exchange, sub queue.Submission) outcome {
-	all := newSubmissions()
-	defer all.release()
-	all.add(a, sub)
-	sub.Origin = nil // it names a node of this route's pool
 	for _, to := range a.copies {
 		for _, signal := range sub.Signals {
 			if len(signal) > to.rules.MaxSignal {
@@ -65,7 +62,23 @@ func (a *enqueueAction) submitWithCopies(x *exchange, sub queue.Submission) outc
 				return x.refuse(bodyTooLarge, to.signalTooLarge(signal))
 			}
 		}
-		all.add(to, sub)
+	}
+	all := newSubmissions()
+	defer all.release()
+	for group := range x.splitter.Groups() {
+		sub.Signals, sub.Wrapper = group.Signals, group.Wrapper
+		all.add(a, sub)
+		copied := sub
+		copied.Origin = nil // it names a node of this route's pool
+		for _, to := range a.copies {
+			all.add(to, copied)
+		}
+	}
+	if a.wraps {
+		if err := all.countEnvelopes(x.req.Memory); err != nil {
+			a.queue.Reject(queue.BufferFull)
+			return x.refuseFault(err)
+		}
 	}
 	return all.submit(x)
 }

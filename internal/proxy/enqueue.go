@@ -155,7 +155,7 @@ func (a *enqueueAction) readSignals(x *exchange, sub *queue.Submission, rules *i
 	if wraps {
 		x.command.request.Fields = x.route.requestRules.strip(x.admittedFields())
 		sub.Fields = x.command.request.Fields
-		if hasLongerPath(x.rest) {
+		if saysMoreThanRoute(x.rest) {
 			sub.Target = req.Target
 		}
 	}
@@ -182,10 +182,10 @@ func (x *exchange) splitBody(rules *intake.Rules) ([][]byte, outcome) {
 	return nil, x.refuse(malformed, err)
 }
 
-// hasLongerPath reports whether the rest of a target, after its route's path,
-// has more than parameters, a final slash and a query.
-func hasLongerPath(rest []byte) bool {
-	path, _, _ := bytes.Cut(rest, []byte("?"))
+// saysMoreThanRoute reports whether the rest of a target, after its route's
+// path, has a query, or more of a path than parameters and a final slash.
+func saysMoreThanRoute(rest []byte) bool {
+	path, query, _ := bytes.Cut(rest, []byte("?"))
 	_, below, _ := bytes.Cut(path, []byte("/"))
-	return len(below) > 0
+	return len(below) > 0 || len(query) > 0
 }

@@ -4,7 +4,16 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/signal/queue"
+)
+
+const (
+	// submissionSize is about the memory of a submission, and of the fixed part of its envelope.
+	submissionSize = 512
+	// keptSubmissions is the longest list worth keeping for another request.
+	keptSubmissions = 32
 )
 
 // submissions is a request that several queues, or one several times, must all take.
@@ -34,7 +43,26 @@ func (all *submissions) release() {
 	}
 	clear(all.list)
 	all.list = all.list[:0]
-	submissionLists.Put(all)
+	if cap(all.list) <= keptSubmissions {
+		submissionLists.Put(all)
+	}
+}
+
+// countEnvelopes counts what the queues will make of a request's head and wrappers,
+// once for each submission, unless that is little. The request's end gives it back.
+func (all *submissions) countEnvelopes(memory *budget.Account) error {
+	size := 0
+	for i := range all.list {
+		s := &all.list[i]
+		size += submissionSize + len(s.Target) + len(s.Wrapper)
+		for _, f := range s.Fields {
+			size += len(f.Name) + len(f.Value)
+		}
+	}
+	if size <= buffer.ReadSize {
+		return nil
+	}
+	return memory.Take(budget.Bodies, size)
 }
 
 // submit returns undecided once each is as safe as its route's ack promises.

@@ -32,7 +32,7 @@ func TestEachCopyHasItsOwnQueueAndForm(t *testing.T) {
 	release()
 	awaitOneDelivered(g, "archive")
 	gwtest.Equal(t, "the signal", strings.Join(live.Signals(t), ""), `{"n":1}`)
-	gwtest.Contains(t, archive.Signals(t)[0], `"headers":{"x-a":"b"},"signal":{"n":1}}`)
+	gwtest.Contains(t, archive.Signals(t)[0], `"headers":{"x-a":"b"},"wrapper":{"batch":[]},"signal":{"n":1}}`)
 }
 
 func TestNoRouteTakesWhatOneHasNoRoomFor(t *testing.T) {

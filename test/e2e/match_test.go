@@ -40,7 +40,7 @@ func TestOnlyATrustedProxyEndsTheRedirectToHTTPS(t *testing.T) {
 	}
 }
 
-func TestEnvelopeHasTheTargetOfALongerPathOnly(t *testing.T) {
+func TestEnvelopeHasTheTargetOfALongerPathOrAQuery(t *testing.T) {
 	t.Parallel()
 	sink := gwtest.NewRecorder(t, 200)
 	_, c := gwtest.Startf(t, `pools: {sink: {endpoints: [%s]}}
@@ -49,7 +49,7 @@ routes:
   - {name: events, path: /events, pool: sink, signal: {ack: delivered, envelope: {}}}`, sink.Address)
 	c.Want(404, "POST /bare/42/cancel", "{}")
 	for target, want := range map[string]string{
-		"/events": "", "/events/": "", "/events?a=/b": "", "/events/?v=1": "", "/events;s=1/": "", "/events//": "/events//",
+		"/events": "", "/events/": "", "/events?": "", "/events?a=/b": "/events?a=/b", "/events/?v=1": "/events/?v=1", "/events;s=1/": "", "/events//": "/events//",
 		"/events/42/cancel?v=\"1\\": "/events/42/cancel?v=\"1\\", "/events;s=1/42": "/events;s=1/42", "/events/1?\xff": "/events/1?\ufffd",
 	} {
 		c.Want(200, "POST "+target, "{}")

@@ -7,7 +7,8 @@ import "testing"
 func TestSplitAllocatesNothing(t *testing.T) {
 	const array = "[" + sample + "," + sample + "]"
 	var p Parser
-	rules := Rules{MaxUnpacked: 1 << 20, MaxSignal: 1 << 20, Unwrap: ParsePointer("/batch")}
+	groups := 0
+	rules := Rules{MaxUnpacked: 1 << 20, MaxSignal: 1 << 20, Unwrap: ParsePointer("/batch"), KeepWrappers: true}
 	for name, body := range map[string][2][]byte{
 		"object":  {[]byte(sample)},
 		"array":   {[]byte(array)},
@@ -20,6 +21,9 @@ func TestSplitAllocatesNothing(t *testing.T) {
 		if n := testing.AllocsPerRun(100, func() {
 			if _, err := p.Split(body[0], body[1], &rules); err != nil {
 				t.Fatal(err)
+			}
+			for range p.Groups() {
+				groups++
 			}
 			p.Release()
 		}); n > 0 {

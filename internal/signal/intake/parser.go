@@ -6,18 +6,24 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/valyala/bytebufferpool"
 
 	"github.com/gw/gw/internal/budget"
-	"github.com/gw/gw/internal/proto/wire"
 )
 
 const (
 	// MaxDepth is how deep objects and arrays may nest in a signal, itself included.
 	MaxDepth = 1000
-	// keptSignals bounds the list that a released Parser holds on to.
-	keptSignals = 4096
+	// MaxWrappers is the most objects in one request whose other members are kept.
+	MaxWrappers = 1024
+	// maxRepeats bounds, as a multiple of MaxUnpacked, what a request grows by
+	// when each of its signals gets a copy of its wrapper.
+	maxRepeats = 16
+	// smallList is the longest list of signals that counts in no Memory, and that a released Parser keeps.
+	smallList = 512
+	entrySize = 24 // of a slice
 )
 
 var (
@@ -37,16 +43,35 @@ type Rules struct {
 	SignalKey, SignalsKey string
 	// Unwrap, if it has steps, leads to an array of signals that stands for the object around it.
 	Unwrap Pointer
+	// KeepWrappers has the rest of each such object kept, for Groups.
+	KeepWrappers bool
+}
+
+// Group is signals that follow each other in a body, and have the same wrapper.
+type Group struct {
+	// Wrapper is the object that they were unwrapped from, on one line and with
+	// their array emptied. It is empty if there was none, or none is kept.
+	Wrapper []byte
+	Signals [][]byte
+}
+
+// wrapper is an object around signals[from:to], in two parts.
+type wrapper struct {
+	before, after []byte // the array's content
+	from, to      int
 }
 
 // Parser splits bodies into signals. The zero value works, and one Parser
 // serves one request at a time.
 type Parser struct {
-	// Memory, unless nil, counts what a large body unpacks to. Release gives that back, and clears Memory.
+	// Memory, unless nil, counts what the parser takes, unless that is little. Release gives that back, and clears Memory.
 	Memory *budget.Account
 
 	counted  int // in Memory
 	signals  [][]byte
+	wrappers []wrapper
+	repeated int    // bytes of the wrappers, once for each of their signals
+	text     []byte // of the wrappers in Groups
 	unpacked *bytebufferpool.ByteBuffer
 }
 
@@ -54,25 +79,17 @@ type Parser struct {
 // each other, as in NDJSON. The body alone decides which it is, because curl and
 // browsers label JSON as a form or as text.
 //
-// The signals borrow body or p until Release. An error wraps ErrTooLarge, is
+// The signals borrow body or p until Release. An error wraps ErrTooLarge or budget.ErrNoRoom, is
 // ErrEncoding, or says what is malformed and at which byte offset.
 func (p *Parser) Split(body, contentEncoding []byte, rules *Rules) ([][]byte, error) {
 	p.reset()
-	if name := wire.Trim(contentEncoding); len(name) > 0 && !wire.EqualFold(name, "identity") {
-		coding := findCoding(name)
-		if coding == nil {
-			return nil, ErrEncoding
-		}
-		p.unpacked = unpackedBuffers.Get()
-		var err error
-		p.unpacked.B, err = coding.unpack(p.unpacked.B, body, rules.MaxUnpacked, p.count)
-		if err != nil {
-			return nil, err
-		}
-		body = p.unpacked.B
+	coding, err := findCoding(contentEncoding, body)
+	if coding != nil {
+		body, err = p.unpack(coding, body, rules.MaxUnpacked)
 	}
-
-	var err error
+	if err != nil {
+		return nil, err
+	}
 	switch i := skipSpace(body, skipBOM(body, 0)); {
 	case i == len(body):
 		err = malformed(i, "the body is empty; expected an object, an array of objects or NDJSON")
@@ -81,10 +98,45 @@ func (p *Parser) Split(body, contentEncoding []byte, rules *Rules) ([][]byte, er
 	default:
 		err = p.splitObjects(body, i, rules)
 	}
+	if err == nil {
+		err = p.reserveWrappers()
+	}
 	if err != nil {
 		return nil, err
 	}
 	return p.signals, nil
+}
+
+// Groups yields what Split returned, cut where the wrapper changes. There is at least one group.
+func (p *Parser) Groups() iter.Seq[Group] {
+	return func(yield func(Group) bool) {
+		next := 0
+		p.text = p.text[:0]
+		for _, w := range p.wrappers {
+			if w.from > next && !yield(Group{Signals: p.signals[next:w.from]}) {
+				return
+			}
+			start := len(p.text)
+			p.text = appendOneLine(appendOneLine(p.text, w.before), w.after)
+			if !yield(Group{Wrapper: p.text[start:], Signals: p.signals[w.from:w.to]}) {
+				return
+			}
+			next = w.to
+		}
+		if next == 0 || next < len(p.signals) {
+			yield(Group{Signals: p.signals[next:]})
+		}
+	}
+}
+
+// appendOneLine appends JSON without its line breaks, which can only be spacing.
+func appendOneLine(dst, text []byte) []byte {
+	for _, c := range text {
+		if c != '\n' && c != '\r' {
+			dst = append(dst, c)
+		}
+	}
+	return dst
 }
 
 // Release ends the use of what Split returned. It is harmless at any time.
@@ -93,34 +145,44 @@ func (p *Parser) Release() {
 	p.Memory = nil
 }
 
-// count raises what the parser counts as in its Memory.
-func (p *Parser) count(size int) error {
-	if p.Memory == nil || size <= p.counted {
+// take counts memory before it is allocated.
+func (p *Parser) take(n int) error {
+	if n == 0 {
 		return nil
 	}
-	err := p.Memory.Take(budget.Bodies, size-p.counted)
+	err := p.Memory.Take(budget.Bodies, n)
 	if err == nil {
-		p.counted = size
+		p.counted += n
 	}
 	return err
 }
 
+func (p *Parser) give(n int) {
+	if n > 0 {
+		p.Memory.Give(budget.Bodies, n)
+		p.counted -= n
+	}
+}
+
 func (p *Parser) reset() {
-	if p.counted > 0 {
-		p.Memory.Give(budget.Bodies, p.counted)
-		p.counted = 0
-	}
-	clear(p.signals)
-	p.signals = p.signals[:0]
-	if cap(p.signals) > keptSignals {
-		p.signals = nil
-	}
+	p.give(p.counted)
+	p.signals, p.wrappers, p.repeated = emptied(p.signals, smallList), emptied(p.wrappers, 1), 0
+	p.text = emptied(p.text, smallBuffer)
 	if p.unpacked != nil {
 		if cap(p.unpacked.B) <= keptUnpacked {
 			unpackedBuffers.Put(p.unpacked)
 		}
 		p.unpacked = nil
 	}
+}
+
+// emptied returns a list for the next request, if it is short enough to keep.
+func emptied[T any](list []T, longest int) []T {
+	if cap(list) > longest {
+		return nil
+	}
+	clear(list)
+	return list[:0]
 }
 
 // splitArray adds the signals of the array that starts at i, and with which b ends.
@@ -155,7 +217,7 @@ func (p *Parser) splitObjects(b []byte, i int, rules *Rules) error {
 			return err
 		}
 		if inner := rules.Unwrap.locate(b[:end], i); at(b[:end], inner) == '[' {
-			err = p.splitArray(b[:skipValue(b, inner)], inner, rules)
+			err = p.unwrap(b[:end], i, inner, rules)
 		} else {
 			err = p.add(b, i, end, rules)
 		}
@@ -165,6 +227,41 @@ func (p *Parser) splitObjects(b []byte, i int, rules *Rules) error {
 		i = skipSpace(b, skipBOM(b, skipSpace(b, end))) // files joined with cat each bring their own
 	}
 	return nil
+}
+
+// unwrap adds the signals of the array at inner, in the object that starts at start and with which b ends.
+func (p *Parser) unwrap(b []byte, start, inner int, rules *Rules) error {
+	from, end := len(p.signals), skipValue(b, inner)
+	err := p.splitArray(b[:end], inner, rules)
+	if err != nil || !rules.KeepWrappers || len(p.signals) == from {
+		return err
+	}
+	w := wrapper{before: b[start : inner+1], after: b[end-1:], from: from, to: len(p.signals)}
+	p.repeated += (len(w.before) + len(w.after)) * (w.to - w.from)
+	switch {
+	case len(p.wrappers) == MaxWrappers:
+		return fmt.Errorf("%w: more than %d objects to unwrap in one request", ErrTooLarge, MaxWrappers)
+	case p.repeated > maxRepeats*rules.MaxUnpacked:
+		return fmt.Errorf("%w: the members beside the array, in the envelope of each signal, are more than %d times max_request_bytes", ErrTooLarge, maxRepeats)
+	}
+	p.wrappers = append(p.wrappers, w)
+	return nil
+}
+
+// reserveWrappers makes room for the text that Groups yields.
+func (p *Parser) reserveWrappers() error {
+	size := 0
+	for _, w := range p.wrappers {
+		size += len(w.before) + len(w.after)
+	}
+	if size <= cap(p.text) {
+		return nil
+	}
+	err := p.take(counted(size))
+	if err == nil {
+		p.text = make([]byte, 0, size)
+	}
+	return err
 }
 
 // objectEnd checks the object that starts at i.
@@ -187,7 +284,32 @@ func (p *Parser) add(b []byte, start, end int, rules *Rules) error {
 	if most := rules.MaxSignals; most > 0 && len(p.signals) == most {
 		return fmt.Errorf("%w: more than %d signals in one request, which is %s", ErrTooLarge, most, cmp.Or(rules.SignalsKey, "queue_capacity"))
 	}
+	if len(p.signals) == cap(p.signals) {
+		if err := p.growList(end, len(b), rules); err != nil {
+			return err
+		}
+	}
 	p.signals = append(p.signals, b[start:end:end])
+	return nil
+}
+
+// growList makes room for more signals, when read bytes of size have been split.
+// A long list is sized for the whole body at once: requests that each held a
+// part of what they need would wait for each other.
+func (p *Parser) growList(read, size int, rules *Rules) error {
+	have := len(p.signals)
+	want := min(max(2*have, 8), smallList)
+	if have >= smallList {
+		want = max(2*have, (have+1)*size/read*9/8)
+		want = min(want, cmp.Or(rules.MaxSignals, want))
+		if err := p.take(want * entrySize); err != nil {
+			return err
+		}
+	}
+	p.signals = append(make([][]byte, 0, want), p.signals...)
+	if have > smallList {
+		p.give(have * entrySize)
+	}
 	return nil
 }
 
@@ -200,13 +322,8 @@ func skipBOM(b []byte, i int) int {
 }
 
 func notAnObject(b []byte, i int) error {
-	switch {
-	case hasAt(b, 0, "\xff\xfe"), hasAt(b, 0, "\xfe\xff"):
+	if hasAt(b, 0, "\xff\xfe") || hasAt(b, 0, "\xfe\xff") {
 		return malformed(0, "the body is UTF-16; save it as UTF-8")
-	case hasAt(b, 0, "\x1f\x8b"):
-		return malformed(0, "the body is gzip; say so with Content-Encoding: gzip")
-	case hasAt(b, 0, "\x28\xb5\x2f\xfd"):
-		return malformed(0, "the body is zstd; say so with Content-Encoding: zstd")
 	}
 	return unexpected(b, i, "'{': a signal is an object")
 }

@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"go.uber.org/goleak"
+
+	"github.com/gw/gw/internal/budget"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -43,7 +45,7 @@ func TestBodiesAsPeopleSendThem(t *testing.T) {
 		`{"a":1}{"b":2} {}`:             {`{"a":1}`, `{"b":2}`, `{}`},
 		nested(MaxDepth):                {nested(MaxDepth)},
 	} {
-		for coding, sent := range map[string][]byte{"": []byte(body), "Identity": []byte(body), "GZip": pack(body), "deflate": packZlib(body), "zstd": packZstd(body)} {
+		for coding, sent := range map[string][]byte{"": []byte(body), "Identity": []byte(body), "GZip": pack(body), " ": pack(body), "identity": packZstd(body), "deflate": packZlib(body), "zstd": packZstd(body)} {
 			got, err := p.Split(sent, []byte(coding), &Rules{MaxUnpacked: len(body), MaxSignal: len(body)})
 			if err != nil || !slices.EqualFunc(got, want, func(g []byte, w string) bool { return string(g) == w }) {
 				t.Errorf("%.40q as %q: got %q, %v", body, coding, got, err)
@@ -69,7 +71,6 @@ func TestMalformedBodyNamesOffsetAndCause(t *testing.T) {
 		"{\"n\":\"caf\xe9\"}": "offset 9: found byte 0xe9, expected UTF-8",
 		`{"n":"\u12g4"}`:      "offset 10",
 		"\xff\xfe{\x00}\x00":  "UTF-16",
-		string(pack("{}")):    "Content-Encoding: gzip",
 		nested(MaxDepth + 1):  "levels of nesting",
 	} {
 		got, err := new(Parser).Split([]byte(body), nil, &Rules{MaxUnpacked: 1 << 20, MaxSignal: 1 << 20})
@@ -117,6 +118,69 @@ func TestUnwrap(t *testing.T) {
 	}
 }
 
+func TestWrappersAreKeptWithTheirSignals(t *testing.T) {
+	rules := Rules{MaxUnpacked: 1000, MaxSignal: 100, Unwrap: ParsePointer("/d/b"), KeepWrappers: true}
+	var p Parser
+	for body, want := range map[string]string{
+		"{\"k\":1,\r\n\"d\":{\"b\":[{},\n{}]},\"z\":\"\\n\"}":                          `[{{"k":1,"d":{"b":[]},"z":"\n"} [{} {}]}]`,
+		`{"n":1}{"d":{"b":[{"n":2}]}}{"d":{"b":[]}}{"k":2,"d":{"b":[{"n":3}]}}{"n":4}`: `[{ [{"n":1}]} {{"d":{"b":[]}} [{"n":2}]} {{"k":2,"d":{"b":[]}} [{"n":3}]} { [{"n":4}]}]`,
+		`{"d":{"b":[]}}`: `[{ []}]`,
+		`[{},{}]`:        `[{ [{} {}]}]`,
+	} {
+		_, err := p.Split([]byte(body), nil, &rules)
+		if got := fmt.Sprintf("%s", slices.Collect(p.Groups())); err != nil || got != want {
+			t.Errorf("%s: got %s, %v; want %s", body, got, err, want)
+		}
+	}
+}
+
+func TestWrappersAreBounded(t *testing.T) {
+	rules := Rules{MaxUnpacked: 20_000, MaxSignal: 100, Unwrap: ParsePointer("/b"), KeepWrappers: true}
+	long := `{"k":"` + strings.Repeat("x", 10_000) + `","b":[{}`
+	for body, want := range map[string]error{
+		strings.Repeat(`{"b":[{}]}`, MaxWrappers):   nil,
+		strings.Repeat(`{"b":[{}]}`, MaxWrappers+1): ErrTooLarge,
+		long + strings.Repeat(",{}", 30) + "]}":     nil,
+		long + strings.Repeat(",{}", 31) + "]}":     ErrTooLarge,
+	} {
+		if _, err := new(Parser).Split([]byte(body), nil, &rules); !errors.Is(err, want) {
+			t.Errorf("%d bytes: got %v, want %v", len(body), err, want)
+		}
+	}
+}
+
+func TestParserCountsWhatItHolds(t *testing.T) {
+	var all budget.Budget
+	var account budget.Account
+	account.Open(&all, nil)
+	rules := Rules{MaxUnpacked: 1 << 20, MaxSignal: 1 << 20, Unwrap: ParsePointer("/b"), KeepWrappers: true}
+	for name, body := range map[string][]byte{
+		"empty signals":  []byte(strings.Repeat("{}", 65_000)),
+		"ever smaller":   []byte(strings.Repeat(sample, 600) + strings.Repeat("{}", 65_000)),
+		"packed":         pack(strings.Repeat("{}", 65_000)),
+		"a long wrapper": packZstd(`{"b":[{}],"k":"` + strings.Repeat("x", 100_000) + `"}`),
+	} {
+		p := Parser{Memory: &account}
+		if _, err := p.Split(body, nil, &rules); err != nil {
+			t.Fatal(err)
+		}
+		holds := cap(p.text)
+		if len(p.signals) > smallList {
+			holds += cap(p.signals) * entrySize
+		}
+		if p.unpacked != nil {
+			holds += cap(p.unpacked.B)
+		}
+		if got := all.Usage(budget.Bodies).Used; got != int64(holds) {
+			t.Errorf("%s: %d bytes are counted, and %d held", name, got, holds)
+		}
+		p.Release()
+		if got := all.Usage(budget.Bodies).Used; got != 0 {
+			t.Errorf("%s: %d bytes are counted after Release", name, got)
+		}
+	}
+}
+
 // splitSlowly is the same grammar in terms of encoding/json.
 func splitSlowly(body []byte) (signals []json.RawMessage, ok bool) {
 	start := func(b []byte) []byte { return bytes.TrimLeft(bytes.TrimPrefix(b, []byte("\ufeff")), " \t\r\n") }
@@ -142,11 +206,22 @@ func splitSlowly(body []byte) (signals []json.RawMessage, ok bool) {
 }
 
 func agreeWithEncodingJSON(t *testing.T, body []byte) {
+	if packed, _ := findCoding(nil, body); packed != nil {
+		return
+	}
 	got, err := new(Parser).Split(body, nil, &Rules{MaxUnpacked: len(body), MaxSignal: len(body)})
 	if err != nil && strings.Contains(err.Error(), wantShallow) {
 		return
 	}
-	unwrapped, _ := new(Parser).Split(body, nil, &Rules{MaxSignal: len(body), Unwrap: Pointer{"a"}})
+	var p Parser
+	unwrapped, unwrapErr := p.Split(body, nil, &Rules{MaxUnpacked: len(body), MaxSignal: len(body), Unwrap: Pointer{"a"}, KeepWrappers: true})
+	if unwrapErr == nil {
+		for group := range p.Groups() {
+			if len(group.Wrapper) > 0 && !json.Valid(group.Wrapper) {
+				t.Fatalf("%q: the wrapper is %q", body, group.Wrapper)
+			}
+		}
+	}
 	if slices.ContainsFunc(unwrapped, func(signal []byte) bool { return !json.Valid(signal) }) {
 		t.Fatalf("%q: unwrapped to %q", body, unwrapped)
 	}

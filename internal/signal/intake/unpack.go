@@ -18,8 +18,10 @@ import (
 const (
 	// keptUnpacked is the largest buffer worth keeping for another request.
 	keptUnpacked = 1 << 20
-	// uncounted is what a body may unpack to before it counts in a Memory.
-	uncounted = 16 << 10
+	// smallBuffer is the largest buffer that counts in no Memory: it is part of what any request costs.
+	smallBuffer = 16 << 10
+	// flateReader is the memory of a reader of gzip or deflate, with its window and tables.
+	flateReader = 64 << 10
 	// maxZstdWindow is the most that a sender may ask for in HTTP (RFC 9659, section 3).
 	maxZstdWindow = 8 << 20
 )
@@ -27,25 +29,41 @@ const (
 // coding is a Content-Encoding (RFC 9110, section 8.4.1).
 type coding struct {
 	name   string
+	magic  string // starts each such body, and no JSON
 	open   func(*unpacker) (io.Reader, error)
-	window int // the most that its reader keeps of the output, if that is much
+	memory int // the most that its reader takes
 }
 
 var codings = []coding{
-	{"gzip", (*unpacker).openGzip, 0},
-	{"x-gzip", (*unpacker).openGzip, 0},
-	{"deflate", (*unpacker).openZlib, 0},
-	{"zstd", (*unpacker).openZstd, maxZstdWindow},
+	{"gzip", "\x1f\x8b", (*unpacker).openGzip, flateReader},
+	{"x-gzip", "", (*unpacker).openGzip, flateReader},
+	{"deflate", "", (*unpacker).openZlib, flateReader},
+	{"zstd", "\x28\xb5\x2f\xfd", (*unpacker).openZstd, maxZstdWindow + 1<<20},
 }
 
-// findCoding returns nil for a coding that cannot be read.
-func findCoding(name []byte) *coding {
+// findCoding returns nil for a body that is not packed. With no Content-Encoding
+// the body decides, since a browser's beacon can set no header.
+func findCoding(contentEncoding, body []byte) (*coding, error) {
+	name := wire.Trim(contentEncoding)
+	unnamed := len(name) == 0 || wire.EqualFold(name, "identity")
 	for i := range codings {
-		if wire.EqualFold(name, codings[i].name) {
-			return &codings[i]
+		c := &codings[i]
+		if unnamed && c.magic != "" && hasAt(body, 0, c.magic) || !unnamed && wire.EqualFold(name, c.name) {
+			return c, nil
 		}
 	}
-	return nil
+	if unnamed {
+		return nil, nil
+	}
+	return nil, ErrEncoding
+}
+
+// counted is what a buffer of this size counts as in a Memory.
+func counted(size int) int {
+	if size <= smallBuffer {
+		return 0
+	}
+	return size
 }
 
 // unpacker keeps the readers that it has needed so far.
@@ -82,8 +100,12 @@ func (u *unpacker) openZstd() (_ io.Reader, err error) {
 	return u.zstd, err
 }
 
-// unpack unpacks into the empty dst, and stops one byte past limit. It tells count of memory before it takes it.
-func (c *coding) unpack(dst, packed []byte, limit int, count func(size int) error) ([]byte, error) {
+// unpack returns what a body unpacks to, which lasts until Release. It stops one byte past limit.
+func (p *Parser) unpack(c *coding, packed []byte, limit int) ([]byte, error) {
+	if err := p.take(c.memory); err != nil {
+		return nil, err
+	}
+	defer p.give(c.memory)
 	u := unpackers.Get().(*unpacker)
 	defer func() {
 		u.packed.Reset(nil)
@@ -94,31 +116,32 @@ func (c *coding) unpack(dst, packed []byte, limit int, count func(size int) erro
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
+	p.unpacked = unpackedBuffers.Get()
+	out := p.unpacked
+	if err := p.take(counted(cap(out.B))); err != nil {
+		return nil, err
+	}
 	for err == nil {
-		left := limit - len(dst)
-		size := cap(dst)
-		if len(dst) == size {
-			size += min(max(size, 1024), left) + 1
-		}
-		if len(dst) >= uncounted {
-			if err := count(size + min(size, c.window)); err != nil {
-				return dst, err
+		have := len(out.B)
+		if have == cap(out.B) {
+			size := have + min(max(have, 1024), limit-have) + 1
+			if err := p.take(counted(size) - counted(have)); err != nil {
+				return nil, err
 			}
-		}
-		if size > cap(dst) {
-			dst = append(make([]byte, 0, size), dst...)
+			out.B = append(make([]byte, 0, size), out.B...)
 		}
 		var n int
-		n, err = reader.Read(dst[len(dst) : len(dst)+min(cap(dst)-len(dst)-1, left)+1])
-		if dst = dst[:len(dst)+n]; len(dst) > limit {
-			return dst, fmt.Errorf("%w: the body unpacks to more than %d bytes, which is max_request_bytes", ErrTooLarge, limit)
+		n, err = reader.Read(out.B[have:min(cap(out.B), limit+1)])
+		out.B = out.B[:have+n]
+		if len(out.B) > limit {
+			return nil, fmt.Errorf("%w: the body unpacks to more than %d bytes, which is max_request_bytes", ErrTooLarge, limit)
 		}
 	}
 	if errors.Is(err, io.EOF) {
 		if u.packed.Len() == 0 {
-			return dst, nil
+			return out.B, nil
 		}
 		err = errAfterEnd
 	}
-	return dst, fmt.Errorf("invalid %s at byte offset %d: %w", c.name, len(packed)-u.packed.Len(), err)
+	return nil, fmt.Errorf("invalid %s at byte offset %d: %w", c.name, len(packed)-u.packed.Len(), err)
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
+	"slices"
+	"strings"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proto/wire"
@@ -41,10 +43,11 @@ func appendEnvelope(dst []byte, e *config.Envelope, s *Submission) []byte {
 		dst = intake.AppendEscaped(append(dst, `","target":"`...), s.Target)
 	}
 	dst = append(dst, `","headers":{`...)
-	for _, name := range e.Headers {
-		dst = appendHeader(dst, name, s.Fields)
+	dst = append(appendHeaders(dst, e.Headers, s.Fields), '}')
+	if len(s.Wrapper) > 0 {
+		dst = append(append(dst, `,"wrapper":`...), s.Wrapper...)
 	}
-	return append(append(dst, '}'), signalMember...)
+	return append(dst, signalMember...)
 }
 
 // appendUUID appends a random UUID (RFC 9562, section 5.4).
@@ -59,34 +62,53 @@ func appendUUID(dst []byte) []byte {
 	return dst
 }
 
-// appendHeader appends a header as a member, if it was sent. Its name is a
-// token, which needs no escaping.
-func appendHeader(dst []byte, name string, fields wire.Fields) []byte {
-	found := false
-	for _, f := range fields {
-		switch {
-		case !wire.EqualFold(f.Name, name):
-			continue
-		case found && f.Kind == wire.Cookie: // RFC 9113, section 8.2.3
-			dst = append(dst, "; "...)
-		case found: // RFC 9110, section 5.3
-			dst = append(dst, ", "...)
-		default:
-			if dst[len(dst)-1] != '{' {
-				dst = append(dst, ',')
+// appendHeaders appends a member for each header that a pattern names, in the order of the patterns.
+func appendHeaders(dst []byte, patterns []string, fields wire.Fields) []byte {
+	for p, pattern := range patterns {
+		for i := range fields {
+			name := fields[i].Name
+			if !namesHeader(pattern, name) {
+				continue
 			}
-			dst = append(dst, '"')
-			for i := range len(name) {
-				dst = append(dst, wire.Lower(name[i]))
+			_, repeated := fields[:i].Named(name)
+			if !repeated && !slices.ContainsFunc(patterns[:p], func(earlier string) bool { return namesHeader(earlier, name) }) {
+				dst = appendHeader(dst, name, fields[i:])
 			}
-			dst = append(dst, `":"`...)
 		}
-		dst, found = intake.AppendEscaped(dst, f.Value), true
-	}
-	if found {
-		dst = append(dst, '"')
 	}
 	return dst
+}
+
+// namesHeader takes a name, or the start of names and a star.
+func namesHeader(pattern string, name []byte) bool {
+	start, star := strings.CutSuffix(pattern, "*")
+	if star && len(name) > len(start) {
+		name = name[:len(start)]
+	}
+	return wire.EqualFold(name, start)
+}
+
+// appendHeader appends the first field as a member, with the values of all that
+// have its name. That is a token, which needs no escaping.
+func appendHeader(dst, name []byte, fields wire.Fields) []byte {
+	if dst[len(dst)-1] != '{' {
+		dst = append(dst, ',')
+	}
+	dst = append(dst, '"')
+	for _, c := range name {
+		dst = append(dst, wire.Lower(c))
+	}
+	dst = intake.AppendEscaped(append(dst, `":"`...), fields[0].Value)
+	separator := ", " // RFC 9110, section 5.3
+	if fields[0].Kind == wire.Cookie {
+		separator = "; " // RFC 9113, section 8.2.3
+	}
+	for _, f := range fields[1:] {
+		if wire.EqualFold(f.Name, name) {
+			dst = intake.AppendEscaped(append(dst, separator...), f.Value)
+		}
+	}
+	return append(dst, '"')
 }
 
 func wrappedLen(envelope, signal []byte) int {

@@ -5,6 +5,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync"
@@ -146,6 +147,7 @@ func New(route string, s Settings, log zerolog.Logger, onDrop func(Drop)) *Queue
 // Calls must not overlap.
 func (o *Queue) Apply(s Settings) {
 	s.key = intake.ParsePointer(s.Signal.Key)
+	s.Signal.MaxBatchBytes = cmp.Or(s.Signal.MaxBatchBytes, 256<<10) // a config keeps 0, to tell that it states none
 	o.attach(&s)
 
 	o.mu.Lock()

@@ -44,7 +44,8 @@ type Submission struct {
 	TTL     time.Duration // above 0, shortens the route's, unless the signals are stored
 	Client  netip.Addr    // for the envelope
 	Fields  wire.Fields   // for the envelope
-	Target  []byte        // for the envelope; empty if the path is the route's own
+	Target  []byte        // for the envelope; empty if it is only the route's own path
+	Wrapper []byte        // for the envelope; see intake.Group
 	// Envelope has the members of the envelope that a lone, replayed signal had. It stands for a new one.
 	Envelope []byte
 	Receipt  *Receipt // nil unless the caller waits for delivery
@@ -71,6 +72,9 @@ type extras struct {
 	envelope []byte
 	lanes    []uint8
 }
+
+// keptExtras is the most bytes worth keeping for another request.
+const keptExtras = 16 << 10
 
 var extrasPool = sync.Pool{New: func() any { return new(extras) }}
 
@@ -202,7 +206,9 @@ func (r *Reservation) extra() (envelope []byte, lanes []uint8) {
 
 func (r *Reservation) release() {
 	if r.extras != nil {
-		extrasPool.Put(r.extras)
+		if cap(r.extras.envelope)+cap(r.extras.lanes) <= keptExtras {
+			extrasPool.Put(r.extras)
+		}
 		r.extras = nil
 	}
 }
