@@ -24,8 +24,10 @@ linters:
         leaves:
           list-mode: lax
           files: ["**/balance/*.go", "**/probe/*.go", "**/internal/budget/*.go", "**/internal/units/*.go", "**/internal/suggest/*.go", "**/internal/proto/wire/*.go", "**/internal/upstream/retry/*.go", "**/internal/observe/status/*.go", "!$test"]
+          allow:
+            - github.com/gw/gw/internal/budget
           deny:
-            - {pkg: github.com/gw/gw, desc: "a leaf imports nothing of gw"}
+            - {pkg: github.com/gw/gw, desc: "a leaf imports nothing of gw but the budget"}
         config:
           list-mode: lax
           files: ["**/config/*.go", "**/filter/*.go", "!$test"]
@@ -49,6 +51,7 @@ linters:
           list-mode: lax
           files: ["**/internal/proto/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/budget
             - github.com/gw/gw/config
             - github.com/gw/gw/internal/proto
           deny:

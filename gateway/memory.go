@@ -23,22 +23,27 @@ func memoryLimit() int64 {
 	return limit
 }
 
-// shareMemory cuts that much memory into shares. By default they add up to five
-// eighths of it, which leaves the rest to the config, the collector and the kernel.
+// shareMemory cuts that much memory into shares. By default they add up to three
+// quarters of it, which leaves the rest to the config, the collector and the kernel.
+// Requests and connections get what the config's other shares do not need.
 func shareMemory(cfg *config.Config, memory int64) budget.Limits {
+	eighth := memory / 8
 	bodies := bufferBytes(cfg, memory)
-	queues := memory / 8
+	limits := budget.Limits{budget.Bodies: bodies, budget.Responses: min(eighth, 2*bodies), budget.Queues: eighth}
+	var queues, responses int64
 	for i := range cfg.Routes {
-		if signal := cfg.Routes[i].Signal; signal != nil {
-			queues = max(queues, int64(signal.QueueBytes))
+		r := &cfg.Routes[i]
+		if r.Signal != nil {
+			limits[budget.Queues] = max(limits[budget.Queues], int64(r.Signal.QueueBytes))
+			queues = limits[budget.Queues]
+		}
+		if r.Idempotency != nil || r.Await != nil {
+			responses = limits[budget.Responses]
 		}
 	}
-	return budget.Limits{
-		budget.Bodies:    bodies,
-		budget.Requests:  memory / 8,
-		budget.Responses: min(memory/8, 2*bodies),
-		budget.Queues:    queues,
-	}
+	half := max((6*eighth-bodies-queues-responses)/2, eighth)
+	limits[budget.Requests], limits[budget.Connections] = half, half
+	return limits
 }
 
 // bufferBytes returns the limit on request bodies that cfg has in a process with that much memory.

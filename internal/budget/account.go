@@ -38,9 +38,10 @@ func (a *Account) Take(s Share, n int) error {
 	return s.NoRoom()
 }
 
-// TryTake is Take that neither waits nor evicts. It passes the limit only if the share is empty.
+// TryTake is Take that neither waits nor evicts. It passes the limit only if the
+// share is empty, and never passes a Take that waits.
 func (a *Account) TryTake(s Share, n int) bool {
-	return a.unlimited() || a.tryTake(s, int64(n), 0)
+	return a.unlimited() || a.budget.shares[s].waiting.Load() == 0 && a.tryTake(s, int64(n), 0)
 }
 
 func (a *Account) tryTake(s Share, n, own int64) bool {
@@ -94,6 +95,16 @@ func (a *Account) Give(s Share, n int) {
 	}
 }
 
+// Recount brings the count of one buffer, which is in memory already, up to date with its size.
+func (a *Account) Recount(s Share, counted *int, size int) {
+	if size > *counted {
+		a.Overdraw(s, size-*counted)
+	} else if size < *counted {
+		a.Give(s, *counted-size)
+	}
+	*counted = size
+}
+
 // Held returns what the account holds of s.
 func (a *Account) Held(s Share) int {
 	if a == nil {
@@ -121,7 +132,7 @@ func (a *Account) release(s Share, n int64) {
 	b := a.budget
 	sh := &b.shares[s]
 	sh.used.Add(-n)
-	if b.waiting.Load() == 0 && !a.evicted.Load() {
+	if sh.waiting.Load() == 0 && !a.evicted.Load() {
 		return
 	}
 	b.mu.Lock()

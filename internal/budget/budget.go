@@ -26,6 +26,8 @@ const (
 	Responses
 	// Queues holds the signals of all routes.
 	Queues
+	// Connections holds the clients' connections, idle or not.
+	Connections
 
 	numShares
 )
@@ -45,10 +47,11 @@ var shares = [numShares]struct {
 	name   string
 	noRoom error
 }{
-	Bodies:    {"bodies", noRoomError("request bodies fill limits.buffer_bytes")},
-	Requests:  {"requests", noRoomError("open requests fill their share of gw's memory")},
-	Responses: {"responses", noRoomError("kept responses fill their share of gw's memory")},
-	Queues:    {"queues", noRoomError("queued signals fill their share of gw's memory")},
+	Bodies:      {"bodies", noRoomError("request bodies fill limits.buffer_bytes")},
+	Requests:    {"requests", noRoomError("open requests fill their share of gw's memory")},
+	Responses:   {"responses", noRoomError("kept responses fill their share of gw's memory")},
+	Connections: {"connections", noRoomError("connections fill their share of gw's memory")},
+	Queues:      {"queues", noRoomError("queued signals fill their share of gw's memory")},
 }
 
 func (s Share) String() string { return shares[s].name }
@@ -60,9 +63,6 @@ func (s Share) NoRoom() error { return shares[s].noRoom }
 type Budget struct {
 	shares [numShares]share
 
-	// waiting counts the calls that wait for room. While it is 0, Give needs no lock.
-	waiting atomic.Int32
-
 	mu       sync.Mutex
 	watched  map[*Account]struct{} // those that have waited for their client
 	stalled  []*Account            // as of rankedAt, so some may have moved on; the slowest first
@@ -72,13 +72,12 @@ type Budget struct {
 type share struct {
 	used, max        atomic.Int64
 	evicted, refused atomic.Uint64
+	waiting          atomic.Int32 // calls that wait for room. While it is 0, Give needs no lock
 
 	// Guarded by Budget.mu.
 	leaving int64         // of used, by evicted accounts
 	stuck   int64         // of used, by accounts that wait for more
 	freed   chan struct{} // nil unless somebody waits
-
-	_ [8]byte // a cache line for each share
 }
 
 // Usage is the state of one share.

@@ -14,7 +14,7 @@ func (f ownerFunc) Evict() { f() }
 
 func limited(size int64) *Budget {
 	b := new(Budget)
-	b.SetLimits(Limits{size, size, size, size})
+	b.SetLimits(Limits{size, size, size, size, size})
 	return b
 }
 

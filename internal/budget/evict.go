@@ -79,8 +79,8 @@ func (b *Budget) Settle(s Share) bool {
 func (a *Account) awaitRoom(s Share, n int64) bool {
 	b := a.budget
 	sh := &b.shares[s]
-	b.waiting.Add(1)
-	defer b.waiting.Add(-1)
+	sh.waiting.Add(1)
+	defer sh.waiting.Add(-1)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	held := a.held[s].Load()
@@ -109,6 +109,13 @@ func (a *Account) awaitRoom(s Share, n int64) bool {
 		b.mu.Lock()
 	}
 	return true
+}
+
+// MakeRoom evicts stalled clients until n more bytes of s will fit, and does not wait for that.
+func (b *Budget) MakeRoom(s Share, n int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.makeRoom(s, int64(n), time.Now())
 }
 
 // makeRoom evicts stalled clients until n more bytes will fit when they have gone.

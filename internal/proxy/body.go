@@ -141,7 +141,7 @@ func (x *exchange) gather() outcome {
 	err := b.readAll(req.Upload)
 	x.overhead.uploading += time.Since(req.Start) - began
 	if err == nil {
-		req.EndUpload()
+		req.ReleaseBody()
 		err = b.join()
 	}
 	if err != nil {
@@ -230,6 +230,15 @@ func (b *requestBody) release() {
 	b.gathered.Release()
 	b.memory.Give(budget.Bodies, b.counted)
 	b.gathered, b.memory, b.counted = nil, nil, 0
+}
+
+// releaseSent frees a body that the endpoint has, so that a slow reader of the response does not keep it.
+func (x *exchange) releaseSent() {
+	if len(x.req.Body) > buffer.ReadSize && x.command.transaction.BodySent {
+		x.command.request.Body = nil
+		x.body.release()
+		x.req.ReleaseBody()
+	}
 }
 
 // releaseSignals ends the use of a body whose signals the outboxes have copied.

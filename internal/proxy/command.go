@@ -37,6 +37,7 @@ func (x *exchange) send(pool *upstream.Pool, maxAnswer int64, now time.Time) (*w
 	c.begun = true
 	transaction.Request, transaction.Caller, transaction.Silence, transaction.Timeout = &c.request, &x.recheck, settings.BodyTimeout, x.timeout
 	transaction.GiveUp, transaction.Descriptors = x.runtime.ShutdownDeadline.Done(), x
+	transaction.Memory = x.req.Memory
 	if x.grpc || string(c.request.Method) == http.MethodPost && grpc.HasWebContentType(c.request.Fields) {
 		// Nothing tells a unary call from a stream whose first message is an hour away.
 		transaction.Unbounded, transaction.Silence = true, settings.StreamIdleTimeout

@@ -33,6 +33,7 @@ func respond(x *exchange, resp *wire.Response, end outcome) outcome {
 	case resp.Tunnel != nil:
 		return x.tunnel(resp)
 	case !resp.Local:
+		x.releaseSent()
 		return x.write(resp, x.command.clientSilence, x.command.maxAnswer)
 	case resp.Body == nil:
 		x.compressed(resp, 0) // which, for HEAD, edits the head

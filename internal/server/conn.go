@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/http1"
 	"github.com/gw/gw/internal/proto/sock"
@@ -30,6 +31,7 @@ type conn struct {
 	peer     Peer
 	peerText [len("255.255.255.255")]byte
 
+	memory     budget.Account
 	in         http1.Reader
 	used       bool          // it has had a request
 	spareLines int           // since the last request

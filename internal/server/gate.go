@@ -219,6 +219,7 @@ func (g *Gate) nextClose() <-chan struct{} {
 // leave follows the close of a connection.
 func (g *Gate) leave(c *conn) {
 	g.markBusy(c)
+	c.memory.Close()
 	g.Open.Add(-1)
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -8,6 +8,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/http1"
 	"github.com/gw/gw/internal/proto/sock"
 	"github.com/gw/gw/internal/proto/wire"
@@ -35,6 +37,7 @@ const preface = "PRI * HTTP/2.0\r\n\r\n"
 // awaitHead returns the next head, which stays in c.in. It moves start past any
 // wait: a slow client's time must not be taken from the endpoint's.
 func (c *conn) awaitHead(settings *Settings, start *time.Time) ([]byte, error) {
+	defer func() { c.memory.Give(budget.Requests, c.memory.Held(budget.Requests)) }()
 	for waiting := false; ; {
 		head := c.in.Block()
 		switch {
@@ -59,13 +62,36 @@ func (c *conn) awaitHead(settings *Settings, start *time.Time) ([]byte, error) {
 			waiting = true
 			c.sock.ReadWithin(*start, settings.HeaderTimeout)
 		}
-		if err := c.in.Fill(c.stream); sock.IsTimeout(err) {
-			return nil, ErrSlow
-		} else if err != nil {
-			return nil, errLeft
+		if err := c.fillHead(); err != nil {
+			return nil, err
 		}
 		*start = time.Now()
 	}
+}
+
+// fillHead reads more of a head, which counts as a request from its first wait on.
+func (c *conn) fillHead() error {
+	size, before := max(c.in.Size(), buffer.ReadSize), len(c.in.Buffered())
+	if before == size {
+		size *= 2
+	}
+	if more := baseCost + size - c.memory.Held(budget.Requests); more > 0 {
+		if err := c.memory.Take(budget.Requests, more); err != nil {
+			return err
+		}
+	}
+	c.memory.BeginWait(time.Now())
+	err := c.in.FillUpTo(c.stream, size)
+	evicted := c.memory.EndWait(len(c.in.Buffered()) - before)
+	switch {
+	case evicted:
+		return ErrEvicted
+	case sock.IsTimeout(err):
+		return ErrSlow
+	case err != nil:
+		return errLeft
+	}
+	return nil
 }
 
 // maxSpareLines bounds the blank lines that pass as idle time between requests.

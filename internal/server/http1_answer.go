@@ -65,8 +65,37 @@ func (t *http1Request) appendHead(resp *wire.Response, hop http1.Hop, room int) 
 	t.out.B = http1.AppendResponse(t.out.B, resp, hop)
 }
 
-// Write is Client's.
+// Write implements Client. A small response that leaves in one write is not worth
+// the budget's lock. Any other is watched, so that a stalled reader can be evicted.
 func (t *http1Request) Write(p []byte, flush bool) error {
+	large := len(p) > buffer.CopySize
+	if !large && (!flush || !t.flushed && !holdsMessage(&t.memory)) {
+		t.flushed = t.flushed || flush
+		return t.write(p, flush)
+	}
+	for {
+		// In pieces, so that progress shows and no copy is large.
+		piece := p[:min(len(p), buffer.CopySize)]
+		p = p[len(piece):]
+		if err := t.writeWatched(piece); err != nil || len(p) == 0 {
+			return err
+		}
+	}
+}
+
+func (t *http1Request) writeWatched(p []byte) error {
+	t.writing.Store(true)
+	t.memory.BeginWait(time.Now())
+	err := t.write(p, true)
+	t.memory.EndWait(len(p))
+	if !t.writing.Swap(false) {
+		t.closing = true
+		return ErrEvicted
+	}
+	return err
+}
+
+func (t *http1Request) write(p []byte, flush bool) error {
 	switch {
 	case len(p) == 0 || t.head:
 	case t.chunked:

@@ -43,6 +43,9 @@ type http1State struct {
 	chunked        bool
 	closeDelimited bool // only a close ends the answer
 	ended          bool
+	flushed        bool // a part of the body has left
+	// writing is set during a write that the budget watches. Evict clears it as it stops that write.
+	writing atomic.Bool
 
 	// continueMu orders 100 Continue, which the uploading goroutine writes,
 	// against the handler's heads.
@@ -109,6 +112,9 @@ func (c *conn) answer(t *http1Request) connAction {
 
 func (t *http1Request) begin(head []byte) error {
 	c, req := t.conn, &t.req
+	if err := t.memory.Take(budget.Requests, requestCost(len(head))); err != nil {
+		return err
+	}
 	hop, err := t.parser.parse(req, head)
 	if err != nil {
 		if errors.Is(err, http1.ErrTooManyFields) {
@@ -203,6 +209,9 @@ func (t *http1Request) Next() ([]byte, error) {
 			if t.body.Ready() && t.body.Ended() {
 				t.consumed.Store(true)
 			}
+			if len(p) == 0 && t.consumed.Load() && len(t.body.Trailers()) == 0 {
+				t.releaseReadBuffer()
+			}
 			return p, err
 		}
 		t.sendContinue()
@@ -237,17 +246,22 @@ func (t *http1Request) fill() error {
 
 // countReadBuffer brings the account up to date with the size of the read buffer.
 func (t *http1Request) countReadBuffer() {
-	size := countedSize(t.conn.in.Size())
-	if size > t.readCounted {
-		t.memory.Overdraw(budget.Bodies, size-t.readCounted)
-	} else {
-		t.memory.Give(budget.Bodies, t.readCounted-size)
-	}
-	t.readCounted = size
+	t.memory.Recount(budget.Bodies, &t.readCounted, countedSize(t.conn.in.Size()))
+}
+
+// releaseReadBuffer follows the last use of the body.
+func (t *http1Request) releaseReadBuffer() {
+	t.conn.in.Shrink()
+	t.countReadBuffer()
 }
 
 // Evict implements budget.Owner.
-func (t *http1Request) Evict() { t.conn.sock.StopRead() }
+func (t *http1Request) Evict() {
+	t.conn.sock.StopRead()
+	if t.writing.Swap(false) {
+		t.conn.sock.StopWrite()
+	}
+}
 
 // sendContinue waits until the body is wanted, so that a refusal spares the upload.
 func (t *http1Request) sendContinue() {

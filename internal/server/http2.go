@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/h2"
 	"github.com/gw/gw/internal/proto/http1"
@@ -16,6 +17,8 @@ const (
 	// It takes sixteen stalled uploads to hold up the rest.
 	streamWindow, connWindow = 256 << 10, 4 << 20
 	windowStep               = streamWindow / 4
+	// maxStreamWindow is what a stream's window can grow to: 20 MiB a second at a round trip of 100 ms.
+	maxStreamWindow = 2 << 20
 	// leastFatalHead is the smallest head that ends its connection. Below it, and
 	// below four times max_header_bytes, a head that is too large gets 431.
 	leastFatalHead = 128 << 10
@@ -103,17 +106,29 @@ func (h *http2Conn) read() {
 			now = time.Now()
 		}
 		h.sock.ReadWithin(now, parkAfter)
-		err := h.in.Fill(h.stream)
+		err := h.fill()
 		if err != nil && (!sock.IsTimeout(err) || h.sock.Stopped()) {
 			break
 		}
 		if err != nil && len(h.in.Buffered()) == 0 {
 			h.in.Release()
+			h.memory.Recount(budget.Connections, &h.inCounted, 0)
 			go h.runReader()
 			return
 		}
 	}
 	h.finish()
+}
+
+// fill reads once. Beyond what a frame needs, the buffer grows only while the budget has bytes to spare.
+func (h *http2Conn) fill() error {
+	size := buffer.ReadSize
+	if more := buffer.CopySize - h.inCounted; h.in.Full() && more > 0 && h.memory.TakeSpare(budget.Connections, more) {
+		size, h.inCounted = buffer.CopySize, buffer.CopySize
+	}
+	err := h.in.FillUpTo(h.stream, size)
+	h.memory.Recount(budget.Connections, &h.inCounted, countedSize(h.in.Size()))
+	return err
 }
 
 // readAfterIdle waits for the next frame on a fresh, small stack and with no buffer.

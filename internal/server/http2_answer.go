@@ -4,7 +4,6 @@ import (
 	"net"
 	"time"
 
-	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/h2"
 	"github.com/gw/gw/internal/proto/wire"
@@ -71,7 +70,7 @@ func (r *http2Request) awaitRoom() bool {
 	h := r.conn
 	for r.err == nil && len(h.out.Bytes()) >= maxOutHeads {
 		h.flush()
-		r.handlerWake.wait(&h.mu)
+		r.awaitReader(noLimit)
 	}
 	return r.err == nil
 }
@@ -152,16 +151,13 @@ func (r *http2Request) awaitSent() {
 	}
 }
 
-// awaitReader waits for the client to take more of the answer, and reports whether
-// there was news within d. The request's body stays in memory meanwhile, so the
-// budget may evict a stalled reader as it does a stalled upload.
+// awaitReader waits for the client to take more of the response, and reports whether
+// there was news within d. The budget may evict a stalled reader as it does a stalled upload.
 func (r *http2Request) awaitReader(d time.Duration) bool {
-	counted, left := r.memory.Held(budget.Bodies)+r.memory.Held(budget.Responses) > 0, len(r.unsent)
-	if counted {
-		r.memory.BeginWait(time.Now())
-	}
+	left := len(r.unsent)
+	r.memory.BeginWait(time.Now())
 	woken := r.handlerWake.waitFor(&r.conn.mu, d)
-	if counted && r.memory.EndWait(left-len(r.unsent)) {
+	if r.memory.EndWait(left - len(r.unsent)) {
 		r.reset(h2.CodeCancel)
 		return true
 	}

@@ -3,6 +3,8 @@ package server
 import (
 	"bytes"
 
+	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/h2"
 	"github.com/gw/gw/internal/proto/http1"
 	"github.com/gw/gw/internal/proto/wire"
@@ -11,6 +13,9 @@ import (
 // lineOverhead is what a field counts against max_header_bytes beyond its name and
 // value. It is that of an HTTP/1.1 line, so that both versions take the same heads.
 const lineOverhead = len(": \r\n")
+
+// keptOfRefused is how much of a refused request's method, host and target stays for the log.
+const keptOfRefused = 1 << 10
 
 // parse fills req from the decoded head. A violation makes the request malformed
 // (RFC 9113, section 8.1.1). What only gw refuses is req.Fault, and gets an answer.
@@ -46,7 +51,20 @@ func (r *http2Request) parse() *h2.Violation {
 			req.Fault = checkPseudo(req, scheme)
 		}
 	}
+	if req.Fault != nil && head.Size > buffer.ReadSize {
+		r.dropHead()
+	}
 	return nil
+}
+
+// dropHead keeps of a refused head only what the log shows. A few bytes of HPACK
+// can unpack to a large one, and its response may wait long for a window.
+func (r *http2Request) dropHead() {
+	req := &r.req
+	for _, part := range [...]*[]byte{&req.Method, &req.Host, &req.Target} {
+		*part = bytes.Clone((*part)[:min(len(*part), keptOfRefused)])
+	}
+	req.Fields, r.head = nil, h2.Block{}
 }
 
 // takePseudo takes the pseudo-headers off the front (RFC 9113, section 8.3.1).
@@ -161,6 +179,8 @@ func (r *http2Request) onTrailers(endsStream bool) *h2.Violation {
 		return block.Flaw
 	case block.TooLarge || size > r.conn.server.Settings().MaxHeaderBytes || len(block.Fields) > http1.MaxFields:
 		return errTrailerSize
+	case block.Size > buffer.ReadSize && !r.memory.TryTake(budget.Requests, headCopies*block.Size):
+		return errNoHeadMemory
 	}
 	kept := block.Fields[:0]
 	for _, f := range block.Fields {

@@ -3,6 +3,8 @@ package server
 import (
 	"time"
 
+	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/h2"
 )
 
@@ -11,6 +13,8 @@ var (
 	errCircular     = &h2.Violation{Code: h2.CodeProtocol, What: "a stream that depends on itself"}
 	errStreamClosed = &h2.Violation{Code: h2.CodeStreamClosed, What: "a frame on a stream that it had ended"}
 	errStreamLimit  = &h2.Violation{Code: h2.CodeRefused, What: "more streams than max_streams"}
+	errNoMemory     = &h2.Violation{Code: h2.CodeRefused, What: "a request for which gw has no memory"}
+	errNoHeadMemory = &h2.Violation{Code: h2.CodeCalm, What: "a large head or trailers for which gw has no memory"}
 )
 
 // http2Input is the reader's part of a connection.
@@ -20,6 +24,9 @@ type http2Input struct {
 	lastBurst         int       // the requests that it brought, which the next likely does too
 	decoder           h2.Decoder
 	receiveWindow     h2.ReceiveWindow
+	windowDebt        int // by which receiveWindow is larger than its open streams justify
+	fragmentsCounted  int // of the decoder, in memory
+	inCounted         int // of the read buffer, in memory
 
 	lastSeen, lastAccepted uint32 // stream ids
 	// lastDropped is the highest stream that gw has reset or ignored. Up to it, a
@@ -178,9 +185,13 @@ func (h *http2Conn) onFragment(f *h2.Frame) *h2.Violation {
 		h.overhead.spend()
 	}
 	src, whole, v := h.decoder.Gather(f)
-	if !whole {
+	if v != nil {
 		return v
 	}
+	if !whole {
+		return h.countFragment(f.Size)
+	}
+	h.memory.Recount(budget.Connections, &h.fragmentsCounted, 0)
 	h.headBy = time.Time{}
 	if f.Stream > h.lastSeen {
 		return h.onHead(f.Stream, src)
@@ -191,7 +202,11 @@ func (h *http2Conn) onFragment(f *h2.Frame) *h2.Violation {
 		if v := h.decoder.Decode(&r.trailers, src); v != nil {
 			return v
 		}
-		h.reject(r, r.onTrailers(h.decoder.EndsStream()))
+		v := r.onTrailers(h.decoder.EndsStream())
+		if v != nil {
+			r.trailers.Reset()
+		}
+		h.reject(r, v)
 		return nil
 	case r != nil:
 		h.reject(r, errStreamClosed)
@@ -222,6 +237,9 @@ func (h *http2Conn) admitStream(r *http2Request, v *h2.Violation) {
 	if v == nil && len(h.streams) >= h.maxStreams {
 		v = errStreamLimit
 	}
+	if v == nil && !r.count() {
+		v = errNoMemory
+	}
 	switch {
 	case h.drain == refusing:
 		h.lastDropped = r.id // GOAWAY has told the client
@@ -236,6 +254,33 @@ func (h *http2Conn) admitStream(r *http2Request, v *h2.Violation) {
 		h.streams.Add(r.id, r)
 		h.queued = append(h.queued, r)
 	}
+}
+
+// count takes what the request costs, and reports whether it may start. The reader
+// cannot wait for room. The worker of a connection's only request can, if its head
+// is small; the client of any other is told that it may try again.
+func (r *http2Request) count() bool {
+	h, cost := r.conn, requestCost(r.head.Size)
+	if r.memory.TryTake(budget.Requests, cost) {
+		return true
+	}
+	if h.running == 0 && len(h.queued) == 0 && r.head.Size <= buffer.ReadSize {
+		r.unpaid = cost
+		return true
+	}
+	h.server.Gate.Budget.CountRefusal(budget.Requests)
+	h.server.Gate.Budget.MakeRoom(budget.Requests, cost)
+	return false
+}
+
+// countFragment counts a head or trailers that are arriving in several frames.
+func (h *http2Conn) countFragment(size int) *h2.Violation {
+	if !h.memory.TryTake(budget.Connections, 2*size) { // their buffer doubles
+		h.server.Gate.Budget.CountRefusal(budget.Connections)
+		return errNoHeadMemory
+	}
+	h.fragmentsCounted += 2 * size
+	return nil
 }
 
 func (h *http2Conn) onSettings(payload []byte) *h2.Violation {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,7 @@ type http2Request struct {
 type http2Stream struct {
 	id       uint32
 	opened   time.Time
+	unpaid   int           // what it must still take of budget.Requests
 	started  bool          // its worker runs
 	follower *http2Request // came in the same read, and is for this one to start
 	// The stream closes when both sides have ended, or with err.
@@ -50,6 +52,12 @@ type http2Stream struct {
 func (r *http2Request) serve() (trusted bool) {
 	h, req := r.conn, &r.req
 	req.Start, req.Settings = time.Now(), h.server.Settings()
+	if r.unpaid > 0 {
+		h.mu.Unlock()
+		err := r.memory.Take(budget.Requests, r.unpaid)
+		h.mu.Lock()
+		req.Fault = cmp.Or(req.Fault, err)
+	}
 	if req.Fault == nil {
 		r.offerBody()
 	}

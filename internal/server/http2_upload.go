@@ -23,6 +23,8 @@ type http2Upload struct {
 	arrived          *buffer.Buffer // not yet taken
 	lent             *buffer.Buffer // last taken
 	receiveWindow    h2.ReceiveWindow
+	grownBy          int   // of receiveWindow, beyond streamWindow
+	grownAt          int64 // received, when it last grew
 
 	grpc        bool
 	continueDue bool
@@ -87,6 +89,7 @@ func (r *http2Request) dropArrived() {
 }
 
 func (r *http2Request) releaseBody() {
+	r.shrinkWindow()
 	r.dropArrived()
 	r.release(&r.lent)
 }
@@ -95,6 +98,7 @@ func (r *http2Request) releaseBody() {
 // is left to the collector.
 func (r *http2Request) abandonBody() {
 	r.interrupted = true
+	r.shrinkWindow()
 	r.dropArrived()
 	r.lent = nil
 	r.memory.Close()
@@ -110,8 +114,33 @@ func (r *http2Request) credit(n int) {
 	}
 }
 
+// growWindow doubles the window of an upload that keeps its handler waiting though
+// it flows, as one from far away does. The budget must have the bytes to spare.
+// A gRPC stream would keep them for days.
+func (r *http2Request) growWindow() {
+	window := streamWindow + r.grownBy
+	if r.grpc || window >= maxStreamWindow || r.received-r.grownAt < int64(window/2) {
+		return
+	}
+	r.grownAt = r.received
+	if r.memory.TakeSpare(budget.Bodies, window) {
+		r.grownBy += window
+		r.credit(window)
+	}
+}
+
+// shrinkWindow follows the end of an upload. A window cannot be taken back, so the
+// connection's next credits pay for it.
+func (r *http2Request) shrinkWindow() {
+	r.conn.windowDebt += r.grownBy
+	r.memory.Give(budget.Bodies, r.grownBy)
+	r.grownBy = 0
+}
+
 func (h *http2Conn) creditConn(n int) {
-	if increment := h.receiveWindow.Release(n); increment > 0 {
+	paid := min(n, h.windowDebt)
+	h.windowDebt -= paid
+	if increment := h.receiveWindow.Release(n - paid); increment > 0 {
 		h.sendWords(h2.FrameWindowUpdate, 0, increment)
 	}
 }
@@ -158,6 +187,7 @@ func (r *http2Request) onEnd() *h2.Violation {
 		r.interrupted = true
 	}
 	r.clientEnded = true
+	r.shrinkWindow()
 	r.closeIfEnded()
 	r.uploadWake.notify()
 	return nil
@@ -198,6 +228,7 @@ func (r *http2Request) Next() ([]byte, error) {
 			return nil, io.EOF
 		}
 		r.sendContinue()
+		r.growWindow()
 		r.answerMoved = false
 		if err := r.awaitData(silence); err != nil {
 			return nil, err
@@ -206,7 +237,8 @@ func (r *http2Request) Next() ([]byte, error) {
 }
 
 func (r *http2Request) awaitData(silence time.Duration) error {
-	counted, before := r.memory.Held(budget.Bodies) > 0, r.received
+	// A gRPC stream may pause, and has only stalled in the middle of a large message.
+	counted, before := !r.grpc || r.memory.Held(budget.Bodies) > 0, r.received
 	if counted {
 		r.memory.BeginWait(time.Now())
 	}

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/h2"
 )
@@ -66,7 +67,12 @@ func (h *http2Conn) write() {
 		h.gather()
 		out := h.takeOut()
 		h.mu.Unlock()
+		counted := 2 * countedSize(cap(out.B)) // as much again may gather behind a write that blocks
+		if counted > 0 {
+			h.memory.Overdraw(budget.Connections, counted)
+		}
 		_, err := h.stream.Write(out.B)
+		h.memory.Give(budget.Connections, counted)
 		out.Release()
 		h.mu.Lock()
 		if err != nil {

@@ -55,12 +55,17 @@ type Request struct {
 	Memory *budget.Account
 }
 
-// EndUpload says that the handler has copied the whole upload, and needs neither
-// its last piece nor its trailers any more.
-func (r *Request) EndUpload() {
-	if t, ok := r.Client.(*http1Request); ok {
-		t.conn.in.Shrink()
-		t.countReadBuffer()
+// ReleaseBody says that the whole body has been read, and that nothing uses Body,
+// the upload's last piece or its trailers any more.
+func (r *Request) ReleaseBody() {
+	r.Body = nil
+	switch client := r.Client.(type) {
+	case *http1Request:
+		client.releaseReadBuffer()
+	case *http2Request:
+		client.conn.mu.Lock()
+		defer client.conn.mu.Unlock()
+		client.release(&client.lent)
 	}
 }
 

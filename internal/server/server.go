@@ -76,13 +76,14 @@ func (s *Server) accept() {
 }
 
 func (s *Server) start(raw net.Conn) {
-	if s.Gate.Open.Add(1) > s.Gate.Max.Load() {
+	c := &conn{server: s}
+	if s.Gate.Open.Add(1) > s.Gate.Max.Load() || !s.Gate.admitConn(c, s.Settings()) {
 		s.Gate.Open.Add(-1)
 		s.Gate.Refused.Add(1)
 		_ = raw.Close()
 		return
 	}
-	c := &conn{server: s, sock: sock.Wrap(raw)}
+	c.sock = sock.Wrap(raw)
 	c.peer.conn = c
 	s.running.Add(1)
 	s.mu.Lock()

@@ -33,10 +33,11 @@ type race struct {
 	won    bool                      // that answer is good
 }
 
-// mayHedge reports whether a first attempt may get a second beside it.
+// mayHedge reports whether a first attempt may get a second beside it. Only a safe
+// method may: the loser of a write could reach its endpoint after a later write, and undo that.
 func (c *command) mayHedge() bool {
 	r := c.Request
-	return c.cfg.Retry.Hedge > 0 && c.Attempts == 0 && c.safeToRepeat() &&
+	return c.cfg.Retry.Hedge > 0 && c.Attempts == 0 && r.Safe() && c.safeToRepeat() &&
 		r.Upload == nil && len(r.Upgrade) == 0 && !c.Unbounded && !c.bound && c.Login == wire.NoLogin
 }
 
@@ -83,7 +84,7 @@ func (h *hedge) run() {
 	h.first.Value().hedges.Add(1)
 
 	request := h.request
-	c.Transaction = &Transaction{Call: wire.Call{Request: &request, GiveUp: first.GiveUp, Silence: h.silence, Cancel: &h.cancelSecond}}
+	c.Transaction = &Transaction{Call: wire.Call{Request: &request, Memory: first.Memory, GiveUp: first.GiveUp, Silence: h.silence, Cancel: &h.cancelSecond}}
 	c.Tracer, c.Attempts = first.Tracer, 1
 	h.second, h.other = c.Transaction, k.Endpoint
 	_, err := c.attempt(c.usePick(k), c.now, c.setDeadline())
@@ -142,7 +143,7 @@ func (h *hedge) await(caller wire.Caller) {
 // adopt makes the open answer of a second attempt the transaction's own.
 func (t *Transaction) adopt(second *Transaction) {
 	second.Caller = t.Caller
-	t.Response = second.Response
+	t.Response, t.BodySent = second.Response, second.BodySent
 	t.Response.Body = &adoptedBody{Download: second.Response.Body, owner: t, call: &second.Call}
 	t.current, t.pick, t.faulted = second.current, second.pick, second.faulted
 	t.Endpoint, t.Answered, t.GRPCStatus = second.Endpoint, second.Answered, second.GRPCStatus

@@ -107,3 +107,13 @@ func TestHedgesThatRaceTheAnswerMixNothingUp(t *testing.T) {
 	}
 	callers.Wait()
 }
+
+func TestWriteIsNeverHedged(t *testing.T) {
+	slow := func(http.ResponseWriter, *http.Request) { <-time.After(20 * ms) }
+	cfg := hedged(time.Microsecond)
+	cfg.Retry.NonIdempotent = true
+	p := start(t, cfg, serve(t, slow).addr, serve(t, slow).addr)
+	for _, method := range []string{"PUT", "DELETE", "POST"} {
+		same(t, "attempts of "+method, p.ask(method).is(t, 200, "").Attempts, 1)
+	}
+}

@@ -6,6 +6,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/gw/gw/internal/budget"
 )
 
 // Tick is the longest that a wait for an endpoint lasts before it looks
@@ -70,6 +72,8 @@ type Call struct {
 	Caller  Caller // nil when nobody can leave
 	// Descriptors is nil for a call that may use the reserve.
 	Descriptors Descriptors
+	// Memory, unless nil, counts the buffers of a large response in budget.Requests.
+	Memory *budget.Account
 	// GiveUp, once closed, ends an upload that has outlasted its answer. The
 	// caller's leaving must not: it may have sent everything and been told yes.
 	GiveUp <-chan struct{}
@@ -93,6 +97,8 @@ type Call struct {
 	Response Response
 	// Sent is set when the attempt may have reached the endpoint.
 	Sent bool
+	// BodySent is set with Response if the attempt has no more use for Request.Body.
+	BodySent bool
 	// Queued is how long the attempt waited in gw's own line for a connection.
 	Queued time.Duration
 

@@ -8,10 +8,17 @@ func (r *Request) Idempotent() bool {
 		return false
 	}
 	switch string(r.Method) {
-	case "GET", "HEAD", "OPTIONS", "TRACE", "QUERY":
-		return true
 	case "PUT", "DELETE":
 		return !r.conditional()
+	}
+	return r.Safe()
+}
+
+// Safe reports whether the method only reads (RFC 9110, section 9.2.1).
+func (r *Request) Safe() bool {
+	switch string(r.Method) {
+	case "GET", "HEAD", "OPTIONS", "TRACE", "QUERY":
+		return true
 	}
 	return false
 }

@@ -23,7 +23,7 @@ type Options struct {
 	Connect          time.Duration
 	TTL              time.Duration // 0: connections do not age
 	Idle             time.Duration
-	Size             int // most connections, upgrades aside
+	Size             int // most connections, upgrades and streams aside
 	// WaitRoom counts down as calls wait for a connection; at 0 a call fails
 	// with wire.ErrBusy. The endpoints of a pool share it. Nil is no bound.
 	WaitRoom *atomic.Int64
@@ -240,7 +240,7 @@ func (c *Client) Overloaded(now time.Time) bool {
 	return c.http1Conns.overloaded(now) || c.shared != nil && c.shared.Overloaded(now)
 }
 
-// Conns counts the open connections, upgrades aside.
+// Conns counts the open connections, upgrades and streams aside.
 func (c *Client) Conns() int {
 	n := c.http1Conns.count()
 	if c.shared != nil {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/http1"
 	"github.com/gw/gw/internal/proto/sock"
@@ -40,6 +41,10 @@ type conn struct {
 	body     http1.Body
 	lastSize int // of the last answer: the next likely needs as much room
 	reusable bool
+	readSize int // what the budget lets in grow to
+	counted  int // for that, in call.Memory
+	// placeless is set while it carries a stream, and does not count in pool_size.
+	placeless bool
 
 	uploading bool
 	uploaded  chan error
@@ -47,7 +52,8 @@ type conn struct {
 }
 
 func (c *conn) roundTrip(call *wire.Call, now time.Time) error {
-	c.call, c.reusable = call, true
+	c.call, c.reusable, c.readSize = call, true, buffer.ReadSize
+	c.growBuffer(c.lastSize)
 	c.sock.ReadWithin(now, call.Wake(now).Sub(now))
 	err := call.Cancel.Watch(c)
 	if err == nil {
@@ -62,6 +68,33 @@ func (c *conn) roundTrip(call *wire.Call, now time.Time) error {
 	if err != nil {
 		c.reusable = false
 		c.Close()
+		return err
+	}
+	call.BodySent = !c.uploading || len(c.uploaded) > 0
+	return nil
+}
+
+// growBuffer lets the read buffer take size bytes, if the budget has them to spare.
+// It counts twice that, since a response is often copied on its way out.
+func (c *conn) growBuffer(size int) {
+	if size <= c.readSize {
+		return
+	}
+	size = buffer.Size(size)
+	if c.call.Memory.TakeSpare(budget.Requests, 2*size-c.counted) {
+		c.readSize, c.counted = size, 2*size
+	}
+}
+
+// fill reads once. A read that filled the buffer suggests that more is waiting.
+func (c *conn) fill() error {
+	if c.in.Full() {
+		c.growBuffer(buffer.CopySize)
+	}
+	err := c.in.FillUpTo(c.stream, c.readSize)
+	if size := c.in.Size(); size > c.readSize { // a head or trailers needed it
+		c.readSize = size
+		c.call.Memory.Recount(budget.Requests, &c.counted, 2*size)
 	}
 	return err
 }
@@ -121,7 +154,7 @@ func (c *conn) send(now time.Time) error {
 }
 
 // Room is sock.Destination's.
-func (c *conn) Room() []byte { return c.in.Room(max(buffer.ReadSize, c.lastSize)) }
+func (c *conn) Room() []byte { return c.in.Room(c.readSize) }
 
 func (c *conn) readHead() error {
 	resp := &c.call.Response
@@ -160,7 +193,7 @@ func (c *conn) awaitHead() ([]byte, error) {
 		if head != nil {
 			return head, nil
 		}
-		switch err := c.in.Fill(c.stream); {
+		switch err := c.fill(); {
 		case sock.IsTimeout(err):
 			now := time.Now()
 			if err := c.call.CheckHead(now); err != nil {
@@ -200,6 +233,9 @@ func (c *conn) startBody(hop http1.Hop, headSize int) {
 	}
 	c.body.Start(&c.in, hop.Length, hop.Chunked, wire.MaxResponseHead)
 	c.body.DropTrailers(hop.HopTrailers)
+	if hop.Length == wire.Unknown && isSubscription(c.call.Request, resp) {
+		c.leavePlace()
+	}
 	c.lastSize = 0
 	if hop.Length <= int64(buffer.CopySize) {
 		c.lastSize = headSize + int(hop.Length)
@@ -216,7 +252,7 @@ func (c *conn) Next() ([]byte, error) {
 		if err := c.waitOn(&since); err != nil {
 			return nil, err
 		}
-		switch err := c.in.Fill(c.stream); {
+		switch err := c.fill(); {
 		case errors.Is(err, io.EOF):
 			return nil, c.body.Closed()
 		case err != nil && !sock.IsTimeout(err):
@@ -232,6 +268,9 @@ func (c *conn) waitOn(since *time.Time) error {
 		*since = now
 	} else if err := c.call.CheckBody(now, *since); err != nil {
 		return err
+	}
+	if now.Sub(*since) >= streamQuiet && c.call.Response.Length == wire.Unknown {
+		c.leavePlace()
 	}
 	c.sock.ReadWithin(now, min(wire.Tick, c.call.Silence))
 	return nil
@@ -251,9 +290,13 @@ func (c *conn) Close() {
 		c.joinUpload()
 	}
 	c.in.Release()
+	c.call.Memory.Recount(budget.Requests, &c.counted, 0)
 	c.call = nil
+	if c.placeless && c.reusable {
+		c.placeless = !c.pool.takeFreeSlot()
+	}
 	switch {
-	case !c.reusable || c.pool == nil:
+	case !c.reusable || c.pool == nil || c.placeless:
 		c.discard()
 	case c.pin == nil:
 		c.pool.put(c)
@@ -268,7 +311,7 @@ func (c *conn) discard() {
 		c.pin.end()
 		c.pool.removePin(c.pin)
 	}
-	if c.pool != nil {
+	if c.pool != nil && !c.placeless {
 		c.pool.freeSlot()
 	}
 }

@@ -95,6 +95,17 @@ func (p *connPool) freeSlot() {
 	}
 }
 
+// takeFreeSlot takes a place for a connection that had left its own, if one is free.
+func (p *connPool) takeFreeSlot() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.taken >= p.opts.Size {
+		return false
+	}
+	p.taken++
+	return true
+}
+
 func (p *connPool) scheduleReap() {
 	every := p.opts.Idle
 	if p.opts.TTL > 0 {

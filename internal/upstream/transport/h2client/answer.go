@@ -139,6 +139,7 @@ func (s *stream) onData(f *h2.Frame) *h2.Violation {
 	}
 	if len(f.Payload) > 0 {
 		s.arrived = s.arrived.Append(f.Payload)
+		s.countBuffers()
 	}
 	if f.Has(h2.FlagEndStream) {
 		return s.onEnd()

@@ -26,9 +26,7 @@ type Options struct {
 	Connect time.Duration
 	TTL     time.Duration // less up to 20% jitter; 0: connections do not age
 	Idle    time.Duration // 0: idle connections stay
-	// Size is the most connections that take new streams; 0 is no bound. One
-	// that only finishes its streams is not counted, or a single long stream
-	// could shut the endpoint.
+	// Size is the most connections, with those that only finish their streams; 0 is no bound.
 	Size int
 	// WaitRoom counts down as calls wait with no dial under way; at 0 a call
 	// fails with wire.ErrBusy. Nil is no bound.
@@ -100,7 +98,7 @@ func (c *Client) RoundTrip(call *wire.Call, now time.Time) error {
 	if err != nil && s.asksForHTTP1() {
 		err = s.rewind()
 	}
-	call.Sent = s.sent
+	call.Sent, call.BodySent = s.sent, len(s.pending) == 0
 	call.Queued += s.queued
 	c.mu.Unlock()
 	if cancelled := call.Cancel.Watch(nil); cancelled != nil {
@@ -129,7 +127,7 @@ func (c *Client) RoundTrip(call *wire.Call, now time.Time) error {
 // it is not needed.
 func (c *Client) Adopt(nc net.Conn) {
 	c.mu.Lock()
-	needed := !c.closed && !c.dialing && c.live() == 0
+	needed := !c.closed && !c.dialing && c.live() == 0 && len(c.conns) < c.opts.Size
 	if needed {
 		c.dialing = true
 		c.start(nc, time.Now().Add(c.opts.Connect))

@@ -127,7 +127,7 @@ func TestOtherProtocolsAreNamed(t *testing.T) {
 }
 
 func TestGoAwayMovesOnlyUnprocessedStreams(t *testing.T) {
-	scripted(t, Options{Size: 1}, func(r *rig) {
+	scripted(t, Options{Size: 2}, func(r *rig) {
 		kept, moved := r.start(newCall("POST", "/", "a")), r.start(newCall("POST", "/", "b"))
 		old := r.accept()
 		old.WriteGoAway(h2.MaxUint31, http2.ErrCodeNo, nil)
@@ -139,6 +139,22 @@ func TestGoAwayMovesOnlyUnprocessedStreams(t *testing.T) {
 		r.wantBody(kept, "A")
 		r.wantBody(moved, "B")
 		r.wantConns(1)
+	})
+}
+
+func TestRetiringConnectionKeepsItsPlace(t *testing.T) {
+	scripted(t, Options{Size: 1}, func(r *rig) {
+		kept := r.start(get())
+		old := r.accept()
+		old.WriteGoAway(1, http2.ErrCodeNo, nil)
+		r.wantConns(1)
+		waiting := r.start(get())
+		r.wantConns(1)
+		old.answer(1, "A")
+		r.wantBody(kept, "A")
+		next := r.accept()
+		next.answer(next.request(), "B")
+		r.wantBody(waiting, "B")
 	})
 }
 

@@ -33,6 +33,9 @@ func (c *Client) live() (n int) {
 	return n
 }
 
+// canSpareOne reports whether new streams would still have somewhere to go if a connection retired.
+func (c *Client) canSpareOne() bool { return len(c.conns) < c.opts.Size || c.live() > 1 }
+
 // pick returns the oldest connection with room for s, or nil. Filling one
 // before the next makes the largest writes and lets the spare ones idle out.
 func (c *Client) pick(s *stream) *conn {
@@ -41,7 +44,7 @@ func (c *Client) pick(s *stream) *conn {
 			return cn
 		}
 	}
-	if s.refuser != nil && s.refuser.hasRoom(s) && c.live() >= c.opts.Size {
+	if s.refuser != nil && s.refuser.hasRoom(s) && len(c.conns) >= c.opts.Size {
 		return s.refuser
 	}
 	return nil
@@ -70,7 +73,7 @@ func (c *Client) dispatch() {
 			c.timer.Stop()
 			c.sweepAt = never
 		}
-	case !c.dialing && !paused && c.live() < c.opts.Size:
+	case !c.dialing && !paused && len(c.conns) < c.opts.Size:
 		c.dialing = true
 		go c.dial()
 	}

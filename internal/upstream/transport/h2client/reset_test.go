@@ -20,7 +20,7 @@ func (r *rig) startDoomed(n int) (calls []<-chan result) {
 }
 
 func TestResetsStayUnderNettysLimit(t *testing.T) {
-	scripted(t, Options{Size: 1}, func(r *rig) {
+	scripted(t, Options{Size: 2}, func(r *rig) {
 		neighbour := r.start(get())
 		p := r.accept()
 		for _, done := range r.startDoomed(300) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/h2"
 	"github.com/gw/gw/internal/proto/wire"
@@ -75,6 +76,7 @@ type exchange struct {
 	empty            bool           // it has a body, of a declared length of 0
 	ended            bool           // it is whole
 	arrived, lent    *buffer.Buffer // not yet taken by Next; last returned by Next
+	counted          int            // of those, in Call.Memory
 	recvWindow       h2.ReceiveWindow
 }
 
@@ -205,6 +207,7 @@ func (s *stream) Next() ([]byte, error) {
 	defer s.client.mu.Unlock()
 	s.lent.Release()
 	s.lent = nil
+	s.countBuffers()
 	if !s.ready() {
 		s.awaitBody()
 	}
@@ -219,6 +222,12 @@ func (s *stream) Next() ([]byte, error) {
 		return nil, io.EOF
 	}
 	return nil, s.err
+}
+
+// countBuffers counts what waits for the client, beyond what any request costs.
+func (s *stream) countBuffers() {
+	size := cap(s.arrived.Bytes()) + cap(s.lent.Bytes())
+	s.call.Memory.Recount(budget.Requests, &s.counted, max(size-buffer.ReadSize, 0))
 }
 
 func (s *stream) awaitBody() {
@@ -262,6 +271,7 @@ func (s *stream) Close() {
 	}
 	c.mu.Unlock()
 
+	s.call.Memory.Give(budget.Requests, s.counted)
 	s.arrived.Release()
 	s.lent.Release()
 	s.kept.Release()

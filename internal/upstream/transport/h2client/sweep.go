@@ -128,7 +128,8 @@ func (cn *conn) tend(now time.Duration) time.Duration {
 		next = min(next, after(cn.busyAt, idle))
 	}
 	if next <= now {
-		cn.retired, next = true, never
+		// One long stream must not shut the endpoint, so age alone waits for a replacement.
+		cn.retired, next = cn.retired || !busy || cn.client.canSpareOne(), never
 	}
 	if busy || cn.pinging {
 		next = min(next, now+sweepEvery)
