@@ -39,6 +39,9 @@ type Config struct {
 	Pools map[string]Pool `key:"pools"`
 	// Routes match requests.
 	Routes []Route `key:"routes"`
+
+	// Sources are the files that this config was read from, so that no files route serves them.
+	Sources []string
 }
 
 // Admin is the port for metrics, health and the status page.

@@ -23,6 +23,8 @@ func (c *Config) Warnings() []Warning {
 		w.cors(key+".cors", route.CORS)
 		w.responseHeaders(key+".response_headers", route.ResponseHeaders)
 	}
+	w.servedSecrets(c)
+	w.hiddenSignIn(c)
 	return w.warnings
 }
 

@@ -27,3 +27,28 @@ func TestWarnings(t *testing.T) {
 		}
 	}
 }
+
+func TestWarningsAboutSeveralRoutes(t *testing.T) {
+	signIn, guard := Route{Path: "/oauth2", Pool: "sso"}, &ForwardAuth{Pool: "sso"}
+	tokens := Route{Bearer: &Bearer{File: "/srv/conf/tokens"}, ErrorPages: map[string]string{"404": "/srv/www/404.html"}}
+	for name, tc := range map[string]struct {
+		routes []Route
+		want   string
+	}{
+		"no hosts":           {[]Route{signIn, {ForwardAuth: guard}}, ""},
+		"a host hides it":    {[]Route{signIn, {Host: "a.test", ForwardAuth: guard}}, "routes[1].forward_auth"},
+		"both have the host": {[]Route{signIn, {Host: "A.test", Path: "/oauth2", Pool: "sso"}, {Host: "a.test", ForwardAuth: guard}}, ""},
+		"another path":       {[]Route{signIn, {Host: "a.test", Path: "/o", ForwardAuth: guard}}, ""},
+		"a served secret":    {[]Route{tokens, {Files: &Files{Dir: "/srv"}}}, "routes[1].files.dir"},
+		"an error page":      {[]Route{tokens, {Files: &Files{Dir: "/srv/www"}}}, ""},
+		"another subfolder":  {[]Route{tokens, {Path: "/con", Files: &Files{Dir: "/srv"}}}, ""},
+	} {
+		got := ""
+		for _, w := range (&Config{Routes: tc.routes}).Warnings() {
+			got += w.Key
+		}
+		if got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}

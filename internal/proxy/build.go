@@ -41,15 +41,13 @@ type builder struct {
 	poolNames      map[string]bool
 	replyAddresses map[string]*replyAddress // by route
 	pageFiles      map[string][]byte        // by path
-	// endpointNames has those of the pools that rewrite_location needs.
-	endpointNames map[string]endpointNames
 }
 
 // Build reads the files that the routes and pools of a valid config name, and
 // declares what must run for them in parts. It starts nothing. The routes may
 // serve once parts is installed, if no fault was added.
 func Build(cfg *config.Config, runtime *Runtime, parts *lifecycle.Set, faults *Faults) *Routes {
-	b := &builder{cfg: cfg, runtime: runtime, parts: parts, faults: faults, poolNames: map[string]bool{}, pageFiles: map[string][]byte{}, endpointNames: map[string]endpointNames{}}
+	b := &builder{cfg: cfg, runtime: runtime, parts: parts, faults: faults, poolNames: map[string]bool{}, pageFiles: map[string][]byte{}}
 	b.stateDir = statedir.Resolve(cfg.StateDir)
 	built := &Routes{
 		users:       parts.Users,

@@ -9,9 +9,8 @@ import (
 
 // failOver is forwardTo for a split with failover. It passes over the pools that
 // are down, and over one that turns out to be so before anything was sent.
-func (a *forwardAction) failOver(x *exchange, draw uint32) (*wire.Response, outcome) {
+func (a *forwardAction) failOver(x *exchange, to *routePool, draw uint32) (*wire.Response, outcome) {
 	tried := make([]*routePool, 0, 8)
-	to := a.poolAt(draw)
 	if !to.available(x) {
 		if other := a.otherPool(x, draw, tried); other != nil {
 			to = other

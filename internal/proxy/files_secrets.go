@@ -1,94 +1,52 @@
 package proxy
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/action/files"
 	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/statedir"
 )
 
-// secretFile is a file or folder of the config that no client may read.
-type secretFile struct{ key, path string }
-
-// checkServesNoSecret returns an error if a files route would give out one of gw's own secrets.
-// It does not judge a route with exact, path_regex or rewrite_path, which serves only chosen names.
-func (b *builder) checkServesNoSecret(cfg *config.Route) error {
-	if cfg.Exact || cfg.PathRegex != "" || cfg.RewritePath != "" {
-		return nil
-	}
-	served := cfg.Files.Dir
-	if !cfg.StripPrefix {
-		served = filepath.Join(served, cmp.Or(cfg.ReplacePrefix, cfg.Path))
-	}
-	served = strings.TrimSuffix(realPath(served), "/")
-	secrets, _ := lifecycle.Load(b.parts, "secrets", func() ([]secretFile, error) { return b.secretFiles(), nil })
-	for _, secret := range secrets {
-		name, inside := strings.CutPrefix(secret.path+"/", served)
-		if inside && strings.HasPrefix(name, "/") && !hasHiddenSegment([]byte(name)) {
-			return fmt.Errorf("holds %s (%s), which any client of this route could download; move that out of the folder", secret.path, secret.key)
-		}
-	}
-	return nil
+// privateFiles collects, while a config is built, the paths that no files route may serve.
+type privateFiles struct {
+	paths      []string
+	identified *files.Private
 }
 
-func (b *builder) secretFiles() (secrets []secretFile) {
-	seen := map[string]bool{"": true}
-	add := func(key, path string) {
-		if !seen[path] {
-			seen[path] = true
-			secrets = append(secrets, secretFile{key, realPath(path)})
-		}
-	}
-	if b.cfg.ACME != nil {
-		add("state_dir", b.stateDir)
-	}
-	for _, name := range slices.Sorted(maps.Keys(b.cfg.Listeners)) {
-		if tls := b.cfg.Listeners[name].TLS; tls != nil {
-			add("listeners."+name+".tls.key", tls.Key)
-			for _, pair := range tls.Certificates {
-				add("listeners."+name+".tls.certificates", pair.Key)
-			}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(b.cfg.Pools)) {
-		if tls := b.cfg.Pools[name].TLS; tls != nil {
-			add("pools."+name+".tls.key", tls.Key)
-		}
-	}
-	for i := range b.cfg.Routes {
-		r := &b.cfg.Routes[i]
-		if r.Bearer != nil {
-			add("bearer.file", r.Bearer.File)
-		}
-		if r.Basic != nil {
-			add("basic.file", r.Basic.File)
-		}
-		if r.HMAC != nil {
-			add("hmac.secret_file", r.HMAC.SecretFile)
-		}
-		if r.Signal != nil {
-			add("signal.dead_letter", r.Signal.DeadLetter)
-		}
-		if r.Signal != nil && r.Signal.Ack == "stored" {
-			add("state_dir", b.stateDir)
-		}
-	}
-	return secrets
+// privateFiles starts with those that the config names. Whatever reads a file that
+// is named elsewhere, as in a StateFun module, adds it.
+func (b *builder) privateFiles() *privateFiles {
+	private, _ := lifecycle.Load(b.parts, "", func() (*privateFiles, error) {
+		return &privateFiles{paths: slices.AppendSeq(b.stateFolders(), maps.Keys(b.cfg.PrivateFiles()))}, nil
+	})
+	return private
 }
 
-// realPath follows the links in as much of a path as exists.
-func realPath(path string) string {
-	path, _ = filepath.Abs(path) // it fails only with no working directory, where nothing relative opens
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
+// stateFolders returns the state folder or, if a site lives in it, what gw keeps there.
+func (b *builder) stateFolders() (folders []string) {
+	holdsSite := slices.ContainsFunc(b.cfg.Routes, func(r config.Route) bool {
+		return r.Files != nil && strings.HasPrefix(statedir.Resolve(r.Files.Dir)+"/", b.stateDir+"/")
+	})
+	if !holdsSite {
+		return []string{b.stateDir}
 	}
-	if parent := filepath.Dir(path); parent != path && filepath.IsAbs(parent) {
-		return filepath.Join(realPath(parent), filepath.Base(path))
+	for _, name := range []string{"acme", "spool", "dead-letter", "lock"} {
+		folders = append(folders, filepath.Join(b.stateDir, name))
 	}
-	return path
+	return folders
+}
+
+func (p *privateFiles) add(paths []string) { p.paths = append(p.paths, paths...) }
+
+// identify is called when the config is put in force, and so has all paths.
+func (p *privateFiles) identify() *files.Private {
+	if p.identified == nil {
+		p.identified = files.NewPrivate(p.paths)
+	}
+	return p.identified
 }

@@ -3,6 +3,7 @@ package proxy
 import (
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/gw/gw/filter"
 	"github.com/gw/gw/internal/proto/wire"
@@ -69,6 +70,9 @@ func (s *filterState) AddForwarding(fields wire.Fields) wire.Fields {
 	if x.requestID == nil || x.madeID {
 		fields = append(fields, requestID.With(x.id()))
 	}
+	if x.span != nil {
+		fields = x.span.PassOn(fields)
+	}
 	return append(x.addForwarding(fields), x.ownVia())
 }
 
@@ -78,6 +82,9 @@ func applyFilters(x *exchange, chain []filter.Filter) (*wire.Response, outcome) 
 	for i, f := range chain {
 		r.Reply = r.Reply[:0]
 		verdict := f.Request(r)
+		if x.grpc && verdict.Kind == filter.Answered && verdict.Status >= http.StatusMultipleChoices {
+			verdict = refusalForGRPC(verdict.Status, r)
+		}
 		switch {
 		case x.filters.bodyRefusal != undecided:
 			return nil, x.filters.bodyRefusal
@@ -92,6 +99,20 @@ func applyFilters(x *exchange, chain []filter.Filter) (*wire.Response, outcome) 
 		}
 	}
 	return nil, undecided
+}
+
+// refusalForGRPC stands in for a filter's own response: a gRPC client reads no page, and follows no redirect to a sign-in.
+func refusalForGRPC(status int, r *filter.Request) filter.Verdict {
+	r.Reply = slices.DeleteFunc(r.Reply, func(f wire.Field) bool {
+		return !wire.EqualFold(f.Name, "www-authenticate") && !wire.EqualFold(f.Name, "set-cookie")
+	})
+	switch {
+	case status < http.StatusBadRequest:
+		status = http.StatusUnauthorized
+	case status >= http.StatusInternalServerError:
+		status = http.StatusServiceUnavailable
+	}
+	return filter.Refuse(status, http.StatusText(status))
 }
 
 func (x *exchange) refuseFor(verdict filter.Verdict, fields wire.Fields) (*wire.Response, outcome) {

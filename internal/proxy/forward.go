@@ -54,13 +54,18 @@ func (a *forwardAction) act(x *exchange) (*wire.Response, outcome) {
 }
 
 func (a *forwardAction) forward(x *exchange) (*wire.Response, outcome) {
-	switch {
-	case len(a.pools) == 1:
+	if len(a.pools) == 1 {
 		return x.forwardTo(a.pools[0])
-	case a.failover:
-		return a.failOver(x, a.draw(x))
 	}
-	return x.forwardTo(a.poolAt(a.draw(x)))
+	draw := a.draw(x)
+	to := a.boundPool(x)
+	if to == nil {
+		to = a.poolAt(draw)
+	}
+	if a.failover {
+		return a.failOver(x, to, draw)
+	}
+	return x.forwardTo(to)
 }
 
 func (x *exchange) forwardTo(to *routePool) (*wire.Response, outcome) {
@@ -81,6 +86,11 @@ func (x *exchange) forwardTo(to *routePool) (*wire.Response, outcome) {
 	}
 	x.command.transaction.Key, x.command.transaction.Bound = to.keys(x)
 	rewrite(x)
+	if x.route.responseRules.urls != nil {
+		if err := x.mapRequest(); err != nil {
+			return nil, x.refuse(malformed, err)
+		}
+	}
 	x.command.request.Once = x.command.detached
 	resp, end := x.sendAndAwait(to, now)
 	if to.affinity != nil && (end == answered || end == replied) {

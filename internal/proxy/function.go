@@ -34,6 +34,7 @@ func newFunctionAction(b *builder, r *route) action {
 		b.faults.Add(key+".module", err)
 		return a
 	}
+	b.privateFiles().add(a.module.Files)
 	for _, e := range a.module.Endpoints {
 		to := b.newRoutePool(r, r.cfg.Name+"/"+e.Functions, e.Pool)
 		a.pools = append(a.pools, to)

@@ -8,6 +8,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/filters"
+	urls "github.com/gw/gw/internal/proxy/rewrite"
 	"github.com/gw/gw/internal/template"
 )
 
@@ -163,13 +164,22 @@ func (h *requestRules) strip(fields wire.Fields) wire.Fields {
 type responseRules struct {
 	headerRules
 	removesVary  bool
-	variesByPeer bool // by the Vary that it sets
-	// endpoints is set for rewrite_location, with an entry for each pool.
-	endpoints []endpointNames
+	variesByPeer bool       // by the Vary that it sets
+	urls         *urls.Pool // for rewrite_location, or nil
+	// withoutLifetimes, unless nil, stands in for headerRules in a response that does not last.
+	withoutLifetimes *headerRules
 }
 
 func (b *builder) responseRules(route *config.Route) responseRules {
-	cfg := route.ResponseHeaders
+	rules := responseRulesOf(route, route.ResponseHeaders)
+	rules.urls = b.poolURLs(route)
+	if cfg, differs := withoutLifetimes(route.ResponseHeaders); differs {
+		rules.withoutLifetimes = new(responseRulesOf(route, cfg).headerRules)
+	}
+	return rules
+}
+
+func responseRulesOf(route *config.Route, cfg config.HeaderRules) responseRules {
 	isVary := func(name string) bool { return wire.KindOf([]byte(name)) == wire.Vary }
 	rules := responseRules{headerRules: newHeaderRules(cfg, route.PathRegex), removesVary: slices.ContainsFunc(cfg.Remove, isVary)}
 	rules.remove = slices.DeleteFunc(rules.remove, func(name []byte) bool { return isVary(string(name)) })
@@ -177,15 +187,6 @@ func (b *builder) responseRules(route *config.Route) responseRules {
 		rules.literals = append(rules.literals, varyAny.With([]byte(strings.Join(names, ", "))))
 	}
 	rules.variesByPeer = variesByPeer(rules.literals)
-	if !route.RewriteLocation {
-		return rules
-	}
-	for _, pool := range poolsOf(route) {
-		if b.endpointNames[pool] == nil {
-			b.endpointNames[pool] = newEndpointNames(b.cfg.Pools[pool])
-		}
-		rules.endpoints = append(rules.endpoints, b.endpointNames[pool])
-	}
 	return rules
 }
 
@@ -202,7 +203,7 @@ func templateHeaders(route *config.Route, inResponse []headerTemplate) []string 
 	return slices.DeleteFunc(names, func(name string) bool { return strings.EqualFold(name, "host") })
 }
 
-func (h *responseRules) strip(fields wire.Fields) wire.Fields {
+func (h *headerRules) strip(fields wire.Fields) wire.Fields {
 	for _, name := range h.remove {
 		fields = fields.WithoutName(name)
 	}
@@ -216,13 +217,17 @@ func (x *exchange) editHead(resp *wire.Response) {
 	if rules.removesVary && !resp.Local {
 		resp.Fields = resp.Fields.Without(wire.Vary)
 	}
-	if rules.endpoints != nil && !resp.Local {
-		x.mapBack(resp.Fields)
+	if rules.urls != nil && !resp.Local {
+		x.mapResponse(resp)
 	}
 	if len(x.route.chain.Editors) > 0 {
 		x.applyEditors(resp)
 	}
-	resp.Fields = x.addHeaders(rules.strip(resp.Fields), &rules.headerRules)
+	edits := &rules.headerRules
+	if rules.withoutLifetimes != nil && !lasts(resp.Status, &x.route.cfg) {
+		edits = rules.withoutLifetimes
+	}
+	resp.Fields = x.addHeaders(edits.strip(resp.Fields), edits)
 	if x.vary != nil {
 		resp.Fields = append(resp.Fields, x.routingVary())
 		uncacheable = uncacheable || variesByPeer(resp.Fields[len(resp.Fields)-1:])

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/proxy/compress"
 	"github.com/gw/gw/internal/store"
 )
 
@@ -78,7 +79,7 @@ func (x *exchange) replay(answer *store.Answer) (*wire.Response, outcome) {
 	}
 	fields, body := append(answer.Fields.WithoutName(replayed.Name).Without(wire.Trailer), replayed), answer.Body
 	if answer.Kept == store.HeadOnly {
-		for _, name := range plainOnlyFields {
+		for _, name := range compress.PlainOnlyFields {
 			fields = fields.WithoutName(name)
 		}
 		fields = append(fields.Without(wire.ContentType).Without(wire.ContentEncoding), bodyOmitted)

@@ -37,6 +37,7 @@ func rewrite(x *exchange) {
 	if len(r.host) > 0 {
 		out.Host = r.host
 	}
+	x.restoreTags(out)
 }
 
 // admittedFields returns a copy of the client's fields, as the route's filters pass them on.

@@ -51,8 +51,8 @@ type route struct {
 	host          []byte
 	requestRules  requestRules
 	responseRules responseRules
-	await         *await       // or nil
-	compression   *compression // or nil
+	await         *await // or nil
+	compression   compression
 	errorPages    map[int][]byte
 }
 
@@ -63,7 +63,7 @@ func (b *builder) route(index int, identity string) *route {
 		maxBody: cmp.Or(int64(cfg.MaxRequestBytes), defaultMaxBody), drainTimeout: b.cfg.Shutdown.Timeout,
 		host: []byte(cfg.RewriteHost), responseRules: b.responseRules(&cfg),
 	}
-	r.compression, r.errorPages = newCompression(cfg.Compress), b.errorPages(r)
+	r.compression, r.errorPages = b.compression(cfg.Compress), b.errorPages(r)
 	var faults config.Errors
 	env := &filters.Env{Config: b.cfg, Route: &r.cfg, Identity: identity, Parts: b.parts, Store: b.store, Log: b.runtime.Log, Passwords: b.runtime.Passwords}
 	r.chain, faults = filters.Build(env, b.runtime.Filters)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proto/wire"
+	urls "github.com/gw/gw/internal/proxy/rewrite"
 	"github.com/gw/gw/internal/proxy/router"
 	"github.com/gw/gw/internal/template"
 )
@@ -46,7 +47,7 @@ func (x *exchange) expand(t template.Template) (start int) {
 func (x *exchange) templateValue(part *template.Part) []byte {
 	switch part.Kind {
 	case template.Host:
-		name, _ := splitAuthority(x.host)
+		name, _ := urls.SplitAuthority(x.host)
 		return name
 	case template.Method:
 		return x.req.Method
@@ -96,13 +97,4 @@ func (x *exchange) scheme() string { return router.Scheme(x.req.Fields, x.req.Pe
 func (x *exchange) query() []byte {
 	_, query, _ := bytes.Cut(x.req.Target, []byte("?"))
 	return query
-}
-
-// splitAuthority cuts the port, if there is one, off a host.
-func splitAuthority(authority []byte) (name, port []byte) {
-	colon := bytes.LastIndexByte(authority, ':')
-	if colon <= bytes.LastIndexByte(authority, ']') {
-		return authority, nil
-	}
-	return authority[:colon], authority[colon+1:]
 }

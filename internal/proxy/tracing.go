@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/observe/tracing"
 )
 
@@ -21,12 +22,14 @@ func (b *builder) tracing() *requestTracing {
 	}
 	settings, err := tracing.Read(b.cfg.Tracing)
 	b.faults.Add("tracing", err)
+	b.privateFiles().add(settings.Files)
 	t, runtime := &requestTracing{sampler: settings.Sampler}, b.runtime
 	lifecycle.Declare(b.parts, lifecycle.Part[*tracing.Tracer]{
-		Name:  settings.URL,
-		Open:  func() (*tracing.Tracer, error) { return tracing.Open(settings, runtime.Log) },
-		Use:   func(tracer *tracing.Tracer) { t.tracer = tracer },
-		Close: func(tracer *tracing.Tracer) { tracer.Close(runtime.ShutdownDeadline) },
+		Name:   settings.URL,
+		Open:   func() (*tracing.Tracer, error) { return tracing.Open(settings, runtime.Log) },
+		Use:    func(tracer *tracing.Tracer) { t.tracer = tracer },
+		Report: func(tracer *tracing.Tracer, s *status.Snapshot) { s.SpansDropped = tracer.Dropped() },
+		Close:  func(tracer *tracing.Tracer) { tracer.Close(runtime.ShutdownDeadline) },
 	})
 	return t
 }

@@ -21,6 +21,8 @@ var (
 type Module struct {
 	// Endpoints are in the order of the file.
 	Endpoints []*Endpoint
+	// Files are the certificates, keys and passwords that were read.
+	Files []string
 	// byNamespace holds them by namespace, then by name or wildcard.
 	byNamespace map[string]map[string]*Endpoint
 }

@@ -106,6 +106,7 @@ func (l *loader) resource(v value) ([]byte, bool) {
 	}
 	switch {
 	case err == nil:
+		l.module.Files = append(l.module.Files, path)
 		return []byte(text), true
 	case strings.HasSuffix(v.key, "password"): // by mistake, the value may be the password
 		l.fail(v, "must name a readable file that holds the password")

@@ -39,9 +39,11 @@ func (p *Pool) BindingOf(endpoint string) *Binding {
 // Available reports whether a command with this Transaction.Key and Transaction.Bound would
 // find an endpoint that is in, or one that is due a trial.
 func (p *Pool) Available(now time.Time, key uint64, bound []byte) bool {
-	if p.health.Available(now, key) {
-		return true
-	}
+	return p.health.Available(now, key) || p.Binds(bound)
+}
+
+// Binds reports whether a Transaction.Bound names an endpoint that is in.
+func (p *Pool) Binds(bound []byte) bool {
 	e := p.boundEndpoint(bound)
 	return e != nil && !isOut(e.member)
 }

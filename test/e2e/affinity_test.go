@@ -62,3 +62,36 @@ routes: [{name: app, pool: app}]`
 		}
 	}
 }
+
+func TestAffinityHoldsAcrossASplitUntilItsWeightIsZero(t *testing.T) {
+	const config = `
+pools: {a: {affinity: {cookie: %s}, endpoints: [%s]}, b: {affinity: {cookie: at}, endpoints: [%s]}}
+routes: [{name: app, failover: %v, split: [{pool: a, weight: %d}, {pool: b, weight: %d}]}]`
+	a, b := namedUpstream(t, "a"), namedUpstream(t, "b")
+	for name, failover := range map[string]bool{"at": false, "other": true} {
+		ask := func(weightA, weightB int, cookie string) (pools string, set string) {
+			_, c := gwtest.Startf(t, config, name, a, b, failover, weightA, weightB)
+			for range 5 {
+				r := c.Want(200, "GET /", "", "Cookie: "+cookie)
+				pools, set = pools+r.Text, r.Header.Get("Set-Cookie")
+			}
+			return pools, strings.Split(set, ";")[0]
+		}
+		_, cookie := ask(0, 1, "a=b")
+		pools, _ := ask(1000, 1, cookie)
+		gwtest.Equal(t, "a bound client's pools", pools, "bbbbb")
+		pools, _ = ask(1, 0, cookie)
+		gwtest.Equal(t, "after a rollback", pools, "aaaaa")
+	}
+}
+
+func TestAffinityCookieCrossesSitesWhereCredentialsDo(t *testing.T) {
+	_, c := gwtest.Startf(t, `
+listeners: {main: {address: "127.0.0.1:0", trusted_proxies: [127.0.0.1]}}
+pools: {app: {affinity: {cookie: at}, endpoints: [%s]}}
+routes: [{path: /api, pool: app, cors: {origins: ["https://a.test"], credentials: true}}, {pool: app}]`, namedUpstream(t, "a"))
+	for _, tc := range [][3]string{{"/api", "https", "; Secure; SameSite=None"}, {"/api", "http", ""}, {"/", "https", "; Secure"}} {
+		_, got, _ := strings.Cut(c.Want(200, "GET "+tc[0], "", "X-Forwarded-Proto: "+tc[1]).Header.Get("Set-Cookie"), "HttpOnly")
+		gwtest.Equal(t, tc[1]+" "+tc[0], got, tc[2])
+	}
+}

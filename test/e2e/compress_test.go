@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/molecule-man/go-brrr"
@@ -51,12 +52,13 @@ func TestWhatIsCompressed(t *testing.T) {
 		_, _ = io.WriteString(w, text)
 	})
 	for _, tc := range []struct{ path, accept, give, want string }{
-		{"/", "gzip, deflate, br, zstd", "", `zstd W/"a" [Accept-Encoding]`},
-		{"/", "gzip, br", "Content-Type=application/vnd.api+JSON", `br W/"a" [Accept-Encoding]`},
-		{"/", "GZIP, br;q=0.5", "Vary=accept-encoding", `gzip W/"a" [accept-encoding]`},
-		{"/", "*, zstd;q=0", "", `br W/"a" [Accept-Encoding]`},
+		{"/", "gzip, deflate, br, zstd", "", `zstd "a-gw-zstd" [Accept-Encoding]`},
+		{"/", "gzip, br", "Content-Type=application/vnd.api+JSON", `br "a-gw-br" [Accept-Encoding]`},
+		{"/", "GZIP, br;q=0.5", "Vary=accept-encoding", `gzip "a-gw-gzip" [accept-encoding]`},
+		{"/", "*, zstd;q=0", "", `br "a-gw-br" [Accept-Encoding]`},
 		{"/", "gzip;q=0.5, identity", "", ` "a" [Accept-Encoding]`},
 		{"/", "", "", ` "a" [Accept-Encoding]`},
+		{"/", "gzip", `Etag=W/"a"`, `gzip W/"a" [Accept-Encoding]`},
 		{"/small", "gzip", "", ` "a" [Accept-Encoding]`},
 		{"/partial", "gzip", "", ` "a" [Accept-Encoding]`},
 		{"/", "gzip", "Content-Type=image/png", ` "a" []`},
@@ -92,4 +94,39 @@ func TestCompressedStreamIsNotHeldBackAndACutOneNeverLooksWhole(t *testing.T) {
 			t.Error("the cut response looks whole")
 		}
 	})
+}
+
+func TestConditionsHoldBehindCompress(t *testing.T) {
+	t.Parallel()
+	text, date := strings.Repeat("hello ", 500), time.Unix(1700000000, 0).UTC()
+	up := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Etag", `"v7"`)
+		http.ServeContent(w, r, "a.txt", date, strings.NewReader(text))
+	})
+	g, _ := gwtest.Startf(t, `
+pools: {app: {endpoints: [%s]}}
+routes: [{path: /f, strip_prefix: true, files: {dir: %q}, compress: {}}, {methods: [GET], pool: app, compress: {}}, {pool: app}]`, up, site(t, map[string]string{"a.txt": text}))
+	for _, path := range []string{"/a.txt", "/f/a.txt"} {
+		plain := askRaw(t, g, "GET "+path).Header.Get("Etag")
+		packed := askRaw(t, g, "GET "+path, "Accept-Encoding: gzip").Header.Get("Etag")
+		fill := strings.NewReplacer("PLAIN", plain, "PACKED", packed).Replace
+		for headers, want := range map[string]string{
+			"Accept-Encoding: gzip|If-None-Match: \"x\", PACKED":     "304 PACKED",
+			"Accept-Encoding: gzip|If-None-Match: W/PACKED":          "304 PACKED",
+			"Accept-Encoding: gzip|If-None-Match: PLAIN":             "304 PLAIN",
+			"Accept-Encoding: identity|If-None-Match: PACKED":        "200 PLAIN",
+			"Accept-Encoding: gzip|If-Match: PACKED":                 "200 PACKED",
+			"Accept-Encoding: gzip|Range: bytes=9-|If-Range: PACKED": "200 PACKED",
+			"Accept-Encoding: gzip|Range: bytes=9-|If-Range: PLAIN":  "206 PLAIN",
+		} {
+			got := askRaw(t, g, "GET "+path, strings.Split(fill(headers), "|")...)
+			gwtest.Equal(t, path+" "+headers, fmt.Sprint(got.StatusCode, " ", got.Header.Get("Etag")), fill(want))
+		}
+		gwtest.Equal(t, "plain bytes after packed ones", askRaw(t, g, "GET "+path, "Range: bytes=9-", "If-Match: "+packed).StatusCode, 412)
+	}
+	for tag, want := range map[string]int{`"v7-gw-br"`: 200, `"v7"`: 200, `"v6-gw-br"`: 412, `"v7-gzip"`: 412} {
+		gwtest.Equal(t, "a write by another route with "+tag, askRaw(t, g, "PUT /a.txt", "If-Match: "+tag).StatusCode, want)
+	}
+	byDate := askRaw(t, g, "GET /a.txt", "Accept-Encoding: gzip", "If-Modified-Since: "+date.Format(http.TimeFormat))
+	gwtest.Equal(t, "a 304 by date", fmt.Sprint(byDate.StatusCode, byDate.Header["Etag"]), "304 []")
 }

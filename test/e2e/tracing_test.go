@@ -135,6 +135,32 @@ func TestSilentCollectorHoldsNoRequestAndNoDrain(t *testing.T) {
 	for range 50 {
 		c.Want(200, "GET /a", "")
 	}
+	gwtest.Await(t, "all but a queue and a batch of 100 spans to be counted", func() bool { return g.Metric("gw_spans_dropped_total", `reason="queue_full"`) >= 94 })
 	gwtest.Equal(t, "drain", g.Shutdown(context.Background()), nil)
 	gwtest.Equal(t, "warnings", strings.Count(g.Log(), "spans are lost"), 1)
+	gwtest.Contains(t, g.Log(), "spans are dropped")
+}
+
+func TestSpansThatTheCollectorRejectsAreCounted(t *testing.T) {
+	t.Setenv("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "2")
+	t.Setenv("OTEL_BSP_SCHEDULE_DELAY", "3600000")
+	const oneRejected = "\x0a\x09\x08\x01\x12\x05stale"
+	for status, want := range map[int]float64{http.StatusOK: 1, http.StatusBadRequest: 2} {
+		collector := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(status)
+			_, _ = io.WriteString(w, oneRejected)
+		})
+		g, c := gwtest.Startf(t, tracedConfig, collector, 1, gwtest.NewRecorder(t, 200).Address, "")
+		c.Want(200, "GET /a", "")
+		g.AwaitMetric(want, "gw_spans_dropped_total", `reason="not_taken"`)
+	}
+}
+
+func TestSignInServiceJoinsTheTrace(t *testing.T) {
+	collector, seen := newSpanCollector(t), make(chan string, 1)
+	service := gwtest.Upstream(t, func(_ http.ResponseWriter, r *http.Request) { seen <- r.Header.Get("Traceparent") })
+	g, c := gwtest.Startf(t, "tracing: {endpoint: 'http://%s', sample: 1}\npools: {sso: {endpoints: [%s]}}\nroutes: [{respond: {}, forward_auth: {pool: sso}}]", collector.address, service)
+	c.Want(200, "GET /", "")
+	requests, _ := collector.drain(t, g)
+	gwtest.Equal(t, "the service's parent", <-seen, fmt.Sprintf("00-%x-%x-01", requests[0].TraceId, requests[0].SpanId))
 }

@@ -113,6 +113,9 @@ func parseFile(path, text string, opts Options) (*File, error) {
 	if cfg.StateDir == "" {
 		cfg.StateDir = statepath.Default(filepath.Join(dir, filepath.Base(path)))
 	}
+	for _, source := range d.sources {
+		cfg.Sources = append(cfg.Sources, filepath.Join(source.dir, filepath.Base(source.path)))
+	}
 	hide := d.references.hider(opts.LookupEnv)
 	if !d.unread[""] {
 		d.place(opts.Check(cfg), hide)

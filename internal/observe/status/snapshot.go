@@ -25,7 +25,8 @@ type Snapshot struct {
 	RefusedConnections uint64 `json:"refused_connections"`
 	LogLinesDropped    uint64 `json:"log_lines_dropped"`
 
-	Resources Resources `json:"resources"`
+	Resources    Resources    `json:"resources"`
+	SpansDropped SpansDropped `json:"spans_dropped,omitzero"`
 
 	Reload  Reload   `json:"reload"`
 	Upgrade Upgrade  `json:"upgrade"`

@@ -13,27 +13,29 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 )
 
 const (
 	maxAttempts = 3
 	retryWait   = 250 * time.Millisecond
-	maxAnswer   = 64 << 10
+	maxResponse = 64 << 10
 )
 
 // collector is an otlptrace.Client. The SDK's own client for HTTP links all of
 // gRPC into the program. The SDK makes one upload at a time.
 type collector struct {
 	settings *Settings
+	queue    *queue
 	client   *http.Client
 	log      zerolog.Logger
 	closed   context.Context
 	failing  bool
 }
 
-func newCollector(closed context.Context, s *Settings, log zerolog.Logger) *collector {
-	return &collector{settings: s, log: log, closed: closed, client: &http.Client{
+func newCollector(closed context.Context, s *Settings, q *queue, log zerolog.Logger) *collector {
+	return &collector{settings: s, queue: q, log: log, closed: closed, client: &http.Client{
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: s.tls, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute},
 		Timeout:   s.timeout,
 		// A redirect would take the credentials elsewhere.
@@ -54,7 +56,14 @@ func (c *collector) UploadTraces(ctx context.Context, spans []*tracepb.ResourceS
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.closed, cancel)()
+	count := countSpans(spans)
+	c.queue.waiting.Add(-count)
 	err := c.upload(ctx, spans)
+	if partial, ok := errors.AsType[rejectedError](err); ok {
+		c.queue.notTaken.Add(min(partial.spans, uint64(count)))
+	} else if err != nil {
+		c.queue.notTaken.Add(uint64(count))
+	}
 	if err != nil && !c.failing {
 		c.log.Warn().Err(err).Msg("spans are lost until the collector takes them again")
 	} else if err == nil && c.failing {
@@ -105,7 +114,7 @@ func (c *collector) post(ctx context.Context, body []byte) (again bool, err erro
 		return true, err
 	}
 	defer resp.Body.Close()
-	_, _ = io.CopyN(io.Discard, resp.Body, maxAnswer) // so that the connection is used again
+	response, _ := io.ReadAll(io.LimitReader(resp.Body, maxResponse)) // without it, the status decides
 	switch resp.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		again = resp.Header.Get("Retry-After") == "" // the queue cannot wait for seconds
@@ -113,5 +122,49 @@ func (c *collector) post(ctx context.Context, body []byte) (again bool, err erro
 	if resp.StatusCode/100 != 2 {
 		return again, fmt.Errorf("the collector answered %d", resp.StatusCode)
 	}
-	return false, nil
+	return false, readPartialSuccess(response)
+}
+
+func countSpans(resources []*tracepb.ResourceSpans) (count int64) {
+	for _, resource := range resources {
+		for _, scope := range resource.ScopeSpans {
+			count += int64(len(scope.Spans))
+		}
+	}
+	return count
+}
+
+// rejectedError is a 200 that says that some of the spans were not taken.
+type rejectedError struct {
+	spans   uint64
+	message string
+}
+
+func (e rejectedError) Error() string {
+	return fmt.Sprintf("the collector rejected %d spans: %s", e.spans, e.message)
+}
+
+// readPartialSuccess reads an ExportTraceServiceResponse, whose own package needs gRPC.
+func readPartialSuccess(response []byte) error {
+	partial, _ := protowire.ConsumeBytes(findField(response, 1, protowire.BytesType))
+	spans, _ := protowire.ConsumeVarint(findField(partial, 1, protowire.VarintType))
+	if spans == 0 {
+		return nil
+	}
+	message, _ := protowire.ConsumeBytes(findField(partial, 2, protowire.BytesType))
+	return rejectedError{spans, text(message)}
+}
+
+// findField returns the encoded value of a protobuf field, or nil.
+func findField(message []byte, number protowire.Number, kind protowire.Type) []byte {
+	for {
+		found, foundKind, length := protowire.ConsumeField(message)
+		if length < 0 {
+			return nil
+		}
+		if found == number && foundKind == kind {
+			return message[protowire.SizeTag(number):length]
+		}
+		message = message[length:]
+	}
 }

@@ -20,21 +20,24 @@ import (
 )
 
 const (
-	defaultEndpoint = "http://localhost:4318"
-	defaultShare    = 0.01
-	defaultTimeout  = 10 * time.Second
-	tracesPath      = "/v1/traces"
+	defaultEndpoint  = "http://localhost:4318"
+	defaultShare     = 0.01
+	defaultTimeout   = 10 * time.Second
+	defaultQueueSize = 2048
+	tracesPath       = "/v1/traces"
 )
 
 // Settings are a config's keys, and the OTEL_ variables that the SDK does not read itself.
 type Settings struct {
 	Sampler Sampler
 	URL     string
+	Files   []string // that were read
 
-	header  http.Header
-	timeout time.Duration
-	gzip    bool
-	tls     *tls.Config
+	header    http.Header
+	timeout   time.Duration
+	gzip      bool
+	queueSize int
+	tls       *tls.Config
 }
 
 // Sampler chooses the requests that get spans. It goes by chance, not by the
@@ -57,7 +60,7 @@ func Disabled() bool {
 // variable's value, which may be a secret.
 func Read(cfg *config.Tracing) (*Settings, error) {
 	s := &Settings{timeout: defaultTimeout, header: http.Header{}, tls: &tls.Config{MinVersion: tls.VersionTLS12}}
-	err := cmp.Or(s.readURL(cfg.Endpoint), s.readSampler(cfg.Sample), s.readHeaders(), s.readTransport(), s.readTLS())
+	err := cmp.Or(s.readURL(cfg.Endpoint), s.readSampler(cfg.Sample), s.readHeaders(), s.readTransport(), s.readTLS(), s.readQueueSize())
 	return s, err
 }
 
@@ -145,8 +148,17 @@ func (s *Settings) readTransport() error {
 	return nil
 }
 
+func (s *Settings) readQueueSize() (err error) {
+	s.queueSize, err = strconv.Atoi(cmp.Or(variable("OTEL_BSP_MAX_QUEUE_SIZE"), strconv.Itoa(defaultQueueSize)))
+	if err != nil || s.queueSize < 1 {
+		return errors.New("OTEL_BSP_MAX_QUEUE_SIZE must be a number above 0")
+	}
+	return nil
+}
+
 func (s *Settings) readTLS() error {
 	if name, file := exporterVariable("CERTIFICATE"); file != "" {
+		s.Files = append(s.Files, file)
 		pem, err := os.ReadFile(file)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -158,6 +170,7 @@ func (s *Settings) readTLS() error {
 	}
 	if name, file := exporterVariable("CLIENT_CERTIFICATE"); file != "" {
 		_, key := exporterVariable("CLIENT_KEY")
+		s.Files = append(s.Files, file, key)
 		pair, err := tls.LoadX509KeyPair(file, key)
 		if err != nil {
 			return fmt.Errorf("%s and its key: %w", name, err)

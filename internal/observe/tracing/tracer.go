@@ -12,6 +12,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/gw/gw/internal/observe/status"
 )
 
 // flushTime is the most that a collector can add to a drain.
@@ -22,13 +24,15 @@ const flushTime = 2 * time.Second
 type Tracer struct {
 	provider *sdktrace.TracerProvider
 	tracer   trace.Tracer
+	queue    *queue
 	abort    context.CancelFunc
 }
 
 // Open starts a Tracer. It connects only once it has spans.
 func Open(s *Settings, log zerolog.Logger) (*Tracer, error) {
 	closed, abort := context.WithCancel(context.Background())
-	exporter, err := otlptrace.New(closed, newCollector(closed, s, log))
+	q := &queue{size: int64(s.queueSize), log: log}
+	exporter, err := otlptrace.New(closed, newCollector(closed, s, q, log))
 	if err != nil {
 		abort()
 		return nil, err
@@ -38,8 +42,14 @@ func Open(s *Settings, log zerolog.Logger) (*Tracer, error) {
 	if err != nil {
 		log.Warn().Err(err).Msg("spans lack some resource attributes")
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service), sdktrace.WithSampler(sdktrace.AlwaysSample()))
-	return &Tracer{provider: provider, tracer: provider.Tracer("github.com/gw/gw"), abort: abort}, nil
+	q.SpanProcessor = sdktrace.NewBatchSpanProcessor(exporter, sdktrace.WithMaxQueueSize(s.queueSize))
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(q), sdktrace.WithResource(service), sdktrace.WithSampler(sdktrace.AlwaysSample()))
+	return &Tracer{provider: provider, tracer: provider.Tracer("github.com/gw/gw"), queue: q, abort: abort}, nil
+}
+
+// Dropped counts the spans that did not fit the queue, or that the collector did not take.
+func (t *Tracer) Dropped() status.SpansDropped {
+	return status.SpansDropped{QueueFull: t.queue.overflowed.Load(), NotTaken: t.queue.notTaken.Load()}
 }
 
 // Close sends the spans that are queued, until flushTime or the deadline ends.

@@ -39,4 +39,4 @@ func (*direct) writeAndEnd([]byte) error { panic("unreachable") }
 func (*direct) ask(*buffer.Buffer, Destination) (*buffer.Buffer, int, error) { panic("unreachable") }
 
 // SendFile sends nothing: the bytes must be copied.
-func (*Conn) SendFile(*os.File, int) (sent int, err error) { return 0, nil }
+func (*Conn) SendFile(*os.File, int64, int) (sent int, err error) { return 0, nil }

@@ -1,12 +1,9 @@
-package proxy
+package rewrite
 
 import (
 	"bytes"
 	"strings"
 	"testing"
-
-	"github.com/gw/gw/config"
-	"github.com/gw/gw/internal/server"
 )
 
 // browserHost returns the host of a URL on app.test, as the WHATWG URL parser finds it.
@@ -25,23 +22,29 @@ func FuzzMapBack(f *testing.F) {
 	f.Add("/app/x", "/v2/\t/evil.test")
 	f.Add("/app;a=b", "s=1; Path=/v2; Domain=.inner")
 	f.Add("/", "http://inner:80/v2//a")
-	routes := []config.Route{{Path: "/app", StripPrefix: true}, {Path: "/app", ReplacePrefix: "/v2"}, {Path: "/", ReplacePrefix: "/v2"}, {Path: "/", RewritePath: "/v2"}}
+	f.Add("/app", "..//evil.test/")
+	f.Add("/app/a", "http://app.test/app/%2e%2e/a")
 	f.Fuzz(func(t *testing.T, path, value string) {
 		if !strings.HasPrefix(path, "/") || strings.Contains(path, "?") {
 			return
 		}
-		for _, cfg := range routes {
-			x := &exchange{arrival: arrival{req: &server.Request{Peer: new(server.Peer)}, host: []byte("app.test"), path: []byte(path)}}
-			x.route = &route{host: []byte("inner"), requestRules: requestRules{target: newTargetRules(&cfg)}}
-			x.command.transaction.Endpoint = "10.0.0.1:9001"
-			if cfg.RewritePath != "" {
-				x.target = []byte(cfg.RewritePath)
+		for _, m := range []Mapping{
+			{Prefix: []byte("/app"), Replacement: slash, SentPath: slash},
+			{Prefix: []byte("/app"), Replacement: []byte("/v2"), SentPath: []byte("/v2/a")},
+			{Replacement: []byte("/v2"), SentPath: []byte("/v2" + path)},
+			{Templated: true, SentPath: []byte("/v2")},
+		} {
+			m.Scheme, m.Host, m.Path = "http", []byte("app.test"), []byte(path)
+			m.Pool, m.Endpoint, m.SentHost = NewPool(nil), "10.0.0.1:9001", []byte("inner")
+			if to, ok := m.endpointURL([]byte(value)); ok && !m.Templated && !bytes.HasPrefix(to, append([]byte("http://inner"), m.Replacement...)) {
+				t.Errorf("Destination %q became %q, which is outside the route", value, to)
 			}
-			url := x.mapLocation([]byte(value))
+			m.conditionURLs([]byte(value))
+			url := m.location([]byte(value))
 			if host := browserHost(url); host != "app.test" && host != browserHost([]byte(value)) {
 				t.Errorf("Location %q became %q, which leads to another site", value, url)
 			}
-			if cookie := x.mapCookie([]byte(value)); bytes.Count(cookie, []byte(";")) > strings.Count(value, ";") {
+			if cookie := m.cookie([]byte(value)); bytes.Count(cookie, []byte(";")) > strings.Count(value, ";") {
 				t.Errorf("Set-Cookie %q became %q, with a further attribute", value, cookie)
 			}
 		}

@@ -1,4 +1,4 @@
-package proxy
+package files
 
 import (
 	"path"
@@ -6,12 +6,12 @@ import (
 	"testing"
 )
 
-func FuzzFileName(f *testing.F) {
+func FuzzName(f *testing.F) {
 	for _, seed := range []string{"/a/b.js?v=1", "/%2e%2e/a", "/.well-known/a/", "/a%2f.env", `/a\..`, "/%00", "//a", "/%"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, target string) {
-		decoded, ok := fileName([]byte(target))
+		decoded, ok := Name([]byte(target))
 		if !ok {
 			return
 		}

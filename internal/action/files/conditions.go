@@ -1,0 +1,126 @@
+package files
+
+import (
+	"bytes"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/gw/gw/internal/proto/wire"
+)
+
+// conditions are what a request asks of one content (RFC 9110, sections 13.1 and 14.2).
+type conditions struct {
+	hasMatch, matches           bool // If-Match
+	hasNoneMatch, matchesWeakly bool // If-None-Match
+
+	modifiedSince, unmodifiedSince, ifRange, byteRange []byte
+}
+
+func readConditions(fields wire.Fields, tag []byte) (c conditions) {
+	for _, f := range fields {
+		switch {
+		case wire.EqualFold(f.Name, "if-match"):
+			c.hasMatch, c.matches = true, c.matches || listsTag(f.Value, tag, false)
+		case wire.EqualFold(f.Name, "if-none-match"):
+			c.hasNoneMatch, c.matchesWeakly = true, c.matchesWeakly || listsTag(f.Value, tag, true)
+		case wire.EqualFold(f.Name, "if-modified-since"):
+			setOnce(&c.modifiedSince, f.Value)
+		case wire.EqualFold(f.Name, "if-unmodified-since"):
+			setOnce(&c.unmodifiedSince, f.Value)
+		case wire.EqualFold(f.Name, "if-range"):
+			setOnce(&c.ifRange, f.Value)
+		case wire.EqualFold(f.Name, "range"):
+			setOnce(&c.byteRange, f.Value)
+		}
+	}
+	return c
+}
+
+// setOnce keeps the value of a field that is no list. A repeat makes it empty, which is invalid.
+func setOnce(kept *[]byte, value []byte) {
+	if *kept != nil || value == nil {
+		value = []byte{}
+	}
+	*kept = value
+}
+
+// listsTag may cut a list at each comma, since gw's own tags have none.
+func listsTag(list, tag []byte, weakly bool) bool {
+	for len(list) > 0 {
+		var item []byte
+		item, list = wire.CutItem(list)
+		if weakly {
+			item = bytes.TrimPrefix(item, []byte("W/"))
+		}
+		if bytes.Equal(item, tag) || string(item) == "*" {
+			return true
+		}
+	}
+	return false
+}
+
+// evaluate returns the status for a GET or HEAD, in the order of RFC 9110, section 13.2.2,
+// and the part of the content that a 200 or 206 has.
+func (c *content) evaluate(req *wire.Request) (status int, offset, length int64) {
+	asked := readConditions(req.Fields, c.tag)
+	unmodifiedSince, comparesUnmodified := c.comparableDate(asked.unmodifiedSince)
+	modifiedSince, comparesModified := c.comparableDate(asked.modifiedSince)
+	switch {
+	case asked.hasMatch && !asked.matches, !asked.hasMatch && comparesUnmodified && c.modified().After(unmodifiedSince):
+		return http.StatusPreconditionFailed, 0, 0
+	case asked.matchesWeakly, !asked.hasNoneMatch && comparesModified && !c.modified().After(modifiedSince):
+		return http.StatusNotModified, 0, 0
+	}
+	sameVersion := asked.ifRange == nil || bytes.Equal(asked.ifRange, c.tag) || c.date != nil && bytes.Equal(asked.ifRange, c.date)
+	if !asked.hasMatch && asked.unmodifiedSince != nil && !comparesUnmodified {
+		sameVersion = false // nothing shows that the client has the start of this file
+	}
+	if req.IsHead() || !sameVersion {
+		return http.StatusOK, 0, c.stamp.size
+	}
+	return parseRange(asked.byteRange, c.stamp.size)
+}
+
+// comparableDate reads a condition's date, and reports whether both it and the content's own are valid.
+func (c *content) comparableDate(value []byte) (time.Time, bool) {
+	if len(value) == 0 || c.date == nil {
+		return time.Time{}, false
+	}
+	date, err := http.ParseTime(string(value))
+	return date, err == nil
+}
+
+// parseRange reads one range of bytes (RFC 9110, section 14.1.2). Several, or an invalid one, get the whole.
+func parseRange(value []byte, size int64) (status int, offset, length int64) {
+	const unit = "bytes="
+	if !wire.HasPrefixFold(value, unit) || size == 0 {
+		return http.StatusOK, 0, size
+	}
+	from, to, hasDash := bytes.Cut(wire.Trim(value[len(unit):]), []byte("-"))
+	first, hasFirst := parsePosition(from)
+	last, hasLast := parsePosition(to)
+	switch {
+	case hasDash && len(from) == 0 && hasLast:
+		first, last = max(size-last, 0), size-1
+	case hasDash && hasFirst && len(to) == 0:
+		last = size - 1
+	case !hasFirst || !hasLast || last < first:
+		return http.StatusOK, 0, size
+	}
+	if first >= size {
+		return http.StatusRequestedRangeNotSatisfiable, 0, 0
+	}
+	return http.StatusPartialContent, first, min(last, size-1) - first + 1
+}
+
+// parsePosition takes a number of any length: some clients end a range at the largest that they have.
+func parsePosition(digits []byte) (n int64, ok bool) {
+	for _, digit := range digits {
+		if digit < '0' || digit > '9' {
+			return 0, false
+		}
+		n = min(n, math.MaxInt64/10-1)*10 + int64(digit-'0')
+	}
+	return n, len(digits) > 0
+}

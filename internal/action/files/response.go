@@ -1,0 +1,142 @@
+package files
+
+import (
+	"errors"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/gw/gw/internal/proto/buffer"
+	"github.com/gw/gw/internal/proto/sock"
+	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/proxy/compress"
+)
+
+const pieceSize = 64 << 10
+
+var (
+	contentType   = wire.NewField("Content-Type", "")
+	contentLength = wire.NewField("Content-Length", "")
+	contentRange  = wire.NewField("Content-Range", "")
+	entityTag     = wire.NewField("Etag", "")
+	lastModified  = wire.NewField("Last-Modified", "")
+	acceptRanges  = wire.NewField("Accept-Ranges", "bytes")
+	rangeName     = []byte("range")
+
+	errShrank = errors.New("the file shrank while it was sent")
+)
+
+// response is a response with a file, and the wire.Download of its body. It is pooled.
+type response struct {
+	head         wire.Response
+	text         []byte // backs the numbers in head
+	file         *File
+	content      *content
+	offset, left int64
+	piece        *buffer.Buffer
+}
+
+var responses = sync.Pool{New: func() any { return new(response) }}
+
+// Respond returns the response to a GET or HEAD. Closing its body releases the file.
+func (f *File) Respond(req *wire.Request) *wire.Response {
+	r := responses.Get().(*response)
+	r.file, r.content, r.text = f, f.plain, r.text[:0]
+	fields := r.head.Fields[:0]
+	var encoding *compress.Encoding
+	if f.offered != 0 {
+		fields = append(fields, compress.VaryEncoding)
+		_, partial := req.Fields.Named(rangeName)
+		if i := compress.Choose(req.Fields, f.offered); i >= 0 && !partial {
+			r.content, encoding = f.encoded[i], compress.Encodings[i]
+		}
+	}
+	var status int
+	status, r.offset, r.left = r.content.evaluate(req)
+	if status < http.StatusBadRequest {
+		fields = append(fields, entityTag.With(r.content.tag))
+	}
+	if status < http.StatusMultipleChoices {
+		fields = append(fields, contentType.With(f.mediaType), acceptRanges)
+		if r.content.date != nil {
+			fields = append(fields, lastModified.With(r.content.date))
+		}
+		if encoding != nil {
+			fields = append(fields, encoding.Field)
+		}
+	}
+	if status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable {
+		fields = append(fields, contentRange.With(r.formatRange()))
+	}
+	if !wire.Bodiless(status) {
+		start := len(r.text)
+		r.text = strconv.AppendInt(r.text, r.left, 10)
+		fields = append(fields, contentLength.With(r.text[start:]))
+	}
+	if req.IsHead() {
+		r.left = 0
+	}
+	r.head = wire.Response{Status: status, Fields: fields, Length: r.left, Body: r, Local: true}
+	return &r.head
+}
+
+func (r *response) formatRange() []byte {
+	r.text = append(r.text, "bytes "...)
+	if r.left == 0 {
+		r.text = append(r.text, '*')
+	} else {
+		r.text = strconv.AppendInt(r.text, r.offset, 10)
+		r.text = strconv.AppendInt(append(r.text, '-'), r.offset+r.left-1, 10)
+	}
+	r.text = strconv.AppendInt(append(r.text, '/'), r.content.stamp.size, 10)
+	return r.text
+}
+
+// Next implements wire.Download.
+func (r *response) Next() ([]byte, error) {
+	if r.left == 0 {
+		return nil, io.EOF
+	}
+	if r.content.file == nil {
+		p := r.content.data[r.offset:][:r.left]
+		r.left = 0
+		return p, nil
+	}
+	if r.piece == nil {
+		r.piece = buffer.Get(pieceSize)
+	}
+	p := r.piece.B[:min(r.left, pieceSize)]
+	n, err := r.content.file.ReadAt(p, r.offset)
+	r.offset, r.left = r.offset+int64(n), r.left-int64(n)
+	if errors.Is(err, io.EOF) {
+		err = errShrank
+	}
+	return p[:n], err
+}
+
+// Splice implements wire.Splicer.
+func (r *response) Splice(dst net.Conn) (int64, error) {
+	to, plain := dst.(*sock.Conn)
+	if !plain || r.left < pieceSize {
+		return 0, nil
+	}
+	sent, err := to.SendFile(r.content.file, r.offset, int(min(r.left, math.MaxInt)))
+	r.offset, r.left = r.offset+int64(sent), r.left-int64(sent)
+	if err != nil {
+		err = wire.ErrGone
+	}
+	return int64(sent), err
+}
+
+func (*response) Ready() bool           { return true }
+func (*response) Trailers() wire.Fields { return nil }
+
+func (r *response) Close() {
+	r.piece.Release()
+	r.file.Release()
+	r.piece, r.file, r.content = nil, nil, nil
+	responses.Put(r)
+}
