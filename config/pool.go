@@ -78,6 +78,8 @@ type Transport struct {
 	Call time.Duration `key:"call" default:"2m"`
 	// Connect bounds one dial.
 	Connect time.Duration `key:"connect" default:"2s"`
+	// Silence is how long an endpoint may send or read none of a body, in place of the listener's body_timeout. A stream gets the longer of this and stream_idle_timeout.
+	Silence time.Duration `key:"silence"`
 	// PoolTTL is a connection's greatest age, less up to 20% jitter; 0 turns it off.
 	PoolTTL *time.Duration `key:"pool_ttl" default:"5m"`
 	// PoolIdle is how long an unused connection is kept.
@@ -135,6 +137,8 @@ type Discovery struct {
 	Resolver string `key:"resolver"`
 	// AllowEmpty lets an empty look-up empty the pool; otherwise the last members stay. It also allows a pool with no endpoints, for a Go program that sets them later.
 	AllowEmpty bool `key:"allow_empty"`
+	// PublicOnly fails a look-up that gives a loopback, private, link-local or other address that is not on the Internet.
+	PublicOnly bool `key:"public_only"`
 }
 
 // Ejection takes failing endpoints out for a while.

@@ -14,6 +14,9 @@ type Route struct {
 	Host string `key:"host"`
 	// Hosts lists several such names, in place of Host.
 	Hosts []string `key:"hosts"`
+	// MatchHost, for a Go program, is a further condition on the request's Host, as it came. The route and
+	// its guards do not exist for a request that fails it. Many goroutines call it at once.
+	MatchHost func(host []byte) bool
 	// Path is a prefix of whole segments.
 	Path string `key:"path" default:"/"`
 	// Exact matches Path alone and nothing below it.

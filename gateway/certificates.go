@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
@@ -17,12 +18,15 @@ type Certificate struct {
 	// Certificate needs its Leaf, which tls.X509KeyPair sets.
 	tls.Certificate
 	// Hosts, unless nil, are the names that it is chosen for, in place of all that it is valid for.
+	// No wildcard and no default stands in for it there.
 	Hosts []string
 }
 
 // certificates finds a listener's certificate by the name that a client asks for.
 type certificates struct {
 	byName map[string][]*tls.Certificate // a wildcard stands under "*.example.com"
+	// reserved holds the names that a certificate lists in Hosts.
+	reserved map[string]bool
 	// defaults are the first certificate, and any other for the same names.
 	defaults []*tls.Certificate
 	// leaves has the same certificates under the names that they are reported by.
@@ -32,7 +36,10 @@ type certificates struct {
 }
 
 func newCertificates(all []Certificate) *certificates {
-	c := &certificates{byName: map[string][]*tls.Certificate{}, leaves: map[string][]*x509.Certificate{}, automatic: map[string]*acme.Certificate{}}
+	c := &certificates{
+		byName: map[string][]*tls.Certificate{}, reserved: map[string]bool{},
+		leaves: map[string][]*x509.Certificate{}, automatic: map[string]*acme.Certificate{},
+	}
 	for i := range all {
 		cert, first, hosts := &all[i].Certificate, all[0].Leaf, all[i].Hosts
 		if hosts == nil {
@@ -41,6 +48,9 @@ func newCertificates(all []Certificate) *certificates {
 		for _, name := range hosts {
 			name = strings.ToLower(name)
 			c.byName[name] = append(c.byName[name], cert)
+			if all[i].Hosts != nil {
+				c.reserved[name] = true
+			}
 		}
 		for _, name := range all[i].reportedNames() {
 			name = strings.ToLower(name)
@@ -75,6 +85,12 @@ func (c *certificates) choose(hello *tls.ClientHelloInfo) (*tls.Certificate, err
 	name := strings.ToLower(hello.ServerName)
 	if automatic := c.automatic[name]; automatic != nil && automatic.Current() != nil {
 		return automatic.Current(), nil
+	}
+	_, parent, _ := strings.Cut(name, ".")
+	for _, listed := range []string{name, "*." + parent} {
+		if c.reserved[listed] {
+			return cmp.Or(firstUsable(hello, c.byName[listed]), c.byName[listed][0]), nil
+		}
 	}
 	if cert := firstUsable(hello, c.named(name)); cert != nil {
 		return cert, nil

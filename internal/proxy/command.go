@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"net/http"
@@ -29,18 +30,19 @@ type command struct {
 	// For respond.
 	maxAnswer     int64
 	clientSilence time.Duration
+	poolSilence   time.Duration // transport.silence, or 0
 }
 
 // send sends x.command.request, and returns the head of the endpoint's answer.
 func (x *exchange) send(pool *upstream.Pool, maxAnswer int64, now time.Time) (*wire.Response, outcome) {
 	c, transaction, settings := &x.command, &x.command.transaction, x.req.Settings
-	c.begun = true
-	transaction.Request, transaction.Caller, transaction.Silence, transaction.Timeout = &c.request, &x.recheck, settings.BodyTimeout, x.timeout
+	c.begun, c.poolSilence = true, pool.Config().Transport.Silence
+	transaction.Request, transaction.Caller, transaction.Silence, transaction.Timeout = &c.request, &x.recheck, cmp.Or(c.poolSilence, settings.BodyTimeout), x.timeout
 	transaction.GiveUp, transaction.Descriptors = x.runtime.ShutdownDeadline.Done(), x
 	transaction.Memory = x.req.Memory
 	if x.grpc || string(c.request.Method) == http.MethodPost && grpc.HasWebContentType(c.request.Fields) {
 		// Nothing tells a unary call from a stream whose first message is an hour away.
-		transaction.Unbounded, transaction.Silence = true, settings.StreamIdleTimeout
+		transaction.Unbounded, transaction.Silence = true, max(c.poolSilence, settings.StreamIdleTimeout)
 	}
 	if x.grpc {
 		x.watchDeadline()
@@ -78,7 +80,7 @@ func (x *exchange) limitAnswer(maxAnswer int64) {
 	label, _ := resp.Fields.Get(wire.ContentType)
 	events := wire.HasPrefixFold(label, "text/event-stream")
 	if events || grpc.HasWebContentType(resp.Fields) || x.grpc && grpc.HasContentType(resp.Fields) {
-		c.maxAnswer, c.transaction.Silence = math.MaxInt64, settings.StreamIdleTimeout
+		c.maxAnswer, c.transaction.Silence = math.MaxInt64, max(c.poolSilence, settings.StreamIdleTimeout)
 	}
 	if events && !x.grpc && resp.Length == wire.Unknown {
 		x.watchDrain()

@@ -104,6 +104,9 @@ func (x *exchange) silentAnswerDetail() string {
 }
 
 func (x *exchange) silenceKey() string {
+	if x.command.transaction.Silence == x.command.poolSilence {
+		return "transport.silence"
+	}
 	if transaction := &x.command.transaction; transaction.Unbounded || transaction.Silence != x.req.Settings.BodyTimeout {
 		return "stream_idle_timeout"
 	}

@@ -50,7 +50,7 @@ func (p *Pool) startWatch(name discovery.Name, c config.Discovery) {
 	ctx, stop := context.WithCancel(p.ctx)
 	w := p.watches[name]
 	w.settings, w.stop = c, stop
-	known, opts := w.members, discovery.Options{Interval: c.Interval, Resolver: c.Resolver, AllowEmpty: c.AllowEmpty}
+	known, opts := w.members, discovery.Options{Interval: c.Interval, Resolver: c.Resolver, AllowEmpty: c.AllowEmpty, PublicOnly: c.PublicOnly}
 	p.running.Go(func() {
 		discovery.Follow(ctx, name, opts, known, func(members []discovery.Member, err error) {
 			p.mu.Lock()

@@ -75,6 +75,9 @@ func (k *Key) addKeys(comments map[string]string) {
 	}
 	k.block = t
 	for f := range t.Fields() {
+		if f.Tag.Get("key") == "" {
+			continue // for Go programs only
+		}
 		inner := Key{name: f.Tag.Get("key"), doc: inKeys(comments[t.Name()+"."+f.Name], t), typ: f.Type, tag: f.Tag}
 		inner.path = strings.TrimPrefix(k.place()+"."+inner.name, ".")
 		if f.Type.Kind() == reflect.Pointer {

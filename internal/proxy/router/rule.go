@@ -28,6 +28,7 @@ type rule struct {
 	unusual   bool   // path itself has several readings
 
 	port       int
+	matchHost  func(host []byte) bool // or nil
 	exact      bool
 	methods    []string
 	conditions []condition
@@ -75,7 +76,7 @@ func newRules(index int, route *config.Route, filters Guard) (rules []*rule) {
 				r.specificity++
 			}
 		}
-		r.always = r.specificity == 0 && r.maxLeft == anyLength && r.selfRedirect == nil
+		r.always = r.specificity == 0 && r.maxLeft == anyLength && r.selfRedirect == nil && r.matchHost == nil
 		rules = append(rules, &r)
 	}
 	return rules
@@ -89,7 +90,7 @@ func newRule(index int, route *config.Route, filters Guard) *rule {
 	}
 	_, found := scan([]byte(path))
 	r := &rule{
-		route: index, unusual: found&unusual != 0, exact: route.Exact,
+		route: index, unusual: found&unusual != 0, exact: route.Exact, matchHost: route.MatchHost,
 		path: path, loosePath: string(appendLoose(nil, []byte(path))), depth: strings.Count(path, "/"),
 		segments: strings.Count(strings.TrimRight(path, "/"), "/"), maxLeft: anyLength,
 		conditions: conditionsOf(route), pattern: newPattern(route.PathRegex), listeners: slices.Sorted(slices.Values(route.Listeners)),
@@ -186,6 +187,9 @@ func (r *rule) matchesPort(q *query) bool {
 
 func (r *rule) matchesLine(q *query, method []byte, left int) bool {
 	if left > r.maxLeft || !r.matchesPort(q) || r.selfRedirect != nil && r.selfRedirect.loops(q, left) {
+		return false
+	}
+	if r.matchHost != nil && !r.matchHost(q.Host) {
 		return false
 	}
 	if r.listeners != nil && !hasName(r.listeners, q.listener) {

@@ -210,3 +210,14 @@ func BenchmarkMatch(b *testing.B) {
 		}
 	}
 }
+
+func TestMatchHostHidesARouteAndItsGuards(t *testing.T) {
+	notShop := func(host []byte) bool { return string(host) != "shop.test" }
+	expect(t, []config.Route{
+		{Name: "site", Path: "/"},
+		{Name: "closed", Path: "/admin", MatchHost: notShop, Respond: &config.Respond{Status: 403}},
+	}, map[string]string{
+		"GET other.test /admin": "closed", "GET other.test /%61dmin": "400",
+		"GET shop.test /admin": "site", "GET shop.test /%61dmin": "site", "GET shop.test /ADMIN": "site",
+	})
+}

@@ -44,6 +44,7 @@ type Options struct {
 	Interval   time.Duration
 	Resolver   string // host:port of a DNS server; empty for the system's
 	AllowEmpty bool   // a name with no records has no members, and keeps none
+	PublicOnly bool   // an address that is not on the Internet fails the look-up
 }
 
 // Follow looks name up at once and then on an interval, until ctx ends. After
@@ -53,6 +54,9 @@ func Follow(ctx context.Context, name Name, opts Options, known []Member, report
 	r := newResolver(opts.Resolver)
 	for {
 		found, err := r.lookup(ctx, name, known)
+		if err == nil && opts.PublicOnly {
+			err = checkPublic(found)
+		}
 		switch {
 		case ctx.Err() != nil:
 			return

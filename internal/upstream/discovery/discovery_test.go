@@ -25,7 +25,7 @@ func follow(t *testing.T, server *dnstest.Server, name Name, allowEmpty bool) fu
 	t.Cleanup(func() { cancel(); close(turn); wg.Wait() })
 	wg.Go(func() {
 		<-turn
-		Follow(ctx, name, Options{time.Millisecond, server.Addr, allowEmpty}, nil, func(members []Member, err error) {
+		Follow(ctx, name, Options{Interval: time.Millisecond, Resolver: server.Addr, AllowEmpty: allowEmpty}, nil, func(members []Member, err error) {
 			var list []string
 			for _, m := range members {
 				if list = append(list, m.Addr.String()); name.SRV {
