@@ -90,6 +90,9 @@ func applyFilters(x *exchange, chain []filter.Filter) (*wire.Response, outcome) 
 			return nil, x.filters.bodyRefusal
 		case verdict.Kind == filter.Admitted:
 		case verdict.Kind == filter.Answered && verdict.Status >= 200 && verdict.Status <= 599:
+			if verdict.Status >= http.StatusBadRequest && !r.Again {
+				x.refusedBy, x.detail = x.route.chain.Names[i], outcomes[refused].detail
+			}
 			return x.localResponse(verdict.Status, append(x.localFields(), r.Reply...), verdict.Body), local
 		default:
 			if !r.Again { // or chain has only the guards
