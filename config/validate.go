@@ -71,6 +71,7 @@ func (c *Config) Validate() error {
 type validator struct {
 	listenerNames, poolNames []string // sorted
 	faults                   Errors
+	regexSteps               int // of the routes so far
 }
 
 func (v *validator) fail(key, format string, args ...any) {

@@ -2,17 +2,13 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/gw/gw/internal/template"
 )
 
 // Limits of one route's match.
 const (
-	maxHosts      = 10_000
-	maxRegexBytes = 2048
+	maxHosts = 10_000
 )
 
 // AllHosts returns the route's Host or Hosts. It is empty for a route that matches any host.
@@ -66,29 +62,5 @@ func (v *validator) matchedValues(key string, r *Route) {
 		if strings.Contains(r.Cookies[name], ";") {
 			v.fail(at, `a cookie's value cannot hold ";"`)
 		}
-	}
-}
-
-func (v *validator) pathRegex(key, expression string) {
-	if len(expression) > maxRegexBytes {
-		v.fail(key, "must be at most %d bytes", maxRegexBytes)
-		return
-	}
-	if expression == "" {
-		return
-	}
-	compiled, err := regexp.Compile(expression)
-	if err != nil {
-		v.fail(key, "is not RE2, which has no lookaround and no backreference: %s", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
-		return
-	}
-	seen := map[string]bool{}
-	for _, name := range compiled.SubexpNames() {
-		if slices.Contains(template.Names, name) {
-			v.fail(key, "{%s} already has a meaning in templates; give the group another name", name)
-		} else if seen[name] {
-			v.fail(key, "has two groups with the name %q", name)
-		}
-		seen[name] = name != ""
 	}
 }

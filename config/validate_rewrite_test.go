@@ -15,6 +15,7 @@ func TestFaultsOfMatchingAndRewriting(t *testing.T) {
 		`hosts[1]: "a" is in this list twice`:  {Hosts: []string{"a", "A"}},
 		"hosts[0]: a wildcard":                 {Hosts: []string{"a*"}},
 		"path: must start with /; a regular":   {Path: "^/a"},
+		"path_regex: is too large":             {PathRegex: "^/(a[a-z]{900}){1}b{900}c{900}(de){0,900}"},
 		"path_regex: is not RE2":               {PathRegex: "(?!a)"},
 		"path_regex: {host} already has":       {PathRegex: "(?P<host>a)"},
 		"path_regex: has two groups":           {PathRegex: "(?P<a>a)|(?P<a>b)"},

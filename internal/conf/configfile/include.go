@@ -58,7 +58,7 @@ func (d *decoder) include(root *yamltext.Node, text string) (joined *yamltext.No
 		decoder: d, root: &yamltext.Node{Kind: root.Kind, Line: root.Line, Entries: slices.Delete(slices.Clone(root.Entries), at, at+1)},
 		lines: strings.Count(text, "\n") + 1, bytes: len(text), seen: map[string]bool{filepath.Join(first.dir, filepath.Base(first.path)): true},
 	}
-	in.budget.Take(root)
+	_ = in.budget.Take(root) // alone, it has fitted
 	d.lines["include"] = entry.Line
 	if again := entryIndex(in.root, "include"); again >= 0 {
 		d.reportRepeat(in.root.Entries[again].Line, "include", entry.Line)
@@ -154,8 +154,8 @@ func (in *includer) addFile(path string) error {
 	if document == nil {
 		return err
 	}
-	if !in.budget.Take(document) {
-		return fmt.Errorf("with %s, the config's files are too large together, with their aliases written out", path)
+	if fault := in.budget.Take(document); fault != nil {
+		return fmt.Errorf("with %s, the config's files are too large together: %s", path, fault.Cause)
 	}
 	yamltext.MoveDown(document, in.lines)
 	in.sources = append(in.sources, source{path: path, dir: filepath.Dir(absolute), linesBefore: in.lines})
@@ -201,6 +201,9 @@ func (in *includer) append(e yamltext.Entry, kind yamltext.Kind) {
 	}
 	joined.Items, joined.Entries = append(joined.Items, e.Value.Items...), append(joined.Entries, e.Value.Entries...)
 	own.Value = joined
+	if len(joined.Items)+len(joined.Entries) > yamltext.MaxEntries {
+		in.report(e.Line, e.Name, fmt.Sprintf("has more than %d entries over all files", yamltext.MaxEntries))
+	}
 }
 
 var routeKey = regexp.MustCompile(`routes\[\d+\]`)

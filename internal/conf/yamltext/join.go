@@ -1,12 +1,21 @@
 package yamltext
 
-// Budget holds several files together to the limit on one file with its aliases written out.
-type Budget struct{ size int }
+import "github.com/gw/gw/config"
 
-// Take counts a document, and reports whether all so far fit.
-func (b *Budget) Take(document *Node) bool {
+// Budget holds several documents together to the limits on one with its aliases written out.
+type Budget struct{ size, values int }
+
+// Take counts a document, and returns a fault unless all so far fit.
+func (b *Budget) Take(document *Node) *config.Error {
 	b.size += document.size
-	return b.size <= maxExpandedBytes
+	b.values += document.values
+	switch {
+	case b.size > maxExpandedBytes:
+		return tooLarge(document.Line)
+	case 2*int64(b.values) > affordable(): // most have a key
+		return tooLargeForMemory(document.Line)
+	}
+	return nil
 }
 
 // MoveDown adds to the line of every node in a document, so that it can be joined to another.

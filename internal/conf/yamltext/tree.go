@@ -13,10 +13,12 @@ import (
 const (
 	maxExpandedBytes = 64 << 20
 	nodeBytes        = 32
-	maxEntries       = 100_000
 	maxKeyBytes      = 4096
 	shortKeyBytes    = 64
 )
+
+// MaxEntries is the most keys in a block, or items in a list.
+const MaxEntries = 100_000
 
 const noAnchor = "no anchor &%s is defined above this line"
 
@@ -95,13 +97,14 @@ func (b *builder) build(from *yaml.Node) (*Node, *config.Error) {
 	switch {
 	case fault != nil:
 		return nil, fault
-	case len(n.Items)+len(n.Entries) > maxEntries:
-		return nil, faultAt(n.Line, "has more than %d entries", maxEntries)
+	case len(n.Items)+len(n.Entries) > MaxEntries:
+		return nil, tooManyEntries(n.Line)
 	case n.size > maxExpandedBytes:
 		return nil, tooLarge(n.Line)
 	case from.Anchor != "":
 		b.anchored[from] = n
 	}
+	from.Content = nil // so that the two trees are never both whole
 	return n, nil
 }
 
@@ -146,7 +149,7 @@ func (b *builder) mapping(n *Node, content []*yaml.Node) *config.Error {
 		default:
 			n.add(Entry{key.Text, key.Line, value})
 		}
-		if len(sources) > maxEntries {
+		if len(sources) > MaxEntries {
 			return tooLarge(n.Line)
 		}
 	}

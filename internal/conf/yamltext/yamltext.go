@@ -59,11 +59,14 @@ func parse(text string, tags Tags) (documents []*Node, fault *config.Error) {
 	if fault := checkText(text); fault != nil {
 		return nil, fault
 	}
+	if fault := checkLists(text); fault != nil {
+		return nil, fault
+	}
 	aliases, _ := aliasdata.New(aliasdata.WithStream(true)) // only other options can fail
 	limits := loaderlimits.New(loaderlimits.DepthFunc(checkDepth))
 	loader, err := yaml.NewLoader(strings.NewReader(respell(text)), yaml.WithPlugin(aliases, limits))
 	b := builder{tags: tags, anchored: map[*yaml.Node]*Node{}}
-	size := 0
+	var all Budget
 	for err == nil {
 		var document yaml.Node
 		if err = loader.Load(&document); err != nil {
@@ -77,8 +80,8 @@ func parse(text string, tags Tags) (documents []*Node, fault *config.Error) {
 		if root.Kind == Blank {
 			continue
 		}
-		if size += root.size; size > maxExpandedBytes {
-			return nil, tooLarge(root.Line)
+		if fault := all.Take(root); fault != nil {
+			return nil, fault
 		}
 		documents = append(documents, root)
 	}
@@ -95,7 +98,7 @@ func faultAt(line int, format string, args ...any) *config.Error {
 // checkText runs before the parser, which gives no line for a bad character
 // and has no limit on values. Each value needs a mark, so marks bound its memory.
 func checkText(text string) *config.Error {
-	line, marks := 1, 0
+	line, marks, most := 1, 0, affordable()
 	for i, c := range text {
 		switch {
 		case c == '\n':
@@ -112,6 +115,9 @@ func checkText(text string) *config.Error {
 		}
 		if marks > maxMarks {
 			return faultAt(line, "too large: a file holds at most %d keys, list items and commas", maxMarks)
+		}
+		if int64(marks) > most {
+			return tooLargeForMemory(line)
 		}
 	}
 	return nil

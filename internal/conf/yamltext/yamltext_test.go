@@ -2,6 +2,7 @@ package yamltext
 
 import (
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"testing"
 )
@@ -70,4 +71,47 @@ func TestAliasesCountAcrossDocuments(t *testing.T) {
 	if _, err := Parse("f", text, IgnoreTags); err == nil || !strings.Contains(err.Error(), "aliases written out") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestLongListIsRefusedBeforeItIsBuilt(t *testing.T) {
+	for name, c := range map[string]struct{ start, item, end string }{
+		"dashes":      {"routes:\n", "- name: a\n  hosts:\n  - b\n\n# c\n", ""},
+		"dashed flow": {"routes:\n", "  - {name: a, hosts: [b]}\r\n", ""},
+		"JSON":        {`{"routes":[`, `{"name":"a","signal":{}},`, "]}"},
+	} {
+		if fault := checkLists(c.start + strings.Repeat(c.item, MaxEntries) + c.end); fault != nil {
+			t.Errorf("%s, at the limit: %v", name, fault)
+		}
+		text := c.start + strings.Repeat(c.item, MaxEntries+1) + c.end
+		var err error
+		allocs := testing.AllocsPerRun(1, func() { _, err = Parse("f", text, RefuseTags) })
+		if !strings.Contains(fmt.Sprint(err), "more than 100000 entries") || allocs > 100 {
+			t.Errorf("%s: got %v after %v allocations", name, err, allocs)
+		}
+	}
+	twoLists := strings.Repeat("a:\n"+strings.Repeat("- b\n", MaxEntries), 2)
+	if fault := checkLists(twoLists); fault != nil {
+		t.Errorf("two lists: %v", fault)
+	}
+}
+
+func TestFileMustFitTheMemoryLimit(t *testing.T) {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(64 << 20))
+	for name, text := range map[string]string{
+		"written out": strings.Repeat("- {a: 1, b: 2}\n", 30_000),
+		"by aliases":  "- &a [" + strings.Repeat("1,", 1000) + "]\n" + strings.Repeat("- *a\n", 100),
+	} {
+		if _, err := Parse("f", text, RefuseTags); !strings.Contains(fmt.Sprint(err), "memory limit of 64 MiB") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func FuzzCheckLists(f *testing.F) {
+	f.Add("a:\n- [{}, ]]}\n  - b\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if fault := checkLists(text); fault != nil && len(text) <= MaxEntries {
+			t.Errorf("%d bytes: %v", len(text), fault)
+		}
+	})
 }
