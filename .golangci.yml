@@ -112,6 +112,7 @@ linters:
           list-mode: lax
           files: ["**/internal/observe/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/budget
             - github.com/gw/gw/config
             - github.com/gw/gw/internal/proto
             - github.com/gw/gw/internal/units

@@ -84,12 +84,12 @@ type Transport struct {
 	PoolTTL *time.Duration `key:"pool_ttl" default:"5m"`
 	// PoolIdle is how long an unused connection is kept.
 	PoolIdle time.Duration `key:"pool_idle" default:"30s"`
-	// PoolSize is the most connections to one endpoint.
+	// PoolSize is the most connections to one endpoint, upgrades and event streams aside.
 	PoolSize int `key:"pool_size" default:"1024" max:"1048576"`
 	// PoolWaiters is the most commands of the pool that wait for a connection; 503 beyond it.
 	PoolWaiters int `key:"pool_waiters" default:"16384" max:"16777216"`
-	// PayloadMaxBytes is the largest body either way, event streams and upgrades aside.
-	PayloadMaxBytes Size `key:"payload_max_bytes" default:"4GiB" max:"1024TiB"`
+	// PayloadMaxBytes is the largest body either way, event streams and upgrades aside. The default is no limit.
+	PayloadMaxBytes Size `key:"payload_max_bytes" max:"1024TiB"`
 }
 
 // Retry says when a command goes again. In a file, until_call may stand for
@@ -105,7 +105,7 @@ type Retry struct {
 	On []int `key:"on"`
 	// AttemptTimeout bounds one attempt's wait for the response head. The default is no bound.
 	AttemptTimeout time.Duration `key:"attempt_timeout"`
-	// Hedge is the wait for the response head after which a command that is safe to repeat also goes to a second endpoint. The default is never.
+	// Hedge is the wait for the response head after which a GET or other read-only command also goes to a second endpoint. The default is never.
 	Hedge time.Duration `key:"hedge"`
 	// Backoff is the wait before an endpoint is tried a second time; it doubles.
 	Backoff time.Duration `key:"backoff" default:"4ms"`

@@ -62,7 +62,12 @@ func bufferBytes(cfg *config.Config, memory int64) int64 {
 
 func (g *Gateway) resources() status.Resources {
 	gate, bodies := &g.gate, g.gate.Budget.Usage(budget.Bodies)
+	var shares [budget.NumShares]status.MemoryShare
+	for s := range budget.NumShares {
+		shares[s] = status.MemoryShare{Name: s.String(), Usage: gate.Budget.Usage(s)}
+	}
 	return status.Resources{
+		Memory:      shares,
 		BufferBytes: bodies.Used, MaxBufferBytes: bodies.Max,
 		BufferEvicted: bodies.Evicted, BufferRefused: bodies.Refused,
 		MaxDescriptors: gate.Descriptors.Load(), ReservedDescriptors: gate.Reserve(),

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/budget"
 )
 
 func TestBufferBytes(t *testing.T) {
@@ -22,6 +23,26 @@ func TestBufferBytes(t *testing.T) {
 		}}
 		if got := bufferBytes(cfg, c.memory); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestDefaultSharesFitTheMemoryLimit(t *testing.T) {
+	const mib = 1 << 20
+	all := []config.Route{{Signal: &config.Signal{QueueBytes: 64 * mib}, MaxRequestBytes: 4 * mib}, {Idempotency: &config.Idempotency{}}}
+	for name, c := range map[string]struct {
+		routes []config.Route
+		want   budget.Limits
+	}{
+		"every feature": {all, budget.Limits{
+			budget.Bodies: 128 * mib, budget.Responses: 64 * mib, budget.Queues: 64 * mib, budget.Requests: 64 * mib, budget.Connections: 64 * mib,
+		}},
+		"no route can use the queues' and responses' shares": {nil, budget.Limits{
+			budget.Bodies: 128 * mib, budget.Responses: 64 * mib, budget.Queues: 64 * mib, budget.Requests: 128 * mib, budget.Connections: 128 * mib,
+		}},
+	} {
+		if got := shareMemory(&config.Config{Routes: c.routes}, 512*mib); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
 }

@@ -12,12 +12,12 @@ import (
 type Account struct {
 	budget  *Budget
 	owner   Owner
-	held    [numShares]atomic.Int64
+	held    [NumShares]atomic.Int64
 	watched atomic.Bool // it is in budget.watched
 	evicted atomic.Bool
 
 	// Guarded by budget.mu.
-	leaving      [numShares]int64 // its part of each share's leaving
+	leaving      [NumShares]int64 // its part of each share's leaving
 	waitingSince time.Time        // for the client; or zero
 	lag          time.Duration    // before that
 }
@@ -118,7 +118,7 @@ func (a *Account) Close() {
 	if a.unlimited() {
 		return
 	}
-	for s := range numShares {
+	for s := range NumShares {
 		if a.held[s].Load() != 0 {
 			a.release(s, a.held[s].Swap(0))
 		}

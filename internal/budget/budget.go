@@ -29,11 +29,12 @@ const (
 	// Connections holds the clients' connections, idle or not.
 	Connections
 
-	numShares
+	// NumShares counts them.
+	NumShares
 )
 
 // Limits are the sizes of the shares, in bytes. 0 is no limit.
-type Limits [numShares]int64
+type Limits [NumShares]int64
 
 // ErrNoRoom means that others hold all of a share. The errors of Take wrap it.
 var ErrNoRoom = errors.New("gw has no memory to spare")
@@ -43,7 +44,7 @@ type noRoomError string
 func (e noRoomError) Error() string { return string(e) }
 func (noRoomError) Unwrap() error   { return ErrNoRoom }
 
-var shares = [numShares]struct {
+var shares = [NumShares]struct {
 	name   string
 	noRoom error
 }{
@@ -61,7 +62,7 @@ func (s Share) NoRoom() error { return shares[s].noRoom }
 
 // Budget is safe for concurrent use. The zero value has no limits.
 type Budget struct {
-	shares [numShares]share
+	shares [NumShares]share
 
 	mu       sync.Mutex
 	watched  map[*Account]struct{} // those that have waited for their client
@@ -82,8 +83,10 @@ type share struct {
 
 // Usage is the state of one share.
 type Usage struct {
-	Used, Max        int64  // bytes
-	Evicted, Refused uint64 // accounts
+	Used    int64  `json:"used_bytes"`
+	Max     int64  `json:"max_bytes"`
+	Evicted uint64 `json:"evicted"` // stalled clients
+	Refused uint64 `json:"refused"` // requests or connections
 }
 
 // SetLimits resizes the shares. What is held stays, even if it no longer fits.

@@ -53,10 +53,10 @@ func (a *Account) unwatch() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.watched, a)
-	for s := range numShares {
+	for s := range NumShares {
 		b.shares[s].leaving -= a.leaving[s]
 	}
-	a.leaving, a.waitingSince, a.lag = [numShares]int64{}, time.Time{}, 0
+	a.leaving, a.waitingSince, a.lag = [NumShares]int64{}, time.Time{}, 0
 	a.evicted.Store(false)
 	a.watched.Store(false)
 }
@@ -147,7 +147,7 @@ func (b *Budget) evictSlowest(now time.Time, choose func(*Account) bool) bool {
 		copy(b.stalled[1:], b.stalled[:i])
 		b.stalled = b.stalled[1:]
 		a.evicted.Store(true)
-		for s := range numShares {
+		for s := range NumShares {
 			a.leaving[s] = a.held[s].Load()
 			b.shares[s].leaving += a.leaving[s]
 		}

@@ -1,8 +1,10 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/x509"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/gw/gw/config"
@@ -61,7 +63,7 @@ func (b *builder) usePool(r *route, name string) *routePool {
 }
 
 func (b *builder) newRoutePool(r *route, name string, cfg config.Pool) *routePool {
-	to := &routePool{name: name, maxPayload: int64(cfg.Transport.PayloadMaxBytes)}
+	to := &routePool{name: name, maxPayload: cmp.Or(int64(cfg.Transport.PayloadMaxBytes), math.MaxInt64)}
 	if cfg.Balance == "hash" {
 		to.hash = newClientKey(cfg.Hash)
 	}

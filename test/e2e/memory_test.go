@@ -112,6 +112,9 @@ func TestUnreadResponsesOfGwItselfAreBoundedAndMakeRoom(t *testing.T) {
 		other := gwtest.NewClient(t, "http://"+g.Address())
 		other.UseHTTP2()
 		other.Want(200, "GET /", "")
+		if n := g.Metric("gw_memory_shortages_total", `share="requests"`); int(n) < refused {
+			t.Errorf("%v shortages are counted, and %d were refused", n, refused)
+		}
 	})
 }
 
@@ -267,4 +270,13 @@ func TestUploadWindowGrowsWithinTheBudget(t *testing.T) {
 			g.AwaitMetric(0, "gw_buffer_bytes")
 		})
 	}
+}
+
+func TestResponseOver4GiBStartsByDefault(t *testing.T) {
+	endpoint := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", fmt.Sprint(int64(5<<30)))
+		endless(w, r)
+	})
+	g, _ := gwtest.Startf(t, gwtest.PoolConfig, endpoint, "")
+	gwtest.Contains(t, gwtest.Dial(t, g.Address()).Send("GET / HTTP/1.1\r\nHost: a\r\n\r\n").ReadHead(), " 200 ")
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/gw/gw/internal/budget"
 )
 
 // Snapshot is the whole gateway. Lists are sorted by name.
@@ -51,10 +53,18 @@ type Resources struct {
 	BufferEvicted  uint64 `json:"buffer_evicted"` // stalled uploads that got 408
 	BufferRefused  uint64 `json:"buffer_refused"` // requests that got 503
 
+	Memory [budget.NumShares]MemoryShare `json:"memory"`
+
 	MaxDescriptors       int64  `json:"max_descriptors"`
 	ReservedDescriptors  int64  `json:"reserved_descriptors"`
 	DescriptorShortages  uint64 `json:"descriptor_shortages"`
 	ReclaimedConnections uint64 `json:"reclaimed_connections"`
+}
+
+// MemoryShare is one share of the memory budget.
+type MemoryShare struct {
+	Name string `json:"name"`
+	budget.Usage
 }
 
 // Reload is the record of config reloads.

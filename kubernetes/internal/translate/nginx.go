@@ -38,9 +38,6 @@ func (t *translator) readIngress(object *networkingv1.Ingress) *ingress {
 	r.RateLimit, r.CORS = readRateLimit(a), readCORS(a)
 	r.Redirect = readRedirect(a)
 	in.pool = readPoolOptions(a)
-	if r.MaxRequestBytes > 4<<30 {
-		in.pool.Transport.PayloadMaxBytes = r.MaxRequestBytes
-	}
 	if r.Redirect != nil {
 		r.RewriteHost, in.rewriteTarget = "", ""
 	}
