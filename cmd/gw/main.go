@@ -22,7 +22,7 @@ type cli struct {
 	Reload     reloadCommand     `cmd:"" help:"Reload a running gateway, wait for it, and fail if the reload does."`
 	Status     statusCommand     `cmd:"" help:"Show the pools and queues of a running gateway."`
 	Route      routeCommand      `cmd:"" help:"Explain which route a request matches."`
-	Replay     replayCommand     `cmd:"" help:"Send the signals in a dead-letter file again."`
+	Replay     replayCommand     `cmd:"" help:"Send the signals in a dead-letter file, or in a spool that no gateway has."`
 	Spool      spoolCommand      `cmd:"" help:"Show the signals that wait in a spool, or print them for gw replay."`
 	Schema     schemaCommand     `cmd:"" help:"Print the JSON Schema of a config file."`
 	Completion completionCommand `cmd:"" help:"Print a line that sets up completion in a shell."`

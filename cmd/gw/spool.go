@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"text/tabwriter"
 	"time"
 
@@ -23,7 +22,7 @@ type spoolCommand struct {
 }
 
 func (c *spoolCommand) Run() error {
-	paths, err := findSpools(c.Dir)
+	paths, err := spool.Find(c.Dir)
 	if err != nil {
 		return err
 	}
@@ -31,34 +30,6 @@ func (c *spoolCommand) Run() error {
 		return printSpools(os.Stdout, paths)
 	}
 	return listSpools(os.Stdout, paths)
-}
-
-// findSpools takes a state folder, its spool folder, or the spool of one route.
-func findSpools(dir string) (paths []string, err error) {
-	dir, err = filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := os.ReadDir(dir); err != nil {
-		return nil, err
-	}
-	for _, parent := range []string{spool.Folder(dir, ""), dir} {
-		entries, err := os.ReadDir(parent)
-		if errors.Is(err, os.ErrPermission) {
-			return nil, err
-		}
-		for _, entry := range entries {
-			paths = append(paths, filepath.Join(parent, entry.Name()))
-		}
-		paths = slices.DeleteFunc(paths, func(path string) bool { return !spool.Exists(path) })
-		if len(paths) > 0 {
-			return paths, nil
-		}
-	}
-	if !spool.Exists(dir) {
-		return nil, fmt.Errorf("%s holds no spool; name a gateway's state_dir, or a folder in its spool folder", dir)
-	}
-	return []string{dir}, nil
 }
 
 func listSpools(out io.Writer, paths []string) (faults error) {

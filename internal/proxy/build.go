@@ -69,6 +69,7 @@ func Build(cfg *config.Config, runtime *Runtime, parts *lifecycle.Set, faults *F
 		built.routes, guards = append(built.routes, r), append(guards, r.guard())
 	}
 	b.declareOrphans()
+	b.declareReplaySocket(built.routes)
 	setRequestRules(built.routes)
 	linkCopies(built.routes, faults)
 	built.table = router.New(cfg.Routes, guards)

@@ -10,7 +10,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
-	"github.com/gw/gw/internal/signal/deadletter"
+	"github.com/gw/gw/internal/replay"
 	"github.com/gw/gw/internal/signal/intake"
 	"github.com/gw/gw/internal/signal/queue"
 )
@@ -53,7 +53,7 @@ func newEnqueueAction(b *builder, r *route) action {
 func (a *enqueueAction) act(x *exchange) (*wire.Response, outcome) {
 	defer x.splitter.Release()
 	if claim, replayed := x.req.Fields.Named(replayHeader); replayed {
-		return a.replay(x, deadletter.ParseClaim(string(claim)))
+		return a.takeReplay(x, replay.ParseClaim(string(claim)))
 	}
 	sub := queue.Submission{Now: x.req.Start, TTL: x.timeout, Client: x.client}
 	end := a.readSignals(x, &sub, &a.rules, a.wraps)

@@ -79,6 +79,9 @@ func decide(x *exchange) (*wire.Response, outcome) {
 	} else if end != undecided {
 		return nil, end
 	}
+	if x.isStrayReplay() {
+		return nil, x.refuse(noRoute, errStrayReplay)
+	}
 	if end := applyLimits(x); end != undecided {
 		return nil, end
 	}

@@ -6,23 +6,34 @@ import (
 	"net/http"
 
 	"github.com/gw/gw/internal/proto/wire"
-	"github.com/gw/gw/internal/signal/deadletter"
+	"github.com/gw/gw/internal/replay"
 	"github.com/gw/gw/internal/signal/intake"
 	"github.com/gw/gw/internal/signal/queue"
 )
 
 var (
 	replayHeader = []byte("gw-replay")
-	wantsLetters = wire.NewField(deadletter.ClaimHeader, deadletter.LettersForm)
+	wantsLetters = wire.NewField(replay.ClaimHeader, replay.LettersForm)
 
+	errStrayReplay  = errors.New("the route for this URL takes no signals; give the letters to the gateway with gw replay --into")
 	errRemoteReplay = errors.New("a route with envelope or also takes a replay only from the machine or container that gw runs in; " +
 		"run gw replay there, or send to the sink itself with --envelope")
 )
 
-// replay takes a request of gw replay. Its signals go only to the route that
+// isStrayReplay reports whether gw replay --to has reached a route that takes no
+// signals, whose 2xx it would count as a delivery.
+func (x *exchange) isStrayReplay() bool {
+	if x.route.cfg.Signal != nil || string(x.req.Method) != http.MethodPost {
+		return false
+	}
+	_, replayed := x.req.Fields.Named(replayHeader)
+	return replayed
+}
+
+// takeReplay takes a request of gw replay --to. Its signals go only to the route that
 // dropped them, which may be one that gets copies from a, in the envelopes they had.
-func (a *enqueueAction) replay(x *exchange, claim deadletter.Claim) (*wire.Response, outcome) {
-	to, letters := a, claim.Form == deadletter.LettersForm
+func (a *enqueueAction) takeReplay(x *exchange, claim replay.Claim) (*wire.Response, outcome) {
+	to, letters := a, claim.Form == replay.LettersForm
 	for _, other := range a.copies {
 		if other.name == claim.Route {
 			to = other
@@ -64,7 +75,7 @@ func (a *enqueueAction) replay(x *exchange, claim deadletter.Claim) (*wire.Respo
 // addLetters makes a submission of each letter, since each has its own envelope.
 func (a *enqueueAction) addLetters(x *exchange, all *submissions, letters queue.Submission) outcome {
 	for _, letter := range letters.Signals {
-		members, signal, err := deadletter.OpenLetter(letter)
+		members, signal, err := replay.OpenLetter(letter)
 		if err != nil {
 			return x.refuse(malformed, err)
 		}

@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"github.com/gw/gw/internal/gwtest"
-	"github.com/gw/gw/internal/signal/deadletter"
+	"github.com/gw/gw/internal/replay"
 )
 
 // replayLetters waits for a file to hold that many letters, moves it, and replays it to /in.
-func replayLetters(t *testing.T, g *gwtest.Gateway, path string, letters int, before func(), opts deadletter.ReplayOptions) deadletter.Summary {
+func replayLetters(t *testing.T, g *gwtest.Gateway, path string, letters int, before func(), opts replay.Options) replay.Summary {
 	t.Helper()
 	gwtest.Await(t, "the dead letters", func() bool {
 		text, _ := os.ReadFile(path)
@@ -21,7 +21,7 @@ func replayLetters(t *testing.T, g *gwtest.Gateway, path string, letters int, be
 	})
 	gwtest.Must(t, os.Rename(path, path+".moved"))
 	before()
-	summary, err := deadletter.Replay(t.Context(), path+".moved", "http://"+g.Address()+"/in", opts)
+	summary, err := replay.Post(t.Context(), path+".moved", "http://"+g.Address()+"/in", opts)
 	gwtest.Must(t, err)
 	return summary
 }
@@ -35,9 +35,9 @@ func TestReplayGivesTheSinkWhatItWouldHaveGot(t *testing.T) {
 		g, c := gwtest.Startf(t, copiesConfig, live.Address, archive.Address, keys, "")
 		c.Want(200, "POST /in/longer", `{"batch":[{"n": 1},{"batch":[{}]},{"n":3}]}`, "X-A: b")
 
-		replayLetters(t, g, path, 3, func() {}, deadletter.ReplayOptions{Envelope: true}) // and they are refused again
-		summary := replayLetters(t, g, path, 3, func() { live.StatusCode.Store(204) }, deadletter.ReplayOptions{})
-		gwtest.Equal(t, "the summary", summary, deadletter.Summary{Queued: 3, Next: 4})
+		replayLetters(t, g, path, 3, func() {}, replay.Options{Envelope: true}) // and they are refused again
+		summary := replayLetters(t, g, path, 3, func() { live.StatusCode.Store(204) }, replay.Options{})
+		gwtest.Equal(t, "the summary", summary, replay.Summary{Queued: 3, Next: 4})
 		gwtest.AwaitSignalCounts(g, 6, 6, 0)
 		got := live.Signals(t)
 		gwtest.Equal(t, "the replayed signals", slices.Sorted(slices.Values(got[6:])), slices.Sorted(slices.Values(got[:3])))
@@ -51,10 +51,24 @@ func TestReplayOfACopyGoesOnlyToItsRoute(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "dropped")
 	g, c := gwtest.Startf(t, copiesConfig, live.Address, archive.Address, "", fmt.Sprintf("ack: delivered, dead_letter: %q", path))
 	c.Want(502, "POST /in", `{"n":1}`)
-	summary := replayLetters(t, g, path, 1, func() { archive.StatusCode.Store(204) }, deadletter.ReplayOptions{})
-	gwtest.Equal(t, "the summary", summary, deadletter.Summary{Delivered: 1, Next: 2})
+	summary := replayLetters(t, g, path, 1, func() { archive.StatusCode.Store(204) }, replay.Options{})
+	gwtest.Equal(t, "the summary", summary, replay.Summary{Delivered: 1, Next: 2})
 	gwtest.AwaitSignalCounts(g, 2, 1, 0)
 	gwtest.Equal(t, "signals at the first sink", len(live.Signals(t)), 1)
+}
+
+func TestReplayToARouteThatTakesNoSignalsFails(t *testing.T) {
+	t.Parallel()
+	site := gwtest.NewRecorder(t, 200)
+	g, _ := gwtest.Startf(t, `
+pools: {site: {endpoints: [%s]}}
+routes: [{path: /, pool: site}, {path: /fixed, respond: {status: 200}}]`, site.Address)
+	for _, path := range []string{"/in", "/fixed"} {
+		summary, err := replay.Post(t.Context(), lettersFile(t, "events"), "http://"+g.Address()+path, replay.Options{})
+		gwtest.Contains(t, fmt.Sprint(err), "takes no signals", "--into")
+		gwtest.Equal(t, "the summary", summary, replay.Summary{Next: 1})
+	}
+	gwtest.Equal(t, "requests at the site", len(site.Requests()), 0)
 }
 
 func TestClientCannotPassForAReplay(t *testing.T) {

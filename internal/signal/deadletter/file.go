@@ -79,22 +79,46 @@ func (f *File) Write(lines []byte) (stored int, err error) {
 	if isPipe(f.path) {
 		return f.pipe.write(f.path, lines)
 	}
-	file, err := f.open()
+	file, size, err := f.openLocked()
 	if err != nil {
 		return 0, err
 	}
-	stored, err = f.append(file, lines)
+	stored, err = f.append(file, size, lines)
 	if closeErr := file.Close(); closeErr != nil { // where a network disk reports a failed write
 		return 0, closeErr
 	}
 	return stored, err
 }
 
-func (f *File) append(file *os.File, lines []byte) (stored int, err error) {
-	size, err := lockedSize(file, unix.LOCK_EX)
-	if err != nil {
-		return 0, err
+// openLocked opens the path again if a replay has replaced the file while this waited for its lock.
+func (f *File) openLocked() (*os.File, int64, error) {
+	for {
+		file, err := f.open()
+		if err != nil {
+			return nil, 0, err
+		}
+		size, err := Lock(file, unix.LOCK_EX)
+		if err == nil && !Replaced(file) {
+			return file, size, nil
+		}
+		_ = file.Close() // nothing was written
+		if err != nil {
+			return nil, 0, err
+		}
 	}
+}
+
+// Replaced reports whether the path that a regular file was opened by now leads to another, or to none.
+func Replaced(file *os.File) bool {
+	opened, err := file.Stat()
+	if err != nil || !opened.Mode().IsRegular() {
+		return false
+	}
+	named, err := os.Stat(file.Name())
+	return err != nil || !os.SameFile(opened, named)
+}
+
+func (f *File) append(file *os.File, size int64, lines []byte) (stored int, err error) {
 	last := [1]byte{'\n'}
 	if size > 0 {
 		if _, err := file.ReadAt(last[:], size-1); err != nil {
@@ -151,9 +175,9 @@ func (f *File) sync(file *os.File, first bool) error {
 	return file.Sync()
 }
 
-// lockedSize locks a file until it is closed and returns its size, which then
+// Lock locks a file until it is closed and returns its size, which then
 // falls between two writes. Pipes and devices have neither lock nor size.
-func lockedSize(file *os.File, how int) (int64, error) {
+func Lock(file *os.File, how int) (int64, error) {
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() {
 		return 0, err

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"go.uber.org/goleak"
 )
@@ -93,19 +91,4 @@ func TestCheckAgreesWithOpenAndCreatesNothing(t *testing.T) {
 			t.Errorf("%s: Check %v, Open %v, Stat %v then %v", path, checked, opened, before, after)
 		}
 	}
-}
-
-func FuzzRecord(f *testing.F) {
-	f.Add(string(lines(0, 1)))
-	f.Add(pretty)
-	f.Fuzz(func(t *testing.T, text string) {
-		if r, err := parseRecord([]byte(text)); err == nil && !strings.Contains(r.wrapped(), r.Signal) {
-			t.Fatalf("%q lost its signal", text)
-		}
-		line := (&Letter{Route: text, Signal: []byte(text)}).Append(nil)
-		r, _ := parseRecord(line)
-		if strings.Count(string(line), "\n") != 1 || utf8.ValidString(text) && (r.Signal != text || r.Route != text) {
-			t.Fatalf("%q was stored as %s", text, line)
-		}
-	})
 }

@@ -1,4 +1,4 @@
-// Package deadletter keeps dropped signals in a file and sends them again.
+// Package deadletter keeps dropped signals in a file.
 // The file is stored user data: every later gw must read what this one writes.
 package deadletter
 

@@ -12,15 +12,12 @@ import (
 // the reason "pending", in order. It changes nothing.
 func Export(w io.Writer, path, route string) (spool.Summary, error) {
 	var (
-		sig      signal
 		line     []byte
 		writeErr error
 	)
 	sum, err := spool.Inspect(path, func(stored *spool.Signal) bool {
-		sig.data = sig.data[:0]
-		sig.wrap(stored.Envelope, stored.Data, stored.Index)
 		letter := deadletter.Letter{Time: time.Unix(0, stored.Accepted), Route: route, Reason: "pending"}
-		letter.Envelope, letter.Signal = sig.unwrap()
+		letter.Envelope, letter.Signal = Unwrap(stored)
 		line = letter.Append(line[:0])
 		_, writeErr = w.Write(line)
 		return writeErr == nil
@@ -29,4 +26,11 @@ func Export(w io.Writer, path, route string) (spool.Summary, error) {
 		err = writeErr
 	}
 	return sum, err
+}
+
+// Unwrap returns a stored signal as it came, and the other members of its own envelope.
+func Unwrap(stored *spool.Signal) (members, data []byte) {
+	var sig signal
+	sig.wrap(stored.Envelope, stored.Data, stored.Index)
+	return sig.unwrap()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -80,4 +81,32 @@ func Check(path string) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+// Find returns the spools in a state folder, its spool folder, or the spool of one route.
+func Find(dir string) (paths []string, err error) {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.ReadDir(dir); err != nil {
+		return nil, err
+	}
+	for _, parent := range []string{Folder(dir, ""), dir} {
+		entries, err := os.ReadDir(parent)
+		if errors.Is(err, os.ErrPermission) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			paths = append(paths, filepath.Join(parent, entry.Name()))
+		}
+		paths = slices.DeleteFunc(paths, func(path string) bool { return !Exists(path) })
+		if len(paths) > 0 {
+			return paths, nil
+		}
+	}
+	if !Exists(dir) {
+		return nil, fmt.Errorf("%s holds no spool; name a gateway's state_dir, or a folder in its spool folder", dir)
+	}
+	return []string{dir}, nil
 }

@@ -1,4 +1,4 @@
-package deadletter
+package replay
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/signal/deadletter"
 )
 
 // errDamaged is the error for a line that was torn or is no dead letter.
@@ -25,8 +26,8 @@ type record struct {
 func parseRecord(line []byte) (record, error) {
 	var r record
 	err := json.Unmarshal(line, &r)
-	if r.Version > Version {
-		return r, fmt.Errorf("format version %d is newer than this gw, which reads %d", r.Version, Version)
+	if r.Version > deadletter.Version {
+		return r, fmt.Errorf("format version %d is newer than this gw, which reads %d", r.Version, deadletter.Version)
 	}
 	isObject := strings.HasPrefix(r.Signal, "{") && json.Valid([]byte(r.Signal))
 	if err != nil || r.Version < 1 || !isObject || !wire.ValidValue([]byte(r.Origin)) {

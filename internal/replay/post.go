@@ -1,4 +1,4 @@
-package deadletter
+package replay
 
 import (
 	"cmp"
@@ -10,8 +10,6 @@ import (
 	"os"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -23,9 +21,9 @@ const (
 	maxListedRoutes = 20
 )
 
-// ReplayOptions adjust a replay. The zero value sends every letter of a file
+// Options adjust a replay. The zero value sends every letter of a file
 // that holds one route's.
-type ReplayOptions struct {
+type Options struct {
 	Headers http.Header // sent with every request
 	Route   string      // only this route's letters
 	From    int         // the line to start at, counted from 1
@@ -38,11 +36,16 @@ type ReplayOptions struct {
 	Progress io.Writer // a line a second, and one for each letter left out
 }
 
+func (o *Options) setDefaults() {
+	o.Patience = cmp.Or(o.Patience, 5*time.Minute)
+	o.Progress = cmp.Or(o.Progress, io.Discard)
+}
+
 // Summary counts the letters of a replay.
 type Summary struct {
 	Delivered int
-	Queued    int // answered 202: taken, and yet to be delivered
-	Refused   int // answered 400, 413 or 422 on their own
+	Queued    int // got 202: taken, and yet to be delivered
+	Refused   int // got 400, 413 or 422 on their own
 	Damaged   int // lines that are no whole letter
 	Skipped   int // of other routes
 	// Next is the From that goes on where this replay ended.
@@ -53,13 +56,12 @@ func (s Summary) String() string {
 	return fmt.Sprintf("%d delivered, %d queued, %d refused, %d damaged, %d of other routes", s.Delivered, s.Queued, s.Refused, s.Damaged, s.Skipped)
 }
 
-// Replay posts the signals in a file to url, in order, each with its origin.
+// Post posts the signals in a file to url, in order, each with its origin.
 // It reads no further than the file's end at its start and never changes it,
 // so gw may append meanwhile. It fails if any letter it should send is not taken.
-func Replay(ctx context.Context, path, url string, opts ReplayOptions) (Summary, error) {
-	opts.Patience = cmp.Or(opts.Patience, 5*time.Minute)
-	opts.Progress = cmp.Or(opts.Progress, io.Discard)
-	r := replay{path: path, opts: opts, summary: Summary{Next: max(opts.From, 1)}, reported: time.Now()}
+func Post(ctx context.Context, path, url string, opts Options) (Summary, error) {
+	opts.setDefaults()
+	r := posting{path: path, opts: opts, summary: Summary{Next: max(opts.From, 1)}, reported: time.Now()}
 	var err error
 	r.poster, err = newPoster(url, &r.opts)
 	if err != nil {
@@ -88,9 +90,9 @@ func Replay(ctx context.Context, path, url string, opts ReplayOptions) (Summary,
 	return *s, nil
 }
 
-type replay struct {
+type posting struct {
 	path    string
-	opts    ReplayOptions
+	opts    Options
 	poster  *poster
 	summary Summary
 	// otherRoutes are the first routes that were skipped.
@@ -109,47 +111,40 @@ type entry struct {
 }
 
 // open returns a file that can be read twice, unless a route is chosen.
-func (r *replay) open() (*os.File, error) {
-	file, err := os.Open(r.path)
-	if err != nil || r.opts.Route != "" {
-		return file, err
+func (r *posting) open() (*os.File, error) {
+	info, err := os.Stat(r.path)
+	if err != nil || r.opts.Route != "" || info.IsDir() || info.Mode().IsRegular() {
+		return os.Open(r.path)
 	}
-	if info, err := file.Stat(); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
-		return file, nil
-	}
-	defer file.Close()
-	return copyToTemp(file)
+	return copyToTemp(r.path)
 }
 
 // snapshot returns the whole writes that the file holds now.
-func (r *replay) snapshot(ctx context.Context, file *os.File) (io.Reader, error) {
+func (r *posting) snapshot(ctx context.Context, file *os.File) (io.Reader, error) {
 	info, err := file.Stat()
 	switch {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		return nil, fmt.Errorf("%s is a folder; name a dead-letter file", r.path)
+		return nil, fmt.Errorf("%s is a folder; name a dead-letter file, or give a spool to a gateway with --into", r.path)
 	case !info.Mode().IsRegular():
 		return file, nil
 	}
-	r.size, err = lockedSize(file, unix.LOCK_SH)
-	if err != nil {
-		return nil, err
-	}
-	if err = unix.Flock(int(file.Fd()), unix.LOCK_UN); err == nil && r.opts.Route == "" {
+	r.size, err = snapshotSize(file)
+	if err == nil && r.opts.Route == "" {
 		err = requireOneRoute(ctx, r.path, io.NewSectionReader(file, 0, r.size))
 	}
 	return io.NewSectionReader(file, 0, r.size), err
 }
 
-func (r *replay) run(ctx context.Context, from io.Reader) error {
+func (r *posting) run(ctx context.Context, from io.Reader) error {
 	lines := scanLines(from)
 	n := 1
 	for ; lines.Scan(); n++ {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		r.read += int64(len(lines.Bytes())) + 1
+		r.read += int64(len(lines.Bytes()))
 		line := trimLine(lines.Bytes())
 		if n < r.opts.From || len(line) == 0 {
 			continue
@@ -175,7 +170,7 @@ func (r *replay) run(ctx context.Context, from io.Reader) error {
 	return cmp.Or(r.flush(ctx, n), lines.Err())
 }
 
-func (r *replay) add(ctx context.Context, line int, rec *record) error {
+func (r *posting) add(ctx context.Context, line int, rec *record) error {
 	size := len(r.encode(rec))
 	if len(r.batch) == 0 || len(r.batch) == maxBatch || rec.Origin != r.batch[0].Origin || r.batchBytes+size+2 > maxBatchBytes {
 		if err := r.flush(ctx, line); err != nil {
@@ -188,7 +183,7 @@ func (r *replay) add(ctx context.Context, line int, rec *record) error {
 }
 
 // flush sends the batch, which holds all that is unsent before line next.
-func (r *replay) flush(ctx context.Context, next int) error {
+func (r *posting) flush(ctx context.Context, next int) error {
 	if len(r.batch) > 0 {
 		if err := r.send(ctx, r.batch); err != nil {
 			return err
@@ -207,11 +202,11 @@ func (r *replay) flush(ctx context.Context, next int) error {
 }
 
 // send halves a refused batch, so that a bad signal holds back no other.
-func (r *replay) send(ctx context.Context, batch []entry) error {
+func (r *posting) send(ctx context.Context, batch []entry) error {
 	r.summary.Next = batch[0].line
 	r.poster.claim.Route = batch[0].Route
 	status, err := r.poster.post(ctx, batch[0].Origin, r.bodyOf(batch))
-	var answer *refusal
+	var response *refusal
 	switch {
 	case errors.Is(err, errWantsLetters) && r.poster.claim.Form != LettersForm:
 		r.poster.claim.Form = LettersForm
@@ -220,7 +215,7 @@ func (r *replay) send(ctx context.Context, batch []entry) error {
 		r.summary.Queued += len(batch)
 	case err == nil:
 		r.summary.Delivered += len(batch)
-	case !errors.As(err, &answer) || !answer.ofContent():
+	case !errors.As(err, &response) || !response.ofContent():
 		return err
 	case len(batch) == 1:
 		r.summary.Refused++
@@ -234,7 +229,7 @@ func (r *replay) send(ctx context.Context, batch []entry) error {
 	return nil
 }
 
-func (r *replay) encode(rec *record) string {
+func (r *posting) encode(rec *record) string {
 	switch {
 	case r.poster.claim.Form == LettersForm:
 		return rec.letter()
@@ -244,7 +239,7 @@ func (r *replay) encode(rec *record) string {
 	return rec.Signal
 }
 
-func (r *replay) bodyOf(batch []entry) []byte {
+func (r *posting) bodyOf(batch []entry) []byte {
 	if len(batch) == 1 {
 		return []byte(r.encode(&batch[0].record))
 	}

@@ -1,4 +1,4 @@
-package deadletter
+package replay
 
 import (
 	"fmt"
@@ -24,7 +24,7 @@ func TestSeveralRoutesAreRefusedBeforeAnythingIsSent(t *testing.T) {
 	mixed := strings.Repeat(letter("pay"), 2*maxBatch) + letter("clicks")
 	for name, path := range map[string]string{"file": fileOf(t, mixed), "pipe": pipeOf(t, mixed)} {
 		url, took := receiver(t, nil)
-		_, err := Replay(t.Context(), path, url, ReplayOptions{})
+		_, err := Post(t.Context(), path, url, Options{})
 		if err == nil || !strings.Contains(err.Error(), `["clicks" "pay"]; choose one with --route`) || took() != nil {
 			t.Errorf("%s: sent %q, and %v", name, took(), err)
 		}
@@ -33,7 +33,7 @@ func TestSeveralRoutesAreRefusedBeforeAnythingIsSent(t *testing.T) {
 
 func TestPipeOfOneRouteIsReplayed(t *testing.T) {
 	url, took := receiver(t, nil)
-	_, err := Replay(t.Context(), pipeOf(t, string(lines(0, 2))), url, ReplayOptions{})
+	_, err := Post(t.Context(), pipeOf(t, string(lines(0, 2))), url, Options{})
 	if err != nil || !slices.Equal(took(), []string{`[{"n":0},{"n":1}]`}) {
 		t.Errorf("sent %q, and %v", took(), err)
 	}

@@ -1,4 +1,4 @@
-package deadletter
+package replay
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ import (
 // poster posts the bodies of a replay to one URL.
 type poster struct {
 	url      string
-	opts     *ReplayOptions
+	opts     *Options
 	client   *http.Client
 	claim    Claim
 	endClaim func()
@@ -25,7 +25,7 @@ type poster struct {
 
 var errWantsLetters = errors.New("the route asks for letters with their envelopes")
 
-// refusal is an answer other than 2xx.
+// refusal is a response other than 2xx.
 type refusal struct {
 	status     int
 	detail     []byte
@@ -44,7 +44,7 @@ func (r *refusal) temporary() bool {
 	return r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable
 }
 
-func newPoster(rawURL string, opts *ReplayOptions) (*poster, error) {
+func newPoster(rawURL string, opts *Options) (*poster, error) {
 	if u, err := url.Parse(rawURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("the URL must look like http://host:port/path")
 	}
@@ -64,7 +64,7 @@ func (p *poster) close() {
 	p.endClaim()
 }
 
-// post sends one body, again for as long as the answer asks for a later try. It returns the 2xx that it got.
+// post sends one body, again for as long as the response asks for a later try. It returns the 2xx that it got.
 func (p *poster) post(ctx context.Context, origin string, body []byte) (int, error) {
 	deadline := time.Now().Add(p.opts.Patience)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
@@ -72,16 +72,16 @@ func (p *poster) post(ctx context.Context, origin string, body []byte) (int, err
 	backoff := retry.Backoff{Base: 50 * time.Millisecond, Max: 5 * time.Second}
 	for n := 0; ; n++ {
 		status, err := p.attempt(ctx, origin, body)
-		var answer *refusal
-		if !errors.As(err, &answer) || !answer.temporary() {
+		var response *refusal
+		if !errors.As(err, &response) || !response.temporary() {
 			return status, err
 		}
-		wait := max(backoff.Wait(n), answer.retryAfter)
+		wait := max(backoff.Wait(n), response.retryAfter)
 		if wait >= time.Until(deadline) {
 			return 0, err
 		}
 		if wait >= time.Second {
-			fmt.Fprintf(p.opts.Progress, "answered %d; waiting %v\n", answer.status, wait.Round(time.Second))
+			fmt.Fprintf(p.opts.Progress, "answered %d; waiting %v\n", response.status, wait.Round(time.Second))
 		}
 		select {
 		case <-time.After(wait):

@@ -1,4 +1,4 @@
-package deadletter
+package replay
 
 import (
 	"crypto/rand"

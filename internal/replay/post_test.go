@@ -1,4 +1,4 @@
-package deadletter
+package replay
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/signal/deadletter"
 )
 
 // receiver answers status(body), and took lists "origin body" for what it took.
@@ -38,16 +40,16 @@ func receiver(t *testing.T, status func(w http.ResponseWriter, r *http.Request, 
 
 func TestVersion1IsReplayedByteForByte(t *testing.T) {
 	for name, tc := range map[string]struct {
-		opts ReplayOptions
+		opts Options
 		want []string
 	}{
-		"bare":        {ReplayOptions{Route: "clicks"}, []string{`node:80 {"n":2}`}},
-		"route":       {ReplayOptions{Route: "events"}, []string{pretty}},
-		"no envelope": {ReplayOptions{Route: "events", Envelope: true}, []string{pretty}},
-		"envelope":    {ReplayOptions{Route: "clicks", Envelope: true}, []string{`node:80 {"client":"192.0.2.1","signal":{"n":2}}`}},
+		"bare":        {Options{Route: "clicks"}, []string{`node:80 {"n":2}`}},
+		"route":       {Options{Route: "events"}, []string{pretty}},
+		"no envelope": {Options{Route: "events", Envelope: true}, []string{pretty}},
+		"envelope":    {Options{Route: "clicks", Envelope: true}, []string{`node:80 {"client":"192.0.2.1","signal":{"n":2}}`}},
 	} {
 		url, took := receiver(t, nil)
-		if _, err := Replay(t.Context(), "testdata/version1.ndjson", url, tc.opts); err != nil || !slices.Equal(took(), tc.want) {
+		if _, err := Post(t.Context(), "../signal/deadletter/testdata/version1.ndjson", url, tc.opts); err != nil || !slices.Equal(took(), tc.want) {
 			t.Errorf("%s: got %q, %v", name, took(), err)
 		}
 	}
@@ -62,7 +64,7 @@ func TestDamagedAndRefusedLettersHoldBackNoOther(t *testing.T) {
 		return 202
 	})
 	var progress bytes.Buffer
-	got, err := Replay(t.Context(), fileOf(t, content), url, ReplayOptions{Progress: &progress})
+	got, err := Post(t.Context(), fileOf(t, content), url, Options{Progress: &progress})
 	if err == nil || got != (Summary{Queued: 3, Refused: 1, Damaged: 1, Next: 7}) || !slices.Equal(took(), []string{`[{"n":0},{"n":1}]`, `{"n":3}`}) {
 		t.Errorf("got %+v, %v, %q", got, err, took())
 	}
@@ -82,13 +84,13 @@ func TestReplayWaitsAfter429AndResumesAfterAFailure(t *testing.T) {
 		code, answers = answers[0], answers[1:]
 		return code
 	})
-	opts, began := ReplayOptions{Headers: http.Header{"host": {"shop.example"}, "Authorization": {"Bearer x"}}}, time.Now()
-	first, err := Replay(t.Context(), path, url, opts)
+	opts, began := Options{Headers: http.Header{"host": {"shop.example"}, "Authorization": {"Bearer x"}}}, time.Now()
+	first, err := Post(t.Context(), path, url, opts)
 	if err == nil || !strings.Contains(err.Error(), "resume with --from 65") || time.Since(began) < time.Second {
 		t.Fatalf("after %v: %v", time.Since(began), err)
 	}
 	opts.From = first.Next
-	second, err := Replay(t.Context(), path, url, opts)
+	second, err := Post(t.Context(), path, url, opts)
 	if err != nil || first.Queued+second.Queued != 100 || strings.Count(strings.Join(took(), ""), "{") != 100 {
 		t.Errorf("%v, then %v: %v", first, second, err)
 	}
@@ -96,12 +98,12 @@ func TestReplayWaitsAfter429AndResumesAfterAFailure(t *testing.T) {
 
 func TestReplayDoesNotChaseWhatIsAppended(t *testing.T) {
 	path := fileOf(t, string(lines(0, 500)))
-	f := must(Open(path, 1<<20))
+	f := must(deadletter.Open(path, 1<<20))
 	url, _ := receiver(t, func(http.ResponseWriter, *http.Request, string) int {
 		must(f.Write(lines(0, 10)))
 		return 202
 	})
-	if got, err := Replay(t.Context(), path, url, ReplayOptions{}); err != nil || got != (Summary{Queued: 500, Next: 501}) {
+	if got, err := Post(t.Context(), path, url, Options{}); err != nil || got != (Summary{Queued: 500, Next: 501}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -120,7 +122,7 @@ func TestReplayErrorsNameTheirCause(t *testing.T) {
 		`no letter is of route "event"; the file has ["events"]`: {one, url, "event"},
 		":1: answered 503": {one, busy, ""},
 	} {
-		if _, err := Replay(t.Context(), tc.path, tc.url, ReplayOptions{Route: tc.route}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Post(t.Context(), tc.path, tc.url, Options{Route: tc.route}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

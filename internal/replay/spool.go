@@ -1,0 +1,42 @@
+package replay
+
+import (
+	"github.com/gw/gw/internal/signal/queue"
+	"github.com/gw/gw/internal/signal/spool"
+	"path/filepath"
+)
+
+// spoolSource is a spool that no gateway has. Its folder has the name of its route.
+type spoolSource struct {
+	path    string
+	drain   *spool.Drain
+	damaged *int
+}
+
+func openSpool(path string, damaged *int) (*spoolSource, error) {
+	drain, err := spool.OpenDrain(path)
+	return &spoolSource{path: path, drain: drain, damaged: damaged}, err
+}
+
+func (s *spoolSource) next() (letters []Letter, err error) {
+	size := 0
+	lost, err := s.drain.Next(func(stored *spool.Signal) bool {
+		if len(letters) == listLetters || size >= listBytes {
+			return false
+		}
+		envelope, signal := queue.Unwrap(stored)
+		letters = append(letters, Letter{Route: filepath.Base(s.path), Envelope: string(envelope), Signal: string(signal)})
+		size += len(envelope) + len(signal)
+		return true
+	})
+	*s.damaged += int(lost)
+	return letters, err
+}
+
+func (s *spoolSource) remove(taken []bool) error {
+	s.drain.Settle(taken)
+	return nil
+}
+
+func (s *spoolSource) place(int) string { return s.path }
+func (s *spoolSource) close() error     { return s.drain.Close() }
