@@ -3,8 +3,11 @@ package config
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
+
+	"github.com/gw/gw/internal/netaddr"
 )
 
 var storeDatabase = regexp.MustCompile(`^(/\d{0,9})?$`)
@@ -33,14 +36,14 @@ func (v *validator) store(c *Config) {
 // storeURL never quotes the URL, which may hold a password.
 func (v *validator) storeURL(s *Store) {
 	u, err := url.Parse(s.URL)
-	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Hostname() == "" ||
-		u.RawQuery != "" || u.Fragment != "" || !storeDatabase.MatchString(u.Path) {
+	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Hostname() == "" || u.Fragment != "" || !storeDatabase.MatchString(u.Path) {
 		v.fail("store.url", "must be like redis://host:6379/0, or rediss:// for TLS; a password with marks such as / or # goes in store.password")
 		return
 	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
 		v.fail("store.url", "must have a port from 1 to 65535")
 	}
+	v.storeServers(s, u.RawQuery)
 	_, inURL := u.User.Password()
 	switch {
 	case inURL && s.Password != "":
@@ -51,6 +54,33 @@ func (v *validator) storeURL(s *Store) {
 	if s.CA != "" && u.Scheme != "rediss" {
 		v.fail("store.ca", "has no effect without TLS; write rediss:// in store.url")
 	}
+}
+
+// storeServers checks the query of the URL.
+func (v *validator) storeServers(s *Store, rawQuery string) {
+	query, err := url.ParseQuery(rawQuery)
+	valid := err == nil
+	for name, values := range query {
+		switch name {
+		case "addr":
+			valid = valid && !slices.ContainsFunc(values, func(address string) bool { return !isHostPort(address) })
+		case "master_set":
+			valid = valid && len(values) == 1 && values[0] != ""
+		default:
+			valid = false
+		}
+	}
+	if !valid {
+		v.fail("store.url", "takes only addr=HOST:PORT, for each further node or sentinel, and one master_set=NAME after its ?; a password with a ? goes in store.password")
+	}
+	if s.SentinelPassword != "" && !query.Has("master_set") {
+		v.fail("store.sentinel_password", "has no effect without Sentinel; add ?master_set=NAME to store.url")
+	}
+}
+
+func isHostPort(address string) bool {
+	host, port, err := netaddr.SplitHost(address)
+	return err == nil && host != "" && port > 0
 }
 
 func (v *validator) idempotency(key string, r *Route) {

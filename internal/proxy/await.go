@@ -1,30 +1,32 @@
 package proxy
 
 import (
-	"bytes"
-	"encoding/hex"
+	"errors"
+	"math"
 	"net/http"
 	"sync/atomic"
 	"time"
 
+	"github.com/gw/gw/internal/action/await"
+	"github.com/gw/gw/internal/action/held"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/observe/status"
-	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
-// callerPoll is how often a wait looks whether its caller has left. It is longer
-// than wire.Tick, since tens of thousands may wait.
-const callerPoll = 800 * time.Millisecond
+// maxAcceptedBytes bounds the head and body of a 202 that is kept while its client waits.
+const maxAcceptedBytes = 16 << 10
 
 var (
 	waitIDField = wire.NewField("Gw-Wait-Id", "")
 	replyTo     = wire.NewField("Gw-Reply-To", "")
-	jsonType    = contentType.With([]byte("application/json"))
 )
 
-// await holds the callers of a route's commands until their replies come.
-type await struct {
+// awaitAction holds the client of a command that got 202 until its reply comes.
+type awaitAction struct {
+	action     // that sends the command
+	waiters    *await.Waiters
 	timeout    time.Duration
 	maxWaiters int64
 	replyURL   *[]byte      // set before the config serves
@@ -37,13 +39,13 @@ type waitMetrics struct {
 	timedOut, skipped, ignored atomic.Uint64
 }
 
-func (b *builder) await(r *route) *await {
+func wrapInAwait(b *builder, r *route, inner action) action {
 	cfg := r.cfg.Await
 	if cfg == nil {
-		return nil
+		return inner
 	}
 	r.chain.Supplies = append(r.chain.Supplies, string(waitIDField.Name), string(replyTo.Name))
-	a := &await{timeout: cfg.Timeout, maxWaiters: int64(b.cfg.Limits.MaxWaiters), replyURL: b.replyURL(cfg.Replies)}
+	a := &awaitAction{action: inner, waiters: &b.runtime.waiters, timeout: cfg.Timeout, maxWaiters: int64(b.cfg.Limits.MaxWaiters), replyURL: b.replyURL(cfg.Replies)}
 	b.useWaitMetrics(&a.metrics, r)
 	return a
 }
@@ -62,125 +64,117 @@ func (b *builder) useWaitMetrics(to **waitMetrics, r *route) {
 	})
 }
 
-// sendAndAwait is send, and on an await route the wait for the reply.
-func (x *exchange) sendAndAwait(to *routePool, now time.Time) (*wire.Response, outcome) {
-	if a := x.route.await; a != nil {
-		return a.send(x, to, now)
-	}
-	return x.send(to.pool, to.maxPayload, now)
-}
+// EndWaits gives each waiting client its endpoint's 202, and holds no more clients.
+func (r *Runtime) EndWaits() { r.waiters.End() }
 
-func (a *await) send(x *exchange, to *routePool, now time.Time) (*wire.Response, outcome) {
-	limit, wanted := x.preferredWait()
+func (a *awaitAction) act(x *exchange) (*wire.Response, outcome) {
+	limit, wanted := await.PreferredWait(x.req.Fields, x.timeout)
 	if !wanted || x.grpc || len(x.req.Upgrade) > 0 {
-		return x.send(to.pool, to.maxPayload, now)
+		return a.action.act(x)
 	}
-	w := x.runtime.waiters.add(a.maxWaiters)
+	w := a.join(x)
 	if w == nil {
-		a.metrics.skipped.Add(1)
-		return x.send(to.pool, to.maxPayload, now)
+		return a.action.act(x)
 	}
-	defer x.runtime.waiters.remove(w)
-	start, request := len(x.text), &x.command.request
-	x.text = hex.AppendEncode(x.text, w.id[:])
-	request.Fields = append(request.Fields, waitIDField.With(x.since(start)), replyTo.With(*a.replyURL))
-
-	resp, end := x.send(to.pool, to.maxPayload, now)
-	if end != answered {
+	defer a.waiters.Leave(w)
+	resp, end := a.send(x, w.ID())
+	if end != answered || resp.Status != http.StatusAccepted {
 		return resp, end
 	}
-	resp.Fields = resp.Fields.WithoutName(waitIDField.Name).WithoutName(replyTo.Name) // of an endpoint that echoes
-	if resp.Status != http.StatusAccepted {
-		return resp, end
-	}
-	resp, whole, err := x.command.held.take(x, resp)
+	// No time limit: the endpoint's silence ends a body that stops.
+	limits := held.Limits{Bytes: maxAcceptedBytes - fieldBytes(resp.Fields), Time: math.MaxInt64}
+	body, whole, err := w.Accepted.Read(w.Body[:0], resp, limits, func(n int) bool { return x.req.Memory.TakeSpare(budget.Responses, n) })
+	w.Body = body
 	if err != nil {
 		return nil, x.holdFailed(err)
 	}
+	accepted := &w.Accepted.Head
 	if !whole {
 		a.metrics.skipped.Add(1)
-		return resp, answered
+		return accepted, answered
 	}
-	deadline := time.Now().Add(a.timeout)
-	if asked := x.req.Start.Add(limit); limit > 0 && asked.Before(deadline) {
-		deadline = asked
+	deadline := a.beginWait(x, limit)
+	event := w.Wait(deadline, nil, x.req.Client)
+	a.metrics.waiting.Add(-1)
+	switch event {
+	case await.Replied:
+		code, result := w.Result()
+		return x.resultResponse(&w.Final, accepted.Fields, code, result), replied
+	case await.Gone:
+		return nil, abandoned
+	case await.TimedOut:
+		a.metrics.timedOut.Add(1)
 	}
-	return a.wait(x, w, resp, deadline)
+	return accepted, answered
 }
 
-func (a *await) wait(x *exchange, w *waiter, accepted *wire.Response, deadline time.Time) (*wire.Response, outcome) {
+// join returns a waiter, which must leave, or nil past limits.max_waiters.
+func (a *awaitAction) join(x *exchange) *await.Waiter {
+	w := a.waiters.Join(a.maxWaiters, x.req.Memory)
+	if w == nil {
+		a.metrics.skipped.Add(1)
+		return nil
+	}
+	x.actionState = w
+	return w
+}
+
+// send runs the inner action, and tells the endpoint how to reply.
+func (a *awaitAction) send(x *exchange, waitID []byte) (*wire.Response, outcome) {
+	r := x.filterRequest()
+	others := len(r.Forward)
+	r.Forward = append(r.Forward, waitIDField.With(waitID), replyTo.With(*a.replyURL))
+	resp, end := a.action.act(x)
+	r.Forward = r.Forward[:others] // no editor or log may see the id
+	if end == answered {
+		x.notePassedOn() // the wait for a reply is not gw's overhead
+		// An endpoint may echo them.
+		resp.Fields = resp.Fields.WithoutName(waitIDField.Name).WithoutName(replyTo.Name)
+	}
+	return resp, end
+}
+
+// beginWait gives up all that a waiting client does not need, counts it as waiting,
+// and returns when its time ends. limit is the client's own, or 0.
+func (a *awaitAction) beginWait(x *exchange, limit time.Duration) time.Time {
 	x.command.close(false)
 	x.body.release()
 	x.req.Body = nil // or a filter that edits the response could read the next user of that buffer
 	x.leaveInflight()
 	x.unpin()
 	a.metrics.waiting.Add(1)
-	defer a.metrics.waiting.Add(-1)
-	for left := time.Until(deadline); left > 0 || len(w.result) > 0; left = time.Until(deadline) {
-		w.timer.Reset(min(left, callerPoll))
-		select {
-		case result := <-w.result:
-			if result == nil {
-				return accepted, answered
-			}
-			return x.resultResponse(accepted, result), replied
-		case <-w.timer.C:
-		}
-		if !x.command.detached && x.req.Client.Gone() {
-			return nil, abandoned
-		}
+	deadline := time.Now().Add(a.timeout)
+	if asked := x.req.Start.Add(limit); limit > 0 && asked.Before(deadline) {
+		return asked
 	}
-	a.metrics.timedOut.Add(1)
-	return accepted, answered
+	return deadline
 }
 
-// resultResponse keeps those fields of the 202 that are not about that answer
-// itself, such as cookies and CORS. It takes result from the caller.
-func (x *exchange) resultResponse(accepted *wire.Response, result *buffer.Buffer) *wire.Response {
-	fields := x.localFields()
-	for _, f := range accepted.Fields {
-		if !describesAnswer(f.Name) {
-			fields = append(fields, f)
-		}
+// resultResponse makes the response to a reply in final. accepted are the fields of the 202.
+func (x *exchange) resultResponse(final *held.Response, accepted wire.Fields, code int, result []byte) *wire.Response {
+	if code == http.StatusResetContent { // RFC 9110, section 15.3.6
+		result = nil
 	}
-	resp := x.localResponse(http.StatusOK, append(fields, jsonType), result.B)
-	x.local.owned = result
+	resp := x.localResponse(code, await.AppendResultFields(x.localFields(), accepted), result)
+	if resp.Body != nil {
+		resp.Body = final.Set(code, nil, result).Body // which gives a large result piece by piece
+	}
 	return resp
 }
 
-var answerFields = [...]string{"date", "digest", "etag", "expires", "last-modified", "location", "preference-applied", "repr-digest", "retry-after", "trailer"}
-
-func describesAnswer(name []byte) bool {
-	for _, known := range answerFields {
-		if wire.EqualFold(name, known) {
-			return true
-		}
+func fieldBytes(fields wire.Fields) (n int) {
+	for _, f := range fields {
+		n += len(f.Name) + len(f.Value)
 	}
-	return wire.HasPrefixFold(name, "content-") && !wire.HasPrefixFold(name, "content-security-policy")
+	return n
 }
 
-// preferredWait returns how long the caller will wait in all, or 0 if it sets no
-// limit. With both of RFC 7240's preferences, it asks for the 202 after that wait.
-func (x *exchange) preferredWait() (limit time.Duration, wanted bool) {
-	seconds, async := int64(-1), false
-	for i := range x.req.Fields {
-		if !wire.EqualFold(x.req.Fields[i].Name, "prefer") {
-			continue
-		}
-		for rest := x.req.Fields[i].Value; len(rest) > 0; {
-			var preference []byte
-			preference, rest = wire.CutItem(rest)
-			preference, _, _ = bytes.Cut(preference, []byte(";"))
-			name, value, _ := bytes.Cut(preference, []byte("="))
-			async = async || wire.EqualFold(wire.Trim(name), "respond-async")
-			if n, ok := wire.ParseLength(bytes.Trim(value, " \t\"")); ok && seconds < 0 && wire.EqualFold(wire.Trim(name), "wait") {
-				seconds = min(n, 1<<31)
-			}
-		}
+// holdFailed is for an error in a body that was being read into memory.
+func (x *exchange) holdFailed(err error) outcome {
+	end := x.sendFailed(err)
+	if errors.Is(err, wire.ErrTimeout) && end == timedOut {
+		x.detail = x.silentAnswerDetail()
 	}
-	limit = time.Duration(max(seconds, 0)) * time.Second
-	if x.timeout > 0 && (limit == 0 || x.timeout < limit) {
-		limit = x.timeout
-	}
-	return limit, seconds > 0 || seconds < 0 && !async
+	x.command.close(end == broken || end == timedOut)
+	return end
 }

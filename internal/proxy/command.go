@@ -22,9 +22,6 @@ type command struct {
 	open        bool // transaction needs its Finish
 	stream      streamCaller
 
-	held heldAnswer
-	// detached is set while a command with an idempotency key runs: to its end, even if its caller leaves.
-	detached   bool
 	failedOver bool // another pool of the split could not be reached
 
 	// For respond.
@@ -63,9 +60,6 @@ func (x *exchange) send(pool *upstream.Pool, maxAnswer int64, now time.Time) (*w
 		return nil, end
 	}
 	c.open, x.overhead.answered = true, true
-	if x.route.await != nil || c.detached {
-		x.notePassedOn() // the wait for a reply, or for the whole answer, is the endpoint's
-	}
 	x.limitAnswer(maxAnswer)
 	if transaction.Response.Length > c.maxAnswer {
 		return nil, answerTooLarge

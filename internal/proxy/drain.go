@@ -30,7 +30,7 @@ func (l *Listener) OutlastCommands() bool {
 }
 
 // hasCommands reads in the order in which a command that begins to wait changes the two.
-func (r *Runtime) hasCommands() bool { return r.Inflight.Load() > 0 || r.waiters.count.Load() > 0 }
+func (r *Runtime) hasCommands() bool { return r.Inflight.Load() > 0 || r.waiters.Count() > 0 }
 
 // AwaitCommands returns when no command is in flight or waits for a reply, or the drain's time is up.
 func (r *Runtime) AwaitCommands() {

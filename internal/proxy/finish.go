@@ -21,7 +21,9 @@ type result struct {
 	countedStatus int // if another than status
 	sent          int64
 	upgradedAt    time.Time
-	keptBytes     int64 // its part of Runtime.keptBytes
+
+	// actionState is pooled memory of the action that the response still needs, or nil.
+	actionState interface{ Release() }
 
 	metrics      *routeMetrics
 	listenerName string
@@ -45,8 +47,8 @@ func finish(x *exchange, end outcome) {
 	if x.logged {
 		x.logAccess(end, took)
 	}
-	if x.keptBytes > 0 {
-		x.runtime.keptBytes.Add(-x.keptBytes)
+	if x.actionState != nil {
+		x.actionState.Release()
 	}
 	x.body.release()
 	x.command.reset()

@@ -20,12 +20,11 @@ type forwardAction struct {
 	total    int // of the weights
 	sticky   *clientKey
 	failover bool
-	once     *idempotency // or nil
 }
 
 func newForwardAction(b *builder, r *route) action {
 	r.takesBody, r.takesCommands = true, true
-	a := &forwardAction{failover: r.cfg.Failover, once: b.idempotency(r.cfg.Idempotency)}
+	a := &forwardAction{failover: r.cfg.Failover}
 	add := func(name string, weight int) {
 		a.pools = append(a.pools, b.usePool(r, name))
 		a.weights = append(a.weights, weight)
@@ -47,13 +46,6 @@ func (a *forwardAction) act(x *exchange) (*wire.Response, outcome) {
 	if resp := x.countForward(); resp != nil {
 		return resp, local
 	}
-	if a.once != nil {
-		return a.once.act(x, a)
-	}
-	return a.forward(x)
-}
-
-func (a *forwardAction) forward(x *exchange) (*wire.Response, outcome) {
 	if len(a.pools) == 1 {
 		return x.forwardTo(a.pools[0])
 	}
@@ -81,7 +73,7 @@ func (x *exchange) forwardTo(to *routePool) (*wire.Response, outcome) {
 			return nil, end
 		}
 		now = time.Now()
-	} else if x.filters.x != nil || x.command.failedOver || x.command.detached {
+	} else if x.filters.x != nil || x.command.failedOver {
 		now = time.Now() // the wait for a filter, the store or another pool is not the endpoint's
 	}
 	x.command.transaction.Key, x.command.transaction.Bound = to.keys(x)
@@ -91,9 +83,8 @@ func (x *exchange) forwardTo(to *routePool) (*wire.Response, outcome) {
 			return nil, x.refuse(malformed, err)
 		}
 	}
-	x.command.request.Once = x.command.detached
-	resp, end := x.sendAndAwait(to, now)
-	if to.affinity != nil && (end == answered || end == replied) {
+	resp, end := x.send(to.pool, to.maxPayload, now)
+	if to.affinity != nil && end == answered {
 		x.bindClient(to, resp)
 	}
 	return resp, end

@@ -5,14 +5,23 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/action/await"
+	"github.com/gw/gw/internal/action/held"
+	"github.com/gw/gw/internal/action/idempotency"
+	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/credentials"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/store"
 )
 
-// idempotency sends each command with a key once, whichever replicas it comes to.
-type idempotency struct {
-	cfg   config.Idempotency
+var errKeyOnStream = errors.New("an idempotency key cannot go with gRPC or an upgrade")
+
+// idempotencyAction sends each command with a key once, whichever replicas it comes to.
+type idempotencyAction struct {
+	action // that sends the command
+	// await is action, if the route awaits. The key then owns the wait, and the reply goes through the store.
+	await *awaitAction
+	keys  *idempotency.Keys
 	store *store.Ref
 }
 
@@ -21,34 +30,62 @@ func (b *builder) declareStore() {
 		return
 	}
 	var err error
-	b.store, err = store.Declare(b.parts, *b.cfg.Store, &b.runtime.Log)
+	b.store, err = store.Declare(b.parts, b.cfg, &b.runtime.Log, b.runtime.Budget)
 	b.faults.Add("store", err)
 }
 
-func (b *builder) idempotency(cfg *config.Idempotency) *idempotency {
+func wrapInIdempotency(b *builder, r *route, inner action) action {
+	cfg := r.cfg.Idempotency
 	if cfg == nil {
-		return nil
+		return inner
 	}
-	return &idempotency{cfg: *cfg, store: b.store}
+	a := &idempotencyAction{action: inner, keys: idempotency.NewKeys(*cfg, r.identity, credentials.AffinityCookies(b.cfg)), store: b.store}
+	a.await, _ = inner.(*awaitAction)
+	return a
 }
 
-func (o *idempotency) act(x *exchange, a *forwardAction) (*wire.Response, outcome) {
-	key, err := o.keyOf(x)
-	if err != nil {
+func (a *idempotencyAction) act(x *exchange) (*wire.Response, outcome) {
+	key, err := a.keys.Find(&x.req.Request)
+	switch {
+	case err != nil:
 		return nil, x.refuse(malformed, err)
-	}
-	if key == nil {
-		return a.forward(x)
+	case key == nil:
+		return a.action.act(x)
+	case x.grpc || len(x.req.Upgrade) > 0:
+		return nil, x.refuse(malformed, errKeyOnStream)
 	}
 	if end := x.gather(); end != undecided {
 		return nil, end
 	}
-	claim, answer, err := o.store.Begin(o.storeKey(x, key), x.stopsWaiting)
+	use := a.store.Use(a.storeKey(x, key), x.req.Memory)
+	defer use.Close()
+	record, err := use.Begin(x.stopsWaiting)
 	switch {
-	case claim != nil:
-		return x.runOnce(claim, a)
-	case answer != nil:
-		return x.replay(answer)
+	case err != nil:
+		return x.refuseKey(err)
+	case record.Claimed:
+		return a.first(x, use)
+	}
+	return a.repeat(x, use, record)
+}
+
+func (a *idempotencyAction) storeKey(x *exchange, key []byte) store.Key {
+	req := x.req
+	client := credentials.Request{Fields: req.Fields, Forwarded: x.filters.forwarded(), Identity: x.filterRequest().Identity, FromProxy: x.trusted}
+	storeKey := a.keys.StoreKey(&idempotency.Request{
+		Request: client, Key: key, Method: req.Method, Host: x.host, Target: req.Target, Body: req.Body, FieldsFor: x.fieldsFor,
+	})
+	storeKey.Awaits = a.await != nil
+	return storeKey
+}
+
+// stopsWaiting reports whether a repeat must stop waiting for its running command.
+func (x *exchange) stopsWaiting() bool {
+	return x.req.Client.Gone() || x.runtime.ShutdownDeadline.Err() != nil || x.timeout > 0 && time.Since(x.req.Start) >= x.timeout
+}
+
+func (x *exchange) refuseKey(err error) (*wire.Response, outcome) {
+	switch {
 	case errors.Is(err, store.ErrLost):
 		return x.replayFailure(x.refuse(broken, err))
 	case errors.Is(err, store.ErrReused):
@@ -59,51 +96,164 @@ func (o *idempotency) act(x *exchange, a *forwardAction) (*wire.Response, outcom
 		return nil, keyRunning
 	case errors.Is(err, store.ErrUnreadable):
 		return nil, x.refuse(storeAway, err)
+	case errors.Is(err, budget.ErrNoRoom):
+		return nil, x.refuse(overloaded, err)
 	}
 	return nil, storeAway
 }
 
-// stopsWaiting reports whether a repeat must stop waiting for its running command.
-func (x *exchange) stopsWaiting() bool {
-	return x.req.Client.Gone() || x.runtime.ShutdownDeadline.Err() != nil || x.timeout > 0 && time.Since(x.req.Start) >= x.timeout
-}
-
-// runOnce sends the command, and stores how it ended before the caller hears of it.
-func (x *exchange) runOnce(claim *store.Claim, a *forwardAction) (*wire.Response, outcome) {
-	kept := &store.Answer{Status: http.StatusBadGateway, Kept: store.Failure} // which also holds after a panic
-	x.command.detached = true
-	defer func() {
-		x.command.detached = false
-		claim.End(kept)
-	}()
-	resp, end := a.forward(x)
-	if resp != nil && invitesRepeat(resp.Status) || resp == nil && !x.command.transaction.MayHaveRun {
-		kept = nil
+// first serves the request that has claimed its key.
+func (a *idempotencyAction) first(x *exchange, use *store.Use) (*wire.Response, outcome) {
+	resp, size, end := a.runOnce(x, use)
+	if resp == nil || a.await == nil || resp.Status != http.StatusAccepted {
 		return resp, end
 	}
+	result, end := a.awaitResult(x, use, size)
+	switch {
+	case end != undecided:
+		return nil, end
+	case result != nil:
+		return x.resultResponse(new(held.Response), resp.Fields, result.Status, result.Body), replied
+	}
+	return resp, answered
+}
+
+// runOnce sends the command, and stores how it ended before the client hears of it.
+// size is that of a response which is all in memory, and otherwise wire.Unknown.
+func (a *idempotencyAction) runOnce(x *exchange, use *store.Use) (resp *wire.Response, size int64, end outcome) {
+	ending := idempotency.Failed(http.StatusBadGateway) // which also holds after a panic
+	client := detach(x)
+	defer func() {
+		ending.Awaits = ending.Awaits && a.await != nil
+		use.End(ending)
+		if timedOut := client.attach(x); timedOut {
+			resp, end = nil, abandoned
+		}
+	}()
+	if a.await != nil {
+		resp, end = a.await.send(x, use.WaitID())
+	} else {
+		resp, end = a.action.act(x)
+	}
+	if !x.command.transaction.MayHaveRun || resp != nil && idempotency.InvitesRepeat(resp.Status) {
+		ending = store.Ending{}
+		return resp, wire.Unknown, end
+	}
 	if resp != nil {
-		held, answer, err := x.keepAnswer(resp)
-		switch {
-		case err == nil:
-			kept = answer
-			return held, end
-		case errors.Is(err, errAnswerTooLarge):
-			end = answerTooLarge
-		default:
-			end = x.holdFailed(err)
+		var capture *idempotency.Capture
+		capture, end = x.capture(resp)
+		if end == answered {
+			ending, size = capture.Ending, wire.Unknown
+			if capture.Whole {
+				size = int64(fieldBytes(capture.Head.Fields) + capture.BodyBytes)
+			}
+			return &capture.Head, size, end
 		}
 	}
 	if end == timedOut {
-		kept.Status = http.StatusGatewayTimeout
+		ending = idempotency.Failed(http.StatusGatewayTimeout)
 	}
-	return nil, end
+	return nil, wire.Unknown, end
 }
 
-// invitesRepeat reports whether a status says that the endpoint did not run the command, and may later.
-func invitesRepeat(status int) bool {
-	switch status {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		return true
+func (x *exchange) capture(resp *wire.Response) (*idempotency.Capture, outcome) {
+	x.notePassedOn() // the wait for the whole response is the endpoint's
+	capture, err := idempotency.NewCapture(resp, x.command.transaction.Endpoint, x.req.Memory)
+	switch {
+	case int64(capture.BodyBytes) > x.command.maxAnswer:
+		return nil, answerTooLarge
+	case err != nil:
+		return nil, x.holdFailed(err)
+	case capture.Whole:
+		x.command.close(false)
 	}
-	return false
+	return capture, answered
+}
+
+// repeat serves a request whose key has a response or a result.
+func (a *idempotencyAction) repeat(x *exchange, use *store.Use, record store.Record) (*wire.Response, outcome) {
+	stored, storedErr := decodeIfAny(record.Response)
+	result, resultErr := decodeIfAny(record.Result)
+	if storedErr != nil || resultErr != nil {
+		return x.refuseKey(store.ErrUnreadable)
+	}
+	accepted := stored != nil && stored.Status == http.StatusAccepted
+	if result == nil && accepted && record.Awaits && a.await != nil {
+		var end outcome
+		result, end = a.awaitResult(x, use, int64(fieldBytes(stored.Fields)+len(stored.Body)))
+		if end != undecided {
+			return nil, end
+		}
+	}
+	if result == nil {
+		return x.replay(stored)
+	}
+	var fields wire.Fields
+	if accepted {
+		fields = stored.Fields.WithoutName(idempotency.Replayed.Name)
+	}
+	return x.resultResponse(new(held.Response), append(fields, idempotency.Replayed), result.Status, result.Body), replied
+}
+
+func decodeIfAny(text []byte) (*idempotency.Response, error) {
+	if text == nil {
+		return nil, nil
+	}
+	return idempotency.Decode(text)
+}
+
+// awaitResult holds a client, the first or a later one, for as long as it will wait. It returns
+// nil if the client is to get the 202, of acceptedBytes. Either way the key still takes its reply.
+func (a *idempotencyAction) awaitResult(x *exchange, use *store.Use, acceptedBytes int64) (*idempotency.Response, outcome) {
+	limit, wanted := await.PreferredWait(x.req.Fields, x.timeout)
+	if !wanted {
+		return nil, undecided
+	}
+	if acceptedBytes == wire.Unknown || acceptedBytes > maxAcceptedBytes {
+		a.await.metrics.skipped.Add(1)
+		return nil, undecided
+	}
+	w := a.await.join(x)
+	if w == nil {
+		return nil, undecided
+	}
+	defer a.await.waiters.Leave(w)
+	deadline := a.await.beginWait(x, limit)
+	defer a.await.metrics.waiting.Add(-1)
+	for {
+		event := w.Wait(deadline, use.Changed(), x.req.Client)
+		if event == await.Gone {
+			return nil, abandoned
+		}
+		// It looks at the end too, since a notice can be lost. A look that fails leaves the 202.
+		text, _ := use.Result()
+		result, _ := decodeIfAny(text)
+		if result == nil && event == await.TimedOut {
+			a.await.metrics.timedOut.Add(1)
+		}
+		if result != nil || event != await.Changed {
+			return result, undecided
+		}
+	}
+}
+
+// replay gives a stored response as if the endpoint had, so that the route edits it in the same way.
+func (x *exchange) replay(stored *idempotency.Response) (*wire.Response, outcome) {
+	switch {
+	case stored.Kept == idempotency.Failure && stored.Status == http.StatusGatewayTimeout:
+		return x.replayFailure(timedOut)
+	case stored.Kept == idempotency.Failure:
+		return x.replayFailure(broken)
+	}
+	resp, err := stored.Replay(x.req.Fields, x.req.Memory)
+	if err != nil {
+		return x.refuseKey(err)
+	}
+	x.command.begun, x.command.transaction.Endpoint = true, stored.Endpoint
+	x.command.maxAnswer, x.command.clientSilence = idempotency.MaxDecodedBytes, x.req.Settings.BodyTimeout
+	return resp, answered
+}
+
+func (x *exchange) replayFailure(end outcome) (*wire.Response, outcome) {
+	return x.problem(end, outcomes[end].status, wire.Fields{idempotency.Replayed}), end
 }

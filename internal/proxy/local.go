@@ -3,7 +3,6 @@ package proxy
 import (
 	"io"
 
-	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -14,9 +13,8 @@ var (
 
 // localResponse is a response that gw gives itself, and the wire.Download of its body.
 type localResponse struct {
-	head  wire.Response
-	left  []byte
-	owned *buffer.Buffer // holds the body, if that is pooled
+	head wire.Response
+	left []byte
 }
 
 // localFields returns room for the fields of a local response.
@@ -50,8 +48,4 @@ func (r *localResponse) Next() ([]byte, error) {
 
 func (*localResponse) Ready() bool           { return true }
 func (*localResponse) Trailers() wire.Fields { return nil }
-
-func (r *localResponse) Close() {
-	r.owned.Release()
-	r.owned = nil
-}
+func (*localResponse) Close()                {}

@@ -112,7 +112,7 @@ func (c *recheck) refused() outcome {
 
 // Gone is wire.Caller's.
 func (c *recheck) Gone() bool {
-	return !c.x.command.detached && c.Caller.Gone() || c.streaming && c.revoked()
+	return c.Caller.Gone() || c.streaming && c.revoked()
 }
 
 // watchTunnel breaks an upgrade when it is revoked. A quiet upgrade never wakes,

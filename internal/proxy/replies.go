@@ -2,28 +2,32 @@ package proxy
 
 import (
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gw/gw/internal/action/await"
+	"github.com/gw/gw/internal/action/held"
+	"github.com/gw/gw/internal/action/idempotency"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/intake"
+	"github.com/gw/gw/internal/store"
 )
 
-var (
-	waitIDMember = intake.ParsePointer("/waitId")
-	resultMember = intake.ParsePointer("/result")
-	nullResult   = []byte("null")
+// maxStoring is how many replies of one request are on their way to the store at a time.
+const maxStoring = 64
 
-	errNoWaitID = errors.New(`each reply must be an object with a string "waitId"`)
-)
+var errReplyUnstored = errors.New("the store did not take a reply; send the request again")
 
-// repliesAction gives the results in a request to the callers that wait for them.
+// repliesAction gives the results in a request to the clients that wait for them, or to their keys.
 type repliesAction struct {
 	rules   intake.Rules
+	store   *store.Ref   // or nil
 	metrics *waitMetrics // set when the config is put in force
 }
 
@@ -39,7 +43,7 @@ func newRepliesAction(b *builder, r *route) action {
 		return nil
 	}
 	r.takesBody = true
-	a := &repliesAction{rules: intake.Rules{MaxUnpacked: int(r.maxBody), MaxSignal: int(r.maxBody), MaxSignals: b.cfg.Limits.MaxWaiters}}
+	a := &repliesAction{store: b.store, rules: intake.Rules{MaxUnpacked: int(r.maxBody), MaxSignal: int(r.maxBody), MaxSignals: b.cfg.Limits.MaxWaiters}}
 	a.rules.SignalKey, a.rules.SignalsKey = "max_request_bytes", "limits.max_waiters"
 	b.useWaitMetrics(&a.metrics, r)
 
@@ -88,34 +92,70 @@ func (a *repliesAction) act(x *exchange) (*wire.Response, outcome) {
 	if end != undecided {
 		return nil, end
 	}
-	for _, reply := range replies {
-		if id := waitIDMember.Find(reply); len(id) == 0 || id[0] != '"' {
-			return nil, x.refuse(malformed, errNoWaitID)
+	for _, value := range replies {
+		if _, err := await.ParseReply(value); err != nil {
+			return nil, x.refuse(malformed, err)
 		}
 	}
-	for _, reply := range replies {
-		result := resultMember.Find(reply)
-		if result == nil {
-			result = nullResult
-		}
-		id, ok := parseWaitID(intake.Unquote(waitIDMember.Find(reply)))
-		if !ok || !x.runtime.waiters.deliver(id, result) {
-			a.metrics.ignored.Add(1)
-		}
+	err := a.deliver(x, replies)
+	switch {
+	case errors.Is(err, budget.ErrNoRoom):
+		return nil, x.refuse(overloaded, err)
+	case err != nil:
+		return nil, x.refuse(storeAway, errReplyUnstored)
 	}
 	return x.localResponse(http.StatusNoContent, x.localFields(), nil), local
 }
 
-func parseWaitID(text []byte) (id waitID, ok bool) {
-	if len(text) != hex.EncodedLen(len(id)) {
-		return id, false
+// deliver goes on after a reply that the store does not take, which is that key's trouble
+// alone. When the worker sends them all again, those that were taken are ignored.
+func (a *repliesAction) deliver(x *exchange, replies [][]byte) (err error) {
+	var storing *errgroup.Group // made for the first reply to a key
+	for _, value := range replies {
+		reply, _ := await.ParseReply(value)
+		id, keyed := store.ParseWaitID(reply.WaitID)
+		if keyed && a.store != nil {
+			if storing == nil {
+				storing = new(errgroup.Group)
+				storing.SetLimit(maxStoring)
+			}
+			a.startStoring(storing, id, reply, x.req.Memory)
+			continue
+		}
+		var delivered bool
+		delivered, err = x.runtime.waiters.Deliver(reply, x.req.Memory)
+		if err != nil {
+			break // each further one would wait for room too
+		}
+		if !delivered {
+			a.metrics.ignored.Add(1)
+		}
 	}
-	_, err := hex.Decode(id[:], text)
-	return id, err == nil
+	if storing != nil {
+		return errors.Join(err, storing.Wait())
+	}
+	return err
+}
+
+func (a *repliesAction) startStoring(storing *errgroup.Group, id store.WaitID, reply await.Reply, memory *budget.Account) {
+	storing.Go(func() error {
+		if size := len(reply.Result); size > held.SmallBytes {
+			if err := memory.Take(budget.Responses, size); err != nil {
+				return err
+			}
+			defer memory.Give(budget.Responses, size)
+		}
+		result := idempotency.Response{Status: reply.Status, Kept: idempotency.Whole, Body: reply.Result}
+		stored, err := a.store.Reply(id, result.Encode())
+		if err == nil && !stored {
+			a.metrics.ignored.Add(1)
+		}
+		return err
+	})
 }
 
 func (*repliesAction) awaitedByCommands() {}
 
 func (*repliesAction) describe(x *exchange) string {
-	return "gives replies to the callers that wait, at " + cmp.Or(x.route.cfg.Replies.Advertise, "the listener's address")
+	return "gives replies to the clients that wait, at " + cmp.Or(x.route.cfg.Replies.Advertise, "the listener's address")
 }

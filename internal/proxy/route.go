@@ -51,7 +51,6 @@ type route struct {
 	host          []byte
 	requestRules  requestRules
 	responseRules responseRules
-	await         *await // or nil
 	compression   compression
 	errorPages    map[int][]byte
 }
@@ -70,11 +69,11 @@ func (b *builder) route(index int, identity string) *route {
 	if len(faults) > 0 {
 		b.faults.Add(r.key, faults)
 	}
-	r.await = b.await(r)
 	b.useMetrics(&r.metrics, identity, cfg.Name, cfg.Pool)
 	for i := 0; r.action == nil; i++ {
 		r.action = actions[i](b, r)
 	}
+	r.action = wrapInIdempotency(b, r, wrapInAwait(b, r, r.action))
 	return r
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/gw/gw/filter"
+	"github.com/gw/gw/internal/action/await"
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/signal/queue"
 	"github.com/gw/gw/internal/upstream"
@@ -42,9 +43,8 @@ type Runtime struct {
 	// DroppedInDrain counts the signals that a drain could not deliver.
 	DroppedInDrain atomic.Uint64
 
-	waiters     waiters
+	waiters     await.Waiters
 	compressors atomic.Int64 // in use
-	keptBytes   atomic.Int64 // of keyed answers in memory
 
 	removals upstream.Removals
 	spools   spools

@@ -6,138 +6,202 @@ import (
 	"time"
 
 	"github.com/valkey-io/valkey-go"
+
+	"github.com/gw/gw/internal/budget"
 )
 
 const (
 	// lease is how long a silent replica is believed to be running a command.
 	lease      = 10 * time.Second
 	renewAfter = 3 * time.Second
-	// renewBatch is the most leases in one script, which holds up the server while it runs.
+	// renewBatch is the most leases in one round trip.
 	renewBatch = 500
 
-	// maxUnwrittenBytes bounds the endings that wait for the store. Each costs endingBytes beside its answer.
-	maxUnwrittenBytes = 64 << 20
-	endingBytes       = 512
+	// voidFor is how long the network may hold a claim. Linux resends for about 15 minutes.
+	voidFor = 20 * time.Minute
+	// endingBytes is what an ending that waits costs beside its response.
+	endingBytes = 512
+	// maxRefusals is how often an ending may fail, on a record that takes other writes, before it is cut down.
+	maxRefusals = 2
 )
 
-// renewScript takes the lease, and then the owner and the lifetime of each key.
-const renewScript = nowScript + `for i, name in ipairs(KEYS) do
-  if redis.call('HGET', name, 'owner') == ARGV[2 * i] then
-    redis.call('HSET', name, 'lease', string.format('%.0f', now + ARGV[1]))
-    redis.call('PEXPIRE', name, ARGV[2 * i + 1])
-  end
-end
-return 0`
-
-// endScript takes the request, the owner, the lifetime, and the answer or nothing.
-// It also writes an answer whose record the server has lost, or whose lease has
-// run out: that is the truth, and nobody else has sent the command.
-const endScript = `local r = redis.call('HMGET', KEYS[1], 'version', 'owner', 'watched')
-if r[1] and r[2] ~= ARGV[2] then return {'taken', ''} end
-redis.call('DEL', KEYS[1])
-if ARGV[4] ~= '' then
-  redis.call('HSET', KEYS[1], 'version', '1', 'request', ARGV[1], 'answer', ARGV[4])
+// renewScript takes the owner, the lease and the lifetime.
+const renewScript = nowScript + `local r = redis.call('HMGET', KEYS[1], 'owner', 'answer_bytes')
+if r[1] == ARGV[1] and not r[2] then
+  redis.call('HSET', KEYS[1], 'lease', string.format('%.0f', now + ARGV[2]))
   redis.call('PEXPIRE', KEYS[1], ARGV[3])
 end
-if r[3] then redis.pcall('PUBLISH', '` + endedChannel + `', KEYS[1]) end
-return {'ended', ''}`
+return {'renewed'}`
 
-// Claim is the right to send a key's command. Its lease is renewed until End.
-type Claim struct {
-	store                *Store
+// endScript takes the request, the owner, the ttl, the response or nothing to free
+// the key, awaits, void, and how long a void lasts. It may be sent twice.
+//
+// It also writes a response whose record the server has lost, or whose lease has run
+// out: that is the truth, and nobody else has sent the command. A key that has a result
+// is never freed. The field void lists the latest owners whose claims must not count.
+const endScript = `local r = redis.call('HMGET', KEYS[1], 'version', 'owner', 'watched', 'answer_bytes', 'result_bytes', 'void')
+local taken, void = r[1], r[6]
+if not taken or r[2] == ARGV[2] and not r[4] then
+  if ARGV[4] ~= '' then
+    redis.call('HSET', KEYS[1], 'version', '2', 'request', ARGV[1], 'owner', ARGV[2], 'ttl', ARGV[3], 'awaits', ARGV[5], 'answer', ARGV[4], 'answer_bytes', tostring(#ARGV[4]))
+    redis.call('PEXPIRE', KEYS[1], ARGV[3])
+    taken = true
+  elseif not r[5] then
+    redis.call('DEL', KEYS[1])
+    taken = false
+  end
+  if r[3] then redis.pcall('PUBLISH', '` + endedChannel + `', KEYS[1]) end
+end
+if ARGV[6] ~= '' then void = string.sub((void or '') .. ARGV[2], -1024) end
+if void then
+  redis.call('HSET', KEYS[1], 'void', void)
+  if not taken then redis.call('PEXPIRE', KEYS[1], ARGV[7]) end
+end
+return {'ended'}`
+
+// claim is the right to send a key's command. Its lease is renewed until its ending is written.
+type claim struct {
 	name, request, owner string
 	ttl                  time.Duration
+
+	// Guarded by Store.mu. Once unwritten is set, only the store's own goroutine uses what it points to.
+	renewed   time.Time
+	unwritten *ending
 }
 
-// ending is how a claim ended. Without an answer, the key is free again.
+// Ending is how a command ended. The zero value frees its key. The texts must never change.
+type Ending struct {
+	Response []byte
+	// Short is stored in place of a Response that the store refuses, or that has no room to wait.
+	Short  []byte
+	Awaits bool // the record still takes a reply
+}
+
 type ending struct {
-	claim  *Claim
-	answer string
+	Ending
+	void     bool // gw gave up on the claim before the store confirmed it
+	since    time.Time
+	counted  int // in Store.memory
+	refusals int
 }
 
-func (e ending) args() []string {
-	return []string{e.claim.request, e.claim.owner, milliseconds(e.claim.ttl), e.answer}
+func (e *ending) step(c *claim) step {
+	args := []string{c.request, c.owner, milliseconds(c.ttl), valkey.BinaryString(e.Response), flag(e.Awaits), flag(e.void), milliseconds(voidFor)}
+	return step{script: endScript, name: c.name, args: args, bytes: len(e.Response)}
 }
 
-func (s *Store) hold(c *Claim) {
+func (s *Store) hold(c *claim) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.running[c] = time.Now()
+	c.renewed = time.Now()
+	s.claims[c] = struct{}{}
 }
 
-// End stores the command's answer or, with nil, frees the key. It must be called
-// once. If the store is away, that is done when it returns.
-func (c *Claim) End(answer *Answer) {
-	s, e := c.store, ending{claim: c}
-	if answer != nil {
-		e.answer = string(answer.encode())
+// End must be called once for a key that Begin has claimed. If the store is away,
+// the ending is written when it returns.
+func (u *Use) End(how Ending) {
+	e := ending{Ending: how}
+	if _, err := u.store.run(e.step(u.claim)); err != nil {
+		u.store.writeLater(u.claim, e)
+		return
 	}
-	if _, err := s.step(endScript, c.name, e.args()...); err != nil {
-		s.writeLater(e)
-	}
+	u.store.forget(u.claim)
+}
+
+func (s *Store) forget(c *claim) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.running, c)
-}
-
-// writeLater drops an ending that has no room. Its lease runs out, and repeats get ErrLost.
-func (s *Store) writeLater(e ending) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if size := endingBytes + len(e.answer); s.unwrittenBytes+size <= maxUnwrittenBytes {
-		s.unwritten = append(s.unwritten, e)
-		s.unwrittenBytes += size
+	delete(s.claims, c)
+	if c.unwritten != nil {
+		s.memory.Give(budget.Responses, c.unwritten.counted)
 	}
 }
 
-// writeUnwritten is the only one to remove from s.unwritten. It stops in time for the next renewal.
-func (s *Store) writeUnwritten(ctx context.Context, client valkey.Client) error {
-	s.mu.Lock()
-	endings := s.unwritten
-	s.mu.Unlock()
-	for i, start := 0, time.Now(); i < len(endings) && time.Since(start) < renewAfter; i++ {
-		e := endings[i]
-		if err := eval(ctx, client, endScript, []string{e.claim.name}, e.args()...).Error(); err != nil {
-			return err
+// writeLater drops an ending that has no room even when short. Its lease runs out, and repeats get ErrLost.
+func (s *Store) writeLater(c *claim, e ending) {
+	e.since, e.counted = time.Now(), endingBytes+cap(e.Response)+cap(e.Short)
+	if !s.memory.TakeSpare(budget.Responses, e.counted) {
+		e.Response, e.counted = e.Short, endingBytes+cap(e.Short)
+		if !s.memory.TryTake(budget.Responses, e.counted) {
+			s.forget(c)
+			return
 		}
-		s.mu.Lock()
-		s.unwritten[0] = ending{}
-		s.unwritten = s.unwritten[1:]
-		s.unwrittenBytes -= endingBytes + len(e.answer)
-		s.mu.Unlock()
 	}
-	return nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.unwritten = &e
+	s.claims[c] = struct{}{}
 }
 
-// renewLeases passes over young claims, so that most commands never need it.
-func (s *Store) renewLeases(ctx context.Context, client valkey.Client) error {
+// renewLeases passes over young claims, so that most commands never need it. It
+// returns the claims with an unwritten ending whose records can be reached.
+func (s *Store) renewLeases(ctx context.Context, client valkey.Client) (ended []*claim) {
 	now := time.Now()
 	for batch := range slices.Chunk(s.dueForRenewal(now), renewBatch) {
-		names, args := []string(nil), []string{milliseconds(lease)}
-		for _, c := range batch {
-			names, args = append(names, c.name), append(args, c.owner, milliseconds(c.ttl+lease))
+		if time.Since(now) >= renewAfter {
+			break // the server hangs, which the next check must see
 		}
-		if err := eval(ctx, client, renewScript, names, args...).Error(); err != nil {
-			return err
+		steps := make([]step, len(batch))
+		for i, c := range batch {
+			steps[i] = step{script: renewScript, name: c.name, args: []string{c.owner, milliseconds(lease), milliseconds(c.ttl + lease)}}
 		}
-		s.mu.Lock()
-		for _, c := range batch {
-			if _, running := s.running[c]; running {
-				s.running[c] = now
+		for i, result := range sendAll(ctx, client, steps) {
+			c, renewed := batch[i], result.Error() == nil
+			e := s.noteRenewal(c, renewed, now)
+			switch {
+			case e != nil && renewed:
+				ended = append(ended, c)
+			case e != nil && now.Sub(e.since) > max(c.ttl, voidFor):
+				s.forget(c)
 			}
 		}
-		s.mu.Unlock()
 	}
-	return nil
+	return ended
 }
 
-func (s *Store) dueForRenewal(now time.Time) (due []*Claim) {
+func (s *Store) noteRenewal(c *claim, renewed bool, now time.Time) (unwritten *ending) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for c, renewed := range s.running {
-		if now.Sub(renewed) >= renewAfter {
+	if renewed {
+		c.renewed = now
+	}
+	return c.unwritten
+}
+
+func (s *Store) dueForRenewal(now time.Time) (due []*claim) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.claims {
+		if c.unwritten != nil || now.Sub(c.renewed) >= renewAfter {
 			due = append(due, c)
 		}
 	}
 	return due
+}
+
+// writeEndings stops in time for the next renewal. Each of these records has just
+// taken a renewal, so a write that fails is at fault itself, and concerns only its key.
+func (s *Store) writeEndings(ctx context.Context, client valkey.Client, ended []*claim) {
+	start := time.Now()
+	for _, c := range ended {
+		if time.Since(start) >= renewAfter {
+			return
+		}
+		e := c.unwritten
+		_, err := e.step(c).send(ctx, client)
+		if err == nil {
+			s.forget(c)
+			continue
+		}
+		e.refusals++
+		switch {
+		case e.refusals < maxRefusals:
+		case len(e.Response) > len(e.Short):
+			s.log.Warn().Int("bytes", len(e.Response)).Str("error", s.withoutPassword(err)).Msg("the store refuses a response, so its repeats get no body")
+			e.Response, e.refusals = e.Short, 0
+		default:
+			s.log.Warn().Str("error", s.withoutPassword(err)).Msg("the store refuses the end of a keyed command, so its repeats get 502")
+			s.forget(c)
+		}
+	}
 }

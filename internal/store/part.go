@@ -5,11 +5,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rs/zerolog"
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/pemfile"
 	"github.com/gw/gw/internal/proto/textfile"
@@ -17,6 +19,7 @@ import (
 
 const (
 	maxCAFileMiB = 16
+	maxRedirects = 8        // of one step, in a cluster
 	bufferBytes  = 32 << 10 // of a connection, each way
 )
 
@@ -26,8 +29,9 @@ type Ref struct{ *Store }
 // Declare adds a config's store to its parts. A reload that changes the URL, the
 // password or the authorities opens another, and the old one stays until its commands have ended.
 // log is read when the store opens.
-func Declare(parts *lifecycle.Set, cfg config.Store, log *zerolog.Logger) (*Ref, error) {
-	ref := new(Ref)
+func Declare(parts *lifecycle.Set, whole *config.Config, log *zerolog.Logger, memory *budget.Budget) (*Ref, error) {
+	ref, cfg := new(Ref), *whole.Store
+	holdsKeys := slices.ContainsFunc(whole.Routes, func(r config.Route) bool { return r.Idempotency != nil })
 	options, err := clientOptions(cfg)
 	if err != nil {
 		return ref, err
@@ -39,10 +43,11 @@ func Declare(parts *lifecycle.Set, cfg config.Store, log *zerolog.Logger) (*Ref,
 		}
 	}
 	lifecycle.Declare(parts, lifecycle.Part[*Store]{
-		Name: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", cfg.URL, cfg.Password, authorities))),
-		Open: func() (*Store, error) { return open(options, *log), nil },
+		Name: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", cfg.URL, cfg.Password, cfg.SentinelPassword, authorities))),
+		Open: func() (*Store, error) { return open(options, *log, memory, holdsKeys), nil },
 		Use: func(s *Store) {
 			s.left.Store(false)
+			s.holdsKeys.Store(holdsKeys)
 			ref.Store = s
 		},
 		Report: (*Store).report,
@@ -53,6 +58,7 @@ func Declare(parts *lifecycle.Set, cfg config.Store, log *zerolog.Logger) (*Ref,
 	return ref, nil
 }
 
+// clientOptions leaves it to the library to find out whether the server is part of a cluster.
 func clientOptions(cfg config.Store) (valkey.ClientOption, error) {
 	options, err := valkey.ParseURL(cfg.URL)
 	if err != nil {
@@ -61,9 +67,11 @@ func clientOptions(cfg config.Store) (valkey.ClientOption, error) {
 	options.Password = cmp.Or(cfg.Password, options.Password)
 	options.Dialer.Timeout, options.ConnWriteTimeout = Timeout, 2*Timeout
 	options.ReadBufferEachConn, options.WriteBufferEachConn = bufferBytes, bufferBytes
-	options.ForceSingleClient, options.DisableCache, options.AlwaysRESP2 = true, true, true
+	options.DisableCache, options.AlwaysRESP2, options.BlockingPoolSize = true, true, maxTransfers+1
+	options.ClusterOption.MaxMovedRedirections = maxRedirects
+	options.Sentinel.Password, options.Sentinel.Dialer, options.Sentinel.TLSConfig = cfg.SentinelPassword, options.Dialer, options.TLSConfig
 	options.ClientSetInfo = valkey.DisableClientSetInfo
-	// All requests share one connection, and a step is never sent twice.
+	// All requests share one connection to each server, and a step is never sent twice.
 	options.AlwaysPipelining, options.PipelineMultiplex, options.DisableRetry = true, -1, true
 	return options, nil
 }

@@ -27,11 +27,12 @@ return {verdict, string.format('%.0f', debt)}`
 // A request costs interval. debt is what the client owes afterwards.
 func (s *Store) Count(client Digest, interval, depth time.Duration) (debt time.Duration, counted bool, err error) {
 	cost := max(interval.Microseconds(), 1)
-	reply, err := s.step(rateScript, "gw:rate:"+hex.EncodeToString(client[:]), strconv.FormatInt(cost, 10), strconv.FormatInt(cost*int64(depth/interval), 10))
+	args := []string{strconv.FormatInt(cost, 10), strconv.FormatInt(cost*int64(depth/interval), 10)}
+	reply, err := s.run(step{script: rateScript, name: "gw:rate:" + hex.EncodeToString(client[:]), args: args})
 	if err != nil {
 		return 0, false, err
 	}
-	owed, err := strconv.ParseInt(reply[1], 10, 64)
+	owed, err := strconv.ParseInt(reply[len(reply)-1], 10, 64)
 	if err != nil {
 		s.failures.Add(1)
 		return 0, false, ErrUnreadable

@@ -1,12 +1,13 @@
 // Package store keeps what replicas share in Valkey or Redis: idempotency keys
-// and rate limits. Each step is one script, and so is atomic. Times are the
-// server's, so the replicas' clocks need not agree. What a key or a client is,
-// and which answers are kept, is left to callers.
+// and rate limits. Each step is one script on one record, and so is atomic, in a
+// cluster too. Times are the server's, so the replicas' clocks need not agree.
+// What a key or a client is, and what a stored response says, is left to its users.
 package store
 
 import (
 	"context"
-	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,7 +15,9 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/valkey-io/valkey-go"
+	"golang.org/x/sync/singleflight"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/observe/status"
 )
 
@@ -26,31 +29,29 @@ const (
 	reconnectDelay = 250 * time.Millisecond
 )
 
-// checkScript writes, because a server that is full or has become a replica still answers PING.
-const checkScript = `return redis.call('SET', KEYS[1], '1', 'PX', 1000)`
-
-// ErrAway means that the store was known to be away, so nothing was sent to it.
-var ErrAway = errors.New("the store is away")
-
 // Store is a connection that is made again whenever it fails. It is safe for concurrent use.
 type Store struct {
 	options valkey.ClientOption
 	log     zerolog.Logger
 
-	link    atomic.Pointer[link]
-	tried   chan struct{} // closed once link is set
-	suspect chan struct{} // asks for a check at once
-	stop    context.CancelFunc
-	stopped chan struct{}
-	left    atomic.Bool // no config in force names it
+	link      atomic.Pointer[link]
+	tried     chan struct{} // closed once link is set
+	suspect   chan struct{} // asks for a check at once
+	transfers chan struct{} // has an element for each large step under way
+	stop      context.CancelFunc
+	stopped   chan struct{}
+	left      atomic.Bool // no config in force names it
+	holdsKeys atomic.Bool // the config has a route with idempotency
 
 	roundTrips, failures, replays atomic.Uint64
 
-	mu             sync.Mutex
-	running        map[*Claim]time.Time // when the lease was last renewed
-	watches        map[string]*watch    // by record name
-	unwritten      []ending
-	unwrittenBytes int
+	fetches singleflight.Group
+	memory  budget.Account // of the endings that wait to be written
+
+	mu       sync.Mutex
+	claims   map[*claim]struct{} // until their endings are written
+	watches  map[string]*watch   // by record name
+	findings findings
 }
 
 // link is a client, or why there is none.
@@ -60,47 +61,61 @@ type link struct {
 }
 
 // open returns at once, and connects in the background until close.
-func open(options valkey.ClientOption, log zerolog.Logger) *Store {
+func open(options valkey.ClientOption, log zerolog.Logger, memory *budget.Budget, holdsKeys bool) *Store {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
 		options: options, log: log.With().Str("store", options.InitAddress[0]).Logger(),
-		tried: make(chan struct{}), suspect: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}),
-		running: map[*Claim]time.Time{}, watches: map[string]*watch{},
+		tried: make(chan struct{}), suspect: make(chan struct{}, 1), transfers: make(chan struct{}, maxTransfers),
+		stop: stop, stopped: make(chan struct{}),
+		claims: map[*claim]struct{}{}, watches: map[string]*watch{},
 	}
-	go func() {
-		defer close(s.stopped)
-		for ctx.Err() == nil {
-			err := s.connectAndServe(ctx)
-			s.setLink(&link{fault: s.withoutPassword(err)}, ctx.Err() == nil)
-			sleep(ctx, reconnectDelay)
-		}
-	}()
+	s.memory.Open(memory, nil)
+	s.holdsKeys.Store(holdsKeys)
+	go s.keepConnected(ctx)
 	return s
 }
 
-// connectAndServe returns when the connection has failed a check, or ctx has ended.
-func (s *Store) connectAndServe(ctx context.Context) error {
-	client, err := valkey.NewClient(s.options)
-	if client != nil {
-		defer client.Close()
+func (s *Store) keepConnected(ctx context.Context) {
+	defer close(s.stopped)
+	var nodes []string // of a cluster, since the one that the URL names may be the one that failed
+	for ctx.Err() == nil {
+		options := s.options
+		options.InitAddress = slices.Concat(s.options.InitAddress, nodes)
+		client, err := valkey.NewClient(options)
+		if err == nil {
+			err = s.serve(ctx, client)
+			nodes = clusterNodes(client)
+		}
+		s.setLink(&link{fault: s.withoutPassword(err)}, ctx.Err() == nil)
+		if client != nil {
+			client.Close()
+		}
+		sleep(ctx, reconnectDelay)
 	}
-	if err != nil {
-		return err
+}
+
+func clusterNodes(client valkey.Client) []string {
+	if client.Mode() != valkey.ClientModeCluster {
+		return nil
 	}
+	return slices.Collect(maps.Keys(client.Nodes()))
+}
+
+// serve returns when the connection has failed a check, or ctx has ended.
+func (s *Store) serve(ctx context.Context, client valkey.Client) error {
 	ctx, cancel := context.WithCancel(ctx)
-	var listening sync.WaitGroup
-	defer listening.Wait()
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
 	defer cancel()
 	for first := true; ; first = false {
-		if err := eval(ctx, client, checkScript, []string{"gw:check"}).Error(); err != nil {
+		if err := s.check(ctx, client); err != nil {
 			return err
 		}
 		// Before new requests come, which would take these keys for lost.
-		if err := errors.Join(s.renewLeases(ctx, client), s.writeUnwritten(ctx, client)); err != nil {
-			return err
-		}
+		s.writeEndings(ctx, client, s.renewLeases(ctx, client))
 		if first {
-			listening.Go(func() { s.listen(ctx, client) })
+			helpers.Go(func() { s.listen(ctx, client) })
+			helpers.Go(func() { s.watchEviction(ctx, client) })
 			s.setLink(&link{client: client}, true)
 		}
 		select {
@@ -129,41 +144,12 @@ func (s *Store) setLink(l *link, logged bool) {
 // withoutPassword is for a server that repeats a command which it does not know, such as AUTH.
 func (s *Store) withoutPassword(err error) string {
 	text, _, _ := strings.Cut(err.Error(), ", with args beginning with")
-	if s.options.Password == "" {
-		return text
-	}
-	return strings.ReplaceAll(text, s.options.Password, "(hidden)")
-}
-
-// step makes one round trip for a request. Its error is not fit to print.
-func (s *Store) step(script, name string, args ...string) ([]string, error) {
-	<-s.tried
-	client := s.link.Load().client
-	if client == nil {
-		s.failures.Add(1)
-		return nil, ErrAway
-	}
-	s.roundTrips.Add(1)
-	reply, err := eval(context.Background(), client, script, []string{name}, args...).AsStrSlice()
-	if err == nil && len(reply) != 2 {
-		err = errors.New("the store gave an unexpected reply")
-	}
-	if err != nil {
-		s.failures.Add(1)
-		select {
-		case s.suspect <- struct{}{}:
-		default:
+	for _, password := range []string{s.options.Password, s.options.Sentinel.Password} {
+		if password != "" {
+			text = strings.ReplaceAll(text, password, "(hidden)")
 		}
 	}
-	return reply, err
-}
-
-// eval sends the script's text each time. By its hash, a server that has
-// forgotten the script would cost a second round trip.
-func eval(ctx context.Context, client valkey.Client, script string, keys []string, args ...string) valkey.ValkeyResult {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	return client.Do(ctx, client.B().Eval().Script(script).Numkeys(int64(len(keys))).Key(keys...).Arg(args...).Build())
+	return text
 }
 
 func sleep(ctx context.Context, d time.Duration) {
@@ -178,7 +164,7 @@ func (s *Store) idle() bool {
 	l := s.link.Load()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.running) == 0 && (len(s.unwritten) == 0 || l == nil || l.client == nil)
+	return len(s.watches) == 0 && (len(s.claims) == 0 || l == nil || l.client == nil)
 }
 
 func (s *Store) close() {
@@ -186,9 +172,10 @@ func (s *Store) close() {
 	<-s.stopped
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if n := len(s.unwritten); n > 0 {
+	if n := len(s.claims); n > 0 {
 		s.log.Warn().Int("keys", n).Msg("the ends of keyed commands were not stored; their repeats get 502")
 	}
+	s.memory.Close()
 }
 
 func (s *Store) report(into *status.Snapshot) {
@@ -201,6 +188,15 @@ func (s *Store) report(into *status.Snapshot) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	state.Running, state.Unwritten = len(s.running), len(s.unwritten)
+	for c := range s.claims {
+		if c.unwritten == nil {
+			state.Running++
+		} else {
+			state.Unwritten++
+		}
+	}
+	if state.Up {
+		state.ShardError, state.Eviction, state.EvictionUnknown = s.findings.shardError, s.findings.eviction, s.findings.evictionUnknown
+	}
 	into.Store = state
 }

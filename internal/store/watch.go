@@ -9,7 +9,8 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 )
 
-// endedChannel carries the name of each record whose command has ended while a repeat waited.
+// endedChannel carries the name of each record that has got a reply, or whose command has
+// ended while a repeat waited.
 const endedChannel = "gw:ended"
 
 // watch is this replica's requests for one record. Store.mu guards it.
@@ -51,7 +52,7 @@ func (w *watch) notify() {
 }
 
 // listen notifies the watches until ctx ends. If a message is missed, the repeat
-// only waits longer: it looks again when the lease would end.
+// only waits longer: it looks again when the lease would end, or its own time does.
 func (s *Store) listen(ctx context.Context, client valkey.Client) {
 	ctx = valkey.WithOnSubscriptionHook(ctx, func(valkey.PubSubSubscription) {
 		s.mu.Lock()
@@ -70,7 +71,7 @@ func (s *Store) listen(ctx context.Context, client valkey.Client) {
 		})
 		if _, refused := valkey.IsValkeyErr(err); refused && !logged {
 			logged = true
-			s.log.Warn().Str("error", s.withoutPassword(err)).Msg("the store refuses SUBSCRIBE, so a repeat learns late that its command has ended")
+			s.log.Warn().Str("error", s.withoutPassword(err)).Msg("the store refuses SUBSCRIBE, so a client learns late of its response or reply")
 		}
 	}
 }

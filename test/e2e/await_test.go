@@ -198,3 +198,16 @@ func TestFilterCannotReadABodyThatAWaitHasReleased(t *testing.T) {
 	got := gwtest.NewClient(t, "http://"+g.Address()).Want(202, "POST /sized", strings.Repeat("x", 200_000))
 	gwtest.HasHeaders(t, got.Header, "X-Size: 0")
 }
+
+func TestReplyGivesItsStatus(t *testing.T) {
+	t.Parallel()
+	a := startAwaited(t, "")
+	for status, want := range map[int]string{402: `"declined"`, 204: ""} {
+		client, command := a.call(""), a.next()
+		worker := gwtest.NewClient(t, command.Get("Gw-Reply-To"))
+		worker.Want(400, "POST ", fmt.Sprintf(`{"waitId":%q,"status":"done"}`, command.Get("Gw-Wait-Id")))
+		a.finish(command, fmt.Sprintf(`"declined","status":%d`, status))
+		got := client.ReadResponse()
+		gwtest.Equal(t, "the response", fmt.Sprint(got.StatusCode, got.Text), fmt.Sprint(status, want))
+	}
+}

@@ -27,7 +27,7 @@ type replicas struct {
 	runs     atomic.Int64
 }
 
-// startReplicas ends each answer of handler, which may be nil, with the number of its run.
+// startReplicas ends each response of handler, which may be nil, with the number of its run.
 func startReplicas(t *testing.T, keys gwtest.Keys, handler http.HandlerFunc) *replicas {
 	t.Helper()
 	r := &replicas{store: miniredis.RunT(t)}
@@ -46,14 +46,14 @@ func startReplicas(t *testing.T, keys gwtest.Keys, handler http.HandlerFunc) *re
 
 var keyedRoute = gwtest.Keys{Route: "idempotency: {}"}
 
-func TestRepeatGetsTheStoredAnswerInTwoRoundTripsAndOne(t *testing.T) {
+func TestRepeatGetsTheStoredResponseInTwoRoundTripsAndOne(t *testing.T) {
 	r := startReplicas(t, gwtest.Keys{Route: "idempotency: {ttl: 1h}, rewrite_location: true"}, func(w http.ResponseWriter, req *http.Request) {
 		w.Header().Set("Location", fmt.Sprintf("http://%s/orders/1", req.Context().Value(http.LocalAddrContextKey)))
 		w.Header().Set("Set-Cookie", "session=secret")
 		w.WriteHeader(201)
 	})
 	first := r.a.Want(201, "POST /", "order", orderKey)
-	gwtest.Equal(t, "the first answer", first.Text+first.Header.Get("Idempotent-Replayed")+first.Header.Get("Set-Cookie"), "1session=secret")
+	gwtest.Equal(t, "the first response", first.Text+first.Header.Get("Idempotent-Replayed")+first.Header.Get("Set-Cookie"), "1session=secret")
 	r.b.UseHTTP2()
 	again := r.b.Want(201, "POST /", "order", `Idempotency-Key: "k1"`)
 	gwtest.Equal(t, "the repeat's body and cookie", again.Text+again.Header.Get("Set-Cookie"), "1")
@@ -72,7 +72,7 @@ func TestRepeatGetsTheStoredAnswerInTwoRoundTripsAndOne(t *testing.T) {
 	gwtest.Equal(t, "after the ttl", r.b.Want(201, "POST /", "order", orderKey).Text, "3")
 }
 
-func TestRepeatWaitsForACommandWhoseCallerLeft(t *testing.T) {
+func TestRepeatWaitsForACommandWhoseClientLeft(t *testing.T) {
 	release := make(chan struct{})
 	r := startReplicas(t, keyedRoute, func(_ http.ResponseWriter, req *http.Request) {
 		select {
@@ -84,15 +84,15 @@ func TestRepeatWaitsForACommandWhoseCallerLeft(t *testing.T) {
 	gwtest.Await(t, "the command", func() bool { return r.runs.Load() == 1 })
 	conn.Close()
 	gwtest.Reload(t, r.gateways[0], r.yaml)
-	r.b.Want(409, "POST /", "", orderKey, "Gw-Timeout: 600ms") // long enough for gw to see that the caller left
+	r.b.Want(409, "POST /", "", orderKey, "Gw-Timeout: 600ms") // long enough for gw to see that the client left
 	repeat := make(chan gwtest.Response, 1)
 	go func() { repeat <- r.b.Do("POST /", "", orderKey) }()
 	r.gateways[1].AwaitMetric(2, "gw_store_round_trips_total")
 	close(release)
-	gwtest.Equal(t, "the repeat's answer", gwtest.Receive(t, "the repeat", repeat).Text, "1")
+	gwtest.Equal(t, "the repeat's response", gwtest.Receive(t, "the repeat", repeat).Text, "1")
 }
 
-func TestKeyBelongsToItsCaller(t *testing.T) {
+func TestKeyBelongsToItsClient(t *testing.T) {
 	type row struct {
 		route         string
 		first, second []string
@@ -103,7 +103,11 @@ func TestKeyBelongsToItsCaller(t *testing.T) {
 	ann := "Authorization: Bearer ann"
 	gwtest.Cases(t, map[string]row{
 		"another Authorization":        {plain, []string{ann}, []string{"Authorization: Bearer bob"}, "200 2"},
-		"a known caller's new cookie":  {plain, []string{ann}, []string{ann, "Cookie: a=1"}, "200 1"},
+		"a known client's new cookie":  {plain, []string{ann}, []string{ann, "Cookie: a=1"}, "422"},
+		"one token, two sessions":      {tokens + plain, []string{ann, "Cookie: s=1"}, []string{ann, "Cookie: s=2"}, "422"},
+		"one tenant, two sessions":     {scoped, []string{"X-Tenant: 1", "Cookie: a=1"}, []string{"X-Tenant: 1", "Cookie: a=2"}, "422"},
+		"another X-Auth-Token":         {plain, []string{"X-Auth-Token: 1"}, []string{"X-Auth-Token: 2"}, "422"},
+		"a new CSRF token":             {plain, []string{ann, "X-CSRF-Token: 1"}, []string{ann, "X-CSRF-Token: 2"}, "200 1"},
 		"another verified identity":    {tokens + plain, []string{ann}, []string{"Authorization: Bearer bob"}, "200 2"},
 		"one identity, spelt two ways": {tokens + plain, []string{ann}, []string{"Authorization: bearer ann"}, "200 1"},
 		"a stranger's other cookie":    {plain, []string{"Cookie: a=1"}, []string{"Cookie: a=2"}, "422"},
@@ -120,7 +124,7 @@ func TestKeyBelongsToItsCaller(t *testing.T) {
 		if second.StatusCode == 200 {
 			got += " " + second.Text
 		}
-		gwtest.Equal(t, "the second answer", got, tc.want)
+		gwtest.Equal(t, "the second response", got, tc.want)
 	})
 }
 
@@ -131,8 +135,8 @@ func TestOnlyACommandThatDidNotRunIsSentAgain(t *testing.T) {
 		runs    int64
 	}
 	rows := map[string]row{
-		"no answer": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, 502, 1},
-		"half an answer": {func(w http.ResponseWriter, _ *http.Request) {
+		"no response": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, 502, 1},
+		"half a response": {func(w http.ResponseWriter, _ *http.Request) {
 			w.(http.Flusher).Flush()
 			panic(http.ErrAbortHandler)
 		}, 502, 1},
@@ -166,7 +170,7 @@ func TestUnsentCommandFreesItsKeyAndNoneIsHedged(t *testing.T) {
 	gwtest.Equal(t, "runs", runs.Load(), 1)
 }
 
-func TestLargeBodyReachesOnlyTheFirstCaller(t *testing.T) {
+func TestLargeBodyReachesOnlyTheFirstClient(t *testing.T) {
 	type row struct {
 		size        int
 		sized, kept bool
@@ -196,11 +200,11 @@ func TestBadKeysAreRefused(t *testing.T) {
 	r.a.Want(400, "POST /", "", "Idempotency-Key: "+strings.Repeat("k", 256))
 	r.a.Want(400, "POST /", "", `Idempotency-Key: ""`)
 	r.a.Want(400, "POST /", "", orderKey, "Idempotency-Key: k2")
-	r.a.Want(400, "GET /", "", orderKey, "Connection: upgrade", "Upgrade: websocket")
+	r.a.Want(400, "POST /", "", orderKey, "Connection: upgrade", "Upgrade: websocket")
 	gwtest.Equal(t, "the first run", r.a.Want(200, "POST /", "", "Idempotency-Key: "+strings.Repeat("k", 255)).Text, "1")
 }
 
-func TestAnswerIsStoredWhenTheStoreReturns(t *testing.T) {
+func TestResponseIsStoredWhenTheStoreReturns(t *testing.T) {
 	release := make(chan struct{})
 	r := startReplicas(t, keyedRoute, func(http.ResponseWriter, *http.Request) { <-release })
 	first := make(chan gwtest.Response, 1)
@@ -208,7 +212,7 @@ func TestAnswerIsStoredWhenTheStoreReturns(t *testing.T) {
 	gwtest.Await(t, "the command", func() bool { return r.runs.Load() == 1 })
 	r.store.Close()
 	close(release)
-	gwtest.Equal(t, "the first answer", gwtest.Receive(t, "the answer", first).Text, "1")
+	gwtest.Equal(t, "the first response", gwtest.Receive(t, "the response", first).Text, "1")
 	r.b.Want(503, "POST /", "", "Idempotency-Key: k2")
 	gwtest.Equal(t, "without a key", r.b.Want(200, "POST /", "").Text, "2")
 	r.gateways[1].AwaitMetric(0, "gw_store_up")
@@ -223,45 +227,31 @@ func TestAnswerIsStoredWhenTheStoreReturns(t *testing.T) {
 	gwtest.Equal(t, "the key that got 503", r.b.Want(200, "POST /", "", "Idempotency-Key: k2").Text, "3")
 }
 
-func TestAwaitedResultIsStoredAfterItsCallerLeft(t *testing.T) {
-	commands := make(chan http.Header, 2)
-	endpoint := gwtest.Upstream(t, func(w http.ResponseWriter, req *http.Request) {
-		commands <- req.Header
-		w.WriteHeader(202)
-	})
-	g, c := gwtest.Startf(t, `
-store: {url: 'redis://%s'}
-pools: {app: {endpoints: [%s]}}
-routes:
-  - {name: orders, pool: app, idempotency: {}, await: {replies: done, timeout: 1m}}
-  - {name: done, path: /done, replies: {}}`, miniredis.RunT(t).Addr(), endpoint)
-	conn := gwtest.Dial(t, g.Address()).Send(gwtest.CRLF("POST / HTTP/1.1|Host: 127.0.0.1|" + orderKey + "|Content-Length: 0||"))
-	id := gwtest.Receive(t, "the command", commands).Get("Gw-Wait-Id")
-	conn.Close()
-	c.Want(409, "POST /", "", orderKey, "Gw-Timeout: 1200ms") // an unkeyed waiter is forgotten within a second
-	c.Want(204, "POST /done", fmt.Sprintf(`{"waitId": %q, "result": {"order":7}}`, id))
-	again := c.Want(200, "POST /", "", orderKey)
-	gwtest.Equal(t, "the result", again.Header.Get("Content-Type")+again.Text, `application/json{"order":7}`)
-	gwtest.Equal(t, "further commands", len(commands), 0)
-}
-
-// Every later gw must read this sample as it is, under the same names.
-func TestStoredRecordOfVersion1IsReplayed(t *testing.T) {
-	text, err := os.ReadFile("testdata/idempotency_v1.json")
+// loadRecords puts a sample into the store. Every later gw must read it as it is, under the same names.
+func loadRecords(t *testing.T, store *miniredis.Miniredis, file string) (records map[string]map[string]string) {
+	t.Helper()
+	text, err := os.ReadFile(file)
 	gwtest.Must(t, err)
-	var records map[string]map[string]string
 	gwtest.Must(t, json.Unmarshal(text, &records))
-	r := startReplicas(t, keyedRoute, nil)
 	for name, fields := range records {
 		for field, value := range fields {
-			r.store.HSet(name, field, value)
+			store.HSet(name, field, value)
 		}
 	}
+	return records
+}
+
+func TestStoredRecordOfVersion1IsReplayed(t *testing.T) {
+	r := startReplicas(t, gwtest.Keys{Route: "idempotency: {scope: {headers: [X-Tenant]}}"}, nil)
+	records := loadRecords(t, r.store, "testdata/idempotency_v1.json")
+	gwtest.Equal(t, "a stranger's", r.a.Want(201, "POST /orders", "order", orderKey, "Cookie: a=1; b=2", "X-API-Key: k").Text, "made")
+	r.a.Want(422, "POST /orders", "order", orderKey, "Cookie: a=1; b=3", "X-API-Key: k")
+	gwtest.Equal(t, "a tenant's", r.a.Want(201, "POST /orders", "order", orderKey, "X-Tenant: acme", "Cookie: a=1").Text, "made")
 	got := r.a.Want(201, "POST /orders", "order", orderKey, "Authorization: Bearer ann")
-	gwtest.Equal(t, "the answer", got.Header.Get("Location")+" "+got.Text, "/orders/7 made\n\nit")
+	gwtest.Equal(t, "the response", got.Header.Get("Location")+" "+got.Text, "/orders/7 made\n\nit")
 	r.a.Want(502, "POST /orders", "order", "Idempotency-Key: lost", "Authorization: Bearer ann")
 	for name := range records {
-		r.store.HSet(name, "version", "2")
+		r.store.HSet(name, "version", "3")
 	}
 	gwtest.Contains(t, r.a.Want(503, "POST /orders", "order", orderKey, "Authorization: Bearer ann").Text, "cannot read")
 	gwtest.Equal(t, "runs", r.runs.Load(), 0)

@@ -68,6 +68,15 @@ func judgeResources(before, now *status.Resources) Component {
 // judgeStore does not make the store required: other requests are served, and every replica would leave at once.
 func judgeStore(s *status.Store) Component {
 	c := Component{Kind: Store, Name: s.Address, Status: Up}
+	if s.ShardError != "" {
+		c.note(Degraded, "a shard of the store is away, and its keys with it: "+s.ShardError)
+	}
+	if s.Eviction != "" {
+		c.note(Degraded, "the store may evict keys ("+s.Eviction+"), and a command can then run twice; set maxmemory-policy noeviction")
+	}
+	if s.EvictionUnknown != "" {
+		c.note(Up, "gw cannot check whether the store may evict keys: "+s.EvictionUnknown)
+	}
 	if s.Error == "" {
 		return c
 	}

@@ -5,6 +5,12 @@ type Store struct {
 	Address string `json:"address"`
 	Up      bool   `json:"up"`
 	Error   string `json:"error,omitempty"` // why it is away
+
+	// ShardError is why a part of a cluster takes no writes, while another part does.
+	ShardError string `json:"shard_error,omitempty"`
+	// Eviction is the policy by which a server may evict keys, and EvictionUnknown why gw cannot tell.
+	Eviction        string `json:"eviction,omitempty"`
+	EvictionUnknown string `json:"eviction_unknown,omitempty"`
 	// ForKeys and ForLimits say whether a route has idempotency, and a shared rate limit.
 	ForKeys, ForLimits bool `json:"-"`
 

@@ -12,7 +12,8 @@ import (
 )
 
 // checkAfterIdle is how long a connection may idle before it is checked for a
-// close from the other side. Under load none idles that long.
+// close from the other side. Under load none idles that long. A request that can be
+// sent only once is always worth the check.
 const checkAfterIdle = 10 * time.Millisecond
 
 // connPool is the HTTP/1.1 connections to one endpoint. Each takes one of
@@ -42,7 +43,8 @@ func (p *connPool) take(call *wire.Call, now time.Time) (c *conn, waited bool, e
 		c, p.idle[last] = p.idle[last], nil
 		p.idle = p.idle[:last]
 		p.mu.Unlock()
-		if idled := now.Sub(c.idleSince); !p.stale(c, now) && (idled <= checkAfterIdle || c.sock.Quiet()) {
+		trusted := now.Sub(c.idleSince) <= checkAfterIdle && !call.Request.Once
+		if !p.stale(c, now) && (trusted || c.sock.Quiet()) {
 			return c, false, nil
 		}
 		c.discard()
@@ -53,6 +55,10 @@ func (p *connPool) take(call *wire.Call, now time.Time) (c *conn, waited bool, e
 		return nil, false, nil
 	}
 	c, err = p.wait(call, now)
+	if c != nil && call.Request.Once && !c.sock.Quiet() {
+		c.discard()
+		c, _, err = p.take(call, time.Now())
+	}
 	return c, true, err
 }
 

@@ -1,0 +1,68 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/gw/gw/internal/proto/wire"
+)
+
+var errStillRunning = errors.New("the endpoint did not respond within Gw-Timeout; the command goes on, so ask again with the same key")
+
+// detachedClient stands in for the client while a keyed command runs. The command
+// belongs to its key, so it goes on when the client leaves or its Gw-Timeout ends.
+type detachedClient struct {
+	timeout time.Duration
+	timer   *time.Timer // nil without a timeout
+	status  chan int    // gets what the client was told when that ended
+}
+
+// Gone implements wire.Caller.
+func (*detachedClient) Gone() bool { return false }
+
+// Interim implements wire.Caller. It passes nothing on, since the timer may be writing.
+func (*detachedClient) Interim(*wire.Response) {}
+
+// detach must be followed by attach.
+func detach(x *exchange) *detachedClient {
+	c := &detachedClient{timeout: x.timeout}
+	x.recheck.Caller, x.req.Once, x.timeout = c, true, 0
+	if c.timeout == 0 {
+		return c
+	}
+	x.req.Fields = slices.Clone(x.req.Fields).Without(wire.GwTimeout) // or the next hop would cut the command
+	x.id()
+	// The command keeps x and this goroutine, so the 504 needs others.
+	late := &exchange{arrival: x.arrival, filters: x.filters}
+	late.binding = nil
+	c.status = make(chan int, 1)
+	c.timer = time.AfterFunc(c.timeout-time.Since(x.req.Start), func() { c.respondTimedOut(late) })
+	return c
+}
+
+func (c *detachedClient) respondTimedOut(x *exchange) {
+	defer func() {
+		if cause := recover(); cause != nil { // an editor's
+			x.runtime.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("request failed")
+		}
+		c.status <- x.status
+	}()
+	if x.req.Version != "2" {
+		x.req.Fault = errStillRunning // this closes the connection, whose next request would wait for the command
+	}
+	respond(x, nil, x.refuse(timedOut, errStillRunning))
+}
+
+// attach reports whether the client has had its response meanwhile.
+func (c *detachedClient) attach(x *exchange) (responded bool) {
+	responded = c.timer != nil && !c.timer.Stop()
+	if responded {
+		x.status = <-c.status
+		x.refuse(timedOut, errStillRunning)
+	}
+	x.recheck.Caller, x.req.Once, x.timeout = x.req.Client, false, c.timeout
+	return responded
+}
