@@ -26,15 +26,14 @@ type ResponseEditor interface {
 
 // Traits are what gw must know of a filter before any request comes.
 type Traits struct {
-	// Guard says that the filter decides who may pass. gw then lets no other
-	// spelling of the route's path, and no route for one host, lead around it.
+	// Guard says that the filter decides who may pass. It then holds for every
+	// request that the route matches, in any spelling, and other routes inherit it.
 	// After a reload, it asks the filter again about each stream that is still open.
 	Guard bool
-	// Limit says that the filter counts requests, so no other spelling of the
-	// route's path may lead around it either.
+	// Limit says that the filter counts requests, and is inherited likewise.
 	Limit bool
 	// Supplies names the headers by which the filter tells the endpoint who the
-	// client is. A client's own are removed, on every route to the same pool.
+	// client is. A client's own are removed, on every route to the same endpoints.
 	Supplies []string
 	// Consumes names the client's headers that must not reach the endpoint.
 	Consumes []string
@@ -47,6 +46,7 @@ type Request struct {
 	Target []byte // the path and query, with their escapes
 	Header Header
 	// Client is the caller's address; behind a trusted proxy, the one that the proxy gives.
+	// It is the zero Addr if the proxy gives something else, such as "unknown".
 	Client netip.Addr
 	// Time is when the request began.
 	Time time.Time

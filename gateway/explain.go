@@ -70,6 +70,18 @@ func (o Options) Explain(cfg *config.Config, listener, method, url string, heade
 	return text.String(), nil
 }
 
+// InheritedGuards says, for people, which guards the routes of a config inherit, with a line for each two routes.
+func InheritedGuards(cfg *config.Config) []string { return Options{}.InheritedGuards(cfg) }
+
+// InheritedGuards is the function InheritedGuards for a config that may use the names in o.
+func (o Options) InheritedGuards(cfg *config.Config) []string {
+	p, _ := newGateway(o).newPlan(cfg) // faults are for Check to report
+	if p == nil {
+		return nil
+	}
+	return p.routes.InheritedGuards()
+}
+
 // fittingListeners returns those of names that the URL would reach. Where none
 // fits, a balancer may stand between, so they all stay, with a note.
 func fittingListeners(cfg *config.Config, names []string, u *neturl.URL) (fitting []string, note string) {

@@ -45,10 +45,25 @@ func (g *Gateway) newPlan(given *config.Config) (*plan, error) {
 	}
 	p.routes = proxy.Build(cfg, &g.runtime, p.parts, &p.faults)
 	g.declareACME(p)
+	p.setCertifiedHosts()
 	g.declareServing(p)
 	p.declareOrders()
 	if len(p.faults) > 0 {
 		return p, config.Errors(p.faults)
 	}
 	return p, nil
+}
+
+// setCertifiedHosts tells the routes which hosts each listener has certificates for.
+func (p *plan) setCertifiedHosts() {
+	for name, certs := range p.certificates {
+		hosts := proxy.CertifiedHosts{}
+		for host := range certs.leaves {
+			hosts[host] = true
+		}
+		for host := range certs.automatic {
+			hosts[host] = true
+		}
+		p.routes.SetCertifiedHosts(name, hosts, p.cfg.Listeners[name].TLS.ClientCA != "")
+	}
 }

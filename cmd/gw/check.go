@@ -34,6 +34,9 @@ func (c *checkCommand) Run() error {
 	if c.Print {
 		return file.Print(os.Stdout)
 	}
+	for _, line := range gateway.InheritedGuards(file.Config) {
+		fmt.Println(file.Hide(line))
+	}
 	_, err = fmt.Printf("%s: ok\n", c.Config)
 	return err
 }

@@ -90,11 +90,11 @@ func (f *accessFields) add(line *zerolog.Event, x *exchange) {
 	line.Dict("headers", headers)
 }
 
-// joinedHeader returns all the values of a request header, as one list.
+// joinedHeader returns all the values of a request header, as one list. One that a filter supplies is never the client's own.
 func (x *exchange) joinedHeader(name string) []byte {
-	start := len(x.text)
-	for i := range x.req.Fields {
-		if f := &x.req.Fields[i]; wire.EqualFold(f.Name, name) && len(x.text)-start < maxLogged {
+	start, fields := len(x.text), x.fieldsFor([]byte(name))
+	for i := range fields {
+		if f := &fields[i]; wire.EqualFold(f.Name, name) && len(x.text)-start < maxLogged {
 			if len(x.text) > start {
 				x.text = append(x.text, ", "...)
 			}

@@ -37,7 +37,6 @@ type requestBody struct {
 type meteredUpload struct {
 	wire.Upload
 	x        *exchange
-	unsized  bool // it has no stated length, and so is a stream
 	room     int64
 	byPool   bool // room is payload_max_bytes
 	received int64
@@ -53,7 +52,7 @@ type meteredUpload struct {
 func (x *exchange) meterBody() {
 	req, u := x.req, &x.body.upload
 	if req.Upload != nil {
-		*u = meteredUpload{Upload: req.Upload, x: x, unsized: req.Length == wire.Unknown, room: x.route.maxBody, trailers: u.trailers}
+		*u = meteredUpload{Upload: req.Upload, x: x, room: x.route.maxBody, trailers: u.trailers}
 		req.Upload = u
 	}
 }
@@ -100,7 +99,7 @@ func (u *meteredUpload) Next() (p []byte, err error) {
 		u.err = err
 	}()
 	p, err = u.Upload.Next()
-	if u.unsized && u.x.recheck.revoked() {
+	if u.x.recheck.revoked() {
 		return nil, errRevoked
 	}
 	u.room -= int64(len(p))

@@ -17,7 +17,7 @@ import (
 type Routes struct {
 	routes         []*route
 	table          *router.Table
-	warnings       []config.Warning         // found while it was built
+	certified      certifiedHosts
 	replyAddresses map[string]*replyAddress // by route
 	unmatched      *routeMetrics
 	users          *atomic.Int64
@@ -63,17 +63,18 @@ func Build(cfg *config.Config, runtime *Runtime, parts *lifecycle.Set, faults *F
 	}
 	b.declarePools()
 	b.useMetrics(&built.unmatched, "", "", "")
-	var guards []router.Guard
+	receivers := newReceivers(cfg)
+	var facts []router.Facts
 	for i, identity := range routeIdentities(cfg.Routes) {
 		r := b.route(i, identity)
-		built.routes, guards = append(built.routes, r), append(guards, r.guard())
+		built.routes, facts = append(built.routes, r), append(facts, receivers.describe(r))
 	}
 	b.declareOrphans()
 	b.declareReplaySocket(built.routes)
-	setRequestRules(built.routes)
+	built.table = router.New(cfg.Routes, facts)
+	setWithheld(built.routes, built.table, receivers)
 	linkCopies(built.routes, faults)
-	built.table = router.New(cfg.Routes, guards)
-	built.refuseOpenings(slices.Sorted(maps.Keys(cfg.Listeners)), faults)
+	built.refuseUnreachableGuards(slices.Sorted(maps.Keys(cfg.Listeners)), faults)
 	return built
 }
 

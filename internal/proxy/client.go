@@ -12,11 +12,11 @@ import (
 // clientAddress returns the address of whoever made a request. Each proxy appends its
 // own peer to X-Forwarded-For, so an entry is true only if all to its right are
 // trusted: the client is the first from the right that is not. An entry that is
-// no address ends the search at the proxy that wrote it.
-func clientAddress(peer netip.Addr, fields wire.Fields, trusted *networks.Set) netip.Addr {
-	client := peer.Unmap().WithZone("")
+// no address ends the search at the proxy that wrote it, and the client is then unknown.
+func clientAddress(peer netip.Addr, fields wire.Fields, trusted *networks.Set) (client netip.Addr, unknown bool) {
+	client = peer.Unmap().WithZone("")
 	if !trusted.Contains(client) {
-		return client
+		return client, false
 	}
 	for i := len(fields) - 1; i >= 0; i-- {
 		if fields[i].Kind != wire.ForwardedFor {
@@ -31,14 +31,15 @@ func clientAddress(peer netip.Addr, fields wire.Fields, trusted *networks.Set) n
 			}
 			addr, ok := parseEntry(entry)
 			if !ok {
-				return client
+				return client, true
 			}
-			if client = addr; !trusted.Contains(client) {
-				return client
+			client = addr
+			if !trusted.Contains(client) {
+				return client, false
 			}
 		}
 	}
-	return client
+	return client, false
 }
 
 // parseEntry reads an address, with the port or brackets that some balancers add.

@@ -45,10 +45,10 @@ func TestClientIsTheFirstUntrustedFromTheRight(t *testing.T) {
 		for list := range strings.SplitSeq(lists, "|") {
 			fs = append(fs, wire.NewField("X-Forwarded-For", list))
 		}
-		if got := clientAddress(ip("::ffff:10.0.0.1"), fs, trusted); got != ip(want) {
+		if got, _ := clientAddress(ip("::ffff:10.0.0.1"), fs, trusted); got != ip(want) {
 			t.Errorf("%q: got %s, want %s", lists, got, want)
 		}
-		if got := clientAddress(ip("192.0.2.9"), fs, trusted); got != ip("192.0.2.9") {
+		if got, _ := clientAddress(ip("192.0.2.9"), fs, trusted); got != ip("192.0.2.9") {
 			t.Errorf("%q: believed a stranger about %s", lists, got)
 		}
 	}
@@ -58,10 +58,10 @@ func FuzzClient(f *testing.F) {
 	trusted := networksOf("10.0.0.0/8")
 	f.Add("[::1]:80, 10.0.0.2")
 	f.Fuzz(func(t *testing.T, forged string) {
-		if got := clientAddress(ip("10.0.0.1"), fields("X-Forwarded-For: "+forged), trusted); !got.IsValid() || got.Zone() != "" {
+		if got, _ := clientAddress(ip("10.0.0.1"), fields("X-Forwarded-For: "+forged), trusted); !got.IsValid() || got.Zone() != "" {
 			t.Fatalf("got %s", got)
 		}
-		if got := clientAddress(ip("10.0.0.1"), fields("X-Forwarded-For: "+forged+", 192.0.2.1"), trusted); got != ip("192.0.2.1") {
+		if got, _ := clientAddress(ip("10.0.0.1"), fields("X-Forwarded-For: "+forged+", 192.0.2.1"), trusted); got != ip("192.0.2.1") {
 			t.Fatalf("a client passed for %s", got)
 		}
 	})

@@ -85,15 +85,8 @@ func decide(x *exchange) (*wire.Response, outcome) {
 	if end := applyLimits(x); end != undecided {
 		return nil, end
 	}
-	if filters := x.route.chain.Filters; len(filters) > 0 {
-		if resp, end := applyFilters(x, filters); end != undecided {
-			return resp, end
-		}
-	}
-	if x.route.requestRules.target.template != nil {
-		if end := x.expandTarget(); end != undecided {
-			return nil, end
-		}
+	if resp, end := admit(x); end != undecided {
+		return resp, end
 	}
 	return x.route.action.act(x)
 }

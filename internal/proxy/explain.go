@@ -10,6 +10,7 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/proxy/filters"
 	"github.com/gw/gw/internal/server"
 )
 
@@ -20,16 +21,35 @@ func (r *Routes) Explain(listener string, req wire.Request, tls bool) string {
 		return fmt.Sprintf("listener %s: %v\n", listener, err)
 	}
 	route := r.routes[found.Route]
-	x := &exchange{arrival: arrival{req: &server.Request{Request: req}, route: route, rest: found.Rest, pattern: found.Pattern}}
+	b := &binding{Routes: r, name: listener, table: r.table.On(listener)}
+	x := &exchange{arrival: arrival{binding: b, req: &server.Request{Request: req}, route: route, rest: found.Rest, found: found}}
 	x.req.Peer = &server.Peer{TLS: tls}
 	x.host, x.client = req.Host, netip.IPv4Unspecified()
 	x.path, _, _ = bytes.Cut(req.Target, []byte("?"))
 	text := fmt.Sprintf("listener %s: route %s (%s)\n  matches %s\n", listener, route.cfg.Name, route.key, describeMatch(&route.cfg))
-	if len(route.chain.Names) > 0 {
-		text += "  passes the filters " + strings.Join(route.chain.Names, ", ") + "\n"
+	if x.misdirected() {
+		return text + "  is refused with 421: only a listener with client_ca has a certificate for the host\n"
 	}
-	if route.requestRules.target.template != nil && x.expandTarget() != undecided {
-		return fmt.Sprintf("%s  is refused: %v\n", text, errClimbs)
+	x.filterRequest()
+	x.filters.listsOnly = true
+	_, end := admit(x)
+	if end == undecided && route.cfg.Files != nil && bytes.HasSuffix(x.path, []byte("/")) {
+		_, end = x.admitIndex()
+	}
+	steps := x.filters.steps
+	if !found.MayInherit() {
+		steps = route.chain.Steps
+	}
+	for i, step := range steps {
+		if slices.IndexFunc(steps, func(s *filters.Step) bool { return s.Name == step.Name && s.Route == step.Route }) == i {
+			text += fmt.Sprintf("  passes %s, from route %s\n", step.Name, step.Route)
+		}
+	}
+	switch refusal := x.filters.refusal; {
+	case end != undecided:
+		return fmt.Sprintf("%s  is refused: %s\n", text, x.detail)
+	case refusal != nil:
+		return fmt.Sprintf("%s  is refused with %d by respond, from route %s\n", text, refusal.cfg.Respond.Status, refusal.cfg.Name)
 	}
 	return text + "  " + route.action.describe(x) + "\n"
 }

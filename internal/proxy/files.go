@@ -54,6 +54,9 @@ func (a *filesAction) act(x *exchange) (*wire.Response, outcome) {
 	}
 	file, err := a.folder.Find(name)
 	if errors.Is(err, files.ErrIsFolder) {
+		if resp, end := x.admitIndex(); end != undecided {
+			return resp, end
+		}
 		start := len(x.text)
 		x.text = append(append(x.text, bytes.TrimSuffix(name, []byte("/"))...), "/index.html"...)
 		file, err = a.folder.Find(x.since(start))
@@ -73,6 +76,9 @@ func (a *filesAction) serveFallback(x *exchange) (*wire.Response, outcome) {
 	hasExtension := bytes.LastIndexByte(x.path, '.') > bytes.LastIndexByte(x.path, '/')
 	if hasExtension && !acceptsHTML(x.req.Fields) {
 		return x.problem(noFile, http.StatusNotFound, wire.Fields{varyAccept}), noFile
+	}
+	if resp, end := x.admitAt(a.fallback); end != undecided {
+		return resp, end
 	}
 	resp, end := x.serveFile(a.folder.Find(a.fallback))
 	if resp != nil && hasExtension {

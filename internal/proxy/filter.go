@@ -3,6 +3,7 @@ package proxy
 import (
 	"errors"
 	"net/http"
+	"net/netip"
 	"slices"
 
 	"github.com/gw/gw/filter"
@@ -12,12 +13,15 @@ import (
 
 // filterState is the request as filters see it, and their filters.Caller.
 type filterState struct {
+	inheritance
 	x        *exchange // nil until a filter needs the request
 	request  filter.Request
 	response filter.Response
 	state    filters.State
 	// bodyRefusal is how the request must end, since its body could not be read.
 	bodyRefusal outcome
+	// listsOnly is set for Explain, which runs no filter.
+	listsOnly bool
 }
 
 var errNoBody = errors.New("the request's body cannot be read")
@@ -27,10 +31,14 @@ func (x *exchange) filterRequest() *filter.Request {
 	if s.x == nil {
 		s.x, s.bodyRefusal = x, undecided
 		s.state.Reset()
+		s.reset()
 		s.request = filter.Request{
 			Method: req.Method, Host: req.Host, Target: req.Target, Header: filter.Header(req.Fields),
 			Client: x.client, Time: req.Start, Caller: s,
 			Forward: s.request.Forward[:0], Reply: s.request.Reply[:0],
+		}
+		if x.unknownClient {
+			s.request.Client = netip.Addr{}
 		}
 	}
 	return &s.request
@@ -42,6 +50,14 @@ func (s *filterState) forwarded() wire.Fields {
 		return nil
 	}
 	return wire.Fields(s.request.Forward)
+}
+
+// cookies returns those that sign-in services have set for the client.
+func (s *filterState) cookies() wire.Fields {
+	if s.x == nil {
+		return nil
+	}
+	return s.state.Cookies()
 }
 
 // Body is filter.Caller's.
@@ -76,12 +92,20 @@ func (s *filterState) AddForwarding(fields wire.Fields) wire.Fields {
 	return append(x.addForwarding(fields), x.ownVia())
 }
 
-// applyFilters asks each filter in turn, until one does not admit the request.
-func applyFilters(x *exchange, chain []filter.Filter) (*wire.Response, outcome) {
+// applyFilters asks each filter in turn, until one does not admit the request. After
+// them comes the refusal that it has inherited, if any.
+func applyFilters(x *exchange, steps []*filters.Step) (*wire.Response, outcome) {
 	r := x.filterRequest()
-	for i, f := range chain {
+	if x.filters.listsOnly {
+		return nil, undecided
+	}
+	for _, step := range steps {
+		if r.Again && !step.Guard {
+			continue
+		}
+		supplied := len(r.Forward)
 		r.Reply = r.Reply[:0]
-		verdict := f.Request(r)
+		verdict := step.Filter.Request(r)
 		if x.grpc && verdict.Kind == filter.Answered && verdict.Status >= http.StatusMultipleChoices {
 			verdict = refusalForGRPC(verdict.Status, r)
 		}
@@ -89,19 +113,33 @@ func applyFilters(x *exchange, chain []filter.Filter) (*wire.Response, outcome) 
 		case x.filters.bodyRefusal != undecided:
 			return nil, x.filters.bodyRefusal
 		case verdict.Kind == filter.Admitted:
+			if supplied > 0 && step.Route != x.route.cfg.Name {
+				r.Forward = withoutRepeats(r.Forward, supplied)
+			}
 		case verdict.Kind == filter.Answered && verdict.Status >= 200 && verdict.Status <= 599:
-			if verdict.Status >= http.StatusBadRequest && !r.Again {
-				x.refusedBy, x.detail = x.route.chain.Names[i], outcomes[refused].detail
+			if verdict.Status >= http.StatusBadRequest {
+				x.refusedBy, x.detail = step.Name, outcomes[refused].detail
 			}
 			return x.localResponse(verdict.Status, append(x.localFields(), r.Reply...), verdict.Body), local
 		default:
-			if !r.Again { // or chain has only the guards
-				x.refusedBy = x.route.chain.Names[i]
-			}
+			x.refusedBy = step.Name
 			return x.refuseFor(verdict, wire.Fields(r.Reply))
 		}
 	}
+	if refusal := x.filters.refusal; refusal != nil {
+		return refusal.action.act(x)
+	}
 	return nil, undecided
+}
+
+// withoutRepeats drops the headers from index first on whose names come before it,
+// so that an inherited sign-in gives the endpoint no second value.
+func withoutRepeats(header filter.Header, first int) filter.Header {
+	kept := slices.DeleteFunc(header[first:], func(f wire.Field) bool {
+		_, repeats := wire.Fields(header[:first]).Named(f.Name)
+		return repeats
+	})
+	return header[:first+len(kept)]
 }
 
 // refusalForGRPC stands in for a filter's own response: a gRPC client reads no page, and follows no redirect to a sign-in.
@@ -144,13 +182,19 @@ func refusalOutcome(status int) outcome {
 	return refused
 }
 
-// applyEditors lets the route's filters edit the head of a response.
+// applyEditors lets the request's filters edit the head of a response.
 func (x *exchange) applyEditors(resp *wire.Response) {
 	r, head := x.filterRequest(), &x.filters.response
 	*head = filter.Response{Header: filter.Header(resp.Fields), Local: resp.Local}
 	for _, editor := range x.route.chain.Editors {
 		head.Status = resp.Status
 		editor.Response(r, head)
+	}
+	for _, step := range x.filters.inherited {
+		if step.Editor != nil {
+			head.Status = resp.Status
+			step.Editor.Response(r, head)
+		}
 	}
 	resp.Fields = wire.Fields(head.Header)
 }

@@ -1,18 +1,24 @@
 package proxy
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proto/wire"
-	"github.com/gw/gw/internal/proxy/filters"
 	urls "github.com/gw/gw/internal/proxy/rewrite"
 	"github.com/gw/gw/internal/template"
 )
 
-var varyAny = wire.NewField("Vary", "*")
+var (
+	varyAny      = wire.NewField("Vary", "*")
+	cacheControl = wire.NewField("Cache-Control", "")
+
+	// ownCacheDirectives are those of Cache-Control that speak to the client's own cache.
+	ownCacheDirectives = []string{"max-age", "no-cache", "no-store", "no-transform", "must-revalidate", "immutable", "stale-while-revalidate", "stale-if-error"}
+)
 
 // headerRules edit the fields of a message.
 type headerRules struct {
@@ -76,79 +82,10 @@ type requestRules struct {
 	target  targetRules
 }
 
-// setRequestRules gives each route its rules. An endpoint cannot tell by which
-// route a header came, so one that a filter supplies is withheld on every route to that pool or handler.
-func setRequestRules(routes []*route) {
-	suppliedTo := map[receiver][]string{}
-	for _, r := range routes {
-		for _, to := range receiversOf(&r.cfg) {
-			suppliedTo[to] = union(suppliedTo[to], r.chain.Supplies)
-		}
+func newRequestRules(r *route) requestRules {
+	return requestRules{
+		headerRules: newHeaderRules(r.cfg.RequestHeaders, r.cfg.PathRegex), target: newTargetRules(&r.cfg), viaMark: viaMark(r.identity),
 	}
-	for _, r := range routes {
-		supplied := r.chain.Supplies
-		for _, to := range receiversOf(&r.cfg) {
-			supplied = union(supplied, suppliedTo[to])
-		}
-		withheld := union(r.chain.Consumes, supplied)
-		if auth := r.cfg.ForwardAuth; auth != nil {
-			supplied = union(supplied, suppliedTo[receiver{pool: auth.Pool}])
-		}
-		r.requestRules.identities = filters.WithoutCredentials(supplied)
-		r.chain.Distrust(r.requestRules.identities)
-		r.requestRules.headerRules = newHeaderRules(r.cfg.RequestHeaders, r.cfg.PathRegex)
-		r.requestRules.target = newTargetRules(&r.cfg)
-		r.requestRules.viaMark = viaMark(r.identity)
-		for _, name := range withheld {
-			r.requestRules.withheld = append(r.requestRules.withheld, []byte(name))
-		}
-	}
-}
-
-// receiver is what gets a route's requests. One field is set.
-type receiver struct{ pool, handler, module string }
-
-func receiversOf(cfg *config.Route) (receivers []receiver) {
-	switch {
-	case cfg.Handler != "":
-		return []receiver{{handler: cfg.Handler}}
-	case cfg.StateFun != nil:
-		return []receiver{{module: cfg.StateFun.Module}}
-	}
-	for _, pool := range poolsOf(cfg) {
-		receivers = append(receivers, receiver{pool: pool})
-	}
-	return receivers
-}
-
-// fieldsFor returns the fields in which to look for a header that tells clients
-// apart: the filters' if they supply it, and otherwise the client's.
-func (x *exchange) fieldsFor(name []byte) wire.Fields {
-	if filters.HasName(x.route.requestRules.identities, name) {
-		return x.filters.forwarded()
-	}
-	return x.req.Fields
-}
-
-func poolsOf(cfg *config.Route) (pools []string) {
-	if cfg.Pool != "" {
-		pools = append(pools, cfg.Pool)
-	}
-	for _, share := range cfg.Split {
-		pools = append(pools, share.Pool)
-	}
-	return pools
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-}
-
-func (h *requestRules) withhold(fields wire.Fields) wire.Fields {
-	for _, name := range h.withheld {
-		fields = fields.WithoutVariable(name)
-	}
-	return fields
 }
 
 func (h *requestRules) strip(fields wire.Fields) wire.Fields {
@@ -220,14 +157,19 @@ func (x *exchange) editHead(resp *wire.Response) {
 	if rules.urls != nil && !resp.Local {
 		x.mapResponse(resp)
 	}
-	if len(x.route.chain.Editors) > 0 {
+	if len(x.route.chain.Editors) > 0 || len(x.inheritedSteps()) > 0 {
 		x.applyEditors(resp)
 	}
+	cookies := x.filters.cookies()
+	resp.Fields = append(resp.Fields, cookies...)
 	edits := &rules.headerRules
 	if rules.withoutLifetimes != nil && !lasts(resp.Status, &x.route.cfg) {
 		edits = rules.withoutLifetimes
 	}
 	resp.Fields = x.addHeaders(edits.strip(resp.Fields), edits)
+	if len(cookies) > 0 {
+		resp.Fields = x.makePrivate(resp.Fields)
+	}
 	if x.vary != nil {
 		resp.Fields = append(resp.Fields, x.routingVary())
 		uncacheable = uncacheable || variesByPeer(resp.Fields[len(resp.Fields)-1:])
@@ -235,6 +177,33 @@ func (x *exchange) editHead(resp *wire.Response) {
 	if uncacheable {
 		resp.Fields = append(resp.Fields.Without(wire.Vary), varyAny)
 	}
+}
+
+// makePrivate keeps a response out of shared caches, which may store it with its
+// Set-Cookie (RFC 9111, section 7.3). The client's own cache keeps it as long as before.
+func (x *exchange) makePrivate(fields wire.Fields) wire.Fields {
+	start := len(x.text)
+	x.text = append(x.text, "private"...)
+	for i := range fields {
+		for rest := fields[i].Value; len(rest) > 0 && wire.EqualFold(fields[i].Name, cacheControl.Name); {
+			var directive []byte
+			directive, rest = wire.CutItem(rest)
+			name, _, _ := bytes.Cut(directive, []byte("="))
+			if slices.ContainsFunc(ownCacheDirectives, func(kept string) bool { return wire.EqualFold(name, kept) }) {
+				// A list of header names may have been cut at its comma, and no-cache says more without it.
+				if wire.EqualFold(name, "no-cache") {
+					directive = name
+				}
+				x.text = append(append(x.text, ", "...), directive...)
+			}
+		}
+	}
+	// A CDN goes by a header of its own first (RFC 9213).
+	fields = slices.DeleteFunc(fields, func(f wire.Field) bool {
+		ending := f.Name[max(0, len(f.Name)-len(cacheControl.Name)):]
+		return wire.EqualFold(ending, cacheControl.Name) || wire.EqualFold(f.Name, "surrogate-control") || wire.EqualFold(f.Name, "x-accel-expires")
+	})
+	return append(fields, cacheControl.With(x.since(start)))
 }
 
 // routingVary names the headers by which the route was chosen.

@@ -26,19 +26,21 @@ type arrival struct {
 
 	host, path, requestID, traceparent []byte
 	client                             netip.Addr
+	unknownClient                      bool // a trusted proxy could not give its address, so client is that proxy
 	trusted, grpc                      bool
 	returned                           bool          // it has passed this gateway before
 	timeout                            time.Duration // the client's own, or 0
 
 	route *route
+	found router.Match
 	rest  []byte // of the target, after the route's prefix
 	vary  []byte // the headers that chose the route, or nil
 
 	// For templates. groups and target are nil until one needs them.
-	pattern *router.Pattern
-	groups  [][]byte
-	target  []byte // what rewrite_path makes
-	madeID  bool   // requestID is gw's own
+	groups    [][]byte
+	target    []byte // what rewrite_path makes
+	keptQuery []byte // stands in for the query while rewrite_path is filled in
+	madeID    bool   // requestID is gw's own
 }
 
 func match(x *exchange) outcome {
@@ -68,8 +70,11 @@ func match(x *exchange) outcome {
 	case err != nil:
 		return x.refuse(malformed, err)
 	}
-	x.route, x.rest, x.pattern = x.binding.routes[found.Route], found.Rest, found.Pattern
+	x.route, x.rest, x.found = x.binding.routes[found.Route], found.Rest, found
 	x.metrics = x.route.metrics
+	if x.misdirected() {
+		return misdirected
+	}
 	if x.returned && x.loops() {
 		return looped
 	}
@@ -82,7 +87,7 @@ func (x *exchange) readFields() outcome {
 	req := x.req
 	x.trusted = req.Settings.Trusted.Contains(req.Peer.Addr)
 	if x.trusted {
-		x.client = clientAddress(req.Peer.Addr, req.Fields, req.Settings.Trusted)
+		x.client, x.unknownClient = clientAddress(req.Peer.Addr, req.Fields, req.Settings.Trusted)
 	}
 	x.grpc = req.Version == "2" && grpc.HasContentType(req.Fields)
 	end, kept := undecided, 0

@@ -18,8 +18,8 @@ import (
 var errRevoked = errors.New("a reload revoked the client's access")
 
 // recheck puts a stream to the guards of each config that follows the one that
-// admitted it. A stream is an upgrade, a gRPC call, or a body of no stated
-// length. It looks for a new config itself, whenever it moves or has waited for
+// admitted it. A stream is an upgrade, a gRPC call, a request body that is still
+// arriving, or a response body of no stated length. It looks for a new config itself, whenever it moves or has waited for
 // a wire.Tick, so there is no list of streams for a request to join.
 type recheck struct {
 	// Caller is the client. recheck stands in for it, to end a wait for the endpoint.
@@ -75,10 +75,11 @@ func (c *recheck) judge(b *binding) outcome {
 	if end == undecided {
 		again.filterRequest().Again = true
 		again.filters.state.First = new(filters.State)
-		if len(x.route.chain.Filters) > 0 { // or the state is that of the exchange's last request
+		again.target = x.target // the request has gone there, whatever a guard supplies now
+		if x.filters.x != nil { // or the state is that of the exchange's last request
 			again.filters.state.First = &x.filters.state
 		}
-		_, end = applyFilters(again, again.route.chain.Guards)
+		_, end = admit(again)
 	}
 	if end == local {
 		end = forbidden // a guard's own answer, such as a redirect to a sign-in page
@@ -86,7 +87,8 @@ func (c *recheck) judge(b *binding) outcome {
 	if end == undecided {
 		end = again.route.fixedRefusal()
 	}
-	if end == noRoute && !x.route.guard().ChecksAccess(&x.route.cfg) {
+	isGuard := func(step *filters.Step) bool { return step.Guard }
+	if end == noRoute && len(x.route.chain.Checks) == 0 && !slices.ContainsFunc(x.inheritedSteps(), isGuard) {
 		return undecided // the route was open to all, so its removal revokes nothing
 	}
 	return end

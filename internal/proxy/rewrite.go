@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/gw/gw/internal/proto/wire"
 )
@@ -43,6 +44,9 @@ func rewrite(x *exchange) {
 // admittedFields returns a copy of the client's fields, as the route's filters pass them on.
 func (x *exchange) admittedFields() wire.Fields {
 	fields := x.route.requestRules.withhold(append(x.command.request.Fields[:0], x.req.Fields...))
+	if len(x.inheritedSteps()) > 0 {
+		fields = slices.DeleteFunc(fields, func(f wire.Field) bool { return x.withholds(f.Name) })
+	}
 	added := x.filters.forwarded()
 	for i := range added {
 		fields = fields.WithoutVariable(added[i].Name)

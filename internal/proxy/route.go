@@ -8,7 +8,6 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/filters"
-	"github.com/gw/gw/internal/proxy/router"
 )
 
 // action is the one thing that a route does with a request that it admits.
@@ -48,6 +47,11 @@ type route struct {
 	onTooLarge               func() // or nil
 	drainTimeout             time.Duration
 
+	// rewrites is set if its receivers may get another request than the client sent.
+	rewrites bool
+	// destinationPrefixes has what each router.Destination finds before the rewritten path.
+	destinationPrefixes []string
+
 	host          []byte
 	requestRules  requestRules
 	responseRules responseRules
@@ -69,15 +73,11 @@ func (b *builder) route(index int, identity string) *route {
 	if len(faults) > 0 {
 		b.faults.Add(r.key, faults)
 	}
+	r.requestRules = newRequestRules(r)
 	b.useMetrics(&r.metrics, identity, cfg.Name, cfg.Pool)
 	for i := 0; r.action == nil; i++ {
 		r.action = actions[i](b, r)
 	}
 	r.action = wrapInIdempotency(b, r, wrapInAwait(b, r, r.action))
 	return r
-}
-
-// guard is what the router must know of the route's filters.
-func (r *route) guard() router.Guard {
-	return router.Guard{Checks: r.chain.Checks, Limits: r.chain.Limits}
 }

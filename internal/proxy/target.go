@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"net/url"
 	"strings"
 
 	"github.com/gw/gw/config"
@@ -14,7 +16,8 @@ import (
 var (
 	forwardedPrefix = wire.NewField("X-Forwarded-Prefix", "")
 
-	errClimbs = errors.New(`the rewritten path would have a ".." segment`)
+	errClimbs     = errors.New(`the rewritten path would have a ".." segment`)
+	errNoIdentity = errors.New("the client's identity has no value that the route can put in a path")
 )
 
 // targetRules say how a route changes the target. At most one of replacement and template is set.
@@ -23,10 +26,19 @@ type targetRules struct {
 	prefix, replacement []byte
 	sendsPrefix         bool
 	template            template.Template
+	// parameters are the names in the template's query.
+	parameters []string
 }
 
 func newTargetRules(cfg *config.Route) targetRules {
 	rules := targetRules{template: urlTemplate(cfg, cfg.RewritePath)}
+	_, query, _ := strings.Cut(rules.template.Example(), "?")
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, _, hasValue := strings.Cut(pair, "="); hasValue {
+			decoded, _ := url.QueryUnescape(name)
+			rules.parameters = append(rules.parameters, cmp.Or(decoded, name))
+		}
+	}
 	switch {
 	case cfg.StripPrefix:
 		rules.replacement = []byte("/")
@@ -40,30 +52,86 @@ func newTargetRules(cfg *config.Route) targetRules {
 	return rules
 }
 
-// expandTarget fills in rewrite_path. It runs after the filters, whose headers the template may read.
+// rewrittenRoutePath returns a route's own path as its receivers see it. Of a template
+// that is the whole segments before the first value, and widened says that there is one.
+func rewrittenRoutePath(cfg *config.Route) (path string, widened bool) {
+	switch {
+	case cfg.StripPrefix:
+		return "/", false
+	case cfg.RewritePath == "":
+		return cmp.Or(cfg.ReplacePrefix, cfg.Path), false
+	}
+	open := false // the rest of the client's path follows
+	for _, part := range urlTemplate(cfg, cfg.RewritePath) {
+		text, _, _ := strings.Cut(string(part.Text), "?")
+		switch {
+		case part.Place == template.InQuery:
+		case open && (text != "" || part.Kind != template.Literal):
+			return path, true
+		case part.Kind == template.Literal:
+			path += text
+		case part.Kind == template.Path:
+			path, open = strings.TrimSuffix(path, "/")+cfg.Path, true
+		default:
+			return path[:strings.LastIndexByte(path, '/')+1], true
+		}
+	}
+	return path, false
+}
+
+// expandTarget fills in rewrite_path. The client's parameters follow the template's own, but none of the same name.
 func (x *exchange) expandTarget() outcome {
 	if x.req.Target[0] != '/' {
 		return undecided
 	}
-	start := x.expandURL(x.route.requestRules.target.template)
+	rules, query := &x.route.requestRules.target, x.query()
+	if len(rules.parameters) > 0 && len(query) > 0 {
+		start := len(x.text)
+		x.text = router.AppendQueryWithout(x.text, query, rules.parameters)
+		query = x.since(start)
+	}
+	x.keptQuery = query
+	start := x.expandURL(rules.template)
+	x.keptQuery = nil
 	path, _, hasQuery := bytes.Cut(x.since(start), []byte("?"))
+	switch {
+	case !hasQuery:
+		x.text = append(x.text, x.req.Target[len(x.path):]...)
+	case len(query) > 0:
+		x.text = append(append(x.text, '&'), query...)
+	}
+	x.target = x.since(start)
 	if router.MayClimb(path) {
 		return x.refuse(malformed, errClimbs)
 	}
-	switch query := x.req.Target[len(x.path):]; {
-	case !hasQuery:
-		x.text = append(x.text, query...)
-	case len(query) > len("?"):
-		x.text = append(append(x.text, '&'), query[1:]...)
+	for i := range rules.template {
+		if part := &rules.template[i]; part.Kind == template.Header && part.Place == template.InPath && !x.filters.listsOnly && x.lacksSegment(part) {
+			return x.refuse(forbidden, errNoIdentity)
+		}
 	}
-	x.target = x.since(start)
 	return undecided
+}
+
+// lacksSegment reports whether a header that says who the client is would vanish from a
+// path, as an empty segment or "." does. The client's own path would then take its place.
+func (x *exchange) lacksSegment(part *template.Part) bool {
+	fields := x.filters.forwarded()
+	if wire.KindOf(part.Text) == wire.ClientCert {
+		fields = x.req.Fields
+	} else if !x.withholds(part.Text) {
+		return false
+	}
+	value, _ := fields.Named(part.Text)
+	if end := bytes.IndexAny(value, `/\;?#%`); end >= 0 {
+		value = value[:end]
+	}
+	return len(value) == 0 || string(value) == "."
 }
 
 // expandURL appends a URL to x.text, and returns where it starts. An empty query is left out.
 func (x *exchange) expandURL(t template.Template) (start int) {
 	start = x.expand(t)
-	if url := x.since(start); bytes.IndexByte(url, '?') == len(url)-1 {
+	if text := x.since(start); bytes.IndexByte(text, '?') == len(text)-1 {
 		x.text = x.text[:len(x.text)-1]
 	}
 	return start

@@ -54,12 +54,15 @@ func (x *exchange) templateValue(part *template.Part) []byte {
 	case template.Path:
 		return x.path
 	case template.Query:
+		if x.keptQuery != nil {
+			return x.keptQuery
+		}
 		return x.query()
 	case template.RequestID:
 		return x.id()
 	}
 	if x.groups == nil {
-		x.groups = x.pattern.Groups(x.path)
+		x.groups = x.found.Pattern.Groups(x.path)
 	}
 	return x.groups[part.Group]
 }
@@ -73,7 +76,7 @@ func (x *exchange) expandHeader(part *template.Part) {
 	}
 	fields := x.filters.forwarded()
 	if _, supplied := fields.Named(part.Text); !supplied {
-		if slices.ContainsFunc(x.route.requestRules.withheld, func(name []byte) bool { return wire.SameVariable(name, part.Text) }) {
+		if x.withholds(part.Text) {
 			return
 		}
 		fields = x.req.Fields

@@ -1,31 +1,59 @@
 package proxy
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proxy/router"
 )
 
+func (r *route) label() string { return fmt.Sprintf("route %q (%s)", r.cfg.Name, r.key) }
+
+// refuseUnreachableGuards makes a fault of each guarded route that can never match.
+func (r *Routes) refuseUnreachableGuards(listeners []string, faults *Faults) {
+	for _, s := range r.table.NeverMatching(listeners, true) {
+		cause := "has a guard, but can never match: " + r.routes[s.Winner].label() + " takes its requests; make the two one route"
+		faults.Add(r.routes[s.Route].key, errors.New(cause))
+	}
+}
+
 // Warnings returns those that show only when the routes are seen together. plain are the listeners without TLS.
-func (r *Routes) Warnings(listeners, plain []string) []config.Warning {
-	warnings := slices.Clone(r.warnings)
-	for _, s := range r.table.Surprises(listeners, plain) {
-		loser, winner := r.routes[s.Route], r.routes[s.Winner]
-		other := fmt.Sprintf("route %q (%s)", winner.cfg.Name, winner.key)
-		var w config.Warning
-		switch s.Kind {
-		case router.NeverMatches:
-			w.Key, w.Cause = loser.key, "can never match: "+other+" takes its requests"
-		case router.LosesPost:
-			w.Key = loser.key + ".methods"
-			w.Cause = "a POST to this path goes to " + other + " with no guard; leave methods out, or add a route with methods: [POST]"
-		case router.LosesHost:
-			w.Key = loser.key + ".redirect"
-			w.Cause = other + " takes requests from this redirect, because a host outranks a route without one; repeat the redirect for that host and path, or give the two different listeners"
-		}
-		warnings = append(warnings, w)
+func (r *Routes) Warnings(listeners, plain []string) (warnings []config.Warning) {
+	for _, s := range r.table.NeverMatching(listeners, false) {
+		cause := "can never match: " + r.routes[s.Winner].label() + " takes its requests"
+		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].key, Cause: cause})
+	}
+	for _, s := range r.table.LosingRedirects(listeners, plain) {
+		cause := r.routes[s.Winner].label() + " takes requests from this redirect, because a host outranks a route without one; " +
+			"repeat the redirect for that host and path, or give the two different listeners"
+		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].key + ".redirect", Cause: cause})
 	}
 	return warnings
+}
+
+// InheritedGuards says, for people, what each route may inherit from each other one.
+func (r *Routes) InheritedGuards() (lines []string) {
+	inherited := r.table.Inheritance(func(int) bool { return false })
+	for _, i := range slices.Sorted(maps.Keys(inherited)) {
+		for _, from := range inherited[i] {
+			heir, guarded := r.routes[i], r.routes[from.Route]
+			var names []string
+			for _, step := range guarded.chain.Steps {
+				if step.Kind&from.Kinds != 0 && !slices.Contains(names, step.Name) && !slices.ContainsFunc(heir.chain.Steps, step.Repeats) {
+					names = append(names, step.Name)
+				}
+			}
+			if from.Kinds&router.Refusal != 0 {
+				names = append(names, "respond")
+			}
+			if len(names) > 0 {
+				lines = append(lines, fmt.Sprintf("%s inherits %s from %s", heir.label(), strings.Join(names, ", "), guarded.label()))
+			}
+		}
+	}
+	return lines
 }

@@ -183,7 +183,7 @@ func (p *headParser) locate(req *Request) error {
 		}
 	}
 	req.Fields = kept
-	if hosts > 1 || !validHost(req.Host) {
+	if hosts > 1 || !wire.PlainHost(req.Host) {
 		return errHost
 	}
 	switch {
@@ -208,7 +208,7 @@ func (p *headParser) splitURL(req *Request) error {
 		end = len(rest)
 	}
 	host, path := rest[:end], rest[end:]
-	if len(host) == 0 || host[0] == ':' || !validHost(host) {
+	if len(host) == 0 || host[0] == ':' || !wire.PlainHost(host) {
 		return errURLHost // RFC 9110, section 4.2.1
 	}
 	if len(path) == 0 && string(req.Method) == "OPTIONS" {
@@ -218,43 +218,4 @@ func (p *headParser) splitURL(req *Request) error {
 	}
 	req.Host, req.Target = host, p.target
 	return nil
-}
-
-var nameByte = func() (table [256]bool) {
-	for c := range table {
-		table[c] = wire.Lower(byte(c))-'a' < 26 || byte(c)-'0' < 10
-	}
-	for _, c := range "-._~!$&'()*+,;=%" { // RFC 3986, section 3.2.2
-		table[c] = true
-	}
-	return table
-}()
-
-// validHost reports whether host is a name or an address in brackets, and
-// perhaps a port. An endpoint might find another name than gw in anything else.
-func validHost(host []byte) bool {
-	i := 0
-	if len(host) > 0 && host[0] == '[' {
-		i++
-		for i < len(host) && (nameByte[host[i]] || host[i] == ':') {
-			i++
-		}
-		if i == 1 || i == len(host) || host[i] != ']' {
-			return false
-		}
-		i++
-	} else {
-		for i < len(host) && nameByte[host[i]] {
-			i++
-		}
-	}
-	if i == len(host) {
-		return true
-	}
-	for _, c := range host[i+1:] {
-		if c-'0' > 9 {
-			return false
-		}
-	}
-	return host[i] == ':'
 }

@@ -97,7 +97,7 @@ func checkPseudo(req *Request, scheme []byte) error {
 		req.Target[0] != '/' && (string(req.Target) != "*" || string(req.Method) != "OPTIONS"),
 		bytes.IndexByte(req.Target, ' ') >= 0, bytes.IndexByte(req.Target, '\t') >= 0:
 		return errTarget
-	case !validHost(req.Host):
+	case !wire.PlainHost(req.Host):
 		return errHost
 	}
 	return nil

@@ -52,7 +52,7 @@ func misreadable(req *Request) string {
 	if req.Fault != nil {
 		return ""
 	}
-	if !wire.ValidName(req.Method) || !wire.ValidValue(req.Target) || bytes.ContainsAny(req.Target, " \t") || !validHost(req.Host) {
+	if !wire.ValidName(req.Method) || !wire.ValidValue(req.Target) || bytes.ContainsAny(req.Target, " \t") || !wire.PlainHost(req.Host) {
 		return fmt.Sprintf("the request line is %q %q %q", req.Method, req.Host, req.Target)
 	}
 	for _, f := range req.Fields {

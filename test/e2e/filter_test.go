@@ -90,12 +90,10 @@ func TestCheckAndExplainKnowTheProgramsFilters(t *testing.T) {
 	if err := passwordOptions.Check(cfg); err != nil {
 		t.Error(err)
 	}
-	if text, err := passwordOptions.Explain(cfg, "", "GET", "/admin", nil); !strings.Contains(text, "passes the filters password") {
+	if text, err := passwordOptions.Explain(cfg, "", "GET", "/admin", nil); !strings.Contains(text, "passes password, from route /admin") {
 		t.Errorf("got %q and %v", text, err)
 	}
 	cfg.Pools = map[string]config.Pool{"app": {Endpoints: []config.Endpoint{{Address: "127.0.0.1:1"}}}}
 	cfg.Routes = append(cfg.Routes, config.Route{Host: "app.test", Pool: "app"})
-	if err := passwordOptions.Check(cfg); err == nil || !strings.Contains(err.Error(), "opens /admin") {
-		t.Errorf("with a route for one host: %v", err)
-	}
+	gwtest.Contains(t, fmt.Sprint(passwordOptions.InheritedGuards(cfg)), `route "app.test/" (routes[1]) inherits password from route "/admin"`)
 }

@@ -2,23 +2,11 @@ package e2e_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/gw/gw/internal/gwtest"
 )
-
-func TestHostRouteThatOpensAGuardIsRefused(t *testing.T) {
-	t.Parallel()
-	const office = "routes:\n- {name: office, path: /admin, allow: [192.0.2.0/24], pool: app}\n"
-	const site = "- {name: site, host: app.test, pool: app}\n"
-	pools := fmt.Sprintf("pools: {app: {endpoints: [%s]}}\n", gwtest.Upstream(t, gwtest.Echo))
-	g := gwtest.Start(t, pools+office)
-	gwtest.Contains(t, fmt.Sprint(g.ReloadYAML(pools+office+site)), "routes[1].host", `"site" opens /admin`, `"office" (routes[0])`, "repeat that route")
-	gwtest.Must(t, g.ReloadYAML(pools+office+site+"- {host: app.test, path: /admin, allow: [192.0.2.0/24], pool: app}"))
-	gwtest.Equal(t, "status", gwtest.Dial(t, g.Address()).Ask("GET /admin").StatusCode, 403)
-}
 
 func TestParametersAndDoubleSlashesReachTheEndpoint(t *testing.T) {
 	t.Parallel()
@@ -93,6 +81,9 @@ func TestFormsOfTargetAndHost(t *testing.T) {
 		"OPTIONS of its root":    {"OPTIONS http://b/", "a", 200, "OPTIONS / HTTP/1.1|Host: b|"},
 		"IPv6 and a port":        {"GET /", "[::1]:80", 200, "GET / HTTP/1.1|Host: [::1]:80|"},
 		"empty port":             {"GET /", "a:", 200, "GET / HTTP/1.1|Host: a:|"},
+		"list of hosts":          {"GET /", "a,b", 400, ""},
+		"escape in a host":       {"GET /", "%61", 400, ""},
+		"pair in a host":         {"GET /", "a;for=b", 400, ""},
 		"two ports":              {"GET /", "a:80:81", 400, ""},
 		"port that is no number": {"GET /", "a:b", 400, ""},
 		"open bracket":           {"GET /", "[::1", 400, ""},

@@ -80,10 +80,3 @@ func TestTemplateGivesACookieNoAttributeOfTheClients(t *testing.T) {
 	got := askRaw(t, g, "GET /a;Domain=test?b=%20;Secure", "X-A: c; Max-Age=9").Header.Get("Set-Cookie")
 	gwtest.Equal(t, "cookie", got, "from=/a%3BDomain=test?b=%20%3BSecure|c%3B Max-Age=9; Path=/")
 }
-
-func TestHostAddsNoParameterToAHeader(t *testing.T) {
-	t.Parallel()
-	g := gwtest.StartEcho(t, gwtest.Keys{Route: `request_headers: {template: {Forwarded: "for={client_ip};host={host}"}}`})
-	got := gwtest.Dial(t, g.Address()).Send(gwtest.CRLF("GET / HTTP/1.1|Host: a,for=10.0.0.1||")).ReadResponse()
-	gwtest.Equal(t, "Forwarded", got.Header.Get("Got-Forwarded"), "for=127.0.0.1;host=a%2Cfor%3D10.0.0.1")
-}

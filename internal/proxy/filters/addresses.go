@@ -29,6 +29,9 @@ func newAddressList(prefixes []netip.Prefix, allows bool) filter.Filter {
 func (*addressList) Traits() filter.Traits { return filter.Traits{Guard: true} }
 
 func (l *addressList) Request(r *filter.Request) filter.Verdict {
+	if !r.Client.IsValid() {
+		return filter.Refuse(http.StatusForbidden, "the proxy in front did not give the client's address")
+	}
 	if l.set.Contains(r.Client) != l.allows {
 		return filter.Refuse(http.StatusForbidden, "the route is closed to this address")
 	}

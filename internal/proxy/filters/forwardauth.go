@@ -1,6 +1,7 @@
 package filters
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/gw/gw/filter"
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/proxy/router"
 	"github.com/gw/gw/internal/upstream"
 )
 
@@ -37,8 +39,8 @@ var (
 		"Range", "If-Range", "If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since",
 	}
 
-	errAuthAway     = errors.New("the sign-in service gave no answer")
-	errAuthTooLarge = errors.New("the answer of the sign-in service is over 1MiB")
+	errAuthAway     = errors.New("the sign-in service gave no response")
+	errAuthTooLarge = errors.New("the response of the sign-in service is over 1MiB")
 )
 
 // forwardAuth asks another service about each request.
@@ -99,11 +101,19 @@ func (f *forwardAuth) distrust(names []string) { f.omitted = append(f.omitted, n
 func (f *forwardAuth) checks() []string { return []string{f.service} }
 
 func (f *forwardAuth) Request(r *filter.Request) filter.Verdict {
-	state := stateOf(r)
+	// The service routes by the path too, and may open /public/../admin by a rule for /public/.
+	if path, _, _ := bytes.Cut(r.Target, []byte("?")); router.MayClimb(path) {
+		return filter.Refuse(http.StatusBadRequest, `the path can be read as having a ".." segment`)
+	}
+	state, admitted := stateOf(r), slotKey{filter: f.service}
+	admittedBefore := false
+	if r.Again {
+		_, admittedBefore = state.First.get(admitted)
+	}
 	status, body, err := f.ask(r)
 	noVerdict := err != nil || status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
 	switch {
-	case noVerdict && r.Again && state.First.admittedBy == f.service:
+	case noVerdict && admittedBefore:
 		// A reload asks about all streams at once. The service's last word on this one stands.
 		return filter.Admit()
 	case errors.Is(err, errAuthTooLarge):
@@ -115,13 +125,8 @@ func (f *forwardAuth) Request(r *filter.Request) filter.Verdict {
 	case status/100 != 2:
 		return filter.Answer(status, body)
 	}
-	state.admittedBy = f.service
+	state.set(admitted, nil)
 	return filter.Admit()
-}
-
-// Response passes on the cookies that came with a 2xx, by which a service renews a session.
-func (*forwardAuth) Response(r *filter.Request, resp *filter.Response) {
-	resp.Header = append(resp.Header, stateOf(r).cookies...)
 }
 
 // ask puts the question, and copies to r what is needed of the response's head.

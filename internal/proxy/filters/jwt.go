@@ -102,7 +102,7 @@ func (f *jwtFilter) Request(r *filter.Request) filter.Verdict {
 		}
 	}
 	if len(f.claims) > len(f.headers) {
-		stateOf(r).limitClaim = token.claims[len(f.headers)]
+		stateOf(r).set(claimSlot(f.claims[len(f.headers)]), token.claims[len(f.headers)])
 	}
 	// Without a subject, all holders of such tokens would count as one user.
 	if len(token.subject) > 0 {

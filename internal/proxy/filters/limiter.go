@@ -1,7 +1,6 @@
 package filters
 
 import (
-	"bytes"
 	"hash/maphash"
 	"math"
 	"net/netip"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/gw/gw/config"
-	"github.com/gw/gw/internal/proto/wire"
 )
 
 const (
@@ -23,9 +21,8 @@ const (
 // limiter bounds each client's rate by the generic cell rate algorithm, which
 // is a token bucket held in one number. It is safe for concurrent use.
 type limiter struct {
-	header []byte
-	rate   rate
-	table  *table
+	rate  rate
+	table *table
 }
 
 // rate is a limit in nanoseconds.
@@ -68,9 +65,8 @@ func limiterOn(cfg config.RateLimit, t *table) *limiter {
 	}
 	interval := min(max(int64(cfg.Per)/int64(cfg.Requests), 1), maxSpan)
 	return &limiter{
-		header: []byte(cfg.Header),
-		rate:   rate{interval: interval, depth: interval * min(burst, maxSpan/interval)},
-		table:  t,
+		rate:  rate{interval: interval, depth: interval * min(burst, maxSpan/interval)},
+		table: t,
 	}
 }
 
@@ -133,42 +129,12 @@ func (l *limiter) allow(key uint64, now time.Time) (wait time.Duration, ok bool)
 }
 
 // key stands for a client: its verified claim or its header or, without that, its address.
-func (l *limiter) key(client netip.Addr, fields wire.Fields, claim []byte) uint64 {
-	if value := l.value(fields, claim); len(value) > 0 {
+func (l *limiter) key(client netip.Addr, value []byte) uint64 {
+	if len(value) > 0 {
 		// Inverted, so that no value stands for an address.
 		return ^maphash.Bytes(l.table.seed, value)
 	}
 	return l.addressKey(client)
-}
-
-func (l *limiter) value(fields wire.Fields, claim []byte) []byte {
-	if len(l.header) > 0 {
-		return l.headerValue(fields)
-	}
-	return claim
-}
-
-// headerValue is the same however a client spells its key. It is nil for a
-// repeated header, since gw cannot know which one the endpoint verifies.
-func (l *limiter) headerValue(fields wire.Fields) []byte {
-	var found *wire.Field
-	for i := range fields {
-		if !wire.SameVariable(fields[i].Name, l.header) {
-			continue
-		}
-		if found != nil {
-			return nil
-		}
-		found = &fields[i]
-	}
-	if found == nil {
-		return nil
-	}
-	if found.Kind == wire.Authorization {
-		// The scheme may have any letter case, and any number of spaces after it.
-		return wire.Trim(found.Value[bytes.IndexByte(found.Value, ' ')+1:])
-	}
-	return found.Value
 }
 
 func (l *limiter) addressKey(client netip.Addr) uint64 { return hashAddress(l.table.seed, client) }

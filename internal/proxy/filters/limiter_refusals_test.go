@@ -38,8 +38,8 @@ func TestRespellingAKeyGivesNoNewBucket(t *testing.T) {
 	} {
 		l := newLimiter(config.RateLimit{Requests: 1, Per: time.Hour, Header: tc.header, MaxClients: 64})
 		client, now := netip.MustParseAddr("192.0.2.1"), time.Now()
-		_, first := l.allow(l.key(client, tc.first, nil), now)
-		if _, again := l.allow(l.key(client, tc.again, nil), now); !first || again {
+		_, first := l.allow(l.key(client, clientValue(new(State), tc.first, tc.header)), now)
+		if _, again := l.allow(l.key(client, clientValue(new(State), tc.again, tc.header)), now); !first || again {
 			t.Errorf("%s: allowed %v, then %v", name, first, again)
 		}
 	}

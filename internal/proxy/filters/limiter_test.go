@@ -16,7 +16,7 @@ import (
 // allowed makes 100 requests at once and counts those that pass.
 func allowed(l *limiter, client string, fs wire.Fields, now time.Time) (n int) {
 	for range 100 {
-		if _, ok := l.allow(l.key(ip(client), fs, nil), now); ok {
+		if _, ok := l.allow(l.key(ip(client), clientValue(new(State), fs, "X-Key")), now); ok {
 			n++
 		}
 	}
@@ -34,7 +34,7 @@ func TestBurstThenSteadyRate(t *testing.T) {
 			t.Errorf("after %v: %d passed, want %d", step.after, got, step.want)
 		}
 	}
-	if wait, _ := l.allow(l.key(ip("192.0.2.1"), nil, nil), now.Add(30*time.Millisecond)); wait != 70*time.Millisecond {
+	if wait, _ := l.allow(l.key(ip("192.0.2.1"), nil), now.Add(30*time.Millisecond)); wait != 70*time.Millisecond {
 		t.Errorf("wait %v, want 70ms", wait)
 	}
 }
@@ -62,7 +62,7 @@ func TestFloodOfKeysResetsNoLimitedClient(t *testing.T) {
 		now = now.Add(time.Second)
 		for i := range 2000 {
 			for range each {
-				l.allow(l.key(netip.Addr{}, fields(fmt.Sprint("K: ", i)), nil), now)
+				l.allow(l.key(netip.Addr{}, fmt.Append(nil, i)), now)
 			}
 		}
 		if got := allowed(l, "192.0.2.1", nil, now); got != 0 {
@@ -121,6 +121,6 @@ func TestConcurrentRequestsShareOneBurst(t *testing.T) {
 func BenchmarkLimiter(b *testing.B) {
 	l, now, client := newLimiter(config.RateLimit{Requests: 1e9, Per: time.Second, MaxClients: 65536}), time.Now(), ip("192.0.2.1")
 	for b.Loop() {
-		l.allow(l.key(client, nil, nil), now)
+		l.allow(l.key(client, nil), now)
 	}
 }

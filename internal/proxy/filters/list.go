@@ -4,12 +4,14 @@ package filters
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rs/zerolog"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/filter"
 	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/proxy/router"
 	"github.com/gw/gw/internal/store"
 )
 
@@ -18,18 +20,19 @@ import (
 // users this order.
 var builtIn = []struct {
 	key   string
+	kind  router.Kinds
 	build func(*Env) (filter.Filter, error)
 }{
-	{"deny", newDeny},
-	{"allow", newAllow},
-	{"cors", newCORS},               // before sign-in: a browser sends no token with a preflight
-	{"rate_limit", newAddressLimit}, // so that tokens cannot be guessed at full speed
-	{"bearer", newBearer},
-	{"basic", newBasic},
-	{"jwt", newJWT},
-	{"forward_auth", newForwardAuth},
-	{"hmac", newHMAC},           // the last guard, since it waits for the body
-	{"rate_limit", newKeyLimit}, // after sign-in, so that a stranger cannot use up a key's requests
+	{"deny", router.Deny, newDeny},
+	{"allow", router.Allow, newAllow},
+	{"cors", 0, newCORS},                              // before sign-in: a browser sends no token with a preflight
+	{"rate_limit", router.RateLimit, newAddressLimit}, // so that tokens cannot be guessed at full speed
+	{"bearer", router.SignIn, newBearer},
+	{"basic", router.SignIn, newBasic},
+	{"jwt", router.SignIn, newJWT},
+	{"forward_auth", router.SignIn, newForwardAuth},
+	{"hmac", router.SignIn, newHMAC},              // the last guard, since it waits for the body
+	{"rate_limit", router.RateLimit, newKeyLimit}, // after sign-in, so that a stranger cannot use up a key's requests
 }
 
 // Env is what a filter is built from. A filter may keep Route, but not Config.
@@ -45,12 +48,29 @@ type Env struct {
 	Passwords func(name string) []byte
 }
 
+// Step is a filter of one route. A route that inherits the filter runs the same step.
+type Step struct {
+	Filter filter.Filter
+	Editor filter.ResponseEditor // or nil
+	filter.Traits
+	// Name is its key, or the embedding program's name for it. Route is that of its route.
+	Name, Route string
+	// Kind is 0 if it is no guard.
+	Kind router.Kinds
+	// Order is its place among the filters of any route.
+	Order int
+	// effect is equal for steps of which a request needs only one.
+	effect string
+}
+
+// Repeats reports whether s does all that other does.
+func (s *Step) Repeats(other *Step) bool { return s.effect == other.effect }
+
 // Chain is the filters that one route uses, and what they say of themselves.
 type Chain struct {
-	Filters []filter.Filter
-	Guards  []filter.Filter
+	Steps   []*Step
 	Editors []filter.ResponseEditor
-	Names   []string
+	Kinds   router.Kinds
 	// Checks names each check of who may pass. Equal checks have equal names.
 	Checks             []string
 	Limits             bool
@@ -63,17 +83,17 @@ type comparableGuard interface{ checks() []string }
 
 // Build makes a route's chain: gw's filters, then those of named that the route lists.
 func Build(env *Env, named map[string]filter.Filter) (c Chain, faults config.Errors) {
-	for _, entry := range builtIn {
+	for order, entry := range builtIn {
 		f, err := entry.build(env)
 		if err != nil {
 			faults = append(faults, config.Error{Key: entry.key, Cause: err.Error()})
 		} else if f != nil {
-			c.add(f, entry.key, entry.key+" of "+env.Identity)
+			c.add(env, &Step{Filter: f, Name: entry.key, Kind: entry.kind, Order: order}, fmt.Sprint(entry.key, order, " of ", env.Identity))
 		}
 	}
 	for i, name := range env.Route.Filters {
 		if f := named[name]; f != nil {
-			c.add(f, name, "filter "+name)
+			c.add(env, &Step{Filter: f, Name: name, Kind: router.Custom, Order: len(builtIn)}, "filter "+name)
 		} else {
 			cause := fmt.Sprintf("this program has no filter named %q; a Go program that embeds gw gives them in gateway.Options", name)
 			faults = append(faults, config.Error{Key: fmt.Sprintf("filters[%d]", i), Cause: cause})
@@ -82,23 +102,31 @@ func Build(env *Env, named map[string]filter.Filter) (c Chain, faults config.Err
 	return c, faults
 }
 
-func (c *Chain) add(f filter.Filter, name, check string) {
-	traits := f.Traits()
-	c.Filters = append(c.Filters, f)
-	c.Names = append(c.Names, name)
-	c.Limits = c.Limits || traits.Limit
-	c.Supplies = append(c.Supplies, traits.Supplies...)
-	c.Consumes = append(c.Consumes, traits.Consumes...)
-	if editor, ok := f.(filter.ResponseEditor); ok {
-		c.Editors = append(c.Editors, editor)
+// add completes a step. check names it, unless it is a comparableGuard.
+func (c *Chain) add(env *Env, s *Step, check string) {
+	s.Traits, s.Route = s.Filter.Traits(), env.Route.Name
+	if !s.Guard && !s.Limit {
+		s.Kind = 0
 	}
-	if !traits.Guard {
-		return
+	checks := []string{check}
+	if guard, ok := s.Filter.(comparableGuard); ok {
+		checks = guard.checks()
 	}
-	c.Guards = append(c.Guards, f)
-	if guard, ok := f.(comparableGuard); ok {
-		c.Checks = append(c.Checks, guard.checks()...)
-	} else {
-		c.Checks = append(c.Checks, check)
+	// A jwt also finds the claims that its route asks for.
+	var claims []string
+	if token, ok := s.Filter.(*jwtFilter); ok {
+		claims = append(slices.Clip(token.headers), token.claims...)
+	}
+	s.effect = fmt.Sprintf("%q %q %q", checks, s.Supplies, claims)
+	s.Editor, _ = s.Filter.(filter.ResponseEditor)
+
+	c.Steps, c.Kinds, c.Limits = append(c.Steps, s), c.Kinds|s.Kind, c.Limits || s.Limit
+	c.Supplies = append(c.Supplies, s.Supplies...)
+	c.Consumes = append(c.Consumes, s.Consumes...)
+	if s.Editor != nil {
+		c.Editors = append(c.Editors, s.Editor)
+	}
+	if s.Guard {
+		c.Checks = append(c.Checks, checks...)
 	}
 }

@@ -18,8 +18,8 @@ func TestFiltersAllocateNothing(t *testing.T) {
 		CORS: &shop, Bearer: &config.Bearer{File: tokenFile(t, "a")}, RateLimit: &config.RateLimit{Requests: 50, Per: time.Hour, Header: "X-Key"},
 	}}
 	chain, faults := Build(env, nil)
-	if err := lifecycle.NewRegistry(t.Context()).Install(env.Parts); err != nil || faults != nil || len(chain.Filters) != 6 {
-		t.Fatal(err, faults, chain.Names)
+	if err := lifecycle.NewRegistry(t.Context()).Install(env.Parts); err != nil || faults != nil || len(chain.Steps) != 6 {
+		t.Fatal(err, faults, chain.Checks)
 	}
 	signedIn := &filter.Request{Method: []byte("GET"), Header: filter.Header(fields("Origin: https://shop.test", "Authorization: Bearer a", "X-Key: k"))}
 	for _, r := range []*filter.Request{signedIn, preflight("https://shop.test")} {
@@ -29,9 +29,9 @@ func TestFiltersAllocateNothing(t *testing.T) {
 		resp := &filter.Response{Status: 401, Header: make(filter.Header, 0, 16)}
 		if n := testing.AllocsPerRun(100, func() {
 			caller.state.Reset()
-			for _, f := range chain.Filters {
+			for _, f := range chain.Steps {
 				r.Reply = r.Reply[:0]
-				f.Request(r)
+				f.Filter.Request(r)
 			}
 			for _, editor := range chain.Editors {
 				resp.Header = resp.Header[:0]

@@ -1,6 +1,7 @@
 package filters
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/grpc"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/units"
 )
 
 // rateLimit counts each request against its client's limit.
@@ -15,6 +17,8 @@ type rateLimit struct {
 	limiter *limiter     // set when the config is put in force
 	shared  *sharedLimit // or nil
 	header  string       // that tells clients apart, or ""
+	claim   string       // likewise
+	detail  string       // of its 429
 	// supplied is set if the header is one that filters supply.
 	supplied bool
 }
@@ -35,7 +39,7 @@ func newAddressLimit(env *Env) (filter.Filter, error) {
 		f.declare(env)
 		return f, nil
 	}
-	f := &rateLimit{shared: newSharedLimit(env)}
+	f := newRateLimit(env)
 	f.declare(env)
 	return f, nil
 }
@@ -44,9 +48,20 @@ func newKeyLimit(env *Env) (filter.Filter, error) {
 	if cfg := env.Route.RateLimit; cfg == nil || cfg.Header == "" && cfg.Claim == "" {
 		return nil, nil
 	}
-	f := &rateLimit{shared: newSharedLimit(env), header: env.Route.RateLimit.Header}
+	f := newRateLimit(env)
 	lifecycle.Declare(env.Parts, lifecycle.Part[*keptLimiter]{Name: env.Identity, Use: f.use})
 	return f, nil
+}
+
+func newRateLimit(env *Env) *rateLimit {
+	cfg, client := env.Route.RateLimit, "address"
+	if cfg.Header != "" || cfg.Claim != "" {
+		client = cfg.Header + cfg.Claim
+	}
+	return &rateLimit{
+		shared: newSharedLimit(env), header: cfg.Header, claim: cfg.Claim,
+		detail: fmt.Sprintf("the limit of %d requests per %s for each %s is reached", cfg.Requests, units.FormatDuration(cfg.Per), client),
+	}
 }
 
 func (f *rateLimit) declare(env *Env) {
@@ -67,7 +82,7 @@ func (*rateLimit) Traits() filter.Traits { return filter.Traits{Limit: true} }
 
 func (f *rateLimit) Request(r *filter.Request) filter.Verdict {
 	if wait, ok := f.allow(r); !ok {
-		return filter.Verdict{Status: http.StatusTooManyRequests, RetryAfter: wait}
+		return filter.Verdict{Status: http.StatusTooManyRequests, RetryAfter: wait, Detail: f.detail}
 	}
 	return filter.Admit()
 }
@@ -77,9 +92,14 @@ func (f *rateLimit) allow(r *filter.Request) (wait time.Duration, ok bool) {
 	if f.supplied {
 		fields = wire.Fields(r.Forward)
 	}
-	key := f.limiter.key(r.Client, fields, stateOf(r).limitClaim)
+	state := stateOf(r)
+	value, _ := state.get(claimSlot(f.claim))
+	if f.header != "" {
+		value = clientValue(state, fields, f.header)
+	}
+	key := f.limiter.key(r.Client, value)
 	if f.shared != nil {
-		return f.shared.allow(f.limiter, key, r, fields)
+		return f.shared.allow(f.limiter, key, r.Client, value)
 	}
 	return f.limiter.allow(key, r.Time)
 }

@@ -2,10 +2,9 @@ package filters
 
 import (
 	"crypto/sha256"
+	"net/netip"
 	"time"
 
-	"github.com/gw/gw/filter"
-	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/store"
 )
 
@@ -25,13 +24,13 @@ func newSharedLimit(env *Env) *sharedLimit {
 }
 
 // allow is limiter.allow for all replicas together.
-func (s *sharedLimit) allow(l *limiter, key uint64, r *filter.Request, fields wire.Fields) (wait time.Duration, ok bool) {
+func (s *sharedLimit) allow(l *limiter, key uint64, client netip.Addr, value []byte) (wait time.Duration, ok bool) {
 	now := time.Now()
 	if wait := l.wait(key, now); wait > 0 {
 		return wait, false
 	}
 	interval, depth := time.Duration(l.rate.interval), time.Duration(l.rate.depth)
-	debt, counted, err := s.store.Count(s.client(l, r, fields), interval, depth)
+	debt, counted, err := s.store.Count(s.client(client, value), interval, depth)
 	if err != nil {
 		return l.allow(key, time.Now())
 	}
@@ -40,10 +39,10 @@ func (s *sharedLimit) allow(l *limiter, key uint64, r *filter.Request, fields wi
 }
 
 // client is limiter.key, but the same on every replica.
-func (s *sharedLimit) client(l *limiter, r *filter.Request, fields wire.Fields) store.Digest {
-	kind, value := byte('v'), l.value(fields, stateOf(r).limitClaim)
+func (s *sharedLimit) client(client netip.Addr, value []byte) store.Digest {
+	kind := byte('v')
 	if len(value) == 0 {
-		address := subscriber(r.Client)
+		address := subscriber(client)
 		kind, value = 'a', address[:]
 	}
 	text := append(make([]byte, 0, 256), s.route[:]...)

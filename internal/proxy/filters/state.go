@@ -28,11 +28,37 @@ type State struct {
 	text     []byte
 	identity []byte
 
-	limitClaim []byte           // from jwt, for rate_limit
-	admittedBy string           // the forward_auth service
-	cookies    wire.Fields      // that it set
-	signers    []*webhookSecret // those that may have signed the body
+	// A request may meet several filters of one kind, so each writes under its own key.
+	slots   []slot
+	cookies wire.Fields      // that sign-in services set
+	signers []*webhookSecret // those that may have signed the body
 }
+
+// slot is one thing that a filter has found.
+type slot struct {
+	key   slotKey
+	value []byte
+}
+
+// slotKey names a slot in a way that outlasts a reload.
+type slotKey struct{ filter, name string }
+
+func claimSlot(name string) slotKey { return slotKey{"jwt", name} }
+
+func (s *State) set(key slotKey, value []byte) { s.slots = append(s.slots, slot{key, value}) }
+
+// get returns the first value that was set for key.
+func (s *State) get(key slotKey) (value []byte, ok bool) {
+	for i := range s.slots {
+		if s.slots[i].key == key {
+			return s.slots[i].value, true
+		}
+	}
+	return nil, false
+}
+
+// Cookies returns the Set-Cookie fields with which sign-in services have admitted the request.
+func (s *State) Cookies() wire.Fields { return s.cookies }
 
 // Reset readies the state for a new request.
 func (s *State) Reset() {
@@ -40,7 +66,8 @@ func (s *State) Reset() {
 		s.text = nil
 	}
 	clear(s.cookies)
-	*s = State{text: s.text[:0], identity: s.identity[:0], cookies: s.cookies[:0]}
+	clear(s.slots)
+	*s = State{text: s.text[:0], identity: s.identity[:0], cookies: s.cookies[:0], slots: s.slots[:0]}
 }
 
 func stateOf(r *filter.Request) *State { return r.Caller.(Caller).State() }

@@ -11,8 +11,8 @@ type headerReader interface{ distrust(names []string) }
 
 // Distrust names the headers of which no filter may take a client's own, since filters supply them.
 func (c *Chain) Distrust(names []string) {
-	for _, f := range c.Filters {
-		if reader, ok := f.(headerReader); ok {
+	for _, s := range c.Steps {
+		if reader, ok := s.Filter.(headerReader); ok {
 			reader.distrust(names)
 		}
 	}

@@ -20,8 +20,15 @@ func TestMatchAllocatesNothing(t *testing.T) {
 		"GET A.example.com:80 /api/x", "OPTIONS a.example.com /api", "GET [0::1] /a%2Fb/c", "GET h /Api/", "GET h /app/a%2Fb//../c;d", "GET h /api/../admin",
 		"GET h //app;a=1/x", "GET h /secure", "GET q /?x;y&a=%31&_method=PUT", "POST h /events/1",
 	} {
-		req := request(line, "X-A: 1", "Cookie: b=2; c=1", "Origin: o", "Access-Control-Request-Method: PUT")
-		if n := testing.AllocsPerRun(100, func() { _, _ = table.Match(req, false) }); n != 0 {
+		req := request(line, "X-A: 1", "Cookie: b=2; c=1", "Origin: o", "X-Forwarded-Host: q", "Forwarded: host=r", "Access-Control-Request-Method: PUT")
+		var h Heir
+		match := func() {
+			if m, err := table.Match(req, false); err == nil && m.MayInherit() {
+				_ = table.Inherit(&h, &m, req, false)
+				_ = table.InheritAt(&h, &m, req, false, 0, req.Target)
+			}
+		}
+		if n := testing.AllocsPerRun(100, match); n != 0 {
 			t.Errorf("%s: %v allocations", line, n)
 		}
 	}

@@ -3,6 +3,7 @@ package router
 import (
 	"bytes"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -26,8 +27,7 @@ type condition struct {
 	name   string // a header's is in lower case
 	kind   wire.Kind
 	value  string
-	// meaning is value as an endpoint may read it: a cookie's has no quotes or escapes.
-	meaning string
+	sent   string // value as a request has it
 }
 
 const anyValue = "*"
@@ -35,17 +35,24 @@ const anyValue = "*"
 func conditionsOf(route *config.Route) (conditions []condition) {
 	for from, values := range [sources]map[string]string{route.Headers, route.Query, route.Cookies} {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			c := condition{source: source(from), name: name, value: values[name], meaning: values[name]}
+			c := condition{source: source(from), name: name, value: values[name], sent: values[name]}
 			switch c.source {
 			case inHeaders:
 				c.name, c.kind = strings.ToLower(name), wire.KindOf([]byte(name))
-			case inCookies:
-				c.meaning = string(appendUnescaped(nil, unquote([]byte(c.value))))
+			case inQuery:
+				c.sent = url.QueryEscape(c.value)
 			}
 			conditions = append(conditions, c)
 		}
 	}
 	return conditions
+}
+
+func (c *condition) sentName() string {
+	if c.source == inQuery {
+		return url.QueryEscape(c.name)
+	}
+	return c.name
 }
 
 // isUpgrade reports whether it asks for the one header that is not among a request's fields.
@@ -59,7 +66,7 @@ func (c *condition) holds(req *wire.Request) (found bool) {
 	if c.source == inHeaders {
 		for i := range req.Fields {
 			f := &req.Fields[i]
-			if wire.EqualFold(f.Name, c.name) && (c.value == anyValue || string(f.Value) == c.value) {
+			if wire.EqualFold(f.Name, c.name) && c.equals(f.Value) {
 				return true
 			}
 		}
@@ -67,9 +74,9 @@ func (c *condition) holds(req *wire.Request) (found bool) {
 	}
 	eachPair(req, c.source, false, func(name, value []byte) {
 		if c.source == inQuery {
-			found = found || equalUnescaped(name, c.name) && (c.value == anyValue || equalUnescaped(value, c.value))
+			found = found || equalUnescaped(name, c.name) && c.equals(value)
 		} else {
-			found = found || string(name) == c.name && (c.value == anyValue || string(value) == c.value)
+			found = found || string(name) == c.name && c.equals(value)
 		}
 	})
 	return found
@@ -81,7 +88,7 @@ func (c *condition) mayHold(req *wire.Request) (found bool) {
 		return c.holds(req)
 	}
 	eachPair(req, c.source, true, func(name, value []byte) {
-		found = found || c.mayBeNamed(name) && c.mayEqual(value)
+		found = found || c.mayBeNamed(name) && (c.value == anyValue || sameBare(value, []byte(c.sent)))
 	})
 	return found
 }
@@ -92,7 +99,7 @@ func (c *condition) surelyHolds(req *wire.Request) bool {
 	if sure && c.value != anyValue && !c.isUpgrade() {
 		// A header that equals the value is not split: the config's value has that comma too.
 		eachPair(req, c.source, c.source != inHeaders, func(name, value []byte) {
-			sure = sure && (!c.mayBeNamed(name) || c.mayEqual(value))
+			sure = sure && (!c.mayBeNamed(name) || c.equals(value))
 		})
 	}
 	return sure
@@ -105,16 +112,11 @@ func (c *condition) mayBeNamed(name []byte) bool {
 	return mayMean(name, c.name)
 }
 
-func (c *condition) mayEqual(value []byte) bool {
-	switch {
-	case c.value == anyValue:
-		return true
-	case c.source == inHeaders:
-		return string(value) == c.value
-	case c.source == inCookies:
-		value = unquote(value)
+func (c *condition) equals(value []byte) bool {
+	if c.source == inQuery {
+		return c.value == anyValue || equalUnescaped(value, c.value)
 	}
-	return equalUnescaped(value, c.meaning)
+	return c.value == anyValue || string(value) == c.value
 }
 
 // separators are what ends a pair: for every server, and for some.
@@ -174,76 +176,17 @@ func eachPairIn(text []byte, from source, everyReading bool, visit func(name, va
 	}
 }
 
-func unquote(value []byte) []byte {
-	if n := len(value); n >= 2 && value[0] == '"' && value[n-1] == '"' {
-		return value[1 : n-1]
-	}
-	return value
-}
-
-// unescapeAt returns the byte that a form's encoding has at i, and where the next one starts.
-func unescapeAt(text []byte, i int) (c byte, next int) {
-	if b, ok := escapeAt(text, i); ok {
-		return b, i + 3
-	}
-	if text[i] == '+' {
-		return ' ', i + 1
-	}
-	return text[i], i + 1
-}
-
-func appendUnescaped(dst, text []byte) []byte {
-	for i := 0; i < len(text); {
-		var c byte
-		c, i = unescapeAt(text, i)
-		dst = append(dst, c)
-	}
-	return dst
-}
-
-func equalUnescaped(text []byte, want string) bool {
-	i := 0
-	for j := range len(want) {
-		if i == len(text) {
-			return false
-		}
-		var c byte
-		c, i = unescapeAt(text, i)
-		if c != want[j] {
-			return false
+// AppendQueryWithout appends the pairs of a query in which no server finds one of the names.
+func AppendQueryWithout(dst, query []byte, names []string) []byte {
+	start := len(dst)
+	for pair := range bytes.SplitSeq(query, []byte("&")) {
+		named := false
+		eachPairIn(pair, inQuery, true, func(name, _ []byte) {
+			named = named || slices.ContainsFunc(names, func(want string) bool { return mayMean(name, want) })
+		})
+		if !named {
+			dst = append(append(dst, pair...), '&')
 		}
 	}
-	return i == len(text)
-}
-
-// folded gives all marks one value, and each letter its lower case.
-var folded = func() (table [256]byte) {
-	for c := range table {
-		table[c] = '-'
-		if lower := wire.Lower(byte(c)); lower-'a' < 26 || lower-'0' < 10 {
-			table[c] = lower
-		}
-	}
-	return table
-}()
-
-// mayMean reports whether some server takes the name of a parameter or cookie
-// for want. ASP.NET ignores letter case, PHP reads "." as "_", and many read a[] as a.
-func mayMean(name []byte, want string) bool {
-	i := 0
-	for j := range len(want) {
-		if i == len(name) {
-			return false
-		}
-		var c byte
-		c, i = unescapeAt(name, i)
-		if folded[c] != folded[want[j]] {
-			return false
-		}
-	}
-	if i == len(name) {
-		return true
-	}
-	c, _ := unescapeAt(name, i)
-	return c == '['
+	return dst[:max(start, len(dst)-1)]
 }

@@ -28,16 +28,10 @@ func (t *Table) checkDoubts(given *query, path []byte, found traits, r *rule) er
 	if !t.guardsByMethod && len(r.methods) == 0 || q.intended != nil && r.cors {
 		return nil
 	}
-	override, single := overridingMethod(q.Request)
-	if !single {
-		return ErrAmbiguousMethod
-	}
-	if len(override) == 0 {
-		return nil
-	}
-	var method [maxMethod]byte
-	q.method = bytes.TrimSpace(appendUnescaped(method[:0], override[:min(len(override), maxMethod)]))
-	if !t.staysGuarded(&q, path, found) {
+	var room [maxMethod]byte
+	method, single := overridingMethod(room[:0], q.Request)
+	q.method = method
+	if !single || method != nil && !t.staysGuarded(&q, path, found) {
 		return ErrAmbiguousMethod
 	}
 	return nil
@@ -46,12 +40,13 @@ func (t *Table) checkDoubts(given *query, path []byte, found traits, r *rule) er
 func (t *Table) staysGuarded(q *query, path []byte, found traits) bool {
 	other, _, agreed := t.find(q, path, found)
 	r := q.doubted
-	return agreed && (other == nil || other.route == r.route || !other.guarded || r.covers(other.guard))
+	return agreed && (other == nil || other.route == r.route || !other.guarded || r.covers(&other.guard))
 }
 
-// overridingMethod returns the method that the request asks for in place of its
+// overridingMethod appends the method that the request asks for in place of its
 // own, if any. single is false if it asks for several.
-func overridingMethod(req *wire.Request) (method []byte, single bool) {
+func overridingMethod(dst []byte, req *wire.Request) (decoded []byte, single bool) {
+	var method []byte
 	single = true
 	note := func(value []byte) {
 		if len(value) > 0 {
@@ -71,5 +66,8 @@ func overridingMethod(req *wire.Request) (method []byte, single bool) {
 			note(value)
 		}
 	})
-	return method, single
+	if method == nil {
+		return nil, true
+	}
+	return bytes.TrimSpace(appendUnescaped(dst, method[:min(len(method), maxMethod)])), single
 }

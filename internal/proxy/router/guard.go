@@ -2,54 +2,128 @@ package router
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gw/gw/config"
 )
 
-// guard says how a route turns requests away.
-type guard struct {
-	// guarded is set if it turns any away.
-	guarded bool
-	// access names each check of who may pass, with its settings, so that equal
-	// checks have equal names. A rate limit and a refusal of all other paths are none.
-	access []string
-	limits bool
-}
+// Kinds is a set of kinds of guard.
+type Kinds uint8
 
-// Guard is what the filters of a route say of themselves.
-type Guard struct {
-	// Checks names each check of who may pass. Equal checks have equal names.
+// The kinds of guard.
+const (
+	Allow Kinds = 1 << iota
+	Deny
+	SignIn
+	RateLimit
+	// Custom is an embedding program's filter. gw cannot know what it checks, so none replaces another.
+	Custom
+	// Refusal is a respond with an error status, below "/".
+	Refusal
+)
+
+// Facts is what the router must know of a route, besides its config.
+type Facts struct {
+	// Kinds and Checks describe its filters. Equal checks of who may pass have equal names.
+	Kinds  Kinds
 	Checks []string
 	// Limits is set if a filter counts requests.
 	Limits bool
+	// Receivers has a number for each group of endpoints, or folder, that it guards.
+	Receivers []int
+	// Destinations are the ways in which receivers see its requests.
+	Destinations []Destination
+}
+
+// Destination is a route as some receivers see it.
+type Destination struct {
+	Receivers []int
+	// Path is the route's, rewritten.
+	Path string
+	// Widened is set if the route's exact and path_regex do not describe what follows Path.
+	Widened bool
+	// Unchanged is set if the route rewrites nothing.
+	Unchanged bool
+}
+
+// guard says how a route turns requests away.
+type guard struct {
+	Facts
+	// guarded is set if it turns any away, even by a refusal of all other paths.
+	guarded bool
+}
+
+// Refuses reports whether a route's respond is a guard.
+func Refuses(route *config.Route) bool {
+	return route.Respond != nil && route.Respond.Status >= 400 && (route.Path != "/" || route.PathRegex != "")
 }
 
 // guardOf adds what the route's action turns away.
-func guardOf(route *config.Route, filters Guard) guard {
-	access := slices.Clone(filters.Checks)
+func guardOf(route *config.Route, facts Facts) guard {
 	refuses := route.Respond != nil && route.Respond.Status >= 400
-	if refuses && (route.Path != "/" || route.PathRegex != "") {
-		access = append(access, "respond")
+	if Refuses(route) {
+		facts.Kinds |= Refusal
+		facts.Checks = append(slices.Clip(facts.Checks), "respond")
 	}
-	slices.Sort(access)
-	return guard{guarded: len(access) > 0 || refuses || filters.Limits, access: access, limits: filters.Limits}
-}
-
-// ChecksAccess reports whether a route with these filters checks who may pass.
-func (g Guard) ChecksAccess(route *config.Route) bool { return len(guardOf(route, g).access) > 0 }
-
-// includes reports whether g makes every check of access that other makes.
-func (g guard) includes(other guard) bool {
-	for _, check := range other.access {
-		if _, found := slices.BinarySearch(g.access, check); !found {
-			return false
-		}
-	}
-	return true
+	return guard{Facts: facts, guarded: facts.Kinds != 0 || refuses}
 }
 
 // covers reports whether a request that has passed g needs nothing more of other.
 // A limit counts for its own route alone, so nothing covers it.
-func (g guard) covers(other guard) bool {
-	return len(other.access) > 0 && !other.limits && g.includes(other)
+func (g *guard) covers(other *guard) bool {
+	return len(other.Checks) > 0 && !other.Limits && containsAll(g.Checks, other.Checks)
+}
+
+// inherits returns the guards of g that the winner r takes on, for a request that both
+// match. hostInDoubt says that only another reading of the request's host matches g.
+func (r *rule) inherits(g *rule, hostInDoubt bool) Kinds {
+	switch {
+	case r.route == g.route:
+		return 0
+	case hostInDoubt && !hostCovers(g.host, r.host):
+		return g.Kinds // the client has brought the two together, not the config
+	case g.pattern == nil && isBelow(r.loosePath, g.loosePath):
+		return 0
+	case r.loosePath != g.loosePath:
+		return g.Kinds
+	case r.narrows(g):
+		return 0
+	case g.pattern == nil:
+		return g.Kinds &^ (r.Kinds &^ Custom)
+	}
+	return g.Kinds
+}
+
+// narrows reports whether r, on the path of g, repeats all that g asks for and
+// adds something. A header, parameter or cookie does not count: any client can send it.
+func (r *rule) narrows(g *rule) bool {
+	repeats := hostCovers(g.host, r.host) && (r.host != g.host || r.port != 0 || g.port == 0) &&
+		(r.exact || !g.exact) && (g.pattern == nil || r.pattern.String() == g.pattern.source) &&
+		within(r.methods, g.methods) && within(r.listeners, g.listeners) &&
+		len(r.conditions) == len(g.conditions) && containsAll(r.conditions, g.conditions)
+	adds := r.host != g.host || r.port != g.port || r.exact != g.exact || r.pattern != nil && g.pattern == nil ||
+		len(r.methods) > 0 && len(g.methods) == 0 || !within(g.listeners, r.listeners)
+	return repeats && adds
+}
+
+// hostCovers reports whether wide matches every name that host does.
+func hostCovers(wide, host string) bool {
+	return wide == "" || wide == host || wide[0] == '*' && strings.HasSuffix(host, wide[1:])
+}
+
+func isBelow(path, above string) bool {
+	return len(path) > len(above) && path[len(above)] == '/' && path[:len(above)] == above
+}
+
+// within compares two lists of methods or listeners, where an empty one stands for all.
+func within(narrow, wide []string) bool {
+	return len(wide) == 0 || len(narrow) > 0 && containsAll(wide, narrow)
+}
+
+func containsAll[T comparable](list, wanted []T) bool {
+	return !slices.ContainsFunc(wanted, func(item T) bool { return !slices.Contains(list, item) })
+}
+
+func overlap[T comparable](a, b []T) bool {
+	return slices.ContainsFunc(a, func(item T) bool { return slices.Contains(b, item) })
 }

@@ -2,6 +2,7 @@ package router
 
 import (
 	"bytes"
+	"iter"
 	"net/netip"
 	"strings"
 	"unsafe"
@@ -9,8 +10,8 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 )
 
-// maxName is more than any DNS name takes (RFC 1035, section 2.3.4).
-const maxName = 256
+// MaxName is more than any DNS name takes (RFC 1035, section 2.3.4).
+const MaxName = 256
 
 // hosts holds a tree of paths for each host.
 type hosts struct {
@@ -40,40 +41,32 @@ func newHosts(rules []*rule, pathOf func(*rule) string) hosts {
 	return h
 }
 
-// root returns the tree of a rule's host.
-func (h *hosts) root(host string) *node {
-	if suffix, ok := strings.CutPrefix(host, "*"); ok {
-		return h.wildcard[suffix]
+// roots yields the trees of a name: the exact host's, each wildcard's from the closest, then that of any host.
+func (h *hosts) roots(name []byte) iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		if root := h.exact[string(name)]; root != nil && !yield(root) {
+			return
+		}
+		for i := 1; h.wildcard != nil && i < len(name); i++ {
+			if name[i] != '.' {
+				continue
+			}
+			if root := h.wildcard[string(name[i:])]; root != nil && !yield(root) {
+				return
+			}
+		}
+		yield(h.every)
 	}
-	if host == "" {
-		return h.every
-	}
-	return h.exact[host]
 }
 
-// find tries the exact host, each wildcard from the closest, then any host.
-func (h *hosts) find(q *query, path []byte) *rule {
-	var best *rule
-	if h.exact != nil {
-		if root := h.exact[string(q.name)]; root != nil {
-			best = root.find(q, path, path)
-			if best != nil && !best.fence {
-				return best
-			}
+func (h *hosts) find(q *query, path []byte) (best *rule) {
+	for root := range h.roots(q.name) {
+		best = pastFence(best, root.find(q, path, path))
+		if best != nil && !best.fence {
+			break
 		}
 	}
-	for i := 1; h.wildcard != nil && i < len(q.name); i++ {
-		if q.name[i] != '.' {
-			continue
-		}
-		if root := h.wildcard[string(q.name[i:])]; root != nil {
-			best = pastFence(best, root.find(q, path, path))
-			if best != nil && !best.fence {
-				return best
-			}
-		}
-	}
-	return pastFence(best, h.every.find(q, path, path))
+	return best
 }
 
 // pastFence returns r, a rule of a wider host, unless it is shorter than the fence. Both may be nil.
@@ -84,10 +77,10 @@ func pastFence(fence, r *rule) *rule {
 	return r
 }
 
-// appendName appends the normal form of a Host value's name, at most maxName
+// AppendName appends the normal form of a Host value's name, at most MaxName
 // bytes: lower case, with no final dot, and an IPv6 address in its shortest
 // spelling. port is 0 when there is none, and -1 when it is no port.
-func appendName(dst, host []byte) (name []byte, port int) {
+func AppendName(dst, host []byte) (name []byte, port int) {
 	if colon := bytes.LastIndexByte(host, ':'); colon >= 0 && host[len(host)-1] != ']' {
 		if n, ok := wire.ParseLength(host[colon+1:]); ok && n < 1<<16 {
 			port = int(n)
@@ -96,7 +89,7 @@ func appendName(dst, host []byte) (name []byte, port int) {
 		}
 		host = host[:colon]
 	}
-	if n := len(host); n > 2 && n < maxName && host[0] == '[' && host[n-1] == ']' {
+	if n := len(host); n > 2 && n < MaxName && host[0] == '[' && host[n-1] == ']' {
 		// The string does not outlive the call; a copy would be allocated.
 		if addr, err := netip.ParseAddr(unsafe.String(&host[1], n-2)); err == nil {
 			return append(addr.WithZone("").AppendTo(append(dst, '[')), ']'), port
@@ -106,7 +99,7 @@ func appendName(dst, host []byte) (name []byte, port int) {
 		host = host[:len(host)-1]
 	}
 	// Only a wildcard can match a longer name, and its end decides that.
-	return appendLower(dst, host[max(0, len(host)-maxName):]), port
+	return appendLower(dst, host[max(0, len(host)-MaxName):]), port
 }
 
 func appendLower(dst, text []byte) []byte {

@@ -2,8 +2,12 @@ package router
 
 import (
 	"bytes"
+	"math"
 	"regexp"
 	"regexp/syntax"
+	"unicode/utf8"
+
+	"github.com/gw/gw/internal/proto/wire"
 )
 
 // Pattern is a route's path_regex. It sees a path in normal form.
@@ -11,6 +15,7 @@ type Pattern struct {
 	source string
 	strict *regexp.Regexp
 	loose  *regexp.Regexp // ignores letter case; nil in a table with no guard
+	needs  pairSet
 }
 
 // newPattern takes a valid expression. A decoded line break is a character like any other.
@@ -18,7 +23,10 @@ func newPattern(source string) *Pattern {
 	if source == "" {
 		return nil
 	}
-	return &Pattern{source: source, strict: regexp.MustCompile("(?s)" + source)}
+	p := &Pattern{source: source, strict: regexp.MustCompile("(?s)" + source)}
+	parsed, _ := syntax.Parse(source, syntax.Perl) // it has compiled
+	p.needs.addNeeded(parsed)
+	return p
 }
 
 // String returns the expression, or "" for a nil pattern.
@@ -30,8 +38,8 @@ func (p *Pattern) String() string {
 }
 
 func (p *Pattern) matches(q *query, path []byte) bool {
-	if q.assumed != nil {
-		return p.source == q.assumed[0] || p.source == q.assumed[1]
+	if q.example != nil {
+		return p.source == q.example.pattern.String()
 	}
 	q.regexBytes += len(path)
 	if !q.loose {
@@ -39,6 +47,50 @@ func (p *Pattern) matches(q *query, path []byte) bool {
 	}
 	// A loose path has its final slash just past its end.
 	return p.loose.Match(path) || p.loose.Match(path[:len(path)+1])
+}
+
+// pairSet has a bit for each pair of neighbouring bytes in a text, in lower case.
+// A path that lacks a pair of a pattern's literals cannot match, which is far
+// cheaper to see than to run the pattern.
+type pairSet [4]uint64
+
+func (s *pairSet) add(a, b byte) {
+	bit := wire.Lower(a)*37 + wire.Lower(b)
+	s[bit/64] |= 1 << (bit % 64)
+}
+
+func (s *pairSet) addNeeded(re *syntax.Regexp) {
+	switch re.Op {
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		for _, sub := range re.Sub {
+			s.addNeeded(sub)
+		}
+	case syntax.OpLiteral:
+		for i := 1; i < len(re.Rune); i++ {
+			if re.Rune[i-1]|re.Rune[i] < utf8.RuneSelf {
+				s.add(byte(re.Rune[i-1]), byte(re.Rune[i]))
+			}
+		}
+	}
+}
+
+// pairsOf takes the path to have a final slash too, as a loose pattern does.
+func pairsOf(path []byte) (s pairSet) {
+	// These are the only other letters that (?i) takes for ASCII ones: the long s, and the Kelvin sign.
+	if bytes.ContainsAny(path, "\u017f\u212a") {
+		return pairSet{math.MaxUint64, math.MaxUint64, math.MaxUint64, math.MaxUint64}
+	}
+	last := byte('/')
+	for _, c := range path {
+		s.add(last, c)
+		last = c
+	}
+	s.add(last, '/')
+	return s
+}
+
+func (s *pairSet) has(needs *pairSet) bool {
+	return needs[0]&^s[0]|needs[1]&^s[1]|needs[2]&^s[2]|needs[3]&^s[3] == 0
 }
 
 // Groups returns what each group matched in the path of a request that has this
@@ -72,51 +124,6 @@ func offsetAsItCame(path []byte, normal int) (i int) {
 		}
 	}
 	return i
-}
-
-// mayMatchAt reports whether the pattern could match path, or a path below it.
-// It errs towards yes. A nil pattern matches all.
-func (p *Pattern) mayMatchAt(path string) bool {
-	if p == nil || p.strict.MatchString(path) {
-		return true
-	}
-	parsed, _ := syntax.Parse(p.strict.String(), syntax.Perl) // it has compiled
-	program, _ := syntax.Compile(parsed.Simplify())
-	if program.StartCond()&syntax.EmptyBeginText == 0 {
-		return true
-	}
-	// Run the automaton over the path, and see whether any state is left.
-	states := []uint32{uint32(program.Start)}
-	for _, c := range path + "/" {
-		var next []uint32
-		for seen := map[uint32]bool{}; len(states) > 0; {
-			at := states[len(states)-1]
-			states = states[:len(states)-1]
-			if seen[at] {
-				continue
-			}
-			seen[at] = true
-			switch inst := &program.Inst[at]; inst.Op {
-			case syntax.InstMatch:
-				return true
-			case syntax.InstFail:
-			case syntax.InstAlt, syntax.InstAltMatch:
-				states = append(states, inst.Out, inst.Arg)
-			case syntax.InstEmptyWidth:
-				if syntax.EmptyOp(inst.Arg)&syntax.EmptyEndText == 0 {
-					states = append(states, inst.Out)
-				}
-			case syntax.InstCapture, syntax.InstNop:
-				states = append(states, inst.Out)
-			default:
-				if inst.MatchRune(c) {
-					next = append(next, inst.Out)
-				}
-			}
-		}
-		states = next
-	}
-	return len(states) > 0
 }
 
 // MayClimb reports whether some server finds a ".." segment in a path.

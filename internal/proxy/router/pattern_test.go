@@ -3,8 +3,11 @@ package router
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"github.com/gw/gw/config"
 )
@@ -37,14 +40,30 @@ func TestGroupsKeepTheirEscapes(t *testing.T) {
 	}
 }
 
-func TestPatternThatCannotMatchBelowAPathIsKnown(t *testing.T) {
-	for expression, want := range map[string]bool{
-		`\.php$`: true, `^/a/.*`: true, `^/(a|b)/x$`: true, `^/a$`: true, `^/.`: true, `(?i)^/A/x`: true, `^/[^/]+/x`: true,
-		`^/b`: false, `^/ab`: false, `^/\d+/x`: false, `^/$`: false,
-	} {
-		if got := newPattern(expression).mayMatchAt("/a"); got != want {
-			t.Errorf("%s: got %t", expression, got)
+func TestPathThatMatchesHasThePairsOfItsPattern(t *testing.T) {
+	piece := rapid.SampledFrom(strings.Fields(`/ ab K s é (ab)? (ba)+ (a|Kb) (?i) [ab] . ^ $ a* (sk){0,2}`))
+	letter := rapid.SampledFrom(strings.Fields("/ a b ab ba k K s S é \u017f \u212a"))
+	rapid.Check(t, func(t *rapid.T) {
+		source := strings.Join(rapid.SliceOfN(piece, 1, 4).Draw(t, "pattern"), "")
+		p, loose := newPattern(source), regexp.MustCompile("(?i)"+source)
+		for range 100 {
+			path := "/" + strings.Join(rapid.SliceOfN(letter, 0, 5).Draw(t, "path"), "")
+			if pairs := pairsOf([]byte(path)); (loose.MatchString(path) || loose.MatchString(path+"/")) && !pairs.has(&p.needs) {
+				t.Fatalf("%q matches %q, but is not tried", source, path)
+			}
 		}
+	})
+}
+
+func TestFewOfManyPatternsAreRun(t *testing.T) {
+	routes := make([]config.Route, 5000)
+	for i := range routes {
+		routes[i] = config.Route{Path: "/", PathRegex: fmt.Sprintf(`(?i)^/shop%d/[a-z]+/\d+$`, i)}
+	}
+	path := []byte("/shop4711/orders/none")
+	q := query{Request: request("GET h /")}
+	if r := newTable(routes, "").strict.find(&q, path); r != nil || q.regexBytes > 25*len(path) {
+		t.Errorf("found %v, after running %d patterns", r, q.regexBytes/len(path))
 	}
 }
 

@@ -102,8 +102,7 @@ func (w *reader) walk(q *query, path []byte, from int) bool {
 	}
 	top := len(*w.scratch)
 	for i := from; i < len(steps); i++ {
-		w.work += len(path) + stepCost
-		if w.work+regexCost*q.regexBytes > maxWork {
+		if !w.spend(q, path) {
 			return false
 		}
 		*w.scratch = steps[i]((*w.scratch)[:top], path)
@@ -122,7 +121,13 @@ func (w *reader) walk(q *query, path []byte, from int) bool {
 	return true
 }
 
-// agrees judges one reading.
+// spend counts one step over path, and reports whether the request may take it.
+func (w *reader) spend(q *query, path []byte) bool {
+	w.work += len(path) + stepCost
+	return w.work+regexCost*q.regexBytes <= maxWork
+}
+
+// agrees judges one reading, or shows it to the heir.
 func (w *reader) agrees(q *query, path []byte) bool {
 	if w.lenient && climbs(path) {
 		return false
@@ -134,7 +139,13 @@ func (w *reader) agrees(q *query, path []byte) bool {
 	top := len(*w.scratch)
 	*w.scratch = appendNormal(appendNormal(*w.scratch, w.prefix), path)
 	whole := (*w.scratch)[top:]
-	ok := w.accepts(w.table.strict.find(q, whole)) && w.looseAgrees(q, whole)
+	ok := true
+	if h := q.heir; h != nil {
+		h.reading = whole
+		w.findLoose(h.winner.tenantGuards, q, whole)
+	} else {
+		ok = w.accepts(w.table.strict.find(q, whole)) && w.looseAgrees(q, whole)
+	}
 	*w.scratch = (*w.scratch)[:top]
 	return ok
 }
@@ -161,15 +172,16 @@ func (w *reader) looseAgrees(q *query, path []byte) bool {
 	if w.table.loose == nil || w.want == nil || w.want.selfRedirect != nil {
 		return true
 	}
+	r := w.findLoose(w.table.loose, q, path)
+	return r == nil || !r.guarded || w.accepts(r) || w.want.differsInSpelling(r)
+}
+
+func (w *reader) findLoose(among *hosts, q *query, path []byte) *rule {
 	top := len(*w.scratch)
 	*w.scratch = append(appendLoose(*w.scratch, path), '/') // the slash is for a pattern to try
 	q.loose = true
-	r := w.table.loose.find(q, (*w.scratch)[top:len(*w.scratch)-1])
+	r := among.find(q, (*w.scratch)[top:len(*w.scratch)-1])
 	q.loose = false
 	*w.scratch = (*w.scratch)[:top]
-	if r == nil || !r.guarded || w.accepts(r) {
-		return true
-	}
-	// A config that has both spellings means them to differ.
-	return r.loosePath == w.want.loosePath && r.path != w.want.path && r.pattern == nil && (w.want.exact || !r.exact)
+	return r
 }

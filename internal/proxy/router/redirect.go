@@ -38,7 +38,7 @@ func newSelfRedirect(r *rule, to *config.Redirect) *selfRedirect {
 	if to == nil {
 		return nil
 	}
-	name, port := appendName(nil, []byte(to.Host))
+	name, port := AppendName(nil, []byte(to.Host))
 	s := &selfRedirect{scheme: to.Scheme, host: string(name), port: port}
 	if s.host != "" && r.host != "" && r.host[0] != '*' && s.host != r.host {
 		return nil

@@ -18,7 +18,6 @@ type rule struct {
 	// specificity counts what the rule asks for, besides host and path.
 	specificity int
 
-	givenHost string // as in the config
 	host      string
 	path      string // "" for the root; only an exact path keeps a final slash
 	loosePath string // path in lower case, with no final slash
@@ -44,9 +43,14 @@ type rule struct {
 	always bool
 
 	guard
-	cors, strip bool
-	answers     bool // gw answers by itself, so no endpoint is reached
-	redirects   bool
+	cors, strip, redirects, responds bool
+
+	tenant string
+	public bool // it inherits nothing
+	// tenantGuards has the guarded rules that it may inherit from, or is nil.
+	tenantGuards *hosts
+	rewritten    []*rule // for each destination
+	sentHost     []byte  // its rewrite_host
 	// fence marks the paths below a guarded signal route. They have no route,
 	// and must not fall to a shorter one.
 	fence bool
@@ -59,16 +63,16 @@ const (
 )
 
 // newRules returns a route's rule for each of its hosts.
-func newRules(index int, route *config.Route, filters Guard) (rules []*rule) {
-	common := newRule(index, route, filters)
+func newRules(index int, route *config.Route, facts Facts) (rules []*rule) {
+	common := newRule(index, route, facts)
 	hosts := route.AllHosts()
 	if len(hosts) == 0 {
 		hosts = []string{""}
 	}
 	for _, host := range hosts {
 		r := *common
-		name, port := appendName(nil, []byte(host))
-		r.givenHost, r.host, r.port = host, string(name), port
+		name, port := AppendName(nil, []byte(host))
+		r.host, r.port = string(name), port
 		r.selfRedirect = newSelfRedirect(&r, route.Redirect)
 		r.priority, r.specificity = route.Priority, len(r.conditions)
 		for _, has := range []bool{r.exact, r.port != 0, len(r.methods) > 0, r.listeners != nil, r.pattern != nil} {
@@ -83,7 +87,7 @@ func newRules(index int, route *config.Route, filters Guard) (rules []*rule) {
 }
 
 // newRule fills in all that does not depend on the host.
-func newRule(index int, route *config.Route, filters Guard) *rule {
+func newRule(index int, route *config.Route, facts Facts) *rule {
 	path := normalPath(route.Path)
 	if !route.Exact {
 		path = strings.TrimRight(path, "/")
@@ -95,7 +99,8 @@ func newRule(index int, route *config.Route, filters Guard) *rule {
 		segments: strings.Count(strings.TrimRight(path, "/"), "/"), maxLeft: anyLength,
 		conditions: conditionsOf(route), pattern: newPattern(route.PathRegex), listeners: slices.Sorted(slices.Values(route.Listeners)),
 		cors: route.CORS != nil, strip: route.StripPrefix || route.ReplacePrefix != "",
-		guard: guardOf(route, filters), answers: route.Redirect != nil || route.Respond != nil, redirects: route.Redirect != nil,
+		guard: guardOf(route, facts), redirects: route.Redirect != nil, responds: route.Respond != nil,
+		sentHost: []byte(route.RewriteHost), tenant: route.Tenant, public: route.Public || route.Redirect != nil || route.Respond != nil,
 	}
 	if route.Exact {
 		r.maxLeft = 0
@@ -109,6 +114,21 @@ func newRule(index int, route *config.Route, filters Guard) *rule {
 	return r
 }
 
+func (r *rule) asSeenAt(to Destination) *rule {
+	sent := *r
+	sent.loosePath, sent.Receivers = string(appendLoose(nil, []byte(normalPath(to.Path)))), to.Receivers
+	if to.Widened {
+		sent.exact, sent.pattern, sent.maxLeft = false, nil, anyLength
+	}
+	return &sent
+}
+
+// differsInSpelling reports whether r and the guarded g have two spellings of one
+// path. A config that has both means them to differ.
+func (r *rule) differsInSpelling(g *rule) bool {
+	return g.loosePath == r.loosePath && g.path != r.path && g.pattern == nil && (r.exact || !g.exact)
+}
+
 func normalPath(path string) string {
 	return string(appendNormal(nil, decodeUnreserved(nil, []byte(path))))
 }
@@ -117,7 +137,7 @@ func normalPath(path string) string {
 // same code for both. It is left to a twin rule that has HEAD without GET.
 func implyHead(rules []*rule) {
 	twinKey := func(r *rule) string {
-		return fmt.Sprintf("%q %q %d %d %d %v %q", r.host, r.path, r.port, r.maxLeft, r.specificity, r.conditions, r.pattern)
+		return fmt.Sprintf("%q %q %q %d %d %d %v %q", r.tenant, r.host, r.path, r.port, r.maxLeft, r.specificity, r.conditions, r.pattern)
 	}
 	ownHead := map[string][]string{} // the listeners; nil for all
 	for _, r := range rules {
@@ -144,22 +164,24 @@ func fences(rules []*rule) (made []*rule) {
 	for _, r := range rules {
 		if r.guarded && r.maxLeft == finalSlash {
 			fence := *r
-			fence.fence, fence.answers, fence.cors, fence.maxLeft, fence.pattern = true, true, false, anyLength, nil
+			fence.fence, fence.cors, fence.maxLeft, fence.pattern = true, false, anyLength, nil
 			made = append(made, &fence)
 		}
 	}
 	return made
 }
 
-// protects reports whether the rule checks who may pass to what it serves.
-func (r *rule) protects() bool { return len(r.access) > 0 && !r.fence && r.selfRedirect == nil }
-
 // matches judges all but host name and prefix. left is the length of the path after the prefix.
 func (r *rule) matches(q *query, path []byte, left int) bool {
-	if r.always {
+	switch {
+	case q.heir != nil:
+		q.heir.consider(q, r, path, left)
+		return false
+	case r.Kinds&q.without != 0:
+		return false
+	case r.always:
 		return true
-	}
-	if !r.matchesLine(q, q.method, left) {
+	case !r.matchesLine(q, q.method, left):
 		return false
 	}
 	for i := range r.conditions {
@@ -174,7 +196,7 @@ func (r *rule) meets(q *query, c *condition) bool {
 	switch {
 	case q.doubted == nil:
 		return c.holds(q.Request)
-	case r.guarded && !q.doubted.covers(r.guard) && r.route != q.doubted.route:
+	case r.guarded && !q.doubted.covers(&r.guard) && r.route != q.doubted.route:
 		return c.mayHold(q.Request)
 	}
 	return c.surelyHolds(q.Request)
@@ -186,15 +208,18 @@ func (r *rule) matchesPort(q *query) bool {
 }
 
 func (r *rule) matchesLine(q *query, method []byte, left int) bool {
-	if left > r.maxLeft || !r.matchesPort(q) || r.selfRedirect != nil && r.selfRedirect.loops(q, left) {
+	return r.matchesPort(q) && r.matchesPlace(q, left) && r.matchesMethod(q, method)
+}
+
+func (r *rule) matchesPlace(q *query, left int) bool {
+	// Of a made-up request, nothing is known but that its own route matches.
+	if r.matchHost != nil && r != q.example && (q.example != nil || !r.matchHost(q.Host)) {
 		return false
 	}
-	if r.matchHost != nil && !r.matchHost(q.Host) {
-		return false
-	}
-	if r.listeners != nil && !hasName(r.listeners, q.listener) {
-		return false
-	}
+	return left <= r.maxLeft && (r.selfRedirect == nil || !r.selfRedirect.loops(q, left)) && (r.listeners == nil || hasName(r.listeners, q.listener))
+}
+
+func (r *rule) matchesMethod(q *query, method []byte) bool {
 	if r.headLeftOn != nil && wire.EqualFold(method, "HEAD") && hasName(r.headLeftOn, q.listener) {
 		return false
 	}

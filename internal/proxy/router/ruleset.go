@@ -1,7 +1,6 @@
 package router
 
 import (
-	"hash/maphash"
 	"slices"
 )
 
@@ -16,13 +15,12 @@ type ruleSet struct {
 	lengths    uint64 // a bit for each length, modulo 64, of a filed header's name
 	byListener map[string][]*rule
 	listed     []*rule
+	patterns   bool // some rule has one
 	// preflight has one rule with cors for each set of methods and header names.
 	preflight []*rule
 	// vary is the varyBits of all the rules.
 	vary varyBits
 }
-
-var seed = maphash.MakeSeed()
 
 // The keys are FNV-1a of what all spellings have in common. A collision only costs a comparison.
 const (
@@ -38,38 +36,28 @@ func nameKey(from source, name []byte) uint64 {
 		}
 		return key
 	}
-	for i := 0; i < len(name); {
-		var c byte
-		c, i = unescapeAt(name, i)
-		if c == '[' {
-			break
+	// Servers differ on where a name ends, so only its first word counts.
+	inWord := false
+	for c, rest := nextMeant(name); c != 0 && (!inWord || folded[c] != '-'); c, rest = nextMeant(rest) {
+		if folded[c] != '-' {
+			key, inWord = (key^uint64(folded[c]))*fnvPrime, true
 		}
-		key = (key ^ uint64(folded[c])) * fnvPrime
 	}
 	return key
 }
 
-func valueKey(from source, value []byte) uint64 {
-	if from == inHeaders {
-		return maphash.Bytes(seed, value)
-	}
-	if from == inCookies {
-		value = unquote(value)
-	}
+func valueKey(value []byte) uint64 {
 	key := uint64(fnvOffset)
-	for i := 0; i < len(value); {
-		var c byte
-		c, i = unescapeAt(value, i)
+	for c, rest := nextBare(value); c != 0; c, rest = nextBare(rest) {
 		key = (key ^ uint64(c)) * fnvPrime
 	}
 	return key
 }
 
 func (c *condition) key() uint64 {
-	name, value := c.sent()
-	key := nameKey(c.source, []byte(name))
+	key := nameKey(c.source, []byte(c.sentName()))
 	if c.value != anyValue {
-		key ^= valueKey(c.source, []byte(value))
+		key ^= valueKey([]byte(c.sent))
 	}
 	return key
 }
@@ -101,6 +89,7 @@ func (s *ruleSet) index() {
 			s.listed = append(s.listed, r)
 		}
 		s.vary |= r.vary
+		s.patterns = s.patterns || r.pattern != nil
 	}
 	s.preflight = preflightRules(s.all)
 }
@@ -114,6 +103,9 @@ func addRule[K comparable](lists *map[K][]*rule, key K, r *rule) {
 
 // find returns the best rule. left is the length of the path after the set's own.
 func (s *ruleSet) find(q *query, path []byte, left int) *rule {
+	if s.patterns {
+		q.pairs = pairsOf(path)
+	}
 	best := better(nil, s.listed, q, path, left)
 	if s.byListener != nil {
 		best = better(best, s.byListener[q.listener], q, path, left)
@@ -142,12 +134,12 @@ func (s *ruleSet) findFiled(best *rule, q *query, path []byte, left int) *rule {
 		if !s.filedFrom[from] {
 			continue
 		}
-		eachPair(q.Request, from, q.doubted != nil, func(name, value []byte) {
+		eachPair(q.Request, from, q.doubted != nil || q.heir != nil, func(name, value []byte) {
 			if from == inHeaders && s.lengths&(1<<(len(name)%64)) == 0 {
 				return
 			}
 			named := nameKey(from, name)
-			for _, key := range [...]uint64{named, named ^ valueKey(from, value)} {
+			for _, key := range [...]uint64{named, named ^ valueKey(value)} {
 				rules := s.filed[key]
 				if rules == nil || slices.Contains(tried[:triedCount], key) {
 					continue
@@ -168,6 +160,9 @@ func better(best *rule, rules []*rule, q *query, path []byte, left int) *rule {
 	for _, r := range rules {
 		if best != nil && best.rank <= r.rank {
 			break
+		}
+		if r.pattern != nil && q.example == nil && !q.pairs.has(&r.pattern.needs) {
+			continue
 		}
 		if r.matches(q, path, left) {
 			return r

@@ -1,6 +1,7 @@
 // Package router finds the route of a request. The target is forwarded as it
 // came, so the router also refuses a path that an endpoint could take for
-// another route's. What then happens to the request is the caller's business.
+// another route's, and finds the guards that a request inherits from other routes.
+// It runs no guard.
 package router
 
 import (
@@ -20,6 +21,7 @@ var (
 	ErrNoRoute         = errors.New("no route matches the request")
 	ErrAmbiguousPath   = errors.New("the path can be read in ways that lead to different routes")
 	ErrAmbiguousValue  = errors.New("a header, query parameter or cookie that chooses the route is repeated or has another spelling, and could be read as a guarded route's")
+	ErrAmbiguousHost   = errors.New("a forwarded host is not a plain name, and could be read as a guarded route's")
 	ErrAmbiguousMethod = errors.New("the request overrides its method with one that may belong to a guarded route")
 )
 
@@ -51,16 +53,17 @@ type Match struct {
 	// Pattern is the route's path_regex, or nil.
 	Pattern *Pattern
 
+	rule *rule
 	vary varyBits
 }
 
-// New builds the table of valid routes, each with its guard.
-func New(routes []config.Route, guards []Guard) *Table {
+// New builds the table of valid routes, each with its facts.
+func New(routes []config.Route, facts []Facts) *Table {
 	t := new(Table)
 	var rules []*rule
 	for i := range routes {
 		if !routes[i].Internal {
-			rules = append(rules, newRules(i, &routes[i], guards[i])...)
+			rules = append(rules, newRules(i, &routes[i], facts[i])...)
 		}
 	}
 	slices.SortStableFunc(rules, func(a, b *rule) int { return cmp.Or(b.priority-a.priority, b.specificity-a.specificity) })
@@ -78,15 +81,42 @@ func New(routes []config.Route, guards []Guard) *Table {
 	if slices.ContainsFunc(rules, func(r *rule) bool { return r.guarded }) {
 		// A redirect that adds a final slash must not hide the guarded route that has it.
 		served := slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return r.selfRedirect != nil })
-		loose := newHosts(served, func(r *rule) string { return r.loosePath })
+		loose := newHosts(served, loosePathOf)
 		t.loose = &loose
-		for _, r := range served {
+		linkTenants(rules)
+		for _, r := range rules {
 			if r.pattern != nil && r.pattern.loose == nil {
 				r.pattern.loose = regexp.MustCompile("(?is)" + r.pattern.source)
 			}
 		}
 	}
 	return t
+}
+
+func loosePathOf(r *rule) string { return r.loosePath }
+
+// linkTenants gives each rule that may inherit the guarded rules of its tenant.
+func linkTenants(rules []*rule) {
+	var guarded map[string][]*rule
+	for _, r := range rules {
+		if r.Kinds != 0 && !r.fence {
+			addRule(&guarded, r.tenant, r)
+		}
+	}
+	trees := map[string]*hosts{}
+	for tenant, rules := range guarded {
+		trees[tenant] = new(newHosts(rules, loosePathOf))
+	}
+	for _, r := range rules {
+		own := guarded[r.tenant]
+		if r.public || len(own) == 1 && own[0] == r {
+			continue
+		}
+		r.tenantGuards = trees[r.tenant]
+		for _, to := range r.Destinations {
+			r.rewritten = append(r.rewritten, r.asSeenAt(to))
+		}
+	}
 }
 
 // On returns the table as the requests of a listener see it. The two share their routes.
@@ -112,12 +142,17 @@ type query struct {
 	loose bool
 	// doubted is the rule of the request as it came, while checkDoubts looks for another.
 	doubted *rule
-	// assumed has the patterns that a made-up request matches. It is nil for a real one.
-	assumed *[2]string
+	// heir is set while it gathers guards. It is shown every rule that may match, and none wins.
+	heir *Heir
+	// without has the kinds of guard whose routes are passed over.
+	without Kinds
+	// example is the rule whose pattern alone a made-up request matches. It is nil for a real one.
+	example *rule
 
 	// What the search has met so far.
 	vary       varyBits
 	regexBytes int
+	pairs      pairSet // of the path, in a set with patterns
 }
 
 // Match finds the route of a request, without allocating. tls says whether
@@ -125,8 +160,8 @@ type query struct {
 func (t *Table) Match(req *wire.Request, tls bool) (Match, error) {
 	q := query{Request: req, listener: t.listener, method: req.Method, intended: intendedMethod(req), tls: tls}
 	if t.readsHost {
-		var name [maxName]byte
-		q.name, q.port = appendName(name[:0], req.Host)
+		var name [MaxName]byte
+		q.name, q.port = AppendName(name[:0], req.Host)
 	}
 
 	target := req.Target
@@ -150,7 +185,7 @@ func (t *Table) Match(req *wire.Request, tls bool) (Match, error) {
 			return Match{}, err
 		}
 	}
-	return Match{Route: r.route, Rest: target[rest:], Pattern: r.pattern, vary: q.vary}, nil
+	return Match{Route: r.route, Rest: target[rest:], Pattern: r.pattern, rule: r, vary: q.vary}, nil
 }
 
 // find returns the rule of a path, where the path after the rule's own starts,
@@ -207,6 +242,19 @@ func child(children *map[string]*node, key string) *node {
 		(*children)[key] = new(node)
 	}
 	return (*children)[key]
+}
+
+// rulesAt returns the rules of one path below n.
+func (n *node) rulesAt(path string) []*rule {
+	for segment := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
+		if path != "" && n != nil {
+			n = n.children[segment]
+		}
+	}
+	if n == nil {
+		return nil
+	}
+	return n.rules.all
 }
 
 func (n *node) index() {

@@ -12,6 +12,9 @@ type varyBits uint64
 // varyNames has, for each bit, its names with ", " before each.
 type varyNames [64][]byte
 
+// place is a path in the tree of one host.
+type place struct{ host, path string }
+
 // assignVary sets the bits of rules, which are in the order of rank.
 func assignVary(rules []*rule) *varyNames {
 	names, bitOf, above := new(varyNames), map[string]int{}, map[place]varyBits{}

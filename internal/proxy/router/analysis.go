@@ -1,0 +1,185 @@
+package router
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/gw/gw/internal/proto/wire"
+)
+
+// What gw check says of a table. Nothing here decides what a request must pass.
+
+// unnamed is a method, a label and a segment that no route can name.
+const unnamed = "\x00"
+
+// Shadow is a route that loses requests to Winner, which it seems to ask for.
+type Shadow struct{ Route, Winner int }
+
+// winners returns the rules of r's host that get made-up requests for all that r asks, at path.
+func (t *Table) winners(r *rule, path string, listeners []string, skipSelfRedirects bool) (winners []*rule) {
+	q := query{
+		Request: requestWith(r.conditions), name: []byte(strings.Replace(r.host, "*", unnamed, 1)), port: cmp.Or(r.port, -1),
+		skipSelfRedirects: skipSelfRedirects, example: r,
+	}
+	methods := r.methods
+	if len(methods) == 0 {
+		methods = []string{unnamed}
+	}
+	for _, listener := range listeners {
+		for _, method := range methods {
+			q.listener, q.method = listener, []byte(method)
+			for _, left := range []string{"", "/", "/" + unnamed} {
+				if len(left) > r.maxLeft {
+					break
+				}
+				winner := t.strict.find(&q, []byte(path+left))
+				if winner == r {
+					return []*rule{r}
+				}
+				winners = append(winners, winner)
+			}
+		}
+	}
+	return winners
+}
+
+func requestWith(conditions []condition) *wire.Request {
+	req := &wire.Request{Target: []byte("/?")}
+	for _, c := range conditions {
+		switch {
+		case c.source == inQuery:
+			req.Target = append(req.Target, c.sentName()+"="+c.sent+"&"...)
+		case c.source == inCookies:
+			req.Fields = append(req.Fields, wire.NewField("Cookie", c.name+"="+c.sent))
+		case c.isUpgrade():
+			req.Upgrade = []byte(c.sent)
+		default:
+			req.Fields = append(req.Fields, wire.NewField(c.name, c.sent))
+		}
+	}
+	return req
+}
+
+// NeverMatching returns the routes that get no request on the listeners: the guarded ones, or the others.
+func (t *Table) NeverMatching(listeners []string, guarded bool) (shadows []Shadow) {
+	matches := map[int]bool{}
+	for _, r := range t.rules {
+		if r.fence || matches[r.route] || guarded != (r.Kinds != 0) {
+			continue
+		}
+		on := listeners
+		if r.listeners != nil {
+			on = r.listeners
+		}
+		winners := t.winners(r, r.path, on, true)
+		// A redirect that may loop is skipped, so nothing is known of it.
+		if r.selfRedirect != nil || len(winners) == 0 || winners[0] == r || winners[0] == nil {
+			matches[r.route] = true
+		} else {
+			shadows = append(shadows, Shadow{Route: r.route, Winner: winners[0].route})
+		}
+	}
+	return slices.DeleteFunc(shadows, func(s Shadow) bool {
+		known := matches[s.Route]
+		matches[s.Route] = true // so that a route with several hosts is listed once
+		return known
+	})
+}
+
+// LosingRedirects returns the redirects with no host that a route with a host
+// outranks. plain are those of the listeners that have no TLS.
+func (t *Table) LosingRedirects(listeners, plain []string) (shadows []Shadow) {
+	for _, redirect := range t.rules {
+		if redirect.host != "" || !redirect.redirects {
+			continue
+		}
+		// A redirect to HTTPS is meant for every host. Any other is the default for hosts that lack its path.
+		on, secures := listeners, redirect.selfRedirect != nil && redirect.selfRedirect.host == "" && redirect.selfRedirect.scheme == "https"
+		if secures {
+			on = plain
+		}
+		on = slices.DeleteFunc(slices.Clone(on), func(name string) bool { return !within([]string{name}, redirect.listeners) })
+		i := slices.IndexFunc(t.rules, func(r *rule) bool {
+			if r.host == "" || r.redirects || r.fence || !r.meetsRequestsOf(redirect) || !secures && !isBelow(redirect.path, r.path) {
+				return false
+			}
+			return slices.Contains(t.winners(r, max(r.path, redirect.path), on, false), r)
+		})
+		if i >= 0 {
+			shadows = append(shadows, Shadow{Route: redirect.route, Winner: t.rules[i].route})
+		}
+	}
+	return shadows
+}
+
+// meetsRequestsOf reports whether one request may have the paths, listeners and values of both rules.
+func (r *rule) meetsRequestsOf(g *rule) bool {
+	paths := r.loosePath == g.loosePath ||
+		isBelow(r.loosePath, g.loosePath) && g.maxLeft == anyLength || isBelow(g.loosePath, r.loosePath) && r.maxLeft == anyLength
+	return paths && (r.listeners == nil || g.listeners == nil || overlap(r.listeners, g.listeners)) &&
+		!slices.ContainsFunc(r.conditions, func(c condition) bool {
+			return slices.ContainsFunc(g.conditions, func(d condition) bool {
+				return c.source == d.source && c.name == d.name && c.value != d.value && c.value != anyValue && d.value != anyValue
+			})
+		})
+}
+
+// Inheritance returns, by route, the guards that plainly spelled requests may inherit.
+// It takes any two patterns to overlap, and passes over the routes that skip names.
+func (t *Table) Inheritance(skip func(route int) bool) map[int][]Inherited {
+	var byHost map[[2]string][]*rule // under the tenant and "*" too
+	for _, g := range t.rules {
+		if g.Kinds != 0 && !g.fence {
+			addRule(&byHost, [2]string{g.tenant, g.host}, g)
+			addRule(&byHost, [2]string{g.tenant, "*"}, g)
+		}
+	}
+	all := map[int][]Inherited{}
+	for _, r := range t.rules {
+		if r.tenantGuards == nil || r.fence || skip(r.route) {
+			continue
+		}
+		for _, host := range r.rivalHosts() {
+			for _, g := range byHost[[2]string{r.tenant, host}] {
+				if kinds := r.mayInherit(g); kinds != 0 {
+					all[r.route] = addInherited(all[r.route], g.route, kinds)
+				}
+			}
+		}
+	}
+	return all
+}
+
+// rivalHosts returns the hosts whose rules may match a request of r, or "*" for all.
+func (r *rule) rivalHosts() []string {
+	if slices.ContainsFunc(r.Destinations, func(to Destination) bool { return !to.Unchanged }) && (r.host == "" || r.host[0] == '*' || len(r.sentHost) > 0) {
+		return []string{"*"}
+	}
+	hosts := []string{"", r.host}
+	for i := range len(r.host) {
+		if r.host[i] == '.' {
+			hosts = append(hosts, "*"+r.host[i:])
+		}
+	}
+	return slices.Compact(hosts)
+}
+
+func (r *rule) mayInherit(g *rule) (kinds Kinds) {
+	listed := len(r.methods) == 0 || len(g.methods) == 0 || overlap(r.methods, g.methods)
+	wins := r.host != g.host || r.depth > g.depth || r.depth == g.depth && r.rank < g.rank
+	covered := len(g.methods) > 0 && !g.responds && r.loosePath != g.loosePath && !within(r.methods, []string{"GET", "HEAD", "OPTIONS"})
+	if hostCovers(g.host, r.host) && (listed && wins || covered) && r.meetsRequestsOf(g) {
+		kinds = r.inherits(g, false)
+	}
+	sentHost, _ := AppendName(nil, r.sentHost)
+	if !listed && !covered || !hostCovers(g.host, r.host) && !hostCovers(r.host, g.host) && !hostCovers(g.host, string(sentHost)) {
+		return kinds
+	}
+	for i, sent := range r.rewritten {
+		if !r.Destinations[i].Unchanged && (g.Kinds&Refusal != 0 || overlap(sent.Receivers, g.Receivers)) && sent.meetsRequestsOf(g) {
+			kinds |= sent.inherits(g, false)
+		}
+	}
+	return kinds
+}

@@ -1,0 +1,119 @@
+package router
+
+// Servers unwrap the name and value of a parameter or cookie in many ways. One rule
+// stands for all: a guard compares what is left when every escape is decoded, and
+// every quote, bracket and space is gone.
+
+// unescapeAt returns the byte that a form's encoding has at i, and where the next one starts.
+func unescapeAt(text []byte, i int) (c byte, next int) {
+	if b, ok := escapeAt(text, i); ok {
+		return b, i + 3
+	}
+	if text[i] == '+' {
+		return ' ', i + 1
+	}
+	return text[i], i + 1
+}
+
+func appendUnescaped(dst, text []byte) []byte {
+	for i := 0; i < len(text); {
+		var c byte
+		c, i = unescapeAt(text, i)
+		dst = append(dst, c)
+	}
+	return dst
+}
+
+func equalUnescaped(text []byte, want string) bool {
+	i, j := 0, 0
+	for ; i < len(text) && j < len(want); j++ {
+		var c byte
+		c, i = unescapeAt(text, i)
+		if c != want[j] {
+			return false
+		}
+	}
+	return i == len(text) && j == len(want)
+}
+
+// nextMeant returns the first byte of text with every escape decoded: %64 at any
+// depth, IIS's %u0064, and the \144 of Python's cookies. It returns 0 at the end,
+// which is also where a C string ends.
+func nextMeant(text []byte) (c byte, rest []byte) {
+	if len(text) == 0 {
+		return 0, nil
+	}
+	c, rest = text[0], text[1:]
+	for {
+		switch {
+		case c == '%' && len(rest) >= 2 && unhex(rest[0])|unhex(rest[1]) < 16:
+			c, rest = unhex(rest[0])<<4|unhex(rest[1]), rest[2:]
+		case c == '%' && len(rest) >= 5 && rest[0]|0x20 == 'u' && string(rest[1:3]) == "00":
+			rest = rest[3:]
+		case c == '\\' && len(rest) >= 3 && (rest[0]-'0')|(rest[1]-'0')|(rest[2]-'0') < 8:
+			c, rest = (rest[0]-'0')<<6|(rest[1]-'0')<<3|(rest[2]-'0'), rest[3:]
+		default:
+			return c, rest
+		}
+	}
+}
+
+// wraps has the bytes that some server takes off a name or value. A form's "+" is a space.
+var wraps = newByteSet(func(c byte) bool {
+	return c != 0 && c <= ' ' || c == '+' || c == '"' || c == '\'' || c == '[' || c == ']' || c == '\\'
+})
+
+// nextBare is nextMeant without those bytes.
+func nextBare(text []byte) (c byte, rest []byte) {
+	c, rest = nextMeant(text)
+	for wraps[c] {
+		c, rest = nextMeant(rest)
+	}
+	return c, rest
+}
+
+func sameBare(a, b []byte) bool {
+	for {
+		var c, d byte
+		c, a = nextBare(a)
+		d, b = nextBare(b)
+		if c != d || c == 0 {
+			return c == d
+		}
+	}
+}
+
+// folded gives all marks one value, and each letter its lower case.
+var folded = func() (table [256]byte) {
+	for c := range table {
+		table[c] = '-'
+		if lower := byte(c) | 0x20; lower-'a' < 26 || byte(c)-'0' < 10 {
+			table[c] = lower
+		}
+	}
+	return table
+}()
+
+// mayMean reports whether some server takes the name of a parameter or cookie for
+// want. ASP.NET ignores letter case, PHP reads "." as "_", and many read a[] or [a] as a.
+func mayMean(name []byte, want string) bool {
+	for !startsAs(name, want) {
+		c, rest := nextMeant(name)
+		if !wraps[c] {
+			return false
+		}
+		name = rest
+	}
+	return true
+}
+
+func startsAs(name []byte, want string) bool {
+	c, rest := nextMeant(name)
+	for j := range len(want) {
+		if c == 0 || folded[c] != folded[want[j]] {
+			return false
+		}
+		c, rest = nextMeant(rest)
+	}
+	return c == 0 || wraps[c]
+}
