@@ -1,7 +1,9 @@
 # Events from Segment's and PostHog's SDKs, one by one into a service of your own.
 #   new Analytics({writeKey: "any", host: "http://localhost:8080"})
 #   new PostHog("any", {host: "http://localhost:8080"})
-# Both wrap their events in an object with the member "batch". gw does not check their keys.
+#   posthog.init("any", {api_host: "http://localhost:8080"})   in a browser
+# All wrap their events in an object with the member "batch". The envelope keeps
+# its other members, such as the key and a shared context. gw does not check the keys.
 listeners:
   public:
     address: :8080
@@ -18,6 +20,7 @@ routes:
       path: /segment
       format: ndjson
       unwrap: /batch
+      envelope: {}
       reply: {body: '{"success":true}'}
   - name: posthog
     path: /i/v1/analytics/events # that of version 6 of the SDK
@@ -26,4 +29,15 @@ routes:
       path: /posthog
       format: ndjson
       unwrap: /batch
+      envelope: {}
       reply: {body: '{"results":{}}'} # it names no event that must be sent again
+  - name: posthog-js
+    path: /e
+    pool: collector
+    cors: {origins: ["*"]}
+    signal:
+      path: /posthog
+      format: ndjson
+      unwrap: /batch
+      envelope: {headers: [User-Agent]}
+      reply: {body: '{"status":"Ok"}'}

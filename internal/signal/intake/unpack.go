@@ -2,6 +2,7 @@ package intake
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -26,7 +27,7 @@ const (
 	maxZstdWindow = 8 << 20
 )
 
-// coding is a Content-Encoding (RFC 9110, section 8.4.1).
+// coding is a way to pack a body, such as a Content-Encoding (RFC 9110, section 8.4.1).
 type coding struct {
 	name   string
 	magic  string // starts each such body, and no JSON
@@ -39,6 +40,9 @@ var codings = []coding{
 	{"x-gzip", "", (*unpacker).openGzip, flateReader},
 	{"deflate", "", (*unpacker).openZlib, flateReader},
 	{"zstd", "\x28\xb5\x2f\xfd", (*unpacker).openZstd, maxZstdWindow + 1<<20},
+	// posthog-js sends a beacon so unless it has learned to use gzip. These are {" and [{".
+	{"base64", "eyJ", (*unpacker).openBase64, 0},
+	{"base64", "W3si", (*unpacker).openBase64, 0},
 }
 
 // findCoding returns nil for a body that is not packed. With no Content-Encoding
@@ -82,6 +86,10 @@ var (
 )
 
 func (u *unpacker) openGzip() (io.Reader, error) { return &u.gzip, u.gzip.Reset(&u.packed) }
+
+func (u *unpacker) openBase64() (io.Reader, error) {
+	return base64.NewDecoder(base64.StdEncoding, &u.packed), nil
+}
 
 func (u *unpacker) openZlib() (_ io.Reader, err error) {
 	if used, ok := u.zlib.(zlib.Resetter); ok {

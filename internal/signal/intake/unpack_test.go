@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/zlib"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +50,15 @@ func TestUnpackedSizeIsBounded(t *testing.T) {
 			if _, err := new(Parser).Split(body, []byte(coding), &Rules{MaxUnpacked: 100, MaxSignal: 100}); !errors.Is(err, want) {
 				t.Errorf("%s of %d bytes: got %v, want %v", coding, size, err, want)
 			}
+		}
+	}
+}
+
+func TestBeaconInBase64(t *testing.T) {
+	for body, want := range map[string]string{"eyJuIjoxfQ==": `[{"n":1}] <nil>`, "W3sibiI6MX0se31d": `[{"n":1} {}] <nil>`, "eyJuIjox!": "invalid base64"} {
+		signals, err := new(Parser).Split([]byte(body), nil, &Rules{MaxUnpacked: 100, MaxSignal: 100})
+		if got := fmt.Sprintf("%s %v", signals, err); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", body, got, want)
 		}
 	}
 }
