@@ -1,5 +1,5 @@
 # gw beside a Wow service: commands come in on the public listener, and nodes
-# hand their signals to the internal one. See docs/origins.md.
+# hand their signals to the internal one. See docs/signals.md.
 listeners:
   public:
     address: :8080
