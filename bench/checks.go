@@ -10,7 +10,7 @@ import (
 )
 
 // check puts gw alone through one trial. It fails if a request or a signal
-// comes to harm; memory is reported, not judged.
+// comes to harm; memory is reported, and only "memory" judges it.
 type check struct {
 	name, about string
 	run         func(*trial) error
@@ -28,6 +28,7 @@ var checks = []check{
 	{"await-reply", "From a reply to its caller, on an idle gateway", replyLatency},
 	{"await-h1", "Waiting callers, a connection each", waitingHTTP1},
 	{"await-h2", "Waiting callers, 100 on each HTTP/2 connection", waitingHTTP2},
+	{"memory", "Every load on memory at once, under a limit of 512 MiB", allLoads},
 }
 
 // trial is a check in progress.

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -29,6 +30,7 @@ type setup struct {
 	tlsIn         bool
 	tlsOut, h2Out bool
 	bin           string          // the gw to run, in place of -gw
+	env           []string        // further variables
 	edit          func(*gwConfig) // changes to gw's default config
 	pprof         bool
 
@@ -115,7 +117,7 @@ func (p *proxy) launch() error {
 	defer log.Close()
 	cmd := exec.Command("taskset", append([]string{"-c", p.rig.proxyCPU}, p.args...)...)
 	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, p.rig.dir
-	cmd.Env = append(os.Environ(), "STATE_DIRECTORY="+p.stateDir())
+	cmd.Env = slices.Concat(os.Environ(), p.env, []string{"STATE_DIRECTORY=" + p.stateDir()})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that kill finds an upgraded gw too
 	if err := cmd.Start(); err != nil {
 		return err

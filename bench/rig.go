@@ -35,12 +35,13 @@ type rig struct {
 
 // programs are what the suite runs, with where each comes from.
 var programs = map[string]struct{ source, versionFlag string }{
-	"taskset": {"apt install util-linux", ""},
-	"wrk":     {"apt install wrk", "-v"},
-	"h2load":  {"apt install nghttp2-client", "--version"},
-	"nginx":   {"apt install nginx-light", "-v"},
-	"haproxy": {"apt install haproxy", "-v"},
-	"traefik": {"a release from traefik.io, 3.6 or later", "version"},
+	"taskset":      {"apt install util-linux", ""},
+	"redis-server": {"apt install redis-server", "--version"},
+	"wrk":          {"apt install wrk", "-v"},
+	"h2load":       {"apt install nghttp2-client", "--version"},
+	"nginx":        {"apt install nginx-light", "-v"},
+	"haproxy":      {"apt install haproxy", "-v"},
+	"traefik":      {"a release from traefik.io, 3.6 or later", "version"},
 }
 
 func newRig(ctx context.Context, o options) (*rig, error) {
