@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/observe/status"
 )
 
@@ -58,6 +59,12 @@ func judgeResources(before, now *status.Resources) Component {
 	c := Component{Kind: Resources, Status: Up}
 	if n := now.BufferEvicted + now.BufferRefused - before.BufferEvicted - before.BufferRefused; n > 0 {
 		c.note(Degraded, fmt.Sprintf("request bodies filled limits.buffer_bytes (%d MiB); requests ended: %d", now.MaxBufferBytes>>20, n))
+	}
+	for s := budget.Bodies + 1; s < budget.NumShares; s++ {
+		share, was := now.Memory[s], before.Memory[s]
+		if n := share.Evicted + share.Refused - was.Evicted - was.Refused; n > 0 {
+			c.note(Degraded, fmt.Sprintf("%s filled their share of the memory limit (%d MiB); clients refused or cut: %d", s, share.Max>>20, n))
+		}
 	}
 	if now.DescriptorShortages > before.DescriptorShortages {
 		c.note(Degraded, fmt.Sprintf("clients took all of the %d file descriptors but the reserve; raise the limit on open files", now.MaxDescriptors))
