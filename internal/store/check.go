@@ -14,11 +14,9 @@ const evictionInterval = 5 * time.Second
 // checkScript writes, because a server that is full or has become a replica still answers PING.
 const checkScript = `return redis.call('SET', KEYS[1], '1', 'PX', 1000)`
 
-var (
-	serverChecks = []step{{script: checkScript, name: "gw:check"}}
-	// These tags fall into the first, second and last third of a cluster's slots.
-	clusterChecks = []step{{script: checkScript, name: "gw:check{b}"}, {script: checkScript, name: "gw:check{c}"}, {script: checkScript, name: "gw:check{a}"}}
-)
+// These tags fall into the first, second and last third of a cluster's slots. So the checks
+// also show a cluster that passes for one server, as it does to a user who may not ask for its slots.
+var checks = []step{{script: checkScript, name: "gw:check{b}"}, {script: checkScript, name: "gw:check{c}"}, {script: checkScript, name: "gw:check{a}"}}
 
 // findings are what is amiss with a store that takes writes. Each is "" or fit to print.
 type findings struct {
@@ -29,10 +27,6 @@ type findings struct {
 
 // check fails if the store takes no write. One shard that fails costs only its own keys.
 func (s *Store) check(ctx context.Context, client valkey.Client) error {
-	checks := serverChecks
-	if client.Mode() == valkey.ClientModeCluster {
-		checks = clusterChecks
-	}
 	var failures []error
 	for _, result := range sendAll(ctx, client, checks) {
 		if err := result.Error(); err != nil {

@@ -143,7 +143,7 @@ func (u *Use) Begin(giveUp func() bool) (Record, error) {
 // Result returns the result of the key's reply, or nil if none has come. It claims nothing.
 func (u *Use) Result() ([]byte, error) {
 	reply, err := u.look("")
-	if err != nil || reply[0] == "free" {
+	if err != nil || reply[0] != "2" { // no other version takes replies
 		return nil, err
 	}
 	found, err := u.parse(reply)
