@@ -37,7 +37,8 @@ func detach(x *exchange) *detachedClient {
 	x.id()
 	// The command keeps x and this goroutine, so the 504 needs others.
 	late := &exchange{arrival: x.arrival, filters: x.filters}
-	late.binding = nil
+	late.binding, late.filters.x, late.filters.request.Caller = nil, late, &late.filters
+	late.filters.bodyRefusal = timedOut // the body is the command's, so no editor may read it
 	c.status = make(chan int, 1)
 	c.timer = time.AfterFunc(c.timeout-time.Since(x.req.Start), func() { c.respondTimedOut(late) })
 	return c
