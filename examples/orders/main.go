@@ -41,30 +41,48 @@ func main() {
 	log.Fatal(http.ListenAndServe(*address, nil))
 }
 
+type reply struct {
+	WaitID string `json:"waitId"`
+	Status int    `json:"status,omitempty"`
+	Result result `json:"result"`
+}
+
+type result struct {
+	Order int    `json:"order,omitempty"`
+	Item  string `json:"item,omitempty"`
+	Error string `json:"error,omitempty"`
+}
+
 // runWorker could run on any machine that reaches the URL in Gw-Reply-To.
 func runWorker(jobs <-chan job, work time.Duration) {
-	type order struct {
-		Number int    `json:"order"`
-		Item   string `json:"item"`
-	}
-	type reply struct {
-		WaitID string `json:"waitId"`
-		Result order  `json:"result"`
-	}
 	number := 0
 	for j := range jobs {
 		time.Sleep(work)
-		number++
-		log.Printf("order %d: %s", number, j.Item)
-		if j.waitID == "" {
-			continue // nobody waits
+		r := reply{WaitID: j.waitID, Status: http.StatusConflict, Result: result{Error: "sold out"}}
+		if j.Item == "tea" {
+			number++
+			log.Printf("order %d: %s", number, j.Item)
+			r = reply{WaitID: j.waitID, Result: result{Order: number, Item: j.Item}}
 		}
-		body, _ := json.Marshal(reply{j.waitID, order{number, j.Item}})
-		resp, err := http.Post(j.replyTo, "application/json", bytes.NewReader(body))
-		if err != nil {
-			log.Printf("no reply for order %d, so its caller gets 202: %v", number, err)
-			continue
+		if j.waitID != "" { // or nobody waits
+			report(j.replyTo, r)
 		}
-		resp.Body.Close()
 	}
+}
+
+// report sends a reply until gw has taken it. Sending it twice is harmless.
+func report(url string, r reply) {
+	body, _ := json.Marshal(r)
+	client := http.Client{Timeout: 10 * time.Second}
+	for range 60 {
+		resp, err := client.Post(url, "application/json", bytes.NewReader(body))
+		if err == nil {
+			resp.Body.Close()
+			if resp.StatusCode == http.StatusNoContent {
+				return
+			}
+		}
+		time.Sleep(time.Second)
+	}
+	log.Print("gw took no reply for a minute, so the order's client gets 202")
 }

@@ -27,14 +27,15 @@ func TestOrdersExampleOrdersOnceForEachKey(t *testing.T) {
 	g := launch(t, "run", "-c", writeFile(t, "gw.yaml", ports.Replace(string(example))+`admin: {address: "127.0.0.1:0"}`))
 	url := "http://" + g.listener(t, "public")
 
-	for _, step := range []struct{ key, want string }{
-		{"first", `{"order":1,"item":"tea"}`},
-		{"first", `{"order":1,"item":"tea"}`},
-		{"second", `{"order":2,"item":"tea"}`},
+	for _, step := range []struct{ key, item, want string }{
+		{"first", "tea", `{"order":1,"item":"tea"} 200`},
+		{"first", "tea", `{"order":1,"item":"tea"} 200`},
+		{"second", "tea", `{"order":2,"item":"tea"} 200`},
+		{"third", "cake", `{"error":"sold out"} 409`},
 	} {
-		caller := exec.CommandContext(patient(t), "../../examples/orders/order.sh", step.key, url)
-		caller.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()} // no proxy, no .curlrc
-		if out, err := caller.Output(); err != nil || string(out) != step.want {
+		client := exec.CommandContext(patient(t), "../../examples/orders/order.sh", step.key, url, step.item)
+		client.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()} // no proxy, no .curlrc
+		if out, err := client.Output(); err != nil || strings.TrimSpace(string(out)) != step.want {
 			t.Errorf("the key %s gave %q and %v, want %s", step.key, out, err, step.want)
 		}
 	}
