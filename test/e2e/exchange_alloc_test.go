@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/alicebob/miniredis/v2"
+
 	"github.com/gw/gw/gateway"
 	"github.com/gw/gw/internal/gwtest"
 )
@@ -64,6 +66,8 @@ listeners: {main: {address: "127.0.0.1:0", trusted_proxies: [127.0.0.1]}}`,
 tracing: {endpoint: "http://127.0.0.1:1", sample: 0}
 log: {access: true, access_fields: {headers: [traceparent], query: true, request_bytes: true}}`,
 			"Traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01\r\n", `{"n":1}`, "200"},
+		"command without a key": {route + `, idempotency: {}, await: {replies: b}}, {name: b, path: /b, replies: {}}]
+store: {url: "redis://STORE"}`, "", `{"n":1}`, "200"},
 		"signal":           {route + ", signal: {}}]", "", `{"n":1}`, "202"},
 		"queued signal":    {route + ", signal: {ack: queued}}]", "", `{"n":1}`, "202"},
 		"signal to origin": {route + ", signal: {ack: queued, origins: [pool]}}]", "Gw-Origin: UP\r\n", `{"n":1}`, "202"},
@@ -79,7 +83,11 @@ func hotGateway(t testing.TB, name string) (connect func() func() error, served 
 	tc := hotPaths[name]
 	up, served := frugalUpstream(t)
 	module := gwtest.File(t, "module.yaml", "kind: io.statefun.endpoints.v2/http\nspec:\n  functions: ns/*\n  urlPathTemplate: http://"+up+"/{function.name}\n")
-	fill := strings.NewReplacer("UP", `"`+up+`"`, "MODULE", module)
+	var store string
+	if strings.Contains(tc.config, "STORE") {
+		store = miniredis.RunT(t).Addr()
+	}
+	fill := strings.NewReplacer("UP", `"`+up+`"`, "MODULE", module, "STORE", store)
 	g := gwtest.StartWith(t, fill.Replace(tc.config), gateway.Options{Log: io.Discard})
 	request := fmt.Appendf(nil, "POST /a/?c HTTP/1.1\r\nHost: gw.test\r\nContent-Type: application/json\r\n%sContent-Length: %d\r\n\r\n%s",
 		strings.ReplaceAll(tc.headers, "UP", up), len(tc.body), tc.body)

@@ -167,8 +167,7 @@ func TestOrdersRunOnceThoughCallersRetryAndReplicasAreKilled(t *testing.T) {
 // scriptsForRequests asks the server how many scripts it ran, less gw's check of each second, which alone calls SET.
 func scriptsForRequests(t *testing.T, address string) int {
 	t.Helper()
-	host, port, _ := net.SplitHostPort(address)
-	stats := runIn(t, t.TempDir(), nil, program(t, "redis-cli", "redis-tools"), "-h", host, "-p", port, "info", "commandstats")
+	stats := redisCLI(t, address, "info", "commandstats")
 	calls := map[string]int{}
 	for _, match := range regexp.MustCompile(`cmdstat_(\w+):calls=(\d+)`).FindAllStringSubmatch(stats, -1) {
 		calls[match[1]], _ = strconv.Atoi(match[2])
