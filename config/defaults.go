@@ -143,9 +143,9 @@ func nameRoutes(routes []Route) {
 		if r.Name != "" || r.Signal != nil {
 			continue
 		}
-		base := r.Host + r.Path
-		if len(r.Hosts) > 0 {
-			base = r.Hosts[0] + r.Path
+		base := r.Path
+		if hosts := r.AllHosts(); len(hosts) > 0 {
+			base = hosts[0] + r.Path
 		}
 		for r.Name = base; taken[r.Name]; {
 			repeats[base]++

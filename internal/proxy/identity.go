@@ -29,10 +29,10 @@ func routeIdentities(routes []config.Route) []string {
 }
 
 func defaultName(r *config.Route) string {
-	if len(r.Hosts) > 0 {
-		return r.Hosts[0] + r.Path
+	if hosts := r.AllHosts(); len(hosts) > 0 {
+		return hosts[0] + r.Path
 	}
-	return r.Host + r.Path
+	return r.Path
 }
 
 // partName names a part that belongs to a route and shows labels. A part cannot

@@ -25,8 +25,6 @@ var (
 	queryInPath  = escaping(`#?/\;`)
 	queryInQuery = escaping("#")
 	inCookie     = escaping(";")
-	// The grammar of Host allows these, and in Forwarded they would start another parameter.
-	hostInHeader = escaping(",;=")
 )
 
 // Append appends the part's value to dst, so that it stays one value in its
@@ -37,8 +35,6 @@ func (p *Part) Append(dst, value []byte) []byte {
 	switch fromPath := p.Kind == Path || p.Kind == Group; {
 	case p.Place == InCookie:
 		set = &inCookie
-	case p.Place == InHeader && p.isHost():
-		set = &hostInHeader
 	case p.Place == InHeader, p.Place == InOrigin:
 		return append(dst, value...)
 	case fromPath && p.Place == InPath:

@@ -22,6 +22,9 @@ func (t *Table) winners(r *rule, path string, listeners []string, skipSelfRedire
 		Request: requestWith(r.conditions), name: []byte(strings.Replace(r.host, "*", unnamed, 1)), port: cmp.Or(r.port, -1),
 		skipSelfRedirects: skipSelfRedirects, example: r,
 	}
+	if r.pattern != nil {
+		q.pairs = r.pattern.needs
+	}
 	methods := r.methods
 	if len(methods) == 0 {
 		methods = []string{unnamed}

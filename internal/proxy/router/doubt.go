@@ -31,7 +31,7 @@ func (t *Table) checkDoubts(given *query, path []byte, found traits, r *rule) er
 	var room [maxMethod]byte
 	method, single := overridingMethod(room[:0], q.Request)
 	q.method = method
-	if !single || method != nil && !t.staysGuarded(&q, path, found) {
+	if !single || len(method) > 0 && !t.staysGuarded(&q, path, found) {
 		return ErrAmbiguousMethod
 	}
 	return nil
@@ -66,8 +66,8 @@ func overridingMethod(dst []byte, req *wire.Request) (decoded []byte, single boo
 			note(value)
 		}
 	})
-	if method == nil {
-		return nil, true
+	for c, rest := nextBare(method); c != 0 && len(dst) < maxMethod; c, rest = nextBare(rest) {
+		dst = append(dst, c)
 	}
-	return bytes.TrimSpace(appendUnescaped(dst, method[:min(len(method), maxMethod)])), single
+	return dst, single
 }

@@ -60,12 +60,11 @@ func Refuses(route *config.Route) bool {
 
 // guardOf adds what the route's action turns away.
 func guardOf(route *config.Route, facts Facts) guard {
-	refuses := route.Respond != nil && route.Respond.Status >= 400
 	if Refuses(route) {
 		facts.Kinds |= Refusal
 		facts.Checks = append(slices.Clip(facts.Checks), "respond")
 	}
-	return guard{Facts: facts, guarded: facts.Kinds != 0 || refuses}
+	return guard{Facts: facts, guarded: facts.Kinds != 0 || route.Respond != nil && route.Respond.Status >= 400}
 }
 
 // covers reports whether a request that has passed g needs nothing more of other.

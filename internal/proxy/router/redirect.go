@@ -1,7 +1,6 @@
 package router
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/gw/gw/config"
@@ -30,12 +29,10 @@ type selfRedirect struct {
 	addsSlash bool
 }
 
-// newSelfRedirect returns nil if to changes the URL of every request that r matches.
-func newSelfRedirect(r *rule, to *config.Redirect) *selfRedirect {
-	if to != nil && to.To != "" {
-		to = redirectByParts(to.To)
-	}
-	if to == nil {
+// newSelfRedirect returns nil if the redirect changes the URL of every request that r matches.
+func newSelfRedirect(r *rule, redirect *config.Redirect) *selfRedirect {
+	to, ok := redirect.Parts()
+	if !ok {
 		return nil
 	}
 	name, port := AppendName(nil, []byte(to.Host))
@@ -52,18 +49,6 @@ func newSelfRedirect(r *rule, to *config.Redirect) *selfRedirect {
 		return nil
 	}
 	return s
-}
-
-// keepsPath matches the template of a URL that has the request's own path.
-var keepsPath = regexp.MustCompile(`^(?:(https?)|\{scheme\})://(?:\{host\}(:\d+)?|\{header\.(?i:host)\}|([^{}/?#]+))\{path\}(?:\?\{query\})?$`)
-
-// redirectByParts returns the scheme and host that a template changes, or nil if it changes more.
-func redirectByParts(template string) *config.Redirect {
-	parts := keepsPath.FindStringSubmatch(template)
-	if parts == nil || parts[1]+parts[2]+parts[3] == "" {
-		return nil
-	}
-	return &config.Redirect{Scheme: parts[1], Host: parts[2] + parts[3]} // a port alone, or a host
 }
 
 // loops reports whether the request would be sent to its own URL. left is the

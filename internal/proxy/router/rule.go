@@ -73,7 +73,9 @@ func newRules(index int, route *config.Route, facts Facts) (rules []*rule) {
 		r := *common
 		name, port := AppendName(nil, []byte(host))
 		r.host, r.port = string(name), port
-		r.selfRedirect = newSelfRedirect(&r, route.Redirect)
+		if route.Redirect != nil {
+			r.selfRedirect = newSelfRedirect(&r, route.Redirect)
+		}
 		r.priority, r.specificity = route.Priority, len(r.conditions)
 		for _, has := range []bool{r.exact, r.port != 0, len(r.methods) > 0, r.listeners != nil, r.pattern != nil} {
 			if has {

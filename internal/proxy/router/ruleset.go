@@ -103,7 +103,7 @@ func addRule[K comparable](lists *map[K][]*rule, key K, r *rule) {
 
 // find returns the best rule. left is the length of the path after the set's own.
 func (s *ruleSet) find(q *query, path []byte, left int) *rule {
-	if s.patterns {
+	if s.patterns && q.example == nil {
 		q.pairs = pairsOf(path)
 	}
 	best := better(nil, s.listed, q, path, left)
@@ -161,7 +161,7 @@ func better(best *rule, rules []*rule, q *query, path []byte, left int) *rule {
 		if best != nil && best.rank <= r.rank {
 			break
 		}
-		if r.pattern != nil && q.example == nil && !q.pairs.has(&r.pattern.needs) {
+		if r.pattern != nil && !q.pairs.has(&r.pattern.needs) {
 			continue
 		}
 		if r.matches(q, path, left) {

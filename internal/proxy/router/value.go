@@ -15,15 +15,6 @@ func unescapeAt(text []byte, i int) (c byte, next int) {
 	return text[i], i + 1
 }
 
-func appendUnescaped(dst, text []byte) []byte {
-	for i := 0; i < len(text); {
-		var c byte
-		c, i = unescapeAt(text, i)
-		dst = append(dst, c)
-	}
-	return dst
-}
-
 func equalUnescaped(text []byte, want string) bool {
 	i, j := 0, 0
 	for ; i < len(text) && j < len(want); j++ {
