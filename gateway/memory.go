@@ -37,7 +37,7 @@ func shareMemory(cfg *config.Config, memory int64) budget.Limits {
 			limits[budget.Queues] = max(limits[budget.Queues], int64(r.Signal.QueueBytes))
 			queues = limits[budget.Queues]
 		}
-		if r.Idempotency != nil || r.Await != nil {
+		if r.Idempotency != nil || r.Await != nil || r.Compress != nil {
 			responses = limits[budget.Responses]
 		}
 	}

@@ -22,7 +22,7 @@ const (
 	Bodies Share = iota
 	// Requests holds what a request costs beside its body: its head, state and buffers.
 	Requests
-	// Responses holds the responses that gw keeps whole.
+	// Responses holds the responses that gw keeps whole, and the encoders of those that it compresses.
 	Responses
 	// Queues holds the signals of all routes.
 	Queues

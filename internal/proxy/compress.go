@@ -20,7 +20,7 @@ func (b *builder) compression(cfg *config.Compress) compression {
 	used, _ := lifecycle.Load(b.parts, "compress", func() (bool, error) {
 		return slices.ContainsFunc(b.cfg.Routes, func(r config.Route) bool { return r.Compress != nil }), nil
 	})
-	return compression{policy: compress.New(cfg, &b.runtime.compressors, errAnswerTooLarge), restoresTags: used}
+	return compression{policy: compress.New(cfg, errAnswerTooLarge), restoresTags: used}
 }
 
 // restoreTags undoes, in a copy of the request, what compressing does to entity tags.
@@ -35,5 +35,5 @@ func (x *exchange) compressed(resp *wire.Response, room int64) *compress.Body {
 	if x.route == nil || x.route.compression.policy == nil || x.grpc {
 		return nil
 	}
-	return x.route.compression.policy.Start(&x.req.Request, resp, room, &x.text)
+	return x.route.compression.policy.Start(&x.req.Request, resp, room, &x.text, x.req.Memory)
 }

@@ -7,7 +7,9 @@ import (
 	"os"
 
 	"github.com/gw/gw/internal/action/files"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -102,7 +104,14 @@ func (x *exchange) serveFile(file *files.File, err error) (*wire.Response, outco
 	req := &x.command.request
 	req.Method, req.Fields = x.req.Method, append(req.Fields[:0], x.req.Fields...)
 	x.restoreTags(req)
-	return file.Respond(req), local
+	resp := file.Respond(req)
+	if resp.Length > int64(buffer.ReadSize) {
+		if err := x.req.Memory.Take(budget.Requests, int(min(resp.Length, files.PieceSize))); err != nil {
+			resp.Body.Close()
+			return nil, x.refuseFault(err)
+		}
+	}
+	return resp, local
 }
 
 // redirectToFolder adds the slash that a page's relative links need. A relative

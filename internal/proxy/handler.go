@@ -11,6 +11,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/server"
@@ -54,6 +55,11 @@ func (a *handlerAction) act(x *exchange) (*wire.Response, outcome) {
 	if end := x.gather(); end != undecided {
 		return nil, end
 	}
+	if len(x.req.Body) > buffer.ReadSize { // the handler gets a copy
+		if err := x.req.Memory.Take(budget.Bodies, len(x.req.Body)); err != nil {
+			return nil, x.refuseFault(err)
+		}
+	}
 	rewrite(x)
 	call := handlerCalls.Get().(*handlerCall)
 	call.begin(x)
@@ -70,7 +76,11 @@ func (a *handlerAction) act(x *exchange) (*wire.Response, outcome) {
 		call.Close()
 		return nil, notImplemented
 	}
-	return call.head(x, status), answered
+	resp := call.head(x, status)
+	if size := cap(call.whole); size > buffer.ReadSize {
+		x.req.Memory.Overdraw(budget.Requests, size)
+	}
+	return resp, answered
 }
 
 func (*handlerAction) describe(x *exchange) string { return "runs the handler " + x.route.cfg.Handler }

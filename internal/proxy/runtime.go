@@ -43,8 +43,7 @@ type Runtime struct {
 	// DroppedInDrain counts the signals that a drain could not deliver.
 	DroppedInDrain atomic.Uint64
 
-	waiters     await.Waiters
-	compressors atomic.Int64 // in use
+	waiters await.Waiters
 
 	removals upstream.Removals
 	spools   spools

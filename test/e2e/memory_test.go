@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -49,6 +50,7 @@ func dialWithoutWindow(t *testing.T, g *gwtest.Gateway) *frameClient {
 func (c *frameClient) open(t *testing.T, id uint32, method string, largeFields int) {
 	c.block.Reset()
 	fields := []hpack.HeaderField{{Name: ":method", Value: method}, {Name: ":scheme", Value: "http"}, {Name: ":path", Value: "/"}, {Name: ":authority", Value: "a"}}
+	fields = append(fields, hpack.HeaderField{Name: "accept-encoding", Value: "gzip"})
 	for range largeFields {
 		fields = append(fields, hpack.HeaderField{Name: "x", Value: strings.Repeat("v", 4000)})
 	}
@@ -279,4 +281,30 @@ func TestResponseOver4GiBStartsByDefault(t *testing.T) {
 	})
 	g, _ := gwtest.Startf(t, gwtest.PoolConfig, endpoint, "")
 	gwtest.Contains(t, gwtest.Dial(t, g.Address()).Send("GET / HTTP/1.1\r\nHost: a\r\n\r\n").ReadHead(), " 200 ")
+}
+
+func TestWhatAResponseNeedsIsCountedWhileItsClientReadsNothing(t *testing.T) {
+	large := strings.Repeat("x", 200<<10)
+	endpoint := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		w.WriteHeader(http.StatusUnauthorized)
+		_, _ = io.WriteString(w, large)
+	})
+	folder := filepath.Dir(gwtest.File(t, "index.html", large))
+	for name, c := range map[string]struct {
+		route, share string
+		least        int
+	}{
+		"a file":     {"files: {dir: " + folder + "}", "requests", 64 << 10},
+		"an encoder": {"pool: app, compress: {}", "responses", 1 << 20},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, _ := gwtest.Startf(t, "pools: {app: {endpoints: [%q]}}\nroutes: [{name: a, %s}]", endpoint, c.route)
+			client, label := dialWithoutWindow(t, g), fmt.Sprintf("share=%q", c.share)
+			client.open(t, 1, "GET", 0)
+			gwtest.Await(t, "the count", func() bool { return g.Metric("gw_memory_bytes", label) >= float64(c.least) })
+			gwtest.Must(t, client.WriteRSTStream(1, http2.ErrCodeCancel))
+			g.AwaitMetric(0, "gw_memory_bytes", label)
+		})
+	}
 }

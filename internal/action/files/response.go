@@ -15,7 +15,8 @@ import (
 	"github.com/gw/gw/internal/proxy/compress"
 )
 
-const pieceSize = 64 << 10
+// PieceSize is the most of a file that a response holds in memory.
+const PieceSize = 64 << 10
 
 var (
 	contentType   = wire.NewField("Content-Type", "")
@@ -106,9 +107,9 @@ func (r *response) Next() ([]byte, error) {
 		return p, nil
 	}
 	if r.piece == nil {
-		r.piece = buffer.Get(pieceSize)
+		r.piece = buffer.Get(PieceSize)
 	}
-	p := r.piece.B[:min(r.left, pieceSize)]
+	p := r.piece.B[:min(r.left, PieceSize)]
 	n, err := r.content.file.ReadAt(p, r.offset)
 	r.offset, r.left = r.offset+int64(n), r.left-int64(n)
 	if errors.Is(err, io.EOF) {
@@ -120,7 +121,7 @@ func (r *response) Next() ([]byte, error) {
 // Splice implements wire.Splicer.
 func (r *response) Splice(dst net.Conn) (int64, error) {
 	to, plain := dst.(*sock.Conn)
-	if !plain || r.left < pieceSize {
+	if !plain || r.left < PieceSize {
 		return 0, nil
 	}
 	sent, err := to.SendFile(r.content.file, r.offset, int(min(r.left, math.MaxInt)))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/wire"
 )
@@ -13,6 +14,7 @@ type Body struct {
 	encoding *Encoding
 	encoder  encoder
 	policy   *Policy
+	memory   *budget.Account
 	source   wire.Download
 	room     int64 // for more of source
 	out      *buffer.Buffer
@@ -67,7 +69,7 @@ func (c *Body) Trailers() wire.Fields { return c.source.Trailers() }
 // Close leaves the source to its owner.
 func (c *Body) Close() {
 	c.out.Release()
-	c.policy.inUse.Add(-1)
-	c.out, c.source, c.policy = nil, nil, nil
+	c.memory.Give(budget.Responses, encoderBytes)
+	c.out, c.source, c.policy, c.memory = nil, nil, nil, nil
 	c.encoding.idle.Put(c)
 }

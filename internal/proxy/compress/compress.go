@@ -7,14 +7,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
-// maxCompressors bounds the memory of encoders. Past it, responses pass as they are.
-const maxCompressors = 128
+// encoderBytes is what an encoder and its output count as.
+const encoderBytes = 2 << 20
 
 var defaultCompressedTypes = []string{
 	"text/*", "application/json", "application/x-ndjson", "application/javascript", "application/xml", "application/wasm",
@@ -30,17 +30,16 @@ var PlainOnlyFields = [][]byte{
 type Policy struct {
 	types    []string
 	minBytes int64
-	inUse    *atomic.Int64
 	tooLarge error
 }
 
-// New returns nil if cfg is. inUse counts the encoders of the whole gateway.
+// New returns nil if cfg is.
 // A body that outgrows its room ends in tooLarge.
-func New(cfg *config.Compress, inUse *atomic.Int64, tooLarge error) *Policy {
+func New(cfg *config.Compress, tooLarge error) *Policy {
 	if cfg == nil {
 		return nil
 	}
-	c := &Policy{types: cfg.Types, minBytes: int64(cfg.MinBytes), inUse: inUse, tooLarge: tooLarge}
+	c := &Policy{types: cfg.Types, minBytes: int64(cfg.MinBytes), tooLarge: tooLarge}
 	if len(c.types) == 0 {
 		c.types = defaultCompressedTypes
 	}
@@ -64,9 +63,9 @@ func (c *Policy) takesType(label []byte) bool {
 }
 
 // Start edits the head of a response that is to be compressed, and returns its new body,
-// which the caller must close. It returns nil if the body stays as it is. req is as the
-// client sent it, and room bounds the plain bytes. New values are appended to text.
-func (c *Policy) Start(req *wire.Request, resp *wire.Response, room int64, text *[]byte) *Body {
+// which the caller must close. It returns nil if the body stays as it is, also for want of memory.
+// req is as the client sent it, and room bounds the plain bytes. New values are appended to text.
+func (c *Policy) Start(req *wire.Request, resp *wire.Response, room int64, text *[]byte, memory *budget.Account) *Body {
 	if resp.Status == http.StatusNotModified {
 		resp.Fields = withVaryEncoding(nameClientsTag(req.Fields, resp.Fields, text))
 		return nil
@@ -89,8 +88,7 @@ func (c *Policy) Start(req *wire.Request, resp *wire.Response, room int64, text 
 		e.mark(resp, text)
 		return nil
 	}
-	if c.inUse.Add(1) > maxCompressors {
-		c.inUse.Add(-1)
+	if !memory.TakeSpare(budget.Responses, encoderBytes) {
 		return nil
 	}
 	e.mark(resp, text)
@@ -100,6 +98,7 @@ func (c *Policy) Start(req *wire.Request, resp *wire.Response, room int64, text 
 		body = &Body{encoding: e, encoder: e.newEncoder()}
 	}
 	body.policy, body.source, body.room, body.ended = c, resp.Body, room, false
+	body.memory = memory
 	body.encoder.Reset(body)
 	return body
 }
