@@ -72,6 +72,13 @@ func (r *Record) Fail(now time.Time, cause error) {
 	r.cause = cause
 }
 
+// LastFailure returns the time of the latest failure, or zero.
+func (r *Record) LastFailure() time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.last
+}
+
 // Health returns the health at now and, unless it is Up, the last failure's
 // cause.
 //

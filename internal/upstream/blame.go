@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -21,8 +20,6 @@ const (
 	// A path is suspect for suspectFor after two endpoints have failed it.
 	suspectFor  = 10 * time.Second
 	maxSuspects = 256
-	// An endpoint counts as working for workingFor after it is seen to have answered.
-	workingFor = time.Second
 )
 
 // blame holds an attempt that got no answer against its endpoint, as far as that
@@ -55,18 +52,6 @@ func isTimeout(err error) bool {
 	return ok && netErr.Timeout()
 }
 
-// lastAnswer tells when an endpoint last answered well, as exactly as it fails often.
-type lastAnswer struct {
-	since atomic.Bool // it has answered since at
-	at    time.Time   // guarded by suspects.mu
-}
-
-func (a *lastAnswer) note() {
-	if !a.since.Load() {
-		a.since.Store(true)
-	}
-}
-
 // suspects are the paths that endpoints took and then failed to answer.
 type suspects struct {
 	mu    sync.Mutex
@@ -95,8 +80,6 @@ func (s *suspects) explain(e *endpoint, target []byte, now time.Time) bool {
 	}
 	known.endpoint, known.failedAt = e.id, now
 	s.paths[key] = known
-	if e.lastAnswer.since.Swap(false) {
-		e.lastAnswer.at = now
-	}
-	return now.Sub(known.sharedAt) < suspectFor && now.Sub(e.lastAnswer.at) < workingFor
+	works := e.worksAt(now)
+	return works && now.Sub(known.sharedAt) < suspectFor
 }

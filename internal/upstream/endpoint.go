@@ -16,12 +16,7 @@ type endpoint struct {
 	binding Binding
 	client  atomic.Pointer[endpointClient]
 	member  *pool.Endpoint[*endpoint] // set before a view lists the endpoint
-	record  probe.Record
-
-	waits       waits
-	symptoms    symptoms
-	lastAnswer  lastAnswer
-	lastFailure atomic.Int64 // in Unix nanoseconds
+	health
 
 	attempts, failures, retries atomic.Uint64
 	hedges, shed                atomic.Uint64
@@ -38,15 +33,7 @@ func (e statusError) Error() string { return fmt.Sprintf("answered %d", int(e)) 
 
 func (e *endpoint) fail(now time.Time, cause error) {
 	e.failures.Add(1)
-	e.lastFailure.Store(now.UnixNano())
-	e.record.Fail(now, cause)
-}
-
-func (e *endpoint) withLastFailure(text string) string {
-	if _, cause := e.record.Health(time.Now(), probe.Thresholds{}); cause != nil {
-		return text + "; last failure: " + cause.Error()
-	}
-	return text
+	e.health.Fail(now, cause)
 }
 
 func isOut(member *pool.Endpoint[*endpoint]) bool {
@@ -88,7 +75,7 @@ func (e *endpoint) endProbe() {
 // probed applies a probe's result. p.mu is held.
 func (p *Pool) probed(e *endpoint, r probe.Result) {
 	if r.Err == nil {
-		e.record.Succeed()
+		e.health.Succeed()
 		e.member.SetDown(false, "a probe passed")
 		if !e.judged {
 			p.notify() // the standbys that served in its place can leave
@@ -97,9 +84,7 @@ func (p *Pool) probed(e *endpoint, r probe.Result) {
 		return
 	}
 	cause := fmt.Errorf("probe failed: %w", r.Err)
-	now := time.Now()
-	e.lastFailure.Store(now.UnixNano())
-	e.record.Fail(now, cause)
+	e.health.Fail(time.Now(), cause)
 	if r.Down {
 		e.member.SetDown(true, cause.Error())
 		e.judged = true

@@ -190,8 +190,7 @@ func (t *Transaction) report(now time.Time, result pool.Result, cause error) {
 	if t.faulted {
 		t.current.fail(now, cause)
 	} else {
-		t.current.record.Succeed()
-		t.current.lastAnswer.note()
+		t.current.noteResponse()
 	}
 	if t.pick.Endpoint != nil {
 		t.pick.Report(now, result)
