@@ -116,8 +116,8 @@ func (s *Server) serveLive(ctx *fasthttp.RequestCtx) {
 }
 
 func serveReady(ctx *fasthttp.RequestCtx, r *Report) {
-	if c, found := r.Health.Blocker(); found {
-		serveText(ctx, fasthttp.StatusServiceUnavailable, "not ready: "+c.String())
+	if err := r.Health.NotReady(); err != nil {
+		serveText(ctx, fasthttp.StatusServiceUnavailable, "not ready: "+err.Error())
 		return
 	}
 	serveText(ctx, fasthttp.StatusOK, "ready")

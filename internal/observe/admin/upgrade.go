@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -25,10 +24,7 @@ func (u *Upgrade) Readiness() (joining bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if c, found := r.Health.Blocker(); found {
-		return false, errors.New(c.String())
-	}
-	return slices.ContainsFunc(r.Pools, func(p status.Pool) bool { return p.Joining }), nil
+	return slices.ContainsFunc(r.Pools, func(p status.Pool) bool { return p.Joining }), r.Health.NotReady()
 }
 
 // Fail records an upgrade after which this process serves on.

@@ -22,7 +22,7 @@ func judgeCertificates(now time.Time, l *status.TLSListener) Component {
 		}
 	}
 	if len(troubles) > 0 {
-		c.note(Degraded, list(troubles[:min(len(troubles), mostNamed)], len(troubles)))
+		c.note(Impaired, list(troubles[:min(len(troubles), mostNamed)], len(troubles)))
 	}
 	return c
 }

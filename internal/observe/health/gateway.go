@@ -14,12 +14,12 @@ func judgeGateway(s *status.Snapshot, stall string) Component {
 	c := Component{Kind: Gateway, Status: Up, Required: true}
 	switch {
 	case s.Draining:
-		c.note(Down, "draining")
+		c.note(Outage, "draining")
 	case !s.Serving:
-		c.note(Down, "the listeners are not open")
+		c.note(Outage, "the listeners are not open")
 	}
 	if stall != "" {
-		c.note(Down, stall)
+		c.note(Outage, stall)
 	}
 	return c
 }
@@ -27,10 +27,10 @@ func judgeGateway(s *status.Snapshot, stall string) Component {
 func judgeReload(now time.Time, r status.Reload, limits config.Health) Component {
 	c := Component{Kind: Reload, Status: Up}
 	if r.Error != "" {
-		c.note(Up, "the last reload failed, so the former config serves")
+		c.note(Harmless, "the last reload failed, so the former config serves")
 	}
 	if d := age(now, r.Handover); d > limits.HandoverGrace {
-		c.note(Degraded, "a config replaced "+roundDuration(d)+" ago has not drained")
+		c.note(Impaired, "a config replaced "+roundDuration(d)+" ago has not drained")
 	}
 	return c
 }
@@ -39,16 +39,16 @@ func judgeReload(now time.Time, r status.Reload, limits config.Health) Component
 func judgeUpgrade(now time.Time, u *status.Upgrade, limits config.Health) (Component, bool) {
 	c := Component{Kind: Upgrade, Status: Up}
 	if u.Error != "" {
-		c.note(Up, "the upgrade "+roundDuration(age(now, u.FailedAt))+" ago failed, so the former binary serves: "+u.Error)
+		c.note(Harmless, "the upgrade "+roundDuration(age(now, u.FailedAt))+" ago failed, so the former binary serves: "+u.Error)
 	}
 	switch f := u.Former; {
 	case f == nil:
 	case f.Ended.IsZero() && len(f.Pending) > 0:
-		c.note(Degraded, fmt.Sprintf("the former process is draining, with %d signals in its memory", status.Sum(f.Pending)))
+		c.note(Impaired, fmt.Sprintf("the former process is draining, with %d signals in its memory", status.Sum(f.Pending)))
 	case f.Ended.IsZero():
-		c.note(Up, "the former process is draining")
+		c.note(Harmless, "the former process is draining")
 	case f.Error != "" && age(now, f.Ended) <= limits.Window:
-		c.noteHarm(Losing, "the former process ended "+roundDuration(age(now, f.Ended))+" ago: "+f.Error)
+		c.note(Losing, "the former process ended "+roundDuration(age(now, f.Ended))+" ago: "+f.Error)
 	}
 	return c, c.Reason != ""
 }
@@ -58,16 +58,16 @@ func judgeUpgrade(now time.Time, u *status.Upgrade, limits config.Health) (Compo
 func judgeResources(before, now *status.Resources) Component {
 	c := Component{Kind: Resources, Status: Up}
 	if n := now.BufferEvicted + now.BufferRefused - before.BufferEvicted - before.BufferRefused; n > 0 {
-		c.note(Degraded, fmt.Sprintf("request bodies filled limits.buffer_bytes (%d MiB); requests ended: %d", now.MaxBufferBytes>>20, n))
+		c.note(Impaired, fmt.Sprintf("request bodies filled limits.buffer_bytes (%d MiB); requests ended: %d", now.MaxBufferBytes>>20, n))
 	}
 	for s := budget.Bodies + 1; s < budget.NumShares; s++ {
 		share, was := now.Memory[s], before.Memory[s]
 		if n := share.Evicted + share.Refused - was.Evicted - was.Refused; n > 0 {
-			c.note(Degraded, fmt.Sprintf("%s filled their share of the memory limit (%d MiB); clients refused or cut: %d", s, share.Max>>20, n))
+			c.note(Impaired, fmt.Sprintf("%s filled their share of the memory limit (%d MiB); clients refused or cut: %d", s, share.Max>>20, n))
 		}
 	}
 	if now.DescriptorShortages > before.DescriptorShortages {
-		c.note(Degraded, fmt.Sprintf("clients took all of the %d file descriptors but the reserve; raise the limit on open files", now.MaxDescriptors))
+		c.note(Impaired, fmt.Sprintf("clients took all of the %d file descriptors but the reserve; raise the limit on open files", now.MaxDescriptors))
 	}
 	return c
 }
@@ -76,13 +76,13 @@ func judgeResources(before, now *status.Resources) Component {
 func judgeStore(s *status.Store) Component {
 	c := Component{Kind: Store, Name: s.Address, Status: Up}
 	if s.ShardError != "" {
-		c.note(Degraded, "a shard of the store is away, and its keys with it: "+s.ShardError)
+		c.note(Impaired, "a shard of the store is away, and its keys with it: "+s.ShardError)
 	}
 	if s.Eviction != "" {
-		c.note(Degraded, "the store may evict keys ("+s.Eviction+"), and a command can then run twice; set maxmemory-policy noeviction")
+		c.note(Impaired, "the store may evict keys ("+s.Eviction+"), and a command can then run twice; set maxmemory-policy noeviction")
 	}
 	if s.EvictionUnknown != "" {
-		c.note(Up, "gw cannot check whether the store may evict keys: "+s.EvictionUnknown)
+		c.note(Harmless, "gw cannot check whether the store may evict keys: "+s.EvictionUnknown)
 	}
 	if s.Error == "" {
 		return c
@@ -94,6 +94,6 @@ func judgeStore(s *status.Store) Component {
 	if s.ForLimits {
 		effects = append(effects, "this replica counts shared rate limits by itself")
 	}
-	c.note(Degraded, strings.Join(effects, ", and ")+": "+s.Error)
+	c.note(Impaired, strings.Join(effects, ", and ")+": "+s.Error)
 	return c
 }

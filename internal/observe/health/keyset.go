@@ -15,9 +15,9 @@ func judgeKeySet(now time.Time, k *status.KeySet) Component {
 	switch {
 	case k.Error == "":
 	case k.Keys == 0:
-		c.note(Down, "no token can be verified: "+k.Error)
+		c.note(Outage, "no token can be verified: "+k.Error)
 	default:
-		c.note(Degraded, "the keys of "+roundDuration(age(now, k.Fetched))+" ago still serve: "+k.Error)
+		c.note(Impaired, "the keys of "+roundDuration(age(now, k.Fetched))+" ago still serve: "+k.Error)
 	}
 	return c
 }

@@ -42,7 +42,7 @@ func (m *Monitor) Sample(now time.Time, s *status.Snapshot, limits config.Health
 
 	m.commands = Component{Kind: Commands, Status: Up}
 	if s.MaxInflight > 0 && float64(s.Inflight)/float64(s.MaxInflight) >= limits.Saturation {
-		m.commands.note(Degraded, fmt.Sprintf("%d of at most %d commands are in flight", s.Inflight, s.MaxInflight))
+		m.commands.note(Impaired, fmt.Sprintf("%d of at most %d commands are in flight", s.Inflight, s.MaxInflight))
 	}
 
 	m.resources = judgeResources(&m.counted, &s.Resources)
@@ -88,7 +88,7 @@ func (m *Monitor) Judge(now time.Time, s *status.Snapshot, limits config.Health)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	stall := m.stallAt(now)
-	r := Report{Status: Up, Ready: true, Live: stall == "", Components: make([]Component, 0, 3+len(s.Pools)+len(s.Queues))}
+	r := Report{Status: Up, Live: stall == "", Components: make([]Component, 0, 3+len(s.Pools)+len(s.Queues))}
 	r.add(judgeGateway(s, stall))
 	r.add(m.commands)
 	if m.resources.Status == Degraded {
@@ -120,6 +120,7 @@ func (m *Monitor) Judge(now time.Time, s *status.Snapshot, limits config.Health)
 	for _, orphan := range s.Orphans {
 		r.add(judgeOrphan(orphan))
 	}
+	r.Ready = r.NotReady() == nil
 	m.date(now, r.Components)
 	return r
 }

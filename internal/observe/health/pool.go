@@ -16,19 +16,19 @@ func judgePool(now time.Time, p *status.Pool, limits config.Health) Component {
 	c := Component{Kind: Pool, Name: p.Name, Status: Up, Required: p.Required}
 	switch {
 	case p.Joining && p.Required && *limits.DiscoveryRequired:
-		c.note(Down, "not yet resolved or probed")
+		c.note(Outage, "not yet resolved or probed")
 	case p.Joining:
-		c.note(Degraded, "not yet resolved or probed")
+		c.note(Impaired, "not yet resolved or probed")
 	case len(p.Endpoints) == 0:
-		c.note(Down, "no endpoints")
+		c.note(Outage, "no endpoints")
 	default:
 		judgeEndpoints(now, &c, p.Endpoints)
 	}
 	if p.DiscoveryError != "" {
-		c.note(Degraded, "the last look-up failed: "+p.DiscoveryError)
+		c.note(Impaired, "the last look-up failed: "+p.DiscoveryError)
 	}
 	if d := age(now, p.Handover); d > limits.HandoverGrace {
-		c.note(Degraded, "an endpoint removed "+roundDuration(d)+" ago still has commands")
+		c.note(Impaired, "an endpoint removed "+roundDuration(d)+" ago still has commands")
 	}
 	return c
 }
@@ -50,10 +50,10 @@ func judgeEndpoints(now time.Time, c *Component, endpoints []status.Endpoint) {
 		}
 	}
 	if len(notUp) == len(endpoints) && EndpointHarm(&notUp[len(notUp)-1]) == Outage {
-		c.note(Down, fmt.Sprintf("every endpoint is DOWN (%s)", list(named, len(notUp))))
+		c.note(Outage, fmt.Sprintf("every endpoint is DOWN (%s)", list(named, len(notUp))))
 		return
 	}
-	c.noteHarm(min(EndpointHarm(&notUp[0]), Losing), fmt.Sprintf("%d of %d endpoints not UP (%s)", len(notUp), len(endpoints), list(named, len(notUp))))
+	c.note(min(EndpointHarm(&notUp[0]), Losing), fmt.Sprintf("%d of %d endpoints not UP (%s)", len(notUp), len(endpoints), list(named, len(notUp))))
 }
 
 func describe(now time.Time, e *status.Endpoint) string {

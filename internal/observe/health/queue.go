@@ -26,16 +26,16 @@ type queue struct {
 func (q *queue) sample(now time.Time, s *status.Queue, limits config.Health) {
 	c := Component{Kind: Signals, Name: s.Route, Status: Up}
 	if s.Pending >= uint64(limits.LagDegradedAt) {
-		c.note(Degraded, fmt.Sprintf("%d signals are pending", s.Pending))
+		c.note(Impaired, fmt.Sprintf("%d signals are pending", s.Pending))
 	}
 
 	// Dead letters count for one window only, or gw would stay DEGRADED for letters that nobody wants.
 	troubled := s.Retrying + q.deadLettered.increase(now, s.DeadLettered, limits.Window)
 	switch {
 	case troubled >= uint64(limits.ParkedDegradedAt):
-		c.note(Degraded, fmt.Sprintf("%d signals await a retry or were dead-lettered", troubled))
+		c.note(Impaired, fmt.Sprintf("%d signals await a retry or were dead-lettered", troubled))
 	case troubled > q.troubled:
-		c.note(Degraded, fmt.Sprintf("signals that await a retry or were dead-lettered grew from %d to %d", q.troubled, troubled))
+		c.note(Impaired, fmt.Sprintf("signals that await a retry or were dead-lettered grew from %d to %d", q.troubled, troubled))
 	}
 	q.component, q.troubled = c, troubled
 }
@@ -45,14 +45,14 @@ func (q *queue) judge(now time.Time, s *status.Queue, limits config.Health) Comp
 	c := Component{Kind: Signals, Name: s.Route, Status: Up}
 	q.judgeRoom(now, &c, s, limits.Window)
 	if s.Parked > 0 {
-		c.note(Degraded, fmt.Sprintf("%d signals are parked: the sink %s", s.Parked, cmp.Or(s.ParkedCause, "fails them")))
+		c.note(Impaired, fmt.Sprintf("%d signals are parked: the sink %s", s.Parked, cmp.Or(s.ParkedCause, "fails them")))
 	}
 	if n := q.dropped.increase(now, s.DroppedInAll(), limits.Window); n > 0 {
-		c.noteHarm(Losing, fmt.Sprintf("%d signals were dropped in the last %v", n, limits.Window))
+		c.note(Losing, fmt.Sprintf("%d signals were dropped in the last %v", n, limits.Window))
 	}
 	q.judgeDelivery(now, &c, s, limits)
 	if q.component.Reason != "" {
-		c.noteHarm(q.component.Harm, q.component.Reason)
+		c.note(q.component.Harm, q.component.Reason)
 	}
 	return c
 }
@@ -60,19 +60,19 @@ func (q *queue) judge(now time.Time, s *status.Queue, limits config.Health) Comp
 // judgeRoom looks at the queue, the spool and the dead-letter file.
 func (q *queue) judgeRoom(now time.Time, c *Component, s *status.Queue, window time.Duration) {
 	if n := q.noRoom.increase(now, s.Rejected["queue_full"], window); n > 0 {
-		c.noteHarm(Losing, fmt.Sprintf("%d signals got 429 for lack of room in the last %v", n, window))
+		c.note(Losing, fmt.Sprintf("%d signals got 429 for lack of room in the last %v", n, window))
 	}
 	if s.SpoolMaxBytes > 0 && 100*s.SpoolBytes/s.SpoolMaxBytes >= spoolDegradedAt {
-		c.note(Degraded, "the spool holds "+s.SpoolUse())
+		c.note(Impaired, "the spool holds "+s.SpoolUse())
 	}
 	if s.SpoolError != "" {
-		c.noteHarm(Outage, "signals get 503, because the spool cannot be written: "+s.SpoolError)
+		c.note(Outage, "signals get 503, because the spool cannot be written: "+s.SpoolError)
 	}
 	if n := q.lost.increase(now, s.DeadLetterErrors, window); n > 0 {
-		c.noteHarm(Losing, fmt.Sprintf("%d dead letters could not be written: %s", n, s.DeadLetterError))
+		c.note(Losing, fmt.Sprintf("%d dead letters could not be written: %s", n, s.DeadLetterError))
 	}
 	if s.DeadLetterError != "" && s.DeadLetterErrors == 0 {
-		c.note(Degraded, "refused signals stay in the spool, because their dead letters cannot be written: "+s.DeadLetterError)
+		c.note(Impaired, "refused signals stay in the spool, because their dead letters cannot be written: "+s.DeadLetterError)
 	}
 }
 
@@ -82,25 +82,25 @@ func (q *queue) judgeDelivery(now time.Time, c *Component, s *status.Queue, limi
 	delivers := q.delivered.increase(now, s.Delivered, hangingAfter) > 0
 	switch {
 	case s.Paused && s.Pending > 0:
-		c.note(Degraded, fmt.Sprintf("delivery is paused until the former process has drained, with %d waiting", s.Pending))
+		c.note(Impaired, fmt.Sprintf("delivery is paused until the former process has drained, with %d waiting", s.Pending))
 	case !failure.Since.IsZero() && s.Pending > s.Parked:
 		harm := Losing
 		if failure.Last.Sub(failure.Since) >= *limits.DownAfter {
 			harm = Outage
 		}
-		c.noteHarm(harm, fmt.Sprintf("the sink %s; nothing is delivered for %s, with %d waiting",
+		c.note(harm, fmt.Sprintf("the sink %s; nothing is delivered for %s, with %d waiting",
 			failure.Cause, roundDuration(age(now, failure.Since)), s.Pending))
 	case sending >= hangingAfter && !delivers:
-		c.noteHarm(Losing, fmt.Sprintf("the sink has not responded to a batch for %s, with %d waiting", roundDuration(sending), s.Pending))
+		c.note(Losing, fmt.Sprintf("the sink has not responded to a batch for %s, with %d waiting", roundDuration(sending), s.Pending))
 	case failure.Cause != "" && s.Parked == 0 && max(c.Harm, q.component.Harm) > Harmless && age(now, failure.Last) <= limits.Window:
-		c.note(Up, fmt.Sprintf("the sink %s, %s ago", failure.Cause, roundDuration(age(now, failure.Last))))
+		c.note(Harmless, fmt.Sprintf("the sink %s, %s ago", failure.Cause, roundDuration(age(now, failure.Last))))
 	}
 }
 
 // judgeOrphan is for signals that got 202, and that nothing sends until someone acts.
 func judgeOrphan(o status.Orphan) Component {
 	c := Component{Kind: Spool, Name: o.Route, Status: Up}
-	c.note(Degraded, fmt.Sprintf("%d signals wait in %s for a route that the config no longer has; add it again, or see gw spool --help", o.Signals, o.Path))
+	c.note(Impaired, fmt.Sprintf("%d signals wait in %s for a route that the config no longer has; add it again, or see gw spool --help", o.Signals, o.Path))
 	return c
 }
 

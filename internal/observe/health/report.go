@@ -3,7 +3,11 @@
 // and decide when to sample.
 package health
 
-import "time"
+import (
+	"errors"
+	"slices"
+	"time"
+)
 
 // Status is how well a component works.
 type Status string
@@ -16,15 +20,7 @@ const (
 )
 
 // Rank is 0 for UP, 1 for DEGRADED and 2 for DOWN.
-func (s Status) Rank() int {
-	switch s {
-	case Degraded:
-		return 1
-	case Down:
-		return 2
-	}
-	return 0
-}
+func (s Status) Rank() int { return max(0, slices.Index([]Status{Up, Degraded, Down}, s)) }
 
 // Harm orders what is wrong more finely than Status does.
 type Harm int
@@ -88,12 +84,7 @@ func (c Component) String() string {
 }
 
 // note adds a finding, which can only make the status worse.
-func (c *Component) note(status Status, reason string) {
-	c.noteHarm([...]Harm{Harmless, Impaired, Outage}[status.Rank()], reason)
-}
-
-// noteHarm is note for a finding that is less or more than Impaired.
-func (c *Component) noteHarm(harm Harm, reason string) {
+func (c *Component) note(harm Harm, reason string) {
 	c.Harm = max(c.Harm, harm)
 	c.Status = c.Harm.status()
 	if c.Reason != "" {
@@ -111,31 +102,23 @@ type Report struct {
 }
 
 // Worst returns the first component that does the most harm.
-func (r *Report) Worst() (worst Component) {
-	for i, c := range r.Components {
-		if i == 0 || c.Harm > worst.Harm {
-			worst = c
-		}
-	}
-	return worst
+func (r *Report) Worst() Component {
+	return slices.MaxFunc(r.Components, func(a, b Component) int { return int(a.Harm - b.Harm) })
 }
 
-// Blocker returns the first component that keeps the gateway from being ready.
-func (r *Report) Blocker() (c Component, found bool) {
+// NotReady names the first component that keeps the gateway from being ready, or is nil.
+func (r *Report) NotReady() error {
 	for _, c := range r.Components {
 		if c.Required && c.Status == Down {
-			return c, true
+			return errors.New(c.String())
 		}
 	}
-	return c, false
+	return nil
 }
 
 func (r *Report) add(c Component) {
 	r.Components = append(r.Components, c)
 	if c.Status.Rank() > r.Status.Rank() {
 		r.Status = c.Status
-	}
-	if c.Required && c.Status == Down {
-		r.Ready = false
 	}
 }
