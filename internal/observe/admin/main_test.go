@@ -13,7 +13,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gw/gw/config"
-	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/observe/status"
 )
 
@@ -87,13 +86,8 @@ func get(s *Server, path string) *httptest.ResponseRecorder {
 // sample has something in every family, and no two figures alike.
 func sample() status.Snapshot {
 	now := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
-	var resources status.Resources
-	for s := range budget.NumShares {
-		resources.Memory[s] = status.MemoryShare{Name: s.String(), Usage: budget.Usage{Used: 100 + int64(s), Max: 200 + int64(s), Refused: 300 + uint64(s)}}
-	}
 	return status.Snapshot{
-		Resources: resources,
-		Time:      now, Started: now.Add(-90 * time.Minute), Version: "v1.2.3", Serving: true,
+		Time: now, Started: now.Add(-90 * time.Minute), Version: "v1.2.3", Serving: true,
 		Inflight: 7, MaxInflight: 1000, Connections: 12, RefusedConnections: 13, LogLinesDropped: 14,
 		Reload: status.Reload{OK: 3, Failed: 2, Last: now.Add(-time.Minute)},
 		Routes: []status.Route{{

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/observe/health"
 	"github.com/gw/gw/internal/observe/status"
 )
@@ -44,7 +45,11 @@ func render(s status.Snapshot) string {
 
 // Names, types and labels are promises to dashboards.
 func TestMetricsMatchTheGoldenFile(t *testing.T) {
-	golden(t, "metrics.golden", strings.Replace(render(sample()), runtime.Version(), "go", 1))
+	snapshot := sample()
+	for s := range budget.NumShares {
+		snapshot.Resources.Memory[s] = status.MemoryShare{Name: s.String(), Usage: budget.Usage{Used: 100 + int64(s), Max: 200 + int64(s), Refused: 300 + uint64(s)}}
+	}
+	golden(t, "metrics.golden", strings.Replace(render(snapshot), runtime.Version(), "go", 1))
 }
 
 func oddlyNamed() status.Snapshot {
