@@ -38,20 +38,22 @@ func TestKnownClientAllocatesNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			app, _ := frugalUpstream(t)
-			g := gwtest.StartWith(t, fmt.Sprintf("pools: {app: {endpoints: [%q]}, sso: {endpoints: [%q]}}\nroutes: [{pool: app, %s}]",
+			g := gwtest.StartWith(t, fmt.Sprintf("pools: {app: {endpoints: [%q]}, sso: {endpoints: [%q]}}\nroutes: [{pool: app, %s}, {path: /api, strip_prefix: true, pool: app}, {query: {beta: on}, pool: app}]",
 				app, frugalService(t), tc.keys), gateway.Options{Log: io.Discard})
 			c, err := net.Dial("tcp", g.Address())
 			gwtest.Must(t, err)
 			defer c.Close()
 			gwtest.Must(t, c.SetDeadline(time.Now().Add(gwtest.Timeout)))
-			request := fmt.Appendf(nil, "POST / HTTP/1.1\r\nHost: a\r\n%s\r\nContent-Length: %d\r\n\r\n%s", tc.header, len(body), body)
 			buf := make([]byte, 4096)
-			gwtest.Equal(t, "allocations", testing.AllocsPerRun(2000, func() {
-				_, _ = c.Write(request)
-				if n, err := c.Read(buf); err != nil || !bytes.HasPrefix(buf[:n], []byte("HTTP/1.1 200")) {
-					t.Fatalf("got %q and %v", buf[:n], err)
-				}
-			}), 0)
+			for _, target := range []string{"/", "/api/x", "/?beta=on"} { // the last two inherit the guard
+				request := fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: a\r\n%s\r\nContent-Length: %d\r\n\r\n%s", target, tc.header, len(body), body)
+				gwtest.Equal(t, "allocations for "+target, testing.AllocsPerRun(1000, func() {
+					_, _ = c.Write(request)
+					if n, err := c.Read(buf); err != nil || !bytes.HasPrefix(buf[:n], []byte("HTTP/1.1 200")) {
+						t.Fatalf("got %q and %v", buf[:n], err)
+					}
+				}), 0)
+			}
 		})
 	}
 }

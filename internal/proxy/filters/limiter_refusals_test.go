@@ -2,6 +2,7 @@ package filters
 
 import (
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,6 +34,8 @@ func TestRespellingAKeyGivesNoNewBucket(t *testing.T) {
 		first, again wire.Fields
 	}{
 		"scheme":     {"Authorization", wire.Fields{field("Authorization", "Bearer t")}, wire.Fields{field("Authorization", "bEARER   t")}},
+		"spare bits": {"Authorization", wire.Fields{field("Authorization", "Basic YTpiYw==")}, wire.Fields{field("Authorization", "basic YTpiYz")}},
+		"JWT":        {"X-Key", wire.Fields{field("X-Key", "e30.e30."+strings.Repeat("A", 86))}, wire.Fields{field("X-Key", "e31.e32=."+strings.Repeat("A", 43)+strings.Repeat("B", 43))}},
 		"underscore": {"X-Key", wire.Fields{field("X-Key", "k")}, wire.Fields{field("X_Key", "k")}},
 		"repeated":   {"X-Key", wire.Fields{field("X-Key", "1"), field("X-Key", "k")}, wire.Fields{field("X-Key", "2"), field("X_Key", "k")}},
 	} {
@@ -43,4 +46,17 @@ func TestRespellingAKeyGivesNoNewBucket(t *testing.T) {
 			t.Errorf("%s: allowed %v, then %v", name, first, again)
 		}
 	}
+}
+
+func FuzzKeysThatDifferStayApart(f *testing.F) {
+	f.Add("token1", "token2")
+	f.Add("eu.east.1", "eu.east.2")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		value := func(text string) string {
+			return string(clientValue(new(State), wire.Fields{wire.NewField("K", text)}, "K"))
+		}
+		if value(a) == value(b) && a != b && len(a) < signatureDigits && len(b) < signatureDigits {
+			t.Errorf("%q and %q share a limit", a, b)
+		}
+	})
 }
