@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
 	"path/filepath"
 	"slices"
@@ -88,13 +87,7 @@ func (p *plan) declareOrders() {
 		maps.Copy(hosts, certs.automatic)
 	}
 	for host := range hosts {
-		lifecycle.Declare(p.parts, lifecycle.Part[*acme.Certificate]{Name: p.acmePartName(host), Use: func(c *acme.Certificate) {
-			settings := p.acme
-			if address, ok := p.admin.Addr().(*net.TCPAddr); ok {
-				settings.Occupied = *address
-			}
-			c.Start(settings)
-		}})
+		lifecycle.Declare(p.parts, lifecycle.Part[*acme.Certificate]{Name: p.acmePartName(host), Use: func(c *acme.Certificate) { c.Start(p.acme) }})
 	}
 }
 

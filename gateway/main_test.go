@@ -10,6 +10,5 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line, parsed later, overrides it
-	// certmagic's keeper of a lock file sleeps on for up to 5 s after the lock is gone.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/caddyserver/certmagic.keepLockfileFresh"))
+	goleak.VerifyTestMain(m)
 }

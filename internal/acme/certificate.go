@@ -1,6 +1,6 @@
 // Package acme gets certificates from an ACME authority (RFC 8555) and renews
-// them. certmagic talks to the authority and stores the results. This package
-// decides when, and leaves it to gw's own listeners to answer the challenges.
+// them. acmez speaks the protocol. This package decides when, stores the results,
+// and leaves it to gw's own listeners to respond to the challenges.
 package acme
 
 import (
@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io/fs"
 	"sync"
 	"sync/atomic"
@@ -20,7 +21,13 @@ const (
 	firstRetry = 5 * time.Second
 	// longestWait also bounds the wait for a renewal, since timers stand still while a machine sleeps.
 	longestWait = time.Hour
+
+	letsEncrypt        = "https://acme-v02.api.letsencrypt.org/directory"
+	letsEncryptStaging = "https://acme-staging-v02.api.letsencrypt.org/directory"
 )
+
+// places bounds the hosts of the whole process that talk to an authority at a time.
+var places = make(chan struct{}, 8)
 
 // Certificate is the certificate of one host, kept current by a goroutine that runs from Start to Stop.
 type Certificate struct {
@@ -29,6 +36,13 @@ type Certificate struct {
 	settings atomic.Pointer[Settings]
 	current  atomic.Pointer[tls.Certificate]
 	failure  atomic.Pointer[string]
+
+	// Only that goroutine uses these.
+	folder        folder
+	connect       func(s *Settings, directory string) authority
+	renewal       renewal
+	unstored      bool // current is not in the folder
+	rehearseUntil time.Time
 
 	wake    chan struct{}
 	stopped context.Context
@@ -40,13 +54,13 @@ type Certificate struct {
 func Open(host string, settings Settings, log zerolog.Logger) *Certificate {
 	c := &Certificate{host: host, log: log.With().Str("host", host).Logger(), wake: make(chan struct{}, 1)}
 	c.stopped, c.stop = context.WithCancel(context.Background())
-	client := newClient(&settings)
-	defer client.close()
-	stored, err := client.load(c.stopped, host)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	c.folder, c.connect = folderOf(settings.Folder, settings.Directory), newClient
+	stored, err := c.folder.loadCertificate(host)
+	if err == nil {
+		c.use(stored)
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		c.log.Warn().Err(err).Msg("the stored certificate cannot be used")
 	}
-	c.current.Store(stored)
 	return c
 }
 
@@ -84,7 +98,7 @@ func (c *Certificate) Failure() string {
 
 func (c *Certificate) keepCurrent() {
 	for failures := 0; ; {
-		err := c.refresh(failures)
+		pause, err := c.refresh(failures)
 		if c.stopped.Err() != nil {
 			return
 		}
@@ -92,52 +106,112 @@ func (c *Certificate) keepCurrent() {
 		if err == nil {
 			failures = 0
 			c.failure.Store(nil)
-			wait = min(max(time.Until(renewalTime(c.Current().Leaf)), firstRetry), longestWait)
+			wait = min(max(min(time.Until(c.renewal.time()), time.Until(c.renewal.askAt)), firstRetry), longestWait)
 		} else {
-			wait = retryWait(failures)
+			wait = max(retryWait(failures), time.Until(pause))
 			failures++
 			c.failure.Store(new(err.Error()))
-			c.log.Error().Err(err).Stringer("retry_in", wait).Msg("cannot get a certificate")
+			c.log.Error().Err(err).Stringer("retry_in", wait.Round(time.Second)).Msg("cannot get a certificate")
 		}
-		select {
-		case <-time.After(wait):
-		case <-c.wake:
-		case <-c.stopped.Done():
+		next := time.After(wait)
+		if err != nil && !c.sleep(time.After(time.Until(pause)), nil) { // which no reload shortens
+			return
+		}
+		if !c.sleep(next, c.wake) {
 			return
 		}
 	}
 }
 
-// refresh orders a certificate if one is due.
-func (c *Certificate) refresh(failures int) error {
-	if !due(c.Current()) {
-		return nil
+// sleep returns false if the certificate is stopped.
+func (c *Certificate) sleep(end <-chan time.Time, wake chan struct{}) bool {
+	select {
+	case <-end:
+	case <-wake:
+	case <-c.stopped.Done():
 	}
-	client := newClient(c.settings.Load())
-	defer client.close()
+	return c.stopped.Err() == nil
+}
+
+// refresh orders and stores a certificate if one is due. failures counts the calls that failed
+// before it. It returns the time before which the authority wants no further request.
+func (c *Certificate) refresh(failures int) (pause time.Time, err error) {
+	select {
+	case places <- struct{}{}:
+		defer func() { <-places }()
+	case <-c.stopped.Done():
+		return pause, c.stopped.Err()
+	}
+	settings := c.settings.Load()
+	from := c.connect(settings, settings.Directory)
+	defer from.close()
+	c.renewal.ask(c.stopped, from)
+	if c.renewal.due() {
+		err = c.renew(from, failures)
+	}
+	if c.unstored { // it serves meanwhile, and no further order is spent on a full disk
+		storeErr := c.folder.storeCertificate(c.host, c.Current())
+		c.unstored = storeErr != nil
+		if err == nil && c.unstored {
+			err = fmt.Errorf("the new certificate serves, but a restart would lose it: %w", storeErr)
+		}
+	}
+	return from.pausedUntil(), err
+}
+
+func (c *Certificate) renew(from authority, failures int) error {
 	// During an upgrade, the other process may have stored one.
-	cert, err := client.load(c.stopped, c.host)
-	if err != nil || due(cert) {
-		cert, err = client.order(c.stopped, c.host, failures)
+	cert, err := c.folder.loadCertificate(c.host)
+	if former := c.renewal.leaf; err != nil || former != nil && !cert.Leaf.NotAfter.After(former.NotAfter) || (&renewal{leaf: cert.Leaf}).due() {
+		cert, err = c.order(from, failures)
+		if err != nil {
+			return err
+		}
+		c.unstored = true
 	}
-	if err != nil {
-		return err
-	}
-	c.current.Store(cert)
+	c.use(cert)
 	c.log.Info().Time("expires", cert.Leaf.NotAfter).Msg("serving a new certificate")
-	if due(cert) { // a failure, so that orders do not follow each other with no pause
+	c.renewal.ask(c.stopped, from)
+	if c.renewal.due() { // a failure, so that orders do not follow each other with no pause
 		return errors.New("the new certificate is already due for renewal; check this machine's clock")
 	}
 	return nil
 }
 
-func due(cert *tls.Certificate) bool {
-	return cert == nil || !time.Now().Before(renewalTime(cert.Leaf))
+func (c *Certificate) use(cert *tls.Certificate) {
+	c.current.Store(cert)
+	c.renewal = renewal{leaf: cert.Leaf}
 }
 
-// renewalTime leaves a third of the lifetime for attempts that fail.
-func renewalTime(leaf *x509.Certificate) time.Time {
-	return leaf.NotAfter.Add(-leaf.NotAfter.Sub(leaf.NotBefore) / 3)
+func (c *Certificate) order(from authority, failures int) (*tls.Certificate, error) {
+	if err := c.rehearse(); err != nil {
+		return nil, err
+	}
+	var replaces *x509.Certificate
+	if c.renewal.advice.HasWindow() && failures%2 == 0 { // it is refused if another account had the former one
+		replaces = c.renewal.leaf
+	}
+	cert, err := from.order(c.stopped, c.host, replaces)
+	c.rehearseUntil = time.Time{}
+	if failedChallenge(err) {
+		c.rehearseUntil = time.Now().Add(longestWait)
+	}
+	return cert, err
+}
+
+// rehearse spares Let's Encrypt's limit on failed challenges: for an hour after one, its staging
+// service goes first. Only a challenge that fails there too holds an order back, never an outage.
+func (c *Certificate) rehearse() error {
+	settings := c.settings.Load()
+	if settings.Directory != letsEncrypt || !time.Now().Before(c.rehearseUntil) {
+		return nil
+	}
+	staging := c.connect(settings, letsEncryptStaging)
+	defer staging.close()
+	if _, err := staging.order(c.stopped, c.host, nil); failedChallenge(err) {
+		return err
+	}
+	return nil
 }
 
 func retryWait(failures int) time.Duration { return min(firstRetry<<min(failures, 16), longestWait) }

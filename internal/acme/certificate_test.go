@@ -1,10 +1,21 @@
 package acme
 
 import (
+	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	protocol "github.com/mholt/acmez/v3/acme"
+	"github.com/rs/zerolog"
 )
 
 func TestRenewalIsDueInTheLastThird(t *testing.T) {
@@ -14,7 +25,7 @@ func TestRenewalIsDueInTheLastThird(t *testing.T) {
 		want      bool
 	}{{59 * day, 31 * day, false}, {61 * day, 29 * day, true}, {3 * day, 3 * day, false}, {5 * day, day, true}, {day, -time.Hour, true}} {
 		leaf := &x509.Certificate{NotBefore: time.Now().Add(-c.age), NotAfter: time.Now().Add(c.left)}
-		if got := due(&tls.Certificate{Leaf: leaf}); got != c.want {
+		if got := (&renewal{leaf: leaf}).due(); got != c.want {
 			t.Errorf("%+v: due is %v", c, got)
 		}
 	}
@@ -24,6 +35,145 @@ func TestRetriesSlowDownToOneAnHour(t *testing.T) {
 	for failures, want := range map[int]time.Duration{0: 5 * time.Second, 3: 40 * time.Second, 10: time.Hour, 1000: time.Hour} {
 		if got := retryWait(failures); got != want {
 			t.Errorf("after %d failures: %v, want %v", failures, got, want)
+		}
+	}
+}
+
+// fakeAuthority gives certificates for 90 days, and notes when it was asked for one.
+type fakeAuthority struct {
+	refuse  func() error
+	pause   time.Time
+	revoked *x509.Certificate
+	began   time.Time
+	orders  []string
+}
+
+func (a *fakeAuthority) order(_ context.Context, host string, replaces *x509.Certificate) (*tls.Certificate, error) {
+	a.orders = append(a.orders, fmt.Sprint(time.Since(a.began), map[bool]string{true: " replaces"}[replaces != nil]))
+	if err := a.refuse(); err != nil {
+		return nil, err
+	}
+	key, template := newKey(), &x509.Certificate{DNSNames: []string{host}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(0, 0, 90)}
+	der, _ := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	leaf, err := x509.ParseCertificate(der)
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
+}
+
+func (a *fakeAuthority) renewalInfo(_ context.Context, leaf *x509.Certificate) (info protocol.RenewalInfo, err error) {
+	info.SelectedTime = leaf.NotBefore.AddDate(0, 0, 70)
+	if leaf.Equal(a.revoked) {
+		info.SelectedTime = leaf.NotBefore
+	}
+	info.SuggestedWindow.Start, info.SuggestedWindow.End = info.SelectedTime, info.SelectedTime.Add(time.Hour)
+	return info, nil
+}
+
+func (a *fakeAuthority) pausedUntil() time.Time { return a.pause }
+func (*fakeAuthority) close()                   {}
+
+func (a *fakeAuthority) want(t *testing.T, orders ...string) {
+	t.Helper()
+	if !slices.Equal(a.orders, orders) {
+		t.Errorf("got the orders %q, want %q", a.orders, orders)
+	}
+}
+
+// withAuthorities runs a test on a fake clock. Its certificate is not yet started.
+func withAuthorities(t *testing.T, test func(t *testing.T, c *Certificate, s Settings, production, staging *fakeAuthority)) {
+	synctest.Test(t, func(t *testing.T) {
+		defer func(outer chan struct{}) { places = outer }(places)
+		places = make(chan struct{}, 1)
+		s := Settings{Directory: letsEncrypt, Folder: filepath.Join(t.TempDir(), "acme")}
+		authorities := map[string]*fakeAuthority{}
+		for _, directory := range []string{letsEncrypt, letsEncryptStaging} {
+			authorities[directory] = &fakeAuthority{began: time.Now(), refuse: func() error { return nil }}
+		}
+		c := Open("shop.test", s, zerolog.Nop())
+		defer c.Close()
+		c.connect = func(_ *Settings, directory string) authority { return authorities[directory] }
+		test(t, c, s, authorities[letsEncrypt], authorities[letsEncryptStaging])
+	})
+}
+
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+var errChallenge = protocol.Problem{Resource: protocol.Authorization{}}
+
+func TestOutageOfStagingHoldsNoOrderBack(t *testing.T) {
+	withAuthorities(t, func(t *testing.T, c *Certificate, s Settings, production, staging *fakeAuthority) {
+		failures := []error{errors.New("down"), errChallenge, nil}
+		production.refuse = func() error { return failures[len(production.orders)-1] }
+		staging.refuse = func() error { return errors.New("down") }
+		c.Start(s)
+		pass(time.Hour)
+		production.want(t, "0s", "5s", "15s")
+		staging.want(t, "15s")
+	})
+}
+
+func TestStagingSparesTheLimitOnFailedChallengesForAnHour(t *testing.T) {
+	withAuthorities(t, func(t *testing.T, c *Certificate, s Settings, production, staging *fakeAuthority) {
+		production.refuse = func() error { return errChallenge }
+		staging.refuse = production.refuse
+		c.Start(s)
+		pass(2 * time.Hour)
+		production.want(t, "0s", "1h25m15s")
+	})
+}
+
+func TestRetryAfterOutlastsAReload(t *testing.T) {
+	withAuthorities(t, func(t *testing.T, c *Certificate, s Settings, production, _ *fakeAuthority) {
+		production.pause = time.Now().Add(3 * time.Hour)
+		failures := []error{errors.New("too many"), nil}
+		production.refuse = func() error { return failures[len(production.orders)-1] }
+		c.Start(s)
+		pass(time.Minute)
+		c.Start(s)
+		pass(4 * time.Hour)
+		production.want(t, "0s", "3h0m0s")
+	})
+}
+
+func TestRenewalFollowsTheAuthoritysAdvice(t *testing.T) {
+	withAuthorities(t, func(t *testing.T, c *Certificate, s Settings, production, _ *fakeAuthority) {
+		c.Start(s)
+		pass(time.Minute)
+		production.revoked = c.Current().Leaf
+		c.Start(s)
+		pass(71 * 24 * time.Hour)
+		production.want(t, "0s", "6h0m0s replaces", "1686h0m0s replaces")
+	})
+}
+
+func TestCertificateThatCannotBeStoredServesAndIsStoredLater(t *testing.T) {
+	withAuthorities(t, func(t *testing.T, c *Certificate, s Settings, production, _ *fakeAuthority) {
+		if err := os.WriteFile(s.Folder, nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		c.Start(s)
+		pass(time.Minute)
+		if c.Current() == nil || c.Failure() == "" {
+			t.Fatalf("serves %v, with the failure %q", c.Current(), c.Failure())
+		}
+		if err := os.Remove(s.Folder); err != nil {
+			t.Fatal(err)
+		}
+		pass(time.Hour)
+		production.want(t, "0s")
+		stored := filepath.Join(s.Folder, "certificates/acme-v02.api.letsencrypt.org-directory/shop.test/shop.test")
+		if _, err := tls.LoadX509KeyPair(stored+".crt", stored+".key"); err != nil || c.Failure() != "" {
+			t.Errorf("loading gives %v, and the failure is %q", err, c.Failure())
+		}
+	})
+}
+
+func TestRetryAfterIsBounded(t *testing.T) {
+	for value, want := range map[string]time.Duration{"120": 2 * time.Minute, "": 0, "-1": 0, "99999999999999": longestPause, "Fri, 01 Jan 2100 00:00:00 GMT": longestPause} {
+		if got := parseRetryAfter(value); got != want {
+			t.Errorf("%q: got %v, want %v", value, got, want)
 		}
 	}
 }

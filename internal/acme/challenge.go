@@ -1,11 +1,12 @@
 package acme
 
 import (
+	"context"
 	"crypto/tls"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/caddyserver/certmagic"
 	"github.com/mholt/acmez/v3"
 	protocol "github.com/mholt/acmez/v3/acme"
 )
@@ -13,9 +14,32 @@ import (
 // ChallengePath is what the path of an HTTP-01 challenge starts with (RFC 8555, section 8.3).
 const ChallengePath = "/.well-known/acme-challenge/"
 
+// challenges holds the protocol.Challenge under way for each host, for all listeners of the process.
+var challenges sync.Map
+
+// solver is the acmez.Solver that shows a challenge to the listeners.
+type solver struct{}
+
+func (solver) Present(_ context.Context, c protocol.Challenge) error {
+	challenges.Store(strings.ToLower(c.Identifier.Value), c)
+	return nil
+}
+
+func (solver) CleanUp(_ context.Context, c protocol.Challenge) error {
+	challenges.Delete(strings.ToLower(c.Identifier.Value))
+	return nil
+}
+
+func findChallenge(host string) (protocol.Challenge, bool) {
+	value, _ := challenges.Load(strings.ToLower(host))
+	challenge, found := value.(protocol.Challenge)
+	return challenge, found
+}
+
 // AnswerHTTP returns the answer to the HTTP-01 challenge under way for host, if path is its path.
 func AnswerHTTP(host, path string) (answer string, found bool) {
-	challenge, found := certmagic.GetACMEChallenge(strings.ToLower(host))
+	name, _, _ := strings.Cut(host, ":")
+	challenge, found := findChallenge(name)
 	if !found || challenge.Type != protocol.ChallengeTypeHTTP01 || path != challenge.HTTP01ResourcePath() {
 		return "", false
 	}
@@ -30,11 +54,11 @@ func AnswerTLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	if !slices.Equal(hello.SupportedProtos, protocols) {
 		return nil, nil
 	}
-	challenge, found := certmagic.GetACMEChallenge(strings.ToLower(hello.ServerName))
+	challenge, found := findChallenge(hello.ServerName)
 	if !found || challenge.Type != protocol.ChallengeTypeTLSALPN01 {
 		return nil, nil
 	}
-	cert, err := acmez.TLSALPN01ChallengeCert(challenge.Challenge)
+	cert, err := acmez.TLSALPN01ChallengeCert(challenge)
 	if err != nil {
 		return nil, err
 	}

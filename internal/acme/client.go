@@ -4,20 +4,27 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
-	"net"
+	"fmt"
+	"log/slog"
 	"net/http"
-	"net/url"
+	"strconv"
 	"time"
 
-	"github.com/caddyserver/certmagic"
-	"go.uber.org/zap"
+	"github.com/mholt/acmez/v3"
+	protocol "github.com/mholt/acmez/v3/acme"
 )
 
-const orderTimeout = 5 * time.Minute
+const (
+	requestTimeout = 30 * time.Second
+	orderTimeout   = 5 * time.Minute
+	// longestPause bounds a Retry-After, so that one wrong value cannot end all renewals.
+	longestPause = 24 * time.Hour
+)
 
-// orders holds a place for each order under way. Like certmagic's own limits, it is for the whole process.
-var orders = make(chan struct{}, 8)
+// registering keeps hosts that begin together from making an account each.
+var registering = make(chan struct{}, 1)
 
 // Settings say where certificates come from and where they are kept.
 type Settings struct {
@@ -26,78 +33,129 @@ type Settings struct {
 	Roots *x509.CertPool
 	// Folder holds the account, the certificates and their keys.
 	Folder string
-	// PlainHTTP is set if a listener without TLS can answer HTTP-01.
+	// PlainHTTP is set if a listener without TLS can respond to HTTP-01.
 	PlainHTTP bool
-	// Occupied is an address that this process listens on. certmagic opens a port of
-	// its own for each challenge unless it finds its address taken, so it is given this one.
-	Occupied net.TCPAddr
 }
 
-// client is certmagic, set up for one look at the folder or one order.
+// authority is an ACME server, as a Certificate uses it.
+type authority interface {
+	// order gets a new certificate. replaces may be nil.
+	order(ctx context.Context, host string, replaces *x509.Certificate) (*tls.Certificate, error)
+	renewalInfo(ctx context.Context, leaf *x509.Certificate) (protocol.RenewalInfo, error)
+	// pausedUntil is the time that a Retry-After has named, if one has.
+	pausedUntil() time.Time
+	close()
+}
+
+// client is the authority at a directory, for one goroutine.
 type client struct {
-	cache  *certmagic.Cache
-	config *certmagic.Config
+	acme      acmez.Client
+	email     string
+	folder    folder
+	transport *http.Transport
+	pause     time.Time
 }
 
-func newClient(s *Settings) *client {
-	silent := zap.NewNop() // errors are returned too, and logged by the caller
-	cache := certmagic.NewCache(certmagic.CacheOptions{
-		Logger: silent,
-		GetConfigForCert: func(certmagic.Certificate) (*certmagic.Config, error) {
-			return nil, errors.New("the cache renews nothing")
-		},
-	})
-	config := certmagic.New(cache, certmagic.Config{
-		Storage: &certmagic.FileStorage{Path: s.Folder}, Logger: silent,
-		OCSP: certmagic.OCSPConfig{DisableStapling: true}, DisableARI: true,
-	})
-	template := certmagic.ACMEIssuer{
-		CA: s.Directory, Email: s.Email, Agreed: true, TrustedRoots: s.Roots, Logger: silent, HTTPProxy: proxyForOneRequest,
-		DisableHTTPChallenge: !s.PlainHTTP, DisableDistributedSolvers: true,
-		ListenHost: s.Occupied.IP.String(), AltHTTPPort: s.Occupied.Port, AltTLSALPNPort: s.Occupied.Port,
+func newClient(s *Settings, directory string) authority {
+	c := &client{email: s.Email, folder: folderOf(s.Folder, directory)}
+	c.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: s.Roots}, ForceAttemptHTTP2: true}
+	c.acme.Client = &protocol.Client{
+		Directory: directory, UserAgent: "gw", Logger: slog.New(slog.DiscardHandler),
+		HTTPClient: &http.Client{Transport: c, Timeout: requestTimeout},
 	}
-	config.Issuers = []certmagic.Issuer{unattended{certmagic.NewACMEIssuer(config, template)}}
-	return &client{cache: cache, config: config}
+	c.acme.ChallengeSolvers = map[string]acmez.Solver{protocol.ChallengeTypeTLSALPN01: solver{}}
+	if s.PlainHTTP {
+		c.acme.ChallengeSolvers[protocol.ChallengeTypeHTTP01] = solver{}
+	}
+	return c
 }
 
-func (c *client) close() { c.cache.Stop() }
+func (c *client) close()                 { c.transport.CloseIdleConnections() }
+func (c *client) pausedUntil() time.Time { return c.pause }
 
-func (c *client) load(ctx context.Context, host string) (*tls.Certificate, error) {
-	stored, err := c.config.CacheManagedCertificate(ctx, host)
+// RoundTrip notes the Retry-After of a refusal (RFC 8555, section 6.6), which acmez neither heeds nor reports.
+func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
+	if time.Now().Before(c.pause) {
+		return nil, errors.New("the authority is busy, and has asked for a pause")
+	}
+	resp, err := c.transport.RoundTrip(req)
+	if err == nil && (resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable) {
+		c.pause = time.Now().Add(parseRetryAfter(resp.Header.Get("Retry-After")))
+	}
+	return resp, err
+}
+
+func parseRetryAfter(value string) time.Duration {
+	if date, err := http.ParseTime(value); err == nil {
+		return min(time.Until(date), longestPause)
+	}
+	seconds, _ := strconv.ParseUint(value, 10, 32) // 0 if it is no number, and the largest if it is too large
+	return min(time.Duration(seconds)*time.Second, longestPause)
+}
+
+// account asks the authority for the account of the stored key, which makes one if need be
+// (RFC 8555, section 7.3.1). So no order depends on a stored record of it.
+func (c *client) account(ctx context.Context) (protocol.Account, error) {
+	select {
+	case registering <- struct{}{}:
+		defer func() { <-registering }()
+	case <-ctx.Done():
+		return protocol.Account{}, ctx.Err()
+	}
+	base := c.folder.accountFiles(c.email)
+	key, err := accountKey(base)
+	if err != nil {
+		return protocol.Account{}, fmt.Errorf("the account's key: %w", err)
+	}
+	account := protocol.Account{PrivateKey: key, TermsOfServiceAgreed: true}
+	if c.email != "" {
+		account.Contact = []string{"mailto:" + c.email}
+	}
+	account, err = c.acme.NewAccount(ctx, account)
+	if err != nil {
+		return account, fmt.Errorf("the account: %w", err)
+	}
+	record, _ := json.Marshal(account)                         // which cannot fail
+	_ = replaceFiles(base, map[string][]byte{".json": record}) // gw does not need it
+	return account, nil
+}
+
+func (c *client) order(ctx context.Context, host string, replaces *x509.Certificate) (*tls.Certificate, error) {
+	ctx, cancel := context.WithTimeout(ctx, orderTimeout)
+	defer cancel()
+	account, err := c.account(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &stored.Certificate, nil
-}
-
-// order gets a new certificate and stores it. failures counts the orders that failed before it.
-func (c *client) order(ctx context.Context, host string, failures int) (*tls.Certificate, error) {
-	select {
-	case orders <- struct{}{}:
-		defer func() { <-orders }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	// After a failure at Let's Encrypt, certmagic tries its staging directory first, which spares the rate limits.
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, certmagic.AttemptsCtxKey, &failures), orderTimeout)
-	defer cancel()
-	// With nothing stored, a renewal is a first order.
-	if err := c.config.RenewCertSync(ctx, host, true); err != nil {
+	key := newKey()
+	request, err := acmez.NewCSR(key, []string{host})
+	if err != nil {
 		return nil, err
 	}
-	return c.load(ctx, host)
+	order, err := acmez.OrderParametersFromCSR(account, request)
+	if err != nil {
+		return nil, err
+	}
+	order.Replaces = replaces
+	chains, err := c.acme.ObtainCertificate(ctx, order)
+	if err != nil {
+		return nil, err
+	}
+	keyText, err := encodeKey(key)
+	if err != nil || len(chains) == 0 {
+		return nil, errors.Join(errors.New("the authority gave no certificate"), err)
+	}
+	pair, err := tls.X509KeyPair(chains[0].ChainPEM, keyText)
+	return &pair, err
 }
 
-// proxyForOneRequest also has the connection closed after the request:
-// certmagic keeps idle ones for ever, and gives no other way to reach its transport.
-func proxyForOneRequest(req *http.Request) (*url.URL, error) {
-	req.Close = true
-	return http.ProxyFromEnvironment(req)
+func (c *client) renewalInfo(ctx context.Context, leaf *x509.Certificate) (protocol.RenewalInfo, error) {
+	return c.acme.GetRenewalInfo(ctx, leaf)
 }
 
-// unattended keeps certmagic from asking for an email address on the terminal.
-type unattended struct{ *certmagic.ACMEIssuer }
-
-func (u unattended) PreCheck(ctx context.Context, names []string, _ bool) error {
-	return u.ACMEIssuer.PreCheck(ctx, names, false)
+// failedChallenge reports whether an order failed because the authority could not verify the host.
+func failedChallenge(err error) bool {
+	problem, _ := errors.AsType[protocol.Problem](err)
+	_, aboutHost := problem.Resource.(protocol.Authorization)
+	return aboutHost
 }

@@ -1,17 +1,24 @@
 package interop
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -160,15 +167,78 @@ func TestPebbleComesLateAndGoesAway(t *testing.T) {
 	if err != nil || len(stored) != 1 {
 		t.Fatalf("stored: %v, %v", stored, err)
 	}
-	must(t, os.WriteFile(stored[0], []byte("damaged"), 0o600))
-	g = launch(t, "run", "-c", config)
-	p.awaitCertificate(t, "docs.test", docs)
+	// The records go first, and then the account's key too.
+	for _, pattern := range []string{"*/*/*/*.json", "acme/*/users/*/*.json", "acme/*/users/*/*.key"} {
+		damaged, _ := filepath.Glob(filepath.Join(filepath.Dir(config), "gw.state/acme", pattern))
+		if len(damaged) == 0 {
+			t.Fatalf("no file is %s", pattern)
+		}
+		for _, file := range append(damaged, stored[0]) {
+			must(t, os.WriteFile(file, nil, 0o600))
+		}
+		g = launch(t, "run", "-c", config)
+		docs = p.awaitCertificate(t, "docs.test", docs)
+		eventually(t, "the certificate to be stored", func() bool {
+			stat, err := os.Stat(stored[0])
+			return err == nil && stat.Size() > 0
+		})
+		g.end(syscall.SIGTERM)
+	}
 
-	g.end(syscall.SIGTERM)
 	p.end(syscall.SIGKILL)
 	launch(t, "run", "-c", config)
 	if !shop.Equal(p.shown("shop.test")) {
 		t.Error("the first handshake after a restart did not get the stored certificate")
+	}
+}
+
+// TestPebbleBehindLimitsAndAdvice adds to Pebble what its version in Debian lacks: a rate limit, and renewal information.
+func TestPebbleBehindLimitsAndAdvice(t *testing.T) {
+	t.Parallel()
+	p, own := newPebble(t), newCertificate(t)
+	p.start(t, own, "http-01", 3600)
+	transport := newTransport(t, http1TLS)
+	transport.TLSClientConfig = own.trusted()
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: p.address})
+	proxy.Transport = transport
+	var orders, advised, replacing atomic.Int32
+	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		var signed struct{ Payload string }
+		_ = json.Unmarshal(body, &signed) // a GET has none
+		if payload, _ := base64.RawURLEncoding.DecodeString(signed.Payload); bytes.Contains(payload, []byte(`"replaces"`)) {
+			replacing.Add(1)
+		}
+		switch {
+		case r.URL.Path == "/dir":
+			fmt.Fprintf(w, `{"newNonce": "%[1]s/nonce-plz", "newAccount": "%[1]s/sign-me-up", "newOrder": "%[1]s/order-plz", "renewalInfo": "%[1]s/advice"}`, "https://"+r.Host)
+		case strings.HasPrefix(r.URL.Path, "/advice/"):
+			year := 2200
+			if advised.Add(1) == 1 {
+				year = 2000
+			}
+			fmt.Fprintf(w, `{"suggestedWindow": {"start": "%[1]d-01-01T00:00:00Z", "end": "%[1]d-01-02T00:00:00Z"}}`, year)
+		case r.URL.Path == "/order-plz" && orders.Add(1) == 1:
+			w.Header().Set("Retry-After", "7")
+			w.WriteHeader(http.StatusTooManyRequests)
+		default:
+			w.Header().Del("Content-Type")
+			proxy.ServeHTTP(w, r)
+		}
+	}))
+	pair, err := tls.LoadX509KeyPair(own.certFile, own.keyFile)
+	must(t, err)
+	front.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	front.StartTLS()
+	t.Cleanup(front.Close)
+	p.directory = front.URL + "/dir"
+
+	g := launch(t, "run", "-c", writeFile(t, "gw.yaml", p.site(own, "shop.test")))
+	p.awaitCertificate(t, "shop.test", p.awaitCertificate(t, "shop.test", nil))
+	if log := g.output(t); !strings.Contains(log, `"retry_in":"7s"`) || orders.Load() != 3 || replacing.Load() != 1 {
+		t.Errorf("%d orders, of which %d replace a certificate, and the log:\n%s", orders.Load(), replacing.Load(), log)
 	}
 }
 
