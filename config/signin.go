@@ -31,15 +31,17 @@ type JWT struct {
 	JWKSFile string `key:"jwks_file" file:"true"`
 	// Issuer is what a token's iss must be.
 	Issuer string `key:"issuer"`
-	// Audience is what a token's aud must be or include.
+	// Audience is what a token's aud must be or include. With no aud, its client_id must be that.
 	Audience string `key:"audience"`
+	// Require gives claims that must equal a value, or hold it in a list or among words; 403 otherwise.
+	Require map[string]string `key:"require"`
 	// Claims gives the endpoint these headers, each with the value of a claim. A client's own are removed, on every route to the same pool.
 	Claims map[string]string `key:"claims"`
 }
 
 // HMAC says how the webhooks of a route are signed.
 type HMAC struct {
-	// Scheme is the sender's way to sign; standard is Standard Webhooks.
+	// Scheme is the sender's way to sign; standard is Standard Webhooks, which is also Svix's.
 	Scheme string `key:"scheme" enum:"github,stripe,standard"`
 	// SecretFile holds one secret on each line. A signature by any of them passes.
 	SecretFile string `key:"secret_file" file:"true"`

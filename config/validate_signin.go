@@ -79,6 +79,12 @@ func (v *validator) jwt(key string, j *JWT) {
 	if j.Audience == "" {
 		v.fail(key+".audience", "is required, or a token that the issuer made for another service would pass")
 	}
+	v.atMost(key+".require", len(j.Require), maxIdentityHeaders)
+	for _, name := range slices.Sorted(maps.Keys(j.Require)) {
+		if name == "" || j.Require[name] == "" {
+			v.fail(key+".require."+name, "needs a claim and its value, such as scope: orders:write")
+		}
+	}
 	v.atMost(key+".claims", len(j.Claims), maxIdentityHeaders)
 	seen := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(j.Claims)) {

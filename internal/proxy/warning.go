@@ -32,6 +32,11 @@ func (r *Routes) Warnings(listeners, plain []string) (warnings []config.Warning)
 			"repeat the redirect for that host and path, or give the two different listeners"
 		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].key + ".redirect", Cause: cause})
 	}
+	for _, route := range r.routes {
+		for _, w := range route.chain.Warnings {
+			warnings = append(warnings, config.Warning{Key: route.key + "." + w.Key, Cause: w.Cause})
+		}
+	}
 	return warnings
 }
 

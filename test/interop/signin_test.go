@@ -37,10 +37,12 @@ routes:
   - {name: github, path: /github, hmac: {scheme: github, secret_file: %[2]q}, signal: {}, pool: app}
   - {path: /stripe, hmac: {scheme: stripe, secret_file: %[2]q}, pool: app}
   - {path: /standard, hmac: {scheme: standard, secret_file: %[2]q}, pool: app}
+  - {path: /svix, hmac: {scheme: standard, secret_file: %[2]q}, pool: app}
 `, serve(t, says("ok")), writeFile(t, "secrets", secret("a")+"\n"+secret("b")+"\n")))
 	const want = `github signed 202 changed 401 foreign 401 old 202
 stripe signed 200 changed 401 foreign 401 old 401
 standard signed 200 changed 401 foreign 401 old 401
+svix signed 200 changed 401 foreign 401 old 401
 `
 	if got := runIn(t, dir, nil, node, "send.mjs", "http://"+g.plain, secret("b"), secret("c")); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
@@ -69,15 +71,15 @@ func TestPasswordsFromHtpasswd(t *testing.T) {
 // signInRoutes are the two ways to use oauth2-proxy. APP stands for the app's folder, and ISSUER for the provider.
 var signInRoutes = map[string]string{
 	"forward_auth": `
-  - {path: /oauth2, pool: sso}
-  - {path: /api, forward_auth: {pool: sso, copy_headers: [X-Auth-Request-Email]}, pool: api}
-  - {path: /, forward_auth: {pool: sso}, compress: {}, files: {dir: APP, fallback: /index.html}}`,
+  - {host: 127.0.0.1, path: /oauth2, pool: sso}
+  - {host: 127.0.0.1, path: /api, forward_auth: {pool: sso, copy_headers: [X-Auth-Request-Email]}, pool: api}
+  - {host: 127.0.0.1, forward_auth: {pool: sso}, compress: {}, files: {dir: APP, fallback: /index.html}}`,
 	"there and back": `
   - {name: sso, listeners: [secure], pool: sso}
   - name: api
     listeners: [plain]
     path: /api
-    jwt: {jwks_url: ISSUER/jwks, issuer: ISSUER, audience: shop, claims: {X-Auth-Request-Email: email}}
+    jwt: {jwks_url: ISSUER/jwks, issuer: ISSUER, audience: shop, require: {email: ann@example.com}, claims: {X-Auth-Request-Email: email}}
     pool: api
   - {name: app, listeners: [plain], compress: {}, files: {dir: APP, fallback: /index.html}}`,
 }

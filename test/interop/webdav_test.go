@@ -36,3 +36,12 @@ func TestLitmusFindsNoDifferenceThroughGw(t *testing.T) {
 		})
 	}
 }
+
+func TestLitmusCopiesAndMovesUnderAPrefix(t *testing.T) {
+	litmus, server := program(t, "litmus", "litmus"), serveWebDAV(t)
+	g := startGateway(t, "pools: {app: {endpoints: ["+server+"]}}\nroutes: [{path: /dav, strip_prefix: true, rewrite_location: true, pool: app}]")
+	out := runIn(t, t.TempDir(), []string{"TESTS=copymove"}, litmus, "http://"+g.plain+"/dav/")
+	if !strings.Contains(out, " 0 failed") {
+		t.Error(out)
+	}
+}

@@ -67,7 +67,7 @@ func (f *basic) Request(r *filter.Request) filter.Verdict {
 	if base64.StdEncoding.DecodedLen(len(encoded)) > maxBasicBytes || len(encoded)%4 != 0 {
 		return askForPassword(r)
 	}
-	n, err := base64.StdEncoding.Decode(salted[saltBytes:], encoded)
+	n, err := canonicalBase64.Decode(salted[saltBytes:], encoded)
 	name, password, found := bytes.Cut(salted[saltBytes:saltBytes+n], []byte(":"))
 	if err != nil || !found {
 		return askForPassword(r)
@@ -109,3 +109,6 @@ func askForPassword(r *filter.Request) filter.Verdict {
 	r.Reply = append(r.Reply, wantPassword)
 	return filter.Refuse(http.StatusUnauthorized, "the route needs a valid name and password")
 }
+
+// canonicalBase64 refuses spare bits, by which one password would have several spellings, and a rate limit for each.
+var canonicalBase64 = base64.StdEncoding.Strict()

@@ -42,6 +42,8 @@ type webhookScheme struct {
 	timeLabel  string // before the time, if that is an item of header
 	// base64Secret says that the key is the secret decoded, and not its text.
 	base64Secret bool
+	// alias, unless nil, has the names of the headers in a request without header.
+	alias *webhookScheme
 }
 
 var webhookSchemes = map[string]*webhookScheme{
@@ -50,6 +52,7 @@ var webhookSchemes = map[string]*webhookScheme{
 	"standard": {
 		header: "Webhook-Signature", separator: ' ', label: "v1,", encode: base64.StdEncoding.AppendEncode,
 		idHeader: "Webhook-Id", timeHeader: "Webhook-Timestamp", base64Secret: true,
+		alias: &webhookScheme{header: "Svix-Signature", idHeader: "Svix-Id", timeHeader: "Svix-Timestamp"},
 	},
 }
 
@@ -137,6 +140,9 @@ func (f *hmacFilter) isRecent(stamp []byte, now time.Time) bool {
 
 // read finds the list of signatures, and the id and time if the scheme has them.
 func (s *webhookScheme) read(r *filter.Request) (list, id, stamp []byte, complete bool) {
+	if s.alias != nil && r.Header.Get(s.header) == nil {
+		return s.alias.read(r)
+	}
 	list = onlyValue(r, s.header)
 	complete = len(list) > 0
 	if s.idHeader != "" {

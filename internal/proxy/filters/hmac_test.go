@@ -46,6 +46,8 @@ func TestWebhookSignatures(t *testing.T) {
 		{"stripe", "Stripe-Signature: t=1000,v0=" + inHex("b2xk", "1000.body"), false},
 		{"stripe", "Stripe-Signature: v1=" + inHex("b2xk", "body"), false},
 		{"standard", standard("m1", "1300", "m1.1300.body"), true},
+		{"standard", strings.ReplaceAll(standard("m1", "1300", "m1.1300.body"), "webhook-", "svix-"), true},
+		{"standard", strings.ReplaceAll(standard("m1", "699", "m1.699.body"), "webhook-", "svix-"), false},
 		{"standard", standard("m2", "1300", "m1.1300.body"), false},
 		{"standard", standard("m1", "699", "m1.699.body"), false},
 		{"standard", standard("m1", "", "m1..body"), false},

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -125,10 +126,12 @@ func (k *keyFetcher) end(list *keyList, err error) time.Duration {
 	k.tried = time.Now()
 	if err == nil {
 		// An issuer that answers with no keys has withdrawn them all.
-		k.keys.Store(list)
+		if former := k.keys.Swap(list); len(list.unusable) > 0 && (former == nil || !slices.Equal(former.unusable, list.unusable)) {
+			k.log.Warn().Str("url", k.name).Strs("keys", list.unusable).Msg("the issuer has keys that gw cannot use")
+		}
 		k.fetched = k.tried
 		if len(list.keys) == 0 {
-			err = errNoUsableKey
+			err = list.noUsableKey()
 		}
 	}
 	if err != nil && k.err == nil {
@@ -157,6 +160,13 @@ func (k *keyFetcher) refresh() {
 	if pending != nil {
 		<-pending
 	}
+}
+
+// issuerIsAway reports whether the last fetch got no key set.
+func (k *keyFetcher) issuerIsAway() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.err != nil && !errors.Is(k.err, errNoUsableKey)
 }
 
 func (k *keyFetcher) fetch(ctx context.Context) (*keyList, error) {

@@ -81,6 +81,7 @@ func TestKeysFollowTheIssuer(t *testing.T) {
 
 		time.Sleep(time.Hour)
 		want("while it answers nonsense", "two", 0)
+		want("while it cannot say whether a key is its own", "three", 503)
 		if s := fetcher.status(); s.Error == "" || s.Keys != 2 {
 			t.Errorf("status is %+v", s)
 		}
@@ -90,5 +91,12 @@ func TestKeysFollowTheIssuer(t *testing.T) {
 		time.Sleep(maxKeyAge)
 		want("after its key was withdrawn", "one", 401)
 		want("at the end", "two", 0)
+
+		replaced := jose.JSONWebKey{Key: namedKey("three").Key, KeyID: "two"}
+		issuer.publish(keySet(replaced))
+		time.Sleep(minFetchInterval)
+		if v := f.Request(newRequest("", bearerOf(jose.EdDSA, replaced, lasting))); v.Kind != filter.Admitted {
+			t.Errorf("a new key with an old id gets %+v", v)
+		}
 	})
 }

@@ -1,7 +1,6 @@
 package filters
 
 import (
-	"crypto/rsa"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -13,29 +12,34 @@ import (
 const (
 	maxKeySetMiB = 1
 	maxKeys      = 256
-	// RFC 7518, sections 3.2 and 3.3.
-	minSecretBytes = 32
-	minRSABits     = 2048
 )
 
 var errNoUsableKey = errors.New("the key set has no key for signatures: RSA of 2048 bits or more, EC, Ed25519 or, in a file, a secret of 32 bytes or more")
 
 // keyList is the keys that may sign a token. It is immutable.
 type keyList struct {
-	keys   []jose.JSONWebKey
-	digest digest // of the keys' text
+	keys     []jose.JSONWebKey
+	digest   digest   // of the keys' text
+	unusable []string // why, for each key that was passed over
+}
+
+func (l *keyList) noUsableKey() error {
+	if len(l.unusable) == 0 {
+		return errNoUsableKey
+	}
+	return fmt.Errorf("%w; %s", errNoUsableKey, l.unusable[0])
 }
 
 func parseKeyFile(text string) (*keyList, error) {
 	list, err := parseKeys([]byte(text), true)
 	if err == nil && len(list.keys) == 0 {
-		return nil, errNoUsableKey
+		return nil, list.noUsableKey()
 	}
 	return list, err
 }
 
 // parseKeys reads a JSON Web Key Set, and passes over the keys that it cannot use
-// (RFC 7517, section 5). A secret counts only if the set is private: one that a URL gives out is none.
+// (RFC 7517, section 5). private is set for a file.
 func parseKeys(text []byte, private bool) (*keyList, error) {
 	var set struct {
 		Keys []json.RawMessage `json:"keys"`
@@ -47,17 +51,18 @@ func parseKeys(text []byte, private bool) (*keyList, error) {
 		return nil, fmt.Errorf("the key set has more than %d keys", maxKeys)
 	}
 	list, sum := new(keyList), sha256.New()
-	for _, raw := range set.Keys {
+	for i, raw := range set.Keys {
+		var members jwk
 		var key jose.JSONWebKey
-		if key.UnmarshalJSON(raw) != nil || key.Use != "" && key.Use != "sig" {
+		err := json.Unmarshal(raw, &members)
+		if members.Use != "" && members.Use != "sig" {
 			continue
 		}
-		secret, isSecret := key.Key.([]byte)
-		if !isSecret {
-			key = key.Public()
+		if err == nil {
+			key, err = members.parse(private)
 		}
-		rsaKey, isRSA := key.Key.(*rsa.PublicKey)
-		if isSecret && (!private || len(secret) < minSecretBytes) || isRSA && rsaKey.N.BitLen() < minRSABits {
+		if err != nil {
+			list.unusable = append(list.unusable, fmt.Sprintf("key %d, with the id %.80q, is not used: %.200v", i+1, members.ID, err))
 			continue
 		}
 		list.keys = append(list.keys, key)

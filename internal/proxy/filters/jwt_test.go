@@ -10,6 +10,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -54,18 +55,26 @@ func TestJWTChecksIssuerAudienceAndTimes(t *testing.T) {
 	f := startFilter(t, newJWT, jwtRoute(t, keySet(key), nil))
 	for claims, want := range map[string]error{
 		lasting: nil,
-		`"iss":"id","aud":["a","shop"],"exp":2000.5`:    nil,
-		`"iss":"id","aud":"shop","exp":980,"nbf":1020`:  nil,
-		`"iss":"id","aud":"shop","exp":970`:             errExpired,
-		`"iss":"id","aud":"shop","exp":2000,"nbf":1031`: errEarly,
-		`"iss":"id","aud":"shop"`:                       errNoExpiry,
-		`"iss":"id","aud":"shop","exp":null`:            errNoExpiry,
-		`"iss":"id","aud":"shop","EXP":2000`:            errNoExpiry,
-		`"iss":"id","aud":"shop","exp":"2000"`:          errNotJWT,
-		`"iss":"id/","aud":"shop","exp":2000`:           errIssuer,
-		`"iss":"id","aud":"shopping","exp":2000`:        errAudience,
-		`"iss":"id","exp":2000`:                         errAudience,
-		`"iss":"id","aud":"x","aud":"shop","exp":2000`:  errNotJWT,
+		`"iss":"id","aud":["a","shop"],"exp":2000.5`:                                    nil,
+		`"iss":"id","aud":"shop","exp":980,"nbf":1020`:                                  nil,
+		`"iss":"id","aud":"shop","exp":970`:                                             errExpired,
+		`"iss":"id","aud":"shop","exp":2000,"nbf":1031`:                                 errEarly,
+		`"iss":"id","aud":"shop"`:                                                       errNoExpiry,
+		`"iss":"id","aud":"shop","exp":null`:                                            errNoExpiry,
+		`"iss":"id","aud":"shop","EXP":2000`:                                            errNoExpiry,
+		`"iss":"id","aud":"shop","exp":"2000"`:                                          errors.New("the token's exp has the wrong type"),
+		`"iss":"id","aud":"shop","exp":2000,"sub":{}`:                                   errors.New("the token's sub has the wrong type"),
+		`"iss":"id","aud":"shop","exp":2000,"sub":47,"jti":1,"iat":"x"`:                 nil,
+		`"iss":"id","client_id":"shop","exp":2000`:                                      nil,
+		`"iss":"id","client_id":"other","exp":2000`:                                     errAudience,
+		`"iss":"id","aud":"other","client_id":"shop","exp":2000`:                        errAudience,
+		`"iss":"id","aud":[],"client_id":"shop","exp":2000`:                             errAudience,
+		lasting + `,"events":["concert"]`:                                               nil,
+		lasting + `,"events":{"http://schemas.openid.net/event/backchannel-logout":{}}`: errOtherKind,
+		`"iss":"id/","aud":"shop","exp":2000`:                                           errIssuer,
+		`"iss":"id","aud":"shopping","exp":2000`:                                        errAudience,
+		`"iss":"id","exp":2000`:                                                         errAudience,
+		`"iss":"id","aud":"x","aud":"shop","exp":2000`:                                  errNotJWT,
 	} {
 		for range 2 { // the second time from the cache
 			r := newRequest("", bearerOf(jose.EdDSA, key, claims))
@@ -121,6 +130,83 @@ func TestJWTTakesOnlySignaturesOfItsKeys(t *testing.T) {
 	}
 	if list, err := parseKeys([]byte(keySet(secret)), false); err != nil || len(list.keys) > 0 {
 		t.Errorf("a published secret gives %v and %v", list, err)
+	}
+}
+
+// signedWithHeader makes a token by namedKey("one").
+func signedWithHeader(header string) string {
+	encode := base64.RawURLEncoding.EncodeToString
+	text := encode([]byte(header)) + "." + encode([]byte("{"+lasting+"}"))
+	return "Authorization: Bearer " + text + "." + encode(ed25519.Sign(namedKey("one").Key.(ed25519.PrivateKey), []byte(text)))
+}
+
+func TestJWTHeadersAndSpellings(t *testing.T) {
+	key := namedKey("one")
+	key.Algorithm = "EdDSA"
+	f := startFilter(t, newJWT, jwtRoute(t, keySet(key), nil))
+	for header, want := range map[string]bool{
+		`{"alg":"Ed25519"}`: true, `{"alg":"EdDSA","typ":"at+jwt"}`: true, `{"alg":"EdDSA","typ":"application/Logout+JWT"}`: false, `{"alg":"HS256"}`: false,
+	} {
+		if got := admits(f, signedWithHeader(header)); got != want {
+			t.Errorf("%s: admitted is %v", header, got)
+		}
+	}
+	good := signedWithHeader(`{"alg":"EdDSA"}`)
+	if spare := good[:len(good)-1] + string(good[len(good)-1]+1); admits(f, spare) {
+		t.Errorf("%s passes for %s", spare, good)
+	}
+}
+
+func TestTokenHasOneRateLimitWhateverItsSignature(t *testing.T) {
+	key := jose.JSONWebKey{Key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}
+	f := startFilter(t, newJWT, jwtRoute(t, keySet(key), nil))
+	limit := &rateLimit{header: "authorization", limiter: newLimiter(config.RateLimit{Requests: 1, Burst: 1, Per: time.Hour})}
+	for _, want := range []int{0, 429} {
+		r := newRequest("", bearerOf(jose.ES256, key, lasting)) // each time with another signature
+		f.Request(r)
+		if got := limit.Request(r).Status; got != want {
+			t.Errorf("got %d, want %d", got, want)
+		}
+	}
+}
+
+func TestJWTRequiresClaims(t *testing.T) {
+	key := namedKey("one")
+	route := jwtRoute(t, keySet(key), nil)
+	route.JWT.Require = map[string]string{"scope": "write", "user.verified": "true"}
+	f := startFilter(t, newJWT, route)
+	for scope, want := range map[string]int{
+		`"write"`: 0, `"read write"`: 0, `["read", "write"]`: 0, `"writer"`: 403, `"read,write"`: 403, `["read write"]`: 403, `[["write"]]`: 403, `{"write":1}`: 403, `null`: 403,
+	} {
+		for verified, want := range map[string]int{"true": want, "false": 403} {
+			v := f.Request(newRequest("", bearerOf(jose.EdDSA, key, lasting+`,"scope":`+scope+`,"user":{"verified":`+verified+"}")))
+			if v.Status != want || want == 0 && v.Kind != filter.Admitted {
+				t.Errorf("scope %s, verified %s: got %+v, want %d", scope, verified, v, want)
+			}
+		}
+	}
+}
+
+func TestKeysAreReadAsIssuersWriteThem(t *testing.T) {
+	rsaKey := must(rsa.GenerateKey(rand.Reader, 2048))
+	var ecKey *ecdsa.PrivateKey
+	var point []byte // 4, x and y
+	for point == nil || point[1] != 0 {
+		ecKey = must(ecdsa.GenerateKey(elliptic.P521(), rand.Reader))
+		point = must(ecKey.PublicKey.Bytes())
+	}
+	encode := base64.StdEncoding.EncodeToString
+	keys := fmt.Sprintf(`{"keys": [{"kty":"RSA","n":%q,"e":"AQAB","x5t":"?"}, {"kty":"EC","crv":"P-521","x":%q,"y":%q},
+		{"kty":"oct","kid":"short","k":"c2VjcmV0"}, {"kty":"RSA","use":"enc"}]}`, encode(append([]byte{0}, rsaKey.N.Bytes()...)), encode(point[2:67]), encode(point[67:]))
+	f := startFilter(t, newJWT, jwtRoute(t, keys, nil))
+	for algorithm, key := range map[jose.SignatureAlgorithm]jose.JSONWebKey{jose.RS256: {Key: rsaKey}, jose.ES512: {Key: ecKey}} {
+		if !admits(f, bearerOf(algorithm, key, lasting)) {
+			t.Errorf("%s is refused", algorithm)
+		}
+	}
+	const want = `[warning: jwt.jwks_file: key 3, with the id "short", is not used: the secret has 6 bytes, and needs 32]`
+	if got := fmt.Sprint(f.(*jwtFilter).warnings()); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -75,6 +75,8 @@ type Chain struct {
 	Checks             []string
 	Limits             bool
 	Supplies, Consumes []string
+	// Warnings are about the files that were read. Their keys are below the route's.
+	Warnings []config.Warning
 }
 
 // comparableGuard is a guard that can say when another route's makes the same checks.
@@ -116,6 +118,7 @@ func (c *Chain) add(env *Env, s *Step, check string) {
 	var claims []string
 	if token, ok := s.Filter.(*jwtFilter); ok {
 		claims = append(slices.Clip(token.headers), token.claims...)
+		c.Warnings = token.warnings()
 	}
 	s.effect = fmt.Sprintf("%q %q %q", checks, s.Supplies, claims)
 	s.Editor, _ = s.Filter.(filter.ResponseEditor)

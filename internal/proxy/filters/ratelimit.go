@@ -3,6 +3,7 @@ package filters
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/gw/gw/filter"
@@ -96,6 +97,9 @@ func (f *rateLimit) allow(r *filter.Request) (wait time.Duration, ok bool) {
 	value, _ := state.get(claimSlot(f.claim))
 	if f.header != "" {
 		value = clientValue(state, fields, f.header)
+	}
+	if signed, verified := state.get(signedSlot); verified && strings.EqualFold(f.header, "Authorization") {
+		value = signed
 	}
 	key := f.limiter.key(r.Client, value)
 	if f.shared != nil {

@@ -43,6 +43,9 @@ type slot struct {
 // slotKey names a slot in a way that outlasts a reload.
 type slotKey struct{ filter, name string }
 
+// signedSlot has a verified JWT without its signature, of which ECDSA allows two.
+var signedSlot = slotKey{filter: "jwt signed"}
+
 func claimSlot(name string) slotKey { return slotKey{"jwt", name} }
 
 func (s *State) set(key slotKey, value []byte) { s.slots = append(s.slots, slot{key, value}) }

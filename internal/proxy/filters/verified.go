@@ -41,6 +41,7 @@ type verified struct {
 	notBefore, expiry time.Time
 	subject           []byte
 	claims            [][]byte // as the rules list them; nil for one that is absent
+	unmet             string   // the refusal for the first required claim that it lacks, or ""
 }
 
 func useVerifiedCache(env *Env, to **verifiedCache) {

@@ -2,6 +2,7 @@
 import { sign } from '@octokit/webhooks-methods';
 import { Webhook } from 'standardwebhooks';
 import Stripe from 'stripe';
+import { Webhook as SvixWebhook } from 'svix';
 
 const [url, secret, otherSecret] = process.argv.slice(2);
 const body = '{"name": "Zoë 🎉",\n "n": 1}';
@@ -15,6 +16,11 @@ const signers = {
     'webhook-id': 'msg_1',
     'webhook-timestamp': String(timestamp),
     'webhook-signature': new Webhook(key).sign('msg_1', new Date(timestamp * 1000), body),
+  }),
+  svix: (key, timestamp) => ({
+    'svix-id': 'msg_1',
+    'svix-timestamp': String(timestamp),
+    'svix-signature': new SvixWebhook(key).sign('msg_1', new Date(timestamp * 1000), body),
   }),
 };
 
