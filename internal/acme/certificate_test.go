@@ -177,3 +177,18 @@ func TestRetryAfterIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestAccountIsWhereEarlierReleasesKeptIt(t *testing.T) {
+	f := folderOf(t.TempDir(), "https://localhost:14000/dir")
+	users := filepath.Join(f.root, "acme/localhost-14000-dir/users")
+	if got, want := f.accountFiles(""), users+"/default/default"; got != want {
+		t.Errorf("with no email: got %s, want %s", got, want)
+	}
+	base := f.accountFiles("Ops+x@shop.test")
+	if want := users + "/ops_plus_x@shop.test/ops_plus_x"; base != want {
+		t.Errorf("got %s, want %s", base, want)
+	}
+	if _, err := accountKey(base); err != nil || f.accountFiles("") != base {
+		t.Errorf("once the email is taken out: got %s and %v, want %s", f.accountFiles(""), err, base)
+	}
+}

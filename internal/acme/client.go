@@ -79,7 +79,9 @@ func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, errors.New("the authority is busy, and has asked for a pause")
 	}
 	resp, err := c.transport.RoundTrip(req)
-	if err == nil && (resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable) {
+	// Trouble with renewal information, which acmez also fetches during an order, must not stop that.
+	forAdvice := req.Method == http.MethodGet && req.URL.String() != c.acme.Directory
+	if err == nil && !forAdvice && (resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable) {
 		c.pause = time.Now().Add(parseRetryAfter(resp.Header.Get("Retry-After")))
 	}
 	return resp, err

@@ -201,7 +201,7 @@ func TestPebbleBehindLimitsAndAdvice(t *testing.T) {
 	transport.TLSClientConfig = own.trusted()
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: p.address})
 	proxy.Transport = transport
-	var orders, advised, replacing atomic.Int32
+	var orders, replacing atomic.Int32
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		body, _ := io.ReadAll(r.Body)
@@ -216,7 +216,7 @@ func TestPebbleBehindLimitsAndAdvice(t *testing.T) {
 			fmt.Fprintf(w, `{"newNonce": "%[1]s/nonce-plz", "newAccount": "%[1]s/sign-me-up", "newOrder": "%[1]s/order-plz", "renewalInfo": "%[1]s/advice"}`, "https://"+r.Host)
 		case strings.HasPrefix(r.URL.Path, "/advice/"):
 			year := 2200
-			if advised.Add(1) == 1 {
+			if orders.Load() == 2 { // the first certificate is to be revoked
 				year = 2000
 			}
 			fmt.Fprintf(w, `{"suggestedWindow": {"start": "%[1]d-01-01T00:00:00Z", "end": "%[1]d-01-02T00:00:00Z"}}`, year)
