@@ -20,7 +20,7 @@ rules:
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses, ingresses], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
   - apiGroups: [gateway.networking.k8s.io]
-    resources: [gatewayclasses, gateways, httproutes, grpcroutes, referencegrants]
+    resources: [gatewayclasses, gateways, httproutes, grpcroutes, referencegrants, backendtlspolicies]
     verbs: [list, watch]
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses/status, gateways/status, httproutes/status, grpcroutes/status]
@@ -32,12 +32,13 @@ metadata: {name: gw-ingress}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gw-ingress}
 subjects: [{kind: ServiceAccount, name: gw-ingress, namespace: gw-ingress}]
 ---
-# The Lease names the replica that writes statuses.
+# The Lease names the replica that writes statuses. The ConfigMap records which namespace owns each host.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: gw-ingress, namespace: gw-ingress}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

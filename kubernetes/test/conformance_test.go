@@ -15,7 +15,7 @@ import (
 
 // extendedFeatures are those beyond the core that docs/kubernetes.md names.
 var extendedFeatures = []features.FeatureName{
-	features.SupportGatewayPort8080,
+	features.SupportGatewayPort8080, features.SupportGatewayHTTPListenerIsolation,
 	features.SupportHTTPRouteMethodMatching, features.SupportHTTPRouteQueryParamMatching,
 	features.SupportHTTPRouteResponseHeaderModification, features.SupportHTTPRouteHostRewrite, features.SupportHTTPRoutePathRewrite,
 	features.SupportHTTPRouteSchemeRedirect, features.SupportHTTPRoutePortRedirect, features.SupportHTTPRoutePathRedirect,

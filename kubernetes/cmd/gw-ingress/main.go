@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -39,6 +40,11 @@ type flags struct {
 	HTTP       string `name:"http" default:":8080" help:"Address for HTTP, and for port 80 of a Gateway."`
 	HTTPS      string `name:"https" default:":8443" help:"Address for HTTPS, and for port 443 of a Gateway."`
 	Admin      string `default:":9901" help:"Address for metrics, health and the status page."`
+
+	IngressClass     []string `placeholder:"NAME" help:"An IngressClass to serve, whatever its controller. The default is the oldest that names gw's."`
+	Namespaces       []string `placeholder:"A,B" help:"Watch only these namespaces."`
+	SharedHosts      bool     `help:"Let every namespace add paths to every host."`
+	PrivateAuthHosts []string `placeholder:"NAME" help:"Names in an auth-url that may have a private address."`
 
 	Gateway            objectName `placeholder:"NAMESPACE/NAME" help:"Serve this Gateway only, and no Ingress."`
 	PublishService     objectName `placeholder:"NAMESPACE/NAME" xor:"publish" help:"The Service whose address goes into each status."`
@@ -98,7 +104,7 @@ func run(f *flags, log zerolog.Logger) error {
 		return err
 	}
 	api.UserAgent, api.QPS = "gw-ingress/"+version, -1 // writes go one at a time, and the API server has its own limits
-	c := &controller.Controller{API: api, Version: version, Log: log}
+	c := &controller.Controller{API: api, Namespaces: f.Namespaces, Version: version, Log: log}
 	if c.Namespace, _, err = source.Namespace(); err != nil {
 		return err
 	}
@@ -118,6 +124,12 @@ func (f *flags) settings(log zerolog.Logger) (translate.Settings, error) {
 		HTTPS:   config.Listener{Address: f.HTTPS, TrustedProxies: f.TrustedProxies, ProxyProtocol: f.ProxyProtocol},
 		Gateway: translate.Name(f.Gateway), DefaultSecret: translate.Name(f.DefaultCertificate),
 		PublishService: translate.Name(f.PublishService), PublishAddresses: f.PublishAddress,
+		IngressClasses: f.IngressClass, SharedHosts: f.SharedHosts, PrivateAuthHosts: f.PrivateAuthHosts,
+	}
+	for _, name := range []translate.Name{s.Gateway, s.PublishService, s.DefaultSecret} {
+		if f.Namespaces != nil && name.Name != "" && !slices.Contains(f.Namespaces, name.Namespace) {
+			return s, fmt.Errorf("--namespaces must list %s, since another flag names %s", name.Namespace, name)
+		}
 	}
 	if f.StateDir != "" {
 		if err := checkVolume(f.StateDir); err != nil {

@@ -3,6 +3,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +13,8 @@ import (
 	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,17 +30,20 @@ const retryInterval = 5 * time.Second
 // Controller is one replica of gw-ingress.
 type Controller struct {
 	API *rest.Config
-	// Namespace holds the Lease that names the leader.
+	// Namespace holds the Lease that names the leader, and the record of the hosts' owners.
 	Namespace string
-	Settings  translate.Settings
-	Version   string
-	Log       zerolog.Logger
+	// Namespaces are those that are watched. The default is all.
+	Namespaces []string
+	Settings   translate.Settings
+	Version    string
+	Log        zerolog.Logger
 
-	cache   cache.Cache
-	changes changes
+	cache, recordCache cache.Cache
+	changes            changes
 
 	// Only Run's goroutine uses these.
 	objects translate.Objects
+	record  *corev1.ConfigMap // of owners; nil if there is none
 	gateway *gateway.Gateway
 	inForce *translate.Result
 	loading *translate.Result // what gw reads certificates and passwords from
@@ -51,7 +57,17 @@ func (c *Controller) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.cache, err = cache.New(c.API, cache.Options{Scheme: scheme, DefaultTransform: trim, DefaultUnsafeDisableDeepCopy: new(true)})
+	options := cache.Options{Scheme: scheme, DefaultTransform: trim, DefaultUnsafeDisableDeepCopy: new(true), DefaultNamespaces: map[string]cache.Config{}}
+	for _, namespace := range c.Namespaces {
+		options.DefaultNamespaces[namespace] = cache.Config{}
+	}
+	c.cache, err = cache.New(c.API, options)
+	if err != nil {
+		return err
+	}
+	c.recordCache, err = cache.New(c.API, cache.Options{
+		Scheme: scheme, DefaultNamespaces: map[string]cache.Config{c.Namespace: {}}, DefaultFieldSelector: fields.OneTermEqualSelector("metadata.name", c.name()),
+	})
 	if err != nil {
 		return err
 	}
@@ -72,6 +88,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	defer running.Wait()
 	defer stopWatching()
 	running.Go(func() { _ = c.cache.Start(watching) }) // it fails only when started twice
+	running.Go(func() { _ = c.recordCache.Start(watching) })
 	stopsWithCtx := context.AfterFunc(ctx, stopWatching)
 	if c.watchAll(watching) != nil || !stopsWithCtx() {
 		return nil // told to stop before anything was served
@@ -80,7 +97,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	if err := c.reconfigure(); err != nil {
 		return err
 	}
-	reporter.publish(c.inForce.Report)
+	reporter.publish(c.report())
 	running.Go(func() {
 		for ctx.Err() == nil {
 			elector.Run(ctx) // it returns when the lead is lost
@@ -105,8 +122,12 @@ func (c *Controller) follow(ctx context.Context, reporter *reporter, drained <-c
 			due = true
 		case <-c.changes.arrived:
 		}
+		record := c.record
 		due = c.absorb() || due
 		c.setEndpoints()
+		if !due && retry == nil && c.record != record {
+			reporter.publish(c.report())
+		}
 		if !due || ctx.Err() != nil {
 			continue
 		}
@@ -116,8 +137,14 @@ func (c *Controller) follow(ctx context.Context, reporter *reporter, drained <-c
 			retry = time.After(retryInterval)
 			continue
 		}
-		reporter.publish(c.inForce.Report)
+		reporter.publish(c.report())
 	}
+}
+
+// report joins what is in force with the record of owners that it agrees with.
+func (c *Controller) report() *report {
+	empty := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: c.name()}}
+	return &report{c.inForce.Report, cmp.Or(c.record, empty)}
 }
 
 // absorb takes in the changes so far, and reports whether any may alter the config.
@@ -134,6 +161,10 @@ func (c *Controller) absorb() (altersConfig bool) {
 			case nil:
 			case *discoveryv1.EndpointSlice:
 				c.stale[translate.ServiceOf(o)] = true
+			case *corev1.ConfigMap:
+				c.record, _ = change.current.(*corev1.ConfigMap)
+				c.objects.Recorded = translate.ReadOwners(cmp.Or(c.record, new(corev1.ConfigMap)).BinaryData)
+				altersConfig = altersConfig || c.objects.Served.Contradicts(c.objects.Recorded)
 			case *corev1.Service:
 				altersConfig = altersConfig || c.inForce == nil || c.inForce.Services[translate.NameOf(o)]
 			case *corev1.Secret:
@@ -172,7 +203,7 @@ func (c *Controller) reconfigure() error {
 		return fmt.Errorf("gw refuses the config: %w", err)
 	}
 	result.Config = nil // gw has its own copy
-	c.inForce, c.stale = result, map[translate.Name]bool{}
+	c.inForce, c.stale, c.objects.Served = result, map[translate.Name]bool{}, result.Report.Owners
 	return nil
 }
 

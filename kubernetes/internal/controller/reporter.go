@@ -1,9 +1,11 @@
 package controller
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,13 +30,19 @@ const (
 	eventInterval = 30 * time.Minute
 )
 
+// report is what to write. record is the version of the record of owners that it may replace.
+type report struct {
+	translate.Report
+	record *corev1.ConfigMap
+}
+
 // reporter tells the cluster what has become of its objects.
 type reporter struct {
 	cache  client.Reader
 	writer client.Client
 	log    zerolog.Logger
 
-	latest    atomic.Pointer[translate.Report]
+	latest    atomic.Pointer[report]
 	published chan struct{}
 
 	leading sync.Mutex // a new term may begin before the last has returned
@@ -45,8 +53,8 @@ func newReporter(cache client.Reader, writer client.Client, log zerolog.Logger) 
 	return &reporter{cache: cache, writer: writer, log: log, published: make(chan struct{}, 1)}
 }
 
-func (r *reporter) publish(report translate.Report) {
-	r.latest.Store(&report)
+func (r *reporter) publish(latest *report) {
+	r.latest.Store(latest)
 	select {
 	case r.published <- struct{}{}:
 	default:
@@ -59,10 +67,11 @@ func (r *reporter) run(ctx context.Context) {
 	defer r.leading.Unlock()
 	for wait := settleTime; ; {
 		p := &pass{reporter: r, ctx: ctx, report: r.latest.Load()}
+		p.recordOwners()
 		p.writeStatuses()
 		p.sendEvents()
 		if p.err != nil && ctx.Err() == nil {
-			r.log.Warn().Err(p.err).Msg("a status or an Event is not written yet")
+			r.log.Warn().Err(p.err).Msg("a status, an Event or the record of owners is not written yet")
 		}
 		select {
 		case <-ctx.Done():
@@ -79,7 +88,7 @@ func (r *reporter) run(ctx context.Context) {
 type pass struct {
 	*reporter
 	ctx    context.Context
-	report *translate.Report
+	report *report
 	writes int
 	err    error // the last
 }
@@ -87,6 +96,23 @@ type pass struct {
 // outdated ends a long pass for a newer report. A few writes come first, so that a stream of reports starves nothing.
 func (p *pass) outdated() bool {
 	return p.ctx.Err() != nil || p.writes >= 100 && p.latest.Load() != p.report
+}
+
+// recordOwners lets a replica that starts later know who named each host first.
+func (p *pass) recordOwners() {
+	record := p.report.record.DeepCopy()
+	record.BinaryData = p.report.Owners.Record()
+	var err error
+	switch {
+	case maps.EqualFunc(record.BinaryData, p.report.record.BinaryData, bytes.Equal):
+	case record.ResourceVersion == "":
+		err = p.writer.Create(p.ctx, record)
+	default:
+		err = p.writer.Update(p.ctx, record)
+	}
+	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) { // the watch brings the newer one
+		p.err = err
+	}
 }
 
 func (p *pass) writeStatuses() {

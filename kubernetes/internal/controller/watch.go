@@ -38,6 +38,7 @@ func watchedKinds() []client.Object {
 		&corev1.Namespace{}, &corev1.Service{}, &corev1.Secret{}, &discoveryv1.EndpointSlice{},
 		&networkingv1.IngressClass{}, &networkingv1.Ingress{},
 		&gatewayv1beta1.ReferenceGrant{}, &gatewayv1.GatewayClass{}, &gatewayv1.Gateway{}, &gatewayv1.HTTPRoute{}, &gatewayv1.GRPCRoute{},
+		&gatewayv1.BackendTLSPolicy{}, &corev1.ConfigMap{},
 	}
 }
 
@@ -109,7 +110,11 @@ func (c *Controller) watch(ctx context.Context, kinds []client.Object) (synced [
 		DeleteFunc: func(old any) { c.changes.add(old, nil) },
 	}
 	for i, kind := range kinds {
-		informer, err := c.cache.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
+		from := c.cache
+		if _, isRecord := kind.(*corev1.ConfigMap); isRecord {
+			from = c.recordCache
+		}
+		informer, err := from.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
 		if meta.IsNoMatchError(err) {
 			missing = append(missing, kind)
 			continue

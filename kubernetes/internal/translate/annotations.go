@@ -131,6 +131,7 @@ func (t *translator) applyOwnAnnotations(r *route, pool *config.Pool) {
 	if a.unread == nil {
 		return
 	}
+	a.text(shareHost) // assignHosts reads it
 	if _, wanted := a.unread["signal"]; wanted {
 		r.Signal = &config.Signal{
 			Ack: cmp.Or(a.text("signal"), "stored"), Path: a.text("signal-path"), Format: a.text("signal-format"),

@@ -16,10 +16,23 @@ import (
 type gatewayRoute struct {
 	from *source
 	spec *gatewayv1.HTTPRouteSpec
-	// places has the listeners that serve it, by host.
-	places map[string][]*listener
+	// parents are those of its status, and attachments has one entry for each.
+	parents     []gatewayv1.RouteParentStatus
+	attachments []attachment
 	// refFault is its first reference that does not resolve.
 	refFault error
+}
+
+// attachment is what one parentRef selects, or why that is nothing.
+type attachment struct {
+	places  []place
+	refusal error
+}
+
+// place is a host on a listener.
+type place struct {
+	host     string
+	listener *listener
 }
 
 // ParentName returns the Gateway that a route of a namespace refers to, if it is one.
@@ -28,46 +41,70 @@ func ParentName(namespace string, ref gatewayv1.ParentReference) (name Name, isG
 	return refName(namespace, ref.Namespace, ref.Name), isGateway
 }
 
-func (t *translator) addGatewayRoutes(served []*servedGateway) {
+// attachRoutes returns the routes that have a parent here.
+func (t *translator) attachRoutes(served []*servedGateway) (routes []*gatewayRoute) {
 	gateways := map[Name]*servedGateway{}
 	for _, g := range served {
 		gateways[NameOf(g)] = g
 	}
+	attach := func(kind string, object metav1.Object, spec *gatewayv1.HTTPRouteSpec) []gatewayv1.RouteParentStatus {
+		r, listeners := &gatewayRoute{from: &source{kind: kind, object: object}, spec: spec}, map[*listener]bool{}
+		for _, ref := range spec.ParentRefs {
+			if name, isGateway := ParentName(object.GetNamespace(), ref); isGateway && gateways[name] != nil {
+				r.parents = append(r.parents, gatewayv1.RouteParentStatus{ParentRef: ref, ControllerName: ControllerName})
+				r.attachments = append(r.attachments, t.attach(r, ref, gateways[name], listeners))
+			}
+		}
+		for l := range listeners {
+			l.attached++
+		}
+		if r.parents != nil {
+			routes = append(routes, r)
+		}
+		return r.parents // addGatewayRoute fills in their conditions
+	}
 	t.Report.HTTPRoutes, t.Report.GRPCRoutes = map[Name][]gatewayv1.RouteParentStatus{}, map[Name][]gatewayv1.RouteParentStatus{}
 	for _, object := range oldestFirst(t.objects.httpRoutes) {
-		r := &gatewayRoute{from: &source{kind: "HTTPRoute", object: object}, spec: &object.Spec}
-		t.Report.HTTPRoutes[NameOf(object)] = t.addGatewayRoute(r, gateways)
+		t.Report.HTTPRoutes[NameOf(object)] = attach("HTTPRoute", object, &object.Spec)
 	}
 	for _, object := range oldestFirst(t.objects.grpcRoutes) {
-		r := &gatewayRoute{from: &source{kind: "GRPCRoute", object: object}, spec: grpcAsHTTP(&object.Spec)}
-		t.Report.GRPCRoutes[NameOf(object)] = t.addGatewayRoute(r, gateways)
+		t.Report.GRPCRoutes[NameOf(object)] = attach("GRPCRoute", object, grpcAsHTTP(&object.Spec))
 	}
+	return routes
 }
 
-func (t *translator) addGatewayRoute(r *gatewayRoute, gateways map[Name]*servedGateway) (parents []gatewayv1.RouteParentStatus) {
-	var refusals []error
-	attached := map[*listener]bool{}
-	r.places = map[string][]*listener{}
-	for _, ref := range r.spec.ParentRefs {
-		if name, isGateway := ParentName(r.from.namespace(), ref); isGateway && gateways[name] != nil {
-			parents = append(parents, gatewayv1.RouteParentStatus{ParentRef: ref, ControllerName: ControllerName})
-			refusals = append(refusals, t.attach(r, ref, gateways[name], attached))
+// permittedPlaces returns the listeners that serve a route, by host. A parent that leaves it no host refuses it.
+func (t *translator) permittedPlaces(r *gatewayRoute) map[string][]*listener {
+	places := map[string][]*listener{}
+	for i, a := range r.attachments {
+		refused := 0
+		for _, p := range a.places {
+			err := t.mayUse(p.host, r.from.namespace(), p.listener.gateway)
+			switch {
+			case err != nil:
+				t.tell(r.from, reasonClosed, "not served: %v", err)
+				refused++
+				if refused == len(a.places) {
+					r.attachments[i].refusal = refFault(gatewayv1.RouteReasonNotAllowedByListeners, "%v", err)
+				}
+			case p.listener.serves() && !slices.Contains(places[p.host], p.listener):
+				places[p.host] = append(places[p.host], p.listener)
+			}
 		}
 	}
-	if parents == nil {
-		return nil
-	}
-	for l := range attached {
-		l.attached++
-	}
-	t.addRules(r)
+	return places
+}
 
-	object := r.from.object
+func (t *translator) addGatewayRoute(r *gatewayRoute) {
+	t.addRules(r, t.permittedPlaces(r))
+
+	object, parents := r.from.object, r.parents
 	var invalid error
 	if len(r.from.faults) > 0 {
 		invalid = refFault(gatewayv1.RouteReasonUnsupportedValue, "Dropped Rule: %s", strings.Join(r.from.faults, "; "))
 	}
-	for i, refusal := range refusals {
+	for i, a := range r.attachments {
+		refusal := a.refusal
 		if r.from.open == 0 {
 			refusal = cmp.Or(refusal, invalid)
 		}
@@ -78,12 +115,12 @@ func (t *translator) addGatewayRoute(r *gatewayRoute, gateways map[Name]*servedG
 			parents[i].Conditions = append(parents[i].Conditions, partly)
 		}
 	}
-	return parents
 }
 
 // attach joins a route to the listeners that one of its parentRefs selects, or says why there is none.
-func (t *translator) attach(r *gatewayRoute, ref gatewayv1.ParentReference, g *servedGateway, attached map[*listener]bool) error {
-	var named, allowed, matched bool
+func (t *translator) attach(r *gatewayRoute, ref gatewayv1.ParentReference, g *servedGateway, attached map[*listener]bool) (a attachment) {
+	var named, allowed bool
+	var isolated []place
 	for _, l := range g.listeners {
 		if ptr.Deref(ref.SectionName, l.Name) != l.Name || ptr.Deref(ref.Port, l.Port) != l.Port {
 			continue
@@ -94,21 +131,29 @@ func (t *translator) attach(r *gatewayRoute, ref gatewayv1.ParentReference, g *s
 		}
 		allowed = true
 		for _, host := range sharedHosts(l.host, r.spec.Hostnames) {
-			matched, attached[l] = true, true
-			if l.serves() && !slices.ContainsFunc(r.places[host], func(other *listener) bool { return other.socket == l.socket }) {
-				r.places[host] = append(r.places[host], l)
+			attached[l] = true
+			if !l.isClosestTo(host) {
+				isolated = append(isolated, place{host, l})
+				continue
 			}
+			a.places = append(a.places, place{host, l})
+			t.namings = append(t.namings, naming{host, r.from, g})
+		}
+	}
+	for _, p := range isolated {
+		if !slices.ContainsFunc(a.places, func(other place) bool { return other.host == p.host }) {
+			t.tell(r.from, reasonIgnored, "not served: %s has a listener of its own in %s, and the route is not attached to that", p.host, g.from)
 		}
 	}
 	switch {
 	case !named:
-		return refFault(gatewayv1.RouteReasonNoMatchingParent, "the Gateway has no listener of this sectionName and port")
+		a.refusal = refFault(gatewayv1.RouteReasonNoMatchingParent, "the Gateway has no listener of this sectionName and port")
 	case !allowed:
-		return refFault(gatewayv1.RouteReasonNotAllowedByListeners, "no listener allows a %s of namespace %s", r.from.kind, r.from.namespace())
-	case !matched:
-		return refFault(gatewayv1.RouteReasonNoMatchingListenerHostname, "no listener serves any of the hostnames")
+		a.refusal = refFault(gatewayv1.RouteReasonNotAllowedByListeners, "no listener allows a %s of namespace %s", r.from.kind, r.from.namespace())
+	case a.places == nil:
+		a.refusal = refFault(gatewayv1.RouteReasonNoMatchingListenerHostname, "no listener serves any of the hostnames")
 	}
-	return nil
+	return a
 }
 
 func (t *translator) allows(g *servedGateway, l *listener, from *source) bool {

@@ -29,6 +29,8 @@ type Backend struct {
 	service  Name
 	portName string
 	scheme   string
+	// fallback, if set, lends its pods while this one has none.
+	fallback *Backend
 }
 
 // Endpoints returns the pods that are ready. If there is none, those that
@@ -60,6 +62,9 @@ func (c *Objects) Endpoints(b Backend) []config.Endpoint {
 	if len(ready) == 0 {
 		ready = terminating
 	}
+	if len(ready) == 0 && b.fallback != nil {
+		return c.Endpoints(*b.fallback)
+	}
 	slices.SortFunc(ready, netip.AddrPort.Compare)
 	ready = slices.Compact(c.oneFamily(b.service, ready))
 	endpoints := make([]config.Endpoint, min(len(ready), maxEndpoints))
@@ -86,7 +91,8 @@ type poolOptions struct {
 	// scheme is http, https or h2c. The default follows the port's appProtocol.
 	scheme string
 	// variant tells apart the pools of one object whose options differ.
-	variant string
+	variant  string
+	fallback *Backend
 }
 
 // refError is a reference that leads nowhere, with the reason that Gateway API gives it.
@@ -120,10 +126,10 @@ func (t *translator) permit(from *source, kind string, to Name) error {
 }
 
 // servicePool returns the pool of a Service's port, and adds it to the config.
-func (t *translator) servicePool(from *source, name Name, wanted networkingv1.ServiceBackendPort, options *poolOptions) (string, error) {
+func (t *translator) servicePool(from *source, name Name, wanted networkingv1.ServiceBackendPort, options *poolOptions) (Backend, error) {
 	port, err := t.servicePort(from, name, wanted)
 	if err != nil {
-		return "", err
+		return Backend{}, err
 	}
 	b := Backend{service: name, portName: port.Name, scheme: cmp.Or(options.scheme, schemes[ptr.Deref(port.AppProtocol, "")], "http")}
 	b.Pool = name.String() + ":" + strconv.Itoa(int(port.Port))
@@ -135,8 +141,12 @@ func (t *translator) servicePool(from *source, name Name, wanted networkingv1.Se
 		b.Pool += " for " + from.String() + options.variant
 	}
 	b.Pool = poolName(b.Pool)
+	if options.fallback != nil && options.fallback.scheme == b.scheme {
+		b.fallback = options.fallback
+		b.Pool += " or " + b.fallback.Pool
+	}
 	if _, exists := t.Config.Pools[b.Pool]; exists {
-		return b.Pool, nil
+		return b, nil
 	}
 	if b.scheme == "https" {
 		pool.TLS = &config.PoolTLS{InsecureSkipVerify: true} // no certificate names a pod's address
@@ -147,11 +157,14 @@ func (t *translator) servicePool(from *source, name Name, wanted networkingv1.Se
 	}
 	pool.Endpoints = t.objects.Endpoints(b)
 	pool.Discovery.AllowEmpty = len(pool.Endpoints) == 0
-	if err := t.addPool(b.Pool, pool); err != nil {
-		return "", err
+	if err := t.addPool(from, b.Pool, pool); err != nil {
+		return Backend{}, err
 	}
 	t.Backends[name] = append(t.Backends[name], b)
-	return b.Pool, nil
+	if b.fallback != nil {
+		t.Backends[b.fallback.service] = append(t.Backends[b.fallback.service], b)
+	}
+	return b, nil
 }
 
 // schemes maps a port's appProtocol.
@@ -161,15 +174,15 @@ var schemes = map[string]string{"kubernetes.io/h2c": "h2c", "grpc": "h2c", "http
 // same one, or an object could replace the pool of another.
 var poolName = strings.NewReplacer(".", "_", "_", "%5F", "%", "%25").Replace
 
-func (t *translator) addPool(name string, pool config.Pool) error {
+func (t *translator) addPool(from *source, name string, pool config.Pool) error {
 	if rejected := t.rejections[part{poolPart, name}]; rejected.level > 0 {
 		return errors.New(rejected.cause)
 	}
-	if len(t.Config.Pools) >= maxPools {
-		return fmt.Errorf("older objects have used up the limit of %d pools", maxPools)
+	err := t.quotas[poolLimit].take(from.namespace())
+	if err == nil {
+		t.Config.Pools[name] = pool
 	}
-	t.Config.Pools[name] = pool
-	return nil
+	return err
 }
 
 func (t *translator) servicePort(from *source, name Name, wanted networkingv1.ServiceBackendPort) (*corev1.ServicePort, error) {

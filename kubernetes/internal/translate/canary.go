@@ -49,9 +49,12 @@ func sameGuards(a, b *route) bool {
 }
 
 // addCanary adds the routes that go by a header or a cookie, and gives main its weights.
-func (t *translator) addCanary(main *route, c *claim) {
+func (t *translator) addCanary(main *route, c *claim, fallback Backend) {
 	from, rule := c.canary.owner.template.from, c.canary.owner.canary
-	pool, err := t.ingressPool(c.canary, &c.owner.pool)
+	options := c.owner.pool
+	options.fallback = &fallback // as in ingress-nginx, a canary with no pod takes no request
+	backend, err := t.ingressPool(c.canary, options)
+	pool := backend.Pool
 	if err != nil {
 		t.tell(from, reasonClosed, "closed: %v", err)
 		return
@@ -79,8 +82,5 @@ func (t *translator) addCanary(main *route, c *claim) {
 		t.tell(from, reasonIgnored, "ignored: a signal route has one sink, so canary-weight has no effect")
 	default:
 		main.sendTo(map[string]int{main.Pool: rule.total - rule.weight, pool: rule.weight})
-		if c.owner.pool.Affinity != nil && main.Split != nil {
-			main.Sticky = &config.Key{} // a client stays on one side, by its address
-		}
 	}
 }

@@ -1,6 +1,11 @@
 package translate
 
-import "testing"
+import (
+	"net/http"
+	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
+)
 
 func TestCanary(t *testing.T) {
 	main := newIngress("one/main", "", "h.test / a")
@@ -28,10 +33,34 @@ func TestCanary(t *testing.T) {
 			answers: map[string]string{"http://h.test/": "200 one/a"},
 			says:    []string{"next: asks for others"},
 		},
+		"with no ready pod it takes no request": {
+			objects: []string{main, "EndpointSlice one/b metadata: {labels: {kubernetes.io/service-name: b}}", canary("one/next", "n/canary-weight: '100', n/canary-by-header: X-New")},
+			answers: map[string]string{"http://h.test/": "200 one/a", "http://h.test/ | X-New: always": "200 one/a"},
+		},
 		"not from another namespace": {
-			objects: []string{main, canary("two/next", "n/canary-weight: '100'")},
+			objects: []string{newIngress("one/main", "g/share-host: two", "h.test / a"), canary("two/next", "n/canary-weight: '100'")},
 			answers: map[string]string{"http://h.test/": "200 one/a"},
 			says:    []string{"next: no Ingress of this namespace"},
 		},
 	})
+}
+
+func TestCanaryWithAffinityGoesByCookieAndNotByAddress(t *testing.T) {
+	_, g := serve(t, newCluster(t,
+		newIngress("one/main", "n/affinity: cookie, n/session-cookie-name: route", "h.test / a"),
+		newIngress("one/next", "n/canary: 'true', n/canary-weight: '50'", "h.test / b"),
+	), newSettings(t))
+	sides := map[string]bool{}
+	for range 40 {
+		first := gwtest.NewRequest(t, "GET", "http://"+g.Addr(httpListener).String(), nil)
+		first.Host, first.Close = "h.test", true
+		resp, err := http.DefaultTransport.RoundTrip(first)
+		gwtest.Must(t, err)
+		gwtest.Must(t, resp.Body.Close())
+		again := "http://h.test/ | Cookie: " + resp.Cookies()[0].Name + "=" + resp.Cookies()[0].Value
+		side := ask(t, g, again)
+		gwtest.Equal(t, "the side of one client", ask(t, g, again), side)
+		sides[side] = true
+	}
+	gwtest.Equal(t, "sides that one address has reached", len(sides), 2)
 }

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"crypto/tls"
 	"slices"
 	"strings"
@@ -42,47 +43,107 @@ func (t *translator) keyPair(from *source, name Name) (keyPair, error) {
 	return keyPair{name, pair}, nil
 }
 
-// addSecureListener adds a listener that has the default certificate only.
+// addSecureListener adds a listener. Its first certificate is the default.
 func (t *translator) addSecureListener(name string, listener config.Listener) {
 	listener.TLS = &config.ListenerTLS{Cert: name, Key: name}
 	t.Config.Listeners[name] = listener
-	t.Certificates[name] = &gateway.Certificate{Certificate: t.settings.SelfSigned, Hosts: []string{}}
-	t.Secrets[t.settings.DefaultSecret] = true
-	if found := t.objects.secrets[t.settings.DefaultSecret]; found != nil {
-		if pair, err := found.keyPair(); err == nil {
-			t.setDefaultCertificate(name, pair)
+}
+
+// offer is the certificates that an object gives for a host.
+type offer struct {
+	scope
+	pairs []keyPair
+}
+
+func (t *translator) addOffer(socket string, o offer) {
+	at := listenerHost{socket, o.host}
+	t.offers[at] = append(t.offers[at], o)
+}
+
+// addCertificates serves each name what certificatesFor gives it. A certificate
+// gets no other name, so a Secret cannot take over the host of another object.
+func (t *translator) addCertificates() {
+	chosen := map[listenerHost][]keyPair{}
+	for _, at := range t.secureNames() {
+		pairs := t.certificatesFor(at)
+		if at.host == "" {
+			chosen[at] = pairs
+			t.Certificates[at.listener] = &gateway.Certificate{Certificate: pairs[0].Certificate, Hosts: []string{}}
+			continue
+		}
+		unlisted := chosen[listenerHost{at.listener, wildcardOf(at.host)}]
+		if unlisted == nil {
+			unlisted = chosen[listenerHost{at.listener, ""}]
+		}
+		if slices.EqualFunc(pairs, unlisted, func(a, b keyPair) bool { return a.secret == b.secret }) {
+			continue
+		}
+		chosen[at] = pairs
+		for _, pair := range pairs {
+			cert := t.certificate(at.listener, pair)
+			cert.Hosts = append(cert.Hosts, at.host)
 		}
 	}
 }
 
-// setDefaultCertificate replaces the self-signed certificate, and no other.
-func (t *translator) setDefaultCertificate(listener string, pair tls.Certificate) {
-	if !t.certified[listenerHost{listener, ""}] {
-		t.certified[listenerHost{listener, ""}] = true
-		t.Certificates[listener].Certificate = pair
+// secureNames lists what each TLS listener may be asked for: first "", then the wildcards, then the other names.
+func (t *translator) secureNames() (names []listenerHost) {
+	for host := range t.hosts {
+		names = append(names, listenerHost{httpsListener, host})
 	}
+	for socket := range t.Config.Listeners {
+		names = append(names, listenerHost{socket, ""})
+	}
+	for _, r := range t.routes {
+		for _, socket := range r.Listeners {
+			names = append(names, listenerHost{socket, r.Host})
+		}
+	}
+	for at, offers := range t.offers {
+		names = append(names, at)
+		for _, o := range offers {
+			for _, pair := range o.pairs {
+				for _, name := range pair.Leaf.DNSNames {
+					names = append(names, listenerHost{at.listener, strings.ToLower(name)})
+				}
+			}
+		}
+	}
+	names = slices.DeleteFunc(names, func(at listenerHost) bool { return t.Config.Listeners[at.listener].TLS == nil })
+	slices.SortFunc(names, func(a, b listenerHost) int {
+		return cmp.Or(cmp.Compare(a.host, b.host), cmp.Compare(a.listener, b.listener))
+	})
+	return slices.Compact(names)
 }
 
-// certify serves pairs for the names that host covers, unless an older object has done so.
-// A certificate gets no other name, so a Secret cannot take over the host of another object.
-func (t *translator) certify(listener, host string, pairs ...keyPair) {
-	var taken []string
-	for _, pair := range pairs {
-		for _, name := range append([]string{host}, pair.Leaf.DNSNames...) {
-			name = strings.ToLower(name)
-			if name == "" || !covers(host, name) || t.certified[listenerHost{listener, name}] || !pair.isFor(name) {
+// certificatesFor returns those of the closest and oldest offer that reaches a name and is valid for it, or else a default.
+func (t *translator) certificatesFor(at listenerHost) []keyPair {
+	var nameless []keyPair // of a listener with no hostname
+	for _, host := range hostAndWider(at.host) {
+		for _, o := range t.offers[listenerHost{at.listener, host}] {
+			if !t.hosts.reaches(o.scope, []byte(at.host)) {
 				continue
 			}
-			cert := t.certificate(listener, pair)
-			if !slices.Contains(cert.Hosts, name) {
-				cert.Hosts = append(cert.Hosts, name)
+			valid := slices.DeleteFunc(slices.Clone(o.pairs), func(pair keyPair) bool { return at.host == "" || !pair.isFor(at.host) })
+			if len(valid) > 0 {
+				return valid
 			}
-			taken = append(taken, name)
+			if host == "" && nameless == nil {
+				nameless = o.pairs[:1]
+			}
 		}
 	}
-	for _, name := range taken {
-		t.certified[listenerHost{listener, name}] = true
+	name := t.settings.DefaultSecret
+	t.Secrets[name] = true
+	if found := t.objects.secrets[name]; found != nil {
+		if pair, err := found.keyPair(); err == nil {
+			return []keyPair{{name, pair}}
+		}
 	}
+	if nameless != nil {
+		return nameless
+	}
+	return []keyPair{{Certificate: t.settings.SelfSigned}}
 }
 
 func (p keyPair) isFor(name string) bool {
@@ -99,35 +160,4 @@ func (t *translator) certificate(listener string, pair keyPair) *gateway.Certifi
 		listed.Certificates = append(listed.Certificates, config.Certificate{Cert: name, Key: name})
 	}
 	return t.Certificates[name]
-}
-
-// certifyOtherNames comes last, so that a listener with no hostname gets only the names that no object asks for.
-func (t *translator) certifyOtherNames(gateways []*servedGateway) {
-	for _, g := range gateways {
-		for _, l := range g.listeners {
-			if l.serves() && l.host == "" && len(l.pairs) > 0 {
-				t.setDefaultCertificate(l.socket, l.pairs[0].Certificate)
-				t.certify(l.socket, "", l.pairs...)
-			}
-		}
-	}
-}
-
-// covers reports whether every name that host stands for is one of wider's. "" stands for all.
-func covers(wider, host string) bool {
-	suffix, isWildcard := strings.CutPrefix(wider, "*")
-	return wider == "" || wider == host || isWildcard && strings.HasSuffix(host, suffix)
-}
-
-// widerHosts returns the wildcards that cover a host, closest first, and then "".
-func widerHosts(host string) (wider []string) {
-	if host == "" {
-		return nil
-	}
-	for i := 1; i < len(host); i++ {
-		if host[i] == '.' && host[:i] != "*" {
-			wider = append(wider, "*"+host[i:])
-		}
-	}
-	return append(wider, "")
 }

@@ -25,6 +25,5 @@ func TestExamplesOfTheManualServe(t *testing.T) {
 	}
 	row{objects: objects, answers: map[string]string{
 		"https://shop.example.com/": "200 one/a", "http://api.example.com/v1/x": "200 one/a",
-		"GET http://events.example.com/events": "405",
 	}}.run(t)
 }

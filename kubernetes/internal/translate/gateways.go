@@ -18,8 +18,6 @@ const (
 	DedicatedAnnotation = ownPrefix + "dedicated"
 	// portPrefix begins the name of a listener that a Gateway has opened.
 	portPrefix = "port-"
-	// maxListeners is below gw's own limit.
-	maxListeners = 1000
 )
 
 // servedGateway is a Gateway that this deployment serves.
@@ -34,7 +32,8 @@ type servedGateway struct {
 // listener is a listener of a Gateway. Many share one socket.
 type listener struct {
 	*gatewayv1.Listener
-	host string
+	gateway *servedGateway
+	host    string
 	// socket is the listener of the config.
 	socket   string
 	kinds    []gatewayv1.RouteGroupKind
@@ -46,7 +45,17 @@ type listener struct {
 
 func (l *listener) serves() bool { return l.refusal == nil && l.certificateFault == nil }
 
-func (t *translator) addGateways() (served []*servedGateway) {
+// isClosestTo reports whether no other listener of the Gateway and port fits a host better. Only that one serves it.
+func (l *listener) isClosestTo(host string) bool {
+	return !slices.ContainsFunc(l.gateway.listeners, func(other *listener) bool {
+		return other.Port == l.Port && other.host != l.host && covers(l.host, other.host) && covers(other.host, host)
+	})
+}
+
+// portName stands for the port among the hosts, so that it too has an owner.
+func (l *listener) portName() string { return ":" + strconv.Itoa(int(l.Port)) }
+
+func (t *translator) readGateways() (served []*servedGateway) {
 	t.Report.GatewayClasses, t.Report.Elsewhere = map[Name][]metav1.Condition{}, map[Name]bool{}
 	classFaults := map[gatewayv1.ObjectName]error{}
 	for name, class := range t.objects.gatewayClasses {
@@ -60,13 +69,14 @@ func (t *translator) addGateways() (served []*servedGateway) {
 		classFaults[gatewayv1.ObjectName(name.Name)] = fault
 		t.Report.GatewayClasses[name] = []metav1.Condition{condition(class, "Accepted", fault)}
 	}
+	isMain := t.settings.Gateway == (Name{}) && !t.servesLaterClassesOnly()
 	for _, object := range oldestFirst(t.objects.gateways) {
 		classFault, ours := classFaults[object.Spec.GatewayClassName]
-		merges := t.settings.Gateway == (Name{}) && object.Annotations[DedicatedAnnotation] != "true"
+		merges := isMain && object.Annotations[DedicatedAnnotation] != "true"
 		switch {
 		case !ours:
 		case merges || NameOf(object) == t.settings.Gateway:
-			served = append(served, t.addGateway(object, classFault))
+			served = append(served, t.readGateway(object, classFault))
 		default:
 			t.Report.Elsewhere[NameOf(object)] = true
 		}
@@ -74,13 +84,13 @@ func (t *translator) addGateways() (served []*servedGateway) {
 	return served
 }
 
-func (t *translator) addGateway(object *gatewayv1.Gateway, classFault error) *servedGateway {
+func (t *translator) readGateway(object *gatewayv1.Gateway, classFault error) *servedGateway {
 	g := &servedGateway{Gateway: object, from: &source{kind: "Gateway", object: object}, refusal: classFault}
 	if infrastructure := object.Spec.Infrastructure; infrastructure != nil && infrastructure.ParametersRef != nil {
 		g.refusal = refFault(gatewayv1.GatewayReasonInvalidParameters, "a Gateway of gw takes no parametersRef")
 	}
 	for i := range object.Spec.Listeners {
-		l := &listener{Listener: &object.Spec.Listeners[i], kinds: []gatewayv1.RouteGroupKind{}}
+		l := &listener{Listener: &object.Spec.Listeners[i], gateway: g, kinds: []gatewayv1.RouteGroupKind{}}
 		l.host = string(ptr.Deref(l.Hostname, ""))
 		g.listeners = append(g.listeners, l)
 		if l.Protocol != gatewayv1.HTTPProtocolType && l.Protocol != gatewayv1.HTTPSProtocolType {
@@ -95,14 +105,36 @@ func (t *translator) addGateway(object *gatewayv1.Gateway, classFault error) *se
 				l.refusal = refFault(gatewayv1.ListenerReasonUnsupportedValue, "gw-ingress cannot check client certificates, so the listener stays closed")
 			}
 		}
-		if l.serves() {
-			l.socket, l.refusal = t.socketFor(l)
-		}
-		if l.serves() && l.host != "" {
-			t.certify(l.socket, l.host, l.pairs...)
-		}
+		t.namings = append(t.namings, naming{l.host, g.from, g}, naming{l.portName(), g.from, g})
 	}
 	return g
+}
+
+// openListeners takes those of a port's owner first, since the first decides whether the port has TLS.
+func (t *translator) openListeners(gateways []*servedGateway) {
+	for _, ofOwners := range []bool{true, false} {
+		for _, g := range gateways {
+			for _, l := range g.listeners {
+				port := t.hosts[l.portName()]
+				if l.serves() && ofOwners == (port != nil && port.owner == g.Namespace) {
+					l.refusal = t.openListener(l)
+				}
+			}
+		}
+	}
+}
+
+func (t *translator) openListener(l *listener) (err error) {
+	g := l.gateway
+	if err := t.mayUse(l.host, g.Namespace, g); err != nil {
+		t.tell(g.from, reasonClosed, "the listener %s is not served: %v", l.Name, err)
+		return refFault(gatewayv1.ListenerReasonHostnameConflict, "%v", err)
+	}
+	l.socket, err = t.socketFor(l)
+	if err == nil && l.pairs != nil {
+		t.addOffer(l.socket, offer{scope{g.Namespace, l.host, l}, l.pairs})
+	}
+	return err
 }
 
 func (l *listener) readKinds() {
@@ -164,8 +196,8 @@ func (t *translator) socketFor(l *listener) (string, error) {
 	case exists:
 	case rejected.level > 0:
 		return "", refFault(gatewayv1.ListenerReasonPortUnavailable, "%s", rejected.cause)
-	case len(t.Config.Listeners) >= maxListeners:
-		return "", refFault(gatewayv1.ListenerReasonPortUnavailable, "older Gateways have used up the limit of %d ports", maxListeners)
+	case t.quotas[portLimit].take(l.gateway.Namespace) != nil:
+		return "", refFault(gatewayv1.ListenerReasonPortUnavailable, "%v", t.quotas[portLimit].refusal())
 	case secure:
 		t.addSecureListener(name, socket)
 	default:

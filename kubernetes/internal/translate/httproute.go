@@ -21,13 +21,18 @@ import (
 const missingPool = "missing backend"
 
 // addRules adds a route for each match of each rule, on each host.
-func (t *translator) addRules(r *gatewayRoute) {
+func (t *translator) addRules(r *gatewayRoute, places map[string][]*listener) {
 	template, options := route{from: r.from}, poolOptions{}
+	nginx := annotationsOf(r.from, nginxPrefix)
+	template.closeForUnreadGuards(nginx)
+	t.reportRest(r.from, nginx)
 	t.applyOwnAnnotations(&template, &options.Pool)
 	if r.from.kind == "GRPCRoute" {
 		options.scheme = "h2c"
+	} else if template.Signal == nil {
+		template.MaxRequestBytes = maxSize // Gateway API knows no limit
 	}
-	hosts := slices.Sorted(maps.Keys(r.places))
+	hosts := slices.Sorted(maps.Keys(places))
 	for i := range r.spec.Rules {
 		rule, ofRule := &r.spec.Rules[i], template
 		redirect := ofRule.applyFilters(rule.Filters)
@@ -48,7 +53,7 @@ func (t *translator) addRules(r *gatewayRoute) {
 				continue
 			}
 			for _, host := range hosts {
-				t.addOnHost(ofMatch, host, r.places[host], redirect)
+				t.addOnHost(ofMatch, host, places[host], redirect)
 			}
 		}
 	}
@@ -56,15 +61,20 @@ func (t *translator) addRules(r *gatewayRoute) {
 
 func (t *translator) addOnHost(r route, host string, listeners []*listener, redirect *gatewayv1.HTTPRequestRedirectFilter) {
 	r.Host = host
-	if redirect == nil {
+	if redirect == nil && isExact(host) {
 		for _, l := range listeners {
 			r.Listeners = append(r.Listeners, l.socket)
 		}
+		r.Listeners = slices.Compact(slices.Sorted(slices.Values(r.Listeners)))
 		t.add(r)
 		return
 	}
-	for _, l := range listeners { // the new URL depends on the listener's scheme and port
-		r.Listeners, r.Redirect = []string{l.socket}, redirectFrom(l, redirect)
+	// The listener decides which names a wildcard reaches, and the scheme and port of a new URL.
+	for _, l := range listeners {
+		r.Listeners, r.listener = []string{l.socket}, l
+		if redirect != nil {
+			r.Redirect = redirectFrom(l, redirect)
+		}
 		t.add(r)
 	}
 }
@@ -78,13 +88,14 @@ func withTimeouts(options poolOptions, timeouts *gatewayv1.HTTPRouteTimeouts, ru
 		return min(d, maxDuration)
 	}
 	options.variant = " rule " + strconv.Itoa(rule)
-	options.Retry.AttemptTimeout = parse(timeouts.BackendRequest)
-	if timeouts.Request != nil {
-		options.Transport.Call = cmp.Or(parse(timeouts.Request), maxDuration)
-	} else {
-		options.Transport.Call = options.Retry.AttemptTimeout
-		options.Retry.AttemptTimeout = 0
+	attempt := parse(timeouts.BackendRequest)
+	switch {
+	case timeouts.Request != nil: // 0s stands for no limit
+		options.Transport.Call, options.Retry.AttemptTimeout = cmp.Or(parse(timeouts.Request), maxDuration), attempt
+	case timeouts.BackendRequest != nil:
+		options.Transport.Call = cmp.Or(attempt, maxDuration)
 	}
+	options.Transport.Silence = cmp.Or(attempt, options.Transport.Call)
 	return &options
 }
 
@@ -94,7 +105,12 @@ func (t *translator) applyBackends(owner *gatewayRoute, r *route, rule *gatewayv
 		if len(ref.Filters) > 0 {
 			r.failGuard(errors.New("gw has no filters for one backend; put them on the rule"))
 		}
-		pool, err := t.backendPool(r.from, ref.BackendObjectReference, options)
+		backend, err := t.backendPool(r.from, ref.BackendObjectReference, options)
+		pool := backend.Pool
+		if policy := t.tlsPolicyOf(backend); policy != nil {
+			r.fail(fmt.Errorf("gw-ingress cannot honour the BackendTLSPolicy %s", NameOf(policy)))
+			owner.refFault = cmp.Or(owner.refFault, refFault(gatewayv1.RouteReasonUnsupportedProtocol, "%v", r.fault))
+		}
 		if _, isRef := errors.AsType[*refError](err); isRef {
 			owner.refFault, pool = cmp.Or(owner.refFault, err), missingPool
 		} else {
@@ -114,12 +130,25 @@ func (t *translator) applyBackends(owner *gatewayRoute, r *route, rule *gatewayv
 	r.sendTo(weights)
 }
 
-func (t *translator) backendPool(from *source, ref gatewayv1.BackendObjectReference, options *poolOptions) (string, error) {
+func (t *translator) backendPool(from *source, ref gatewayv1.BackendObjectReference, options *poolOptions) (Backend, error) {
 	if ptr.Deref(ref.Group, "") != "" || ptr.Deref(ref.Kind, "Service") != "Service" {
-		return "", refFault(gatewayv1.RouteReasonInvalidKind, "the backend %s must be a Service", ref.Name)
+		return Backend{}, refFault(gatewayv1.RouteReasonInvalidKind, "the backend %s must be a Service", ref.Name)
 	}
 	port := networkingv1.ServiceBackendPort{Number: ptr.Deref(ref.Port, 0)}
 	return t.servicePool(from, refName(from.namespace(), ref.Namespace, ref.Name), port, options)
+}
+
+// tlsPolicyOf returns a policy that asks for verified TLS to a backend, or nil.
+func (t *translator) tlsPolicyOf(b Backend) *gatewayv1.BackendTLSPolicy {
+	for _, policy := range t.tlsPolicies[b.service.Namespace] {
+		for _, target := range policy.Spec.TargetRefs {
+			port := string(ptr.Deref(target.SectionName, gatewayv1.SectionName(b.portName)))
+			if target.Group == "" && target.Kind == "Service" && string(target.Name) == b.service.Name && port == b.portName {
+				return policy
+			}
+		}
+	}
+	return nil
 }
 
 func (r *route) applyMatch(match gatewayv1.HTTPRouteMatch) error {

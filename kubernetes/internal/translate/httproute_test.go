@@ -1,6 +1,17 @@
 package translate
 
-import "testing"
+import (
+	"testing"
+	"time"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/gwtest"
+)
+
+// tlsPolicy is for a port of the Service of its own name.
+func tlsPolicy(name, port string) string {
+	return "BackendTLSPolicy " + name + " spec: {targetRefs: [{group: '', kind: Service, name: " + name[4:] + ", sectionName: " + port + "}], validation: {hostname: a.test}}"
+}
 
 func TestHTTPRoutes(t *testing.T) {
 	routed := func(rules string, more ...string) []string {
@@ -43,6 +54,19 @@ func TestHTTPRoutes(t *testing.T) {
 			answers: map[string]string{"http://h.test/": "200", "http://h.test/in": "500"},
 			says:    []string{"app: ExtensionRef"}, conditions: []string{"app Accepted=True", "app PartiallyInvalid=True/UnsupportedValue"},
 		},
+		"a guard of nginx closes it": {
+			objects: []string{webGateway, "HTTPRoute one/app metadata: {annotations: { n/auth-url: 'http://b/auth', n/limit-rps: '1'}}, spec: {parentRefs: [{name: web}], rules: [{" + to("a") + "}]}"},
+			answers: map[string]string{"http://h.test/": "500"},
+			says:    []string{"app: limit-rps", "app: auth-url may guard"}, conditions: []string{"app Accepted=False"},
+		},
+		"a BackendTLSPolicy closes it": {
+			objects: routed("{"+to("a")+"}", tlsPolicy("one/a", "web")), answers: map[string]string{"http://h.test/": "500"},
+			says: []string{"app: BackendTLSPolicy one/a"}, conditions: []string{"app Accepted=False", "app ResolvedRefs=False/UnsupportedProtocol"},
+		},
+		"but not that of another port or Service": {
+			objects: routed("{"+to("a")+"}", tlsPolicy("one/a", "admin"), tlsPolicy("one/b", "web"), tlsPolicy("two/a", "web")),
+			answers: map[string]string{"http://h.test/": "200"},
+		},
 		"no rule is usable": {
 			objects: routed("{matches: [{headers: [{name: A, type: RegularExpression, value: '.*'}]}], " + to("a") + "}"),
 			answers: map[string]string{"http://h.test/ | A: .*": "404"},
@@ -54,4 +78,18 @@ func TestHTTPRoutes(t *testing.T) {
 			conditions: []string{"rpc ResolvedRefs=False/BackendNotFound"},
 		},
 	})
+}
+
+func TestHTTPRouteLimits(t *testing.T) {
+	for timeouts, want := range map[string][2]time.Duration{
+		"{}": {0, 0}, "{backendRequest: 0s}": {maxDuration, 0}, "{backendRequest: 5s}": {5 * time.Second, 0},
+		"{request: 0s}": {maxDuration, 0}, "{request: 9s, backendRequest: 0s}": {9 * time.Second, 0}, "{request: 0s, backendRequest: 5s}": {maxDuration, 5 * time.Second},
+	} {
+		result, err := Translate(newCluster(t, webGateway, newRoute("one/app", "[]", "{timeouts: "+timeouts+", "+to("a")+"}")), newSettings(t), Validate)
+		gwtest.Must(t, err)
+		r := result.Config.Routes[0]
+		pool := result.Config.Pools[r.Pool]
+		gwtest.Equal(t, timeouts, [2]time.Duration{pool.Transport.Call, pool.Retry.AttemptTimeout}, want)
+		gwtest.Equal(t, "the largest body", []config.Size{r.MaxRequestBytes, pool.Transport.PayloadMaxBytes}, []config.Size{maxSize, 0})
+	}
 }

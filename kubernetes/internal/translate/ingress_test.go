@@ -3,6 +3,12 @@ package translate
 import "testing"
 
 func TestIngress(t *testing.T) {
+	twoClasses := []string{
+		"IngressClass /inside spec: {controller: " + ControllerName + "}", "IngressClass /nginx spec: {controller: k8s.io/ingress-nginx}",
+		newIngress("one/public", "", "public.test / a"), webGateway, newRoute("one/api", "[api.test]", "{"+to("a")+"}"),
+		withSpec(newIngress("one/inside", "", "inside.test / a"), "ingressClassName: inside"),
+		withSpec(newIngress("one/nginx", "", "nginx.test / a"), "ingressClassName: nginx"),
+	}
 	runRows(t, map[string]row{
 		"path types": {
 			objects: []string{newIngress("one/web", "", "h.test /app a", "h.test =/app b", "h.test =/only/ b")},
@@ -24,6 +30,18 @@ func TestIngress(t *testing.T) {
 			},
 			answers: map[string]string{"http://named.test/": "200", "http://other.test/": "404", "http://legacy.test/": "404"},
 		},
+		"a second class of gw's is not served": {
+			objects: twoClasses, answers: map[string]string{"http://public.test/": "200", "http://inside.test/": "404", "http://nginx.test/": "404", "http://api.test/": "200"},
+			says: []string{"inside: --ingress-class"},
+		},
+		"but by a deployment that names it, which leaves the Gateways alone": {
+			objects: twoClasses, answers: map[string]string{"http://public.test/": "404", "http://inside.test/": "200", "http://api.test/": "404"},
+			settings: func(s *Settings) { s.IngressClasses = []string{"inside"} },
+		},
+		"--ingress-class takes another controller's": {
+			objects: twoClasses, answers: map[string]string{"http://public.test/": "200", "http://inside.test/": "404", "http://nginx.test/": "200", "http://api.test/": "200"},
+			settings: func(s *Settings) { s.IngressClasses = []string{"nginx", "gw"} },
+		},
 		"no class and no default": {
 			objects: []string{"IngressClass /gw spec: {controller: " + ControllerName + "}", newIngress("one/web", "", "h.test / a")},
 			answers: map[string]string{"http://h.test/": "404"},
@@ -36,14 +54,14 @@ func TestIngress(t *testing.T) {
 			answers: map[string]string{"http://h.test/app": "200 one/a", "http://h.test/x": "200 one/b", "http://other.test/x": "200 two/a"},
 		},
 		"the older wins": {
-			objects: []string{newIngress("two/old", "", "h.test /app a"), newIngress("one/new", "", "h.test /app/ a", "h.test /more b")},
+			objects: []string{newIngress("two/old", "g/share-host: one", "h.test /app a"), newIngress("one/new", "", "h.test /app/ a", "h.test /more b")},
 			answers: map[string]string{"http://h.test/app/x": "200 two/a", "http://h.test/more": "200 one/b"},
 			says:    []string{"new: the older Ingress/two/old"},
 		},
 		"a bad object costs only itself": {
 			objects: []string{
 				"Service one/outside spec: {type: ExternalName, externalName: a.two.svc, ports: [{name: web, port: 80}]}",
-				newIngress("one/lost", "", "- /lost none"), newIngress("one/star", "", "h.test /x* a"),
+				newIngress("one/lost", "", "- /lost none"), newIngress("one/star", "g/share-host: two", "h.test /x* a"),
 				newIngress("one/outside", "", "h.test /outside outside"), newIngress("two/good", "", "h.test / a"),
 			},
 			answers: map[string]string{"http://other.test/lost": "503", "http://h.test/lost": "200 two/a", "http://h.test/outside": "503"},

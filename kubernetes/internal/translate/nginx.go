@@ -30,7 +30,8 @@ func (t *translator) readIngress(object *networkingv1.Ingress) *ingress {
 	r, a := &in.template, annotationsOf(in.template.from, nginxPrefix)
 	t.applyNginxGuards(r, a)
 
-	in.useRegex, in.rewriteTarget, in.appRoot = a.flag("use-regex", false), a.text("rewrite-target"), a.text("app-root")
+	in.useRegex, in.rewriteTarget, in.appRoot = a.flag("use-regex", false), a.text("rewrite-target"), read(a, "app-root", "", parseAppRoot)
+	in.hasRoot = map[string]bool{}
 	in.sslRedirect, in.forceSSL = a.flag("ssl-redirect", true), a.flag("force-ssl-redirect", false)
 	in.canary = readCanary(a)
 	r.MaxRequestBytes = read(a, "proxy-body-size", 0, parseSize)
@@ -43,7 +44,20 @@ func (t *translator) readIngress(object *networkingv1.Ingress) *ingress {
 	}
 	t.reportRest(r.from, a)
 	t.applyOwnAnnotations(r, &in.pool.Pool)
+	if r.Redirect == nil && r.Signal == nil {
+		r.RequestHeaders = nginxHeaders
+	}
 	return in
+}
+
+// nginxHeaders are as in ingress-nginx. A CGI program would take a client's Proxy header for its HTTP_PROXY.
+var nginxHeaders = config.HeaderRules{Template: map[string]string{"X-Real-IP": "{client_ip}"}, Remove: []string{"Proxy"}}
+
+func parseAppRoot(text string) (string, error) {
+	if !strings.HasPrefix(text, "/") || text == "/" {
+		return "", fmt.Errorf("%q is not a path below /", text)
+	}
+	return withoutVariables(text)
 }
 
 func withoutVariables(text string) (string, error) {
@@ -94,6 +108,7 @@ func readPoolOptions(a *annotations) (o poolOptions) {
 	o.scheme = read(a, "backend-protocol", "", parseProtocol)
 	o.Transport.Connect = read(a, "proxy-connect-timeout", 0, parseSeconds)
 	o.Transport.Call = max(read(a, "proxy-read-timeout", 0, parseSeconds), read(a, "proxy-send-timeout", 0, parseSeconds))
+	o.Transport.Silence = o.Transport.Call
 	o.Retry.Attempts = a.number("proxy-next-upstream-tries", 0)
 	o.Balance = read(a, "load-balance", "", parseBalance)
 	if key := read(a, "upstream-hash-by", nil, parseHashKey); key != nil {

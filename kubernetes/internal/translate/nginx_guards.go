@@ -18,11 +18,36 @@ import (
 )
 
 var (
-	// guardAnnotation matches those that may decide who passes. A snippet can hold any rule.
-	guardAnnotation = regexp.MustCompile(`^auth-|snippet$|source-range$|modsecurity|owasp|^ssl-passthrough$|^proxy-ssl-verify$`)
-	// harmlessAnnotation matches those of them without which a guard admits no more.
-	harmlessAnnotation = regexp.MustCompile(`^auth-(realm|signin|cache-|keepalive|always-set-cookie|request-redirect)`)
+	// controllerAnnotation splits those of ingress-nginx, Traefik, HAProxy, F5's nginx, AWS's balancer and Kong.
+	controllerAnnotation = regexp.MustCompile(`^[^/]*(?:ingress\.kubernetes\.io|traefik|haproxy|nginx|f5\.com|konghq\.com)[^/]*/(.+)`)
+	// guardName matches the names of those that may decide who passes. A snippet, a plugin or a middleware can hold any rule.
+	guardName = regexp.MustCompile(`auth|jwt|(allow|deny|white|black)-?list|source-range|snippets?$|^config-|modsecurity|owasp|waf|app-protect|` +
+		`plugins|middlewares|^policies$|tls\.options|client-ca|ssl-passthrough$|^proxy-ssl-verify$|^inbound-cidrs$|^security-group|^conditions\.|^scheme$`)
+	// harmlessName matches those of them without which a guard admits no more.
+	harmlessName = regexp.MustCompile(`auth-(realm|signin|cache-|keepalive|always-set-cookie|request-redirect)|^enable-global-auth$`)
+	// offValues ask for no guard.
+	offValues = []string{"", "false", "off", "none", "internet-facing"}
 )
+
+// closeForUnreadGuards closes r if an annotation of another controller, or one of nginx that is still unread, may guard it.
+func (r *route) closeForUnreadGuards(nginx *annotations) {
+	all := r.from.object.GetAnnotations()
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		parts := controllerAnnotation.FindStringSubmatch(key)
+		if parts == nil || strings.HasPrefix(key, ownPrefix) || !guardName.MatchString(parts[1]) || harmlessName.MatchString(parts[1]) {
+			continue
+		}
+		value := strings.TrimSpace(all[key])
+		if strings.HasPrefix(key, nginxPrefix) {
+			value = nginx.unread[parts[1]]
+		}
+		isOff := slices.Contains(offValues, strings.ToLower(value))
+		if !isOff {
+			nginx.text(strings.TrimPrefix(key, nginxPrefix))
+			r.failGuard(fmt.Errorf("%s may guard access, and gw cannot honour it on this %s", key, r.from.kind))
+		}
+	}
+}
 
 // applyNginxGuards gives r the guards that the annotations ask for, or closes it.
 func (t *translator) applyNginxGuards(r *route, a *annotations) {
@@ -36,17 +61,7 @@ func (t *translator) applyNginxGuards(r *route, a *annotations) {
 	r.Basic = read(a, "auth-type", nil, func(kind string) (*config.Basic, error) { return t.basicAuth(r.from, kind, a) })
 	r.ForwardAuth = read(a, "auth-url", nil, func(address string) (*config.ForwardAuth, error) { return t.forwardAuth(r.from, address, a) })
 	r.failGuard(a.takeFault())
-
-	// Older controllers read the same names under a shorter prefix.
-	for _, rest := range []*annotations{a, annotationsOf(r.from, "ingress.kubernetes.io/")} {
-		for _, name := range slices.Sorted(maps.Keys(rest.unread)) {
-			isOff := slices.Contains([]string{"", "false", "off"}, strings.ToLower(rest.unread[name]))
-			if guardAnnotation.MatchString(name) && !harmlessAnnotation.MatchString(name) && !isOff {
-				rest.text(name)
-				r.failGuard(fmt.Errorf("%s%s may guard access, and gw cannot honour it", rest.prefix, name))
-			}
-		}
-	}
+	r.closeForUnreadGuards(a)
 }
 
 func parseNetwork(text string) (netip.Prefix, error) {
@@ -117,18 +132,26 @@ func (t *translator) authPool(from *source, u *url.URL) (string, error) {
 	if len(labels) > 1 {
 		service.Namespace = labels[1]
 	}
-	_, notAddress := netip.ParseAddr(u.Hostname())
 	namesPod := len(labels) == 3 && t.objects.services[Name{Namespace: labels[2], Name: labels[1]}] != nil
 	switch {
-	case notAddress == nil, namesPod, slices.Contains(labels[min(3, len(labels)):], "svc"), slices.Index(labels, "pod") == 2:
-		return "", errors.New("must name a Service or a host outside the cluster, since an address or a pod's name could be another namespace's")
+	case notHostName.MatchString(strings.Join(labels, ".")), namesPod, slices.Contains(labels[min(3, len(labels)):], "svc"), slices.Index(labels, "pod") == 2:
+		return "", errors.New("must name a Service or a host outside the cluster, since an address, a pod's name or an SRV name could be another namespace's")
 	case len(labels) == 1, len(labels) == 2 && t.objects.namespaces[Name{Name: labels[1]}] != nil, len(labels) > 2 && labels[2] == "svc":
 		port, _ := strconv.ParseUint(cmp.Or(u.Port(), defaultPorts[u.Scheme]), 10, 16)
-		return t.servicePool(from, service, networkingv1.ServiceBackendPort{Number: int32(port)}, &poolOptions{scheme: u.Scheme})
+		backend, err := t.servicePool(from, service, networkingv1.ServiceBackendPort{Number: int32(port)}, &poolOptions{scheme: u.Scheme})
+		return backend.Pool, err
 	}
 	origin := u.Scheme + "://" + u.Host
-	name := poolName(origin)
-	return name, t.addPool(name, config.Pool{Endpoints: []config.Endpoint{{Address: origin}}})
+	name := poolName(origin + " for " + from.namespace())
+	if _, exists := t.Config.Pools[name]; exists {
+		return name, nil
+	}
+	// Any name can lead into the cluster, so gw judges the addresses that it finds.
+	discovery := config.Discovery{PublicOnly: !slices.Contains(t.settings.PrivateAuthHosts, strings.Join(labels, "."))}
+	return name, t.addPool(from, name, config.Pool{Endpoints: []config.Endpoint{{Address: origin}}, Discovery: discovery})
 }
+
+// notHostName matches an SRV name, and an address in any spelling.
+var notHostName = regexp.MustCompile(`^_|:|(^|\.)(\d+|0x[0-9a-f]*)$`)
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}

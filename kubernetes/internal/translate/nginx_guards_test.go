@@ -25,6 +25,10 @@ func TestNginxGuards(t *testing.T) {
 			objects: []string{grant("networking.k8s.io", "Ingress", "Service"), guarded(otherAuth + ", n/auth-response-headers: X-Note")},
 			answers: map[string]string{"http://h.test/in": "401 two/b", "http://h.test/in | X-Token: right": "200 one/a"},
 		},
+		"other controllers' annotations that guard nothing": {
+			objects: []string{guarded("alb.ingress.kubernetes.io/scheme: internet-facing, alb.ingress.kubernetes.io/auth-type: none, konghq.com/strip-path: 'true', example.com/author: ann")},
+			answers: map[string]string{"http://h.test/in": "200"},
+		},
 		"a guard that is off": {
 			objects: []string{guarded("n/ssl-passthrough: 'false'")}, answers: map[string]string{"http://h.test/in": "200"}, says: []string{"web: ssl-passthrough"},
 		},
@@ -40,11 +44,21 @@ func TestNginxGuards(t *testing.T) {
 		"n/auth-url: 'http://pod-0.b.two.svc.cluster.local/auth'": "must name a Service",
 		"n/auth-url: 'http://pod-0.b.two/auth'":                   "must name a Service",
 		"n/auth-url: 'http://127.0.0.1/auth'":                     "must name a Service",
-		"n/auth-url: 'https://$host/auth'":                        "no variables",
-		"n/auth-url: 'http://b/auth', n/auth-method: POST":        "auth-method may guard",
-		"n/auth-tls-secret: one/ca":                               "auth-tls-secret may guard",
-		"n/server-snippet: 'deny all;'":                           "server-snippet may guard",
-		"ingress.kubernetes.io/whitelist-source-range: 10.0.0.1":  "may guard",
+		"traefik.ingress.kubernetes.io/router.middlewares: one-sso@kubernetescrd": "may guard",
+		"haproxy.org/allow-list: 10.0.0.0/8":                                      "may guard",
+		"haproxy-ingress.github.io/oauth: oauth2_proxy":                           "may guard",
+		"haproxy.router.openshift.io/ip_whitelist: 10.0.0.1":                      "may guard",
+		"nginx.org/basic-auth-secret: users":                                      "may guard",
+		"nginx.com/jwt-key: key":                                                  "may guard",
+		"alb.ingress.kubernetes.io/auth-type: oidc":                               "may guard",
+		"alb.ingress.kubernetes.io/inbound-cidrs: 10.0.0.0/8":                     "may guard",
+		"alb.ingress.kubernetes.io/scheme: internal":                              "may guard",
+		"konghq.com/plugins: key-auth":                                            "may guard",
+		"n/auth-url: 'https://$host/auth'":                                        "no variables",
+		"n/auth-url: 'http://b/auth', n/auth-method: POST":                        "auth-method may guard",
+		"n/auth-tls-secret: one/ca":                                               "auth-tls-secret may guard",
+		"n/server-snippet: 'deny all;'":                                           "server-snippet may guard",
+		"ingress.kubernetes.io/whitelist-source-range: 10.0.0.1":                  "may guard",
 	} {
 		rows[annotations] = row{
 			objects: []string{"Secret two/users" + users, newIngress("one/site", "", "h.test / a"), guarded(annotations)},
@@ -63,4 +77,24 @@ func TestAnAuthURLCannotReplaceThePoolOfAnother(t *testing.T) {
 	gwtest.Must(t, err)
 	first := result.Config.Routes[0].ForwardAuth.Pool
 	gwtest.Equal(t, "the first sign-in service", result.Config.Pools[first].Endpoints[0].Address, "https://sso.example.test")
+}
+
+// No gateway is started here, so nothing is looked up or dialled.
+func TestAuthURLLeadsOnlyToPublicAddresses(t *testing.T) {
+	settings := newSettings(t)
+	settings.PrivateAuthHosts = []string{"sso.corp.test"}
+	for host, want := range map[string]string{
+		"0x7f.1": "closed", "2130706433": "closed", "127.1": "closed", "0X7F000001.": "closed", "[::1]": "closed", "_web._tcp.b.two": "closed", "localhost": "closed",
+		"localhost.localdomain": "public only", "metadata.cloud.test": "public only", "sso.example.test": "public only", "SSO.corp.test": "any address",
+	} {
+		result, err := Translate(newCluster(t, newIngress("one/web", "n/auth-url: 'http://"+host+"/'", "h.test / a")), settings, Validate)
+		gwtest.Must(t, err)
+		got := "closed"
+		if auth := result.Config.Routes[0].ForwardAuth; auth != nil {
+			got = map[bool]string{true: "public only", false: "any address"}[result.Config.Pools[auth.Pool].Discovery.PublicOnly]
+		} else {
+			gwtest.Equal(t, host+" status", result.Config.Routes[0].Respond.Status, 503)
+		}
+		gwtest.Equal(t, host, got, want)
+	}
 }

@@ -24,7 +24,7 @@ func TestAnnotationsBecomeKeys(t *testing.T) {
 		"n/backend-protocol: GRPC":  {scheme, "h2c"},
 		"n/backend-protocol: HTTPS": {scheme, "https"},
 		"n/proxy-connect-timeout: '3', n/proxy-read-timeout: '600'": {
-			func(_ config.Route, p config.Pool) any { return p.Transport }, config.Transport{Connect: 3 * time.Second, Call: 10 * time.Minute},
+			func(_ config.Route, p config.Pool) any { return p.Transport }, config.Transport{Connect: 3 * time.Second, Call: 10 * time.Minute, Silence: 10 * time.Minute},
 		},
 		"n/limit-rps: '10'": {
 			func(r config.Route, _ config.Pool) any { return *r.RateLimit }, config.RateLimit{Requests: 10, Per: time.Second, Burst: 50},
@@ -80,6 +80,13 @@ func TestAnnotations(t *testing.T) {
 			objects: append(annotated("n/permanent-redirect: 'https://new.test$request_uri'"), newIngress("one/root", "n/app-root: /app", "root.test / a")),
 			answers: map[string]string{"http://h.test/x?y": "301 https://new.test/x?y", "http://root.test/": "302 http://root.test/app", "http://root.test/app": "200"},
 		},
+		"app-root beside any path": {
+			objects: []string{newIngress("one/root", "n/app-root: '/app/?from=root'", "h.test /app a", "h.test /api b")},
+			answers: map[string]string{"https://h.test/?x": "302 https://h.test/app/?from=root", "http://h.test/app/": "200", "http://h.test/x": "404"},
+		},
+		"X-Real-IP is gw's own, and Proxy does not pass": {
+			objects: annotated(""), answers: map[string]string{"http://h.test/ | Proxy: http://proxy.test | X-Real-IP: 192.0.2.1": "200 one/a /  127.0.0.1"},
+		},
 		"a queued signal route": {objects: annotated("g/signal: queued"), answers: map[string]string{signal: "202"}},
 		"a stored one with no volume": {
 			objects: annotated("g/signal: stored"), answers: map[string]string{signal: "503"}, says: []string{"web: --state-dir"},
@@ -93,4 +100,18 @@ func TestAnnotations(t *testing.T) {
 			settings: func(s *Settings) { s.Base.StateDir = t.TempDir() },
 		},
 	})
+}
+
+func TestTwoServicesOfAHostHaveTheirOwnCookies(t *testing.T) {
+	const sticky = "n/affinity: cookie, n/session-cookie-name: route"
+	result, err := Translate(newCluster(t,
+		newIngress("one/web", sticky, "h.test /first a", "h.test /second b", "other.test / b"), newIngress("one/more", sticky, "h.test /third a"),
+	), newSettings(t), Validate)
+	gwtest.Must(t, err)
+	var names []string
+	for _, r := range result.Config.Routes {
+		names = append(names, result.Config.Pools[r.Pool].Affinity.Cookie)
+	}
+	gwtest.Contains(t, names[1], "route_")
+	gwtest.Equal(t, "cookies", names, []string{"route", names[1], "route", "route"})
 }

@@ -24,12 +24,16 @@ func NameOf(o metav1.Object) Name { return Name{Namespace: o.GetNamespace(), Nam
 
 // Objects is what is known of a cluster. The zero value is an empty one. No object in it is ever changed.
 type Objects struct {
+	// Recorded are the owners of hosts as the leader wrote them, and Served as this replica last found them.
+	Recorded, Served Owners
+
 	ingressClasses map[Name]*networkingv1.IngressClass
 	ingresses      map[Name]*networkingv1.Ingress
 	gatewayClasses map[Name]*gatewayv1.GatewayClass
 	gateways       map[Name]*gatewayv1.Gateway
 	httpRoutes     map[Name]*gatewayv1.HTTPRoute
 	grpcRoutes     map[Name]*gatewayv1.GRPCRoute
+	tlsPolicies    map[Name]*gatewayv1.BackendTLSPolicy
 	grants         map[Name]*gatewayv1beta1.ReferenceGrant
 	namespaces     map[Name]*corev1.Namespace
 	services       map[Name]*corev1.Service
@@ -64,6 +68,8 @@ func (c *Objects) set(object metav1.Object, exists bool) {
 		set(&c.httpRoutes, name, o, exists)
 	case *gatewayv1.GRPCRoute:
 		set(&c.grpcRoutes, name, o, exists)
+	case *gatewayv1.BackendTLSPolicy:
+		set(&c.tlsPolicies, name, o, exists)
 	case *gatewayv1beta1.ReferenceGrant:
 		set(&c.grants, name, o, exists)
 	case *corev1.Namespace:
@@ -101,10 +107,20 @@ func ServiceOf(slice *discoveryv1.EndpointSlice) Name {
 
 // oldestFirst is the order in which objects win a conflict.
 func oldestFirst[T metav1.Object](objects map[Name]T) []T {
-	return slices.SortedFunc(maps.Values(objects), func(a, b T) int {
-		if byAge := a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time); byAge != 0 {
-			return byAge
-		}
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
-	})
+	return slices.SortedFunc(maps.Values(objects), func(a, b T) int { return compareAge(a, b) })
+}
+
+func byNamespace[T metav1.Object](objects map[Name]T) map[string][]T {
+	grouped := map[string][]T{}
+	for _, o := range oldestFirst(objects) {
+		grouped[o.GetNamespace()] = append(grouped[o.GetNamespace()], o)
+	}
+	return grouped
+}
+
+func compareAge(a, b metav1.Object) int {
+	if byAge := a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time); byAge != 0 {
+		return byAge
+	}
+	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -24,7 +25,13 @@ var errNoPattern = errors.New("no RE2 pattern")
 // matchAndRewrite reads the route's Path as ingress-nginx does under use-regex or rewrite-target.
 func (r *route) matchAndRewrite(useRegex bool, target string) error {
 	written, groups := r.Path, 0
-	if (useRegex || target != "") && !r.Exact && patternSyntax.MatchString(written) {
+	r.written, r.start = written, strings.ToLower(written)
+	if target == written {
+		target = "" // ingress-nginx does not rewrite then
+	}
+	useRegex = useRegex || target != ""
+	// In ingress-nginx, another Ingress of the host can make a path a pattern. So a guard holds for both readings.
+	if (useRegex || r.guarded()) && !r.Exact && patternSyntax.MatchString(written) {
 		r.Path = plainPrefix(written)
 		tree, err := syntax.Parse(written, syntax.Perl)
 		if err != nil {
@@ -32,6 +39,12 @@ func (r *route) matchAndRewrite(useRegex bool, target string) error {
 		}
 		nameGroups(tree)
 		r.PathRegex, groups = "(?i)^(?:"+tree.String()+")", tree.MaxCap()
+		if !useRegex {
+			r.PathRegex += "|^" + regexp.QuoteMeta(written)
+		}
+		program, _ := syntax.Compile(tree.Simplify()) // it has no error to give
+		start, _ := program.Prefix()
+		r.start = strings.ToLower(start)
 	}
 	if strings.ContainsAny(groupReference.ReplaceAllString(target, ""), "${}?") {
 		return fmt.Errorf("%srewrite-target: %q has more than a path and $1 to $9", nginxPrefix, target)
@@ -96,21 +109,21 @@ func hasOuterChoice(pattern string) bool {
 // repeatPatterns lets a long pattern win over a shorter plain path, as it does in
 // ingress-nginx. gw looks at the longest plain prefix first, so the pattern is put there too.
 func (t *translator) repeatPatterns(routes []*route) {
-	patterns := map[string][]*route{} // by host
+	patterns := map[scope][]*route{}
 	for _, r := range routes {
 		if r.PathRegex != "" {
-			patterns[r.Host] = append(patterns[r.Host], r)
+			patterns[r.server()] = append(patterns[r.server()], r)
 		}
 	}
-	type place struct {
+	type repeat struct {
 		pattern *route
 		path    string
 	}
-	done := map[place]bool{}
+	done := map[repeat]bool{}
 	for _, other := range routes {
-		for _, pattern := range patterns[other.Host] {
-			at := place{pattern, trimmed(other.Path)}
-			isBelow := within(other.Path, pattern.Path) && at.path != trimmed(pattern.Path)
+		for _, pattern := range patterns[other.server()] {
+			at := repeat{pattern, trimmed(other.Path)}
+			isBelow := within(other.Path, pattern.Path) && at.path != trimmed(pattern.Path) && overlap(pattern.start, strings.ToLower(at.path)+"/")
 			if !isBelow || other.Exact || other.Priority >= pattern.Priority || done[at] {
 				continue
 			}
@@ -120,4 +133,39 @@ func (t *translator) repeatPatterns(routes []*route) {
 			t.add(repeated)
 		}
 	}
+}
+
+// exemptLongerPaths keeps the guard of a pattern off the longer paths of its host, as in ingress-nginx.
+// gw does so by itself for a plain guard. A path that a wider host guards too stays behind both.
+func exemptLongerPaths(routes []*route) {
+	guards := map[scope][]*route{}
+	for _, r := range routes {
+		if r.guarded() || r.RateLimit != nil {
+			at := scope{namespace: r.from.namespace(), host: r.Host}
+			guards[at] = append(guards[at], r)
+		}
+	}
+	for _, r := range routes {
+		isShorterPattern := func(guard *route) bool {
+			return guard.PathRegex != "" && len(guard.written) < len(r.written) && overlap(guard.start, r.start)
+		}
+		guardsBelow := func(host string) bool {
+			return slices.ContainsFunc(guards[scope{namespace: r.from.namespace(), host: host}], func(guard *route) bool {
+				return overlap(guard.start, r.start) && (guard.PathRegex != "" || len(trimmed(guard.Path)) > len(trimmed(r.Path)))
+			})
+		}
+		if slices.ContainsFunc(guards[scope{namespace: r.from.namespace(), host: r.Host}], isShorterPattern) {
+			r.Public = r.Public || !slices.ContainsFunc(hostAndWider(r.Host)[1:], guardsBelow)
+		}
+	}
+}
+
+// overlap reports whether one path can begin with both texts.
+func overlap(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
+
+func trimmed(path string) string { return strings.TrimRight(path, "/") }
+
+// within reports whether a path is prefix or lies below it.
+func within(path, prefix string) bool {
+	return strings.HasPrefix(trimmed(path)+"/", trimmed(prefix)+"/")
 }

@@ -16,6 +16,10 @@ func TestPatterns(t *testing.T) {
 			objects: []string{newIngress("one/web", "n/rewrite-target: /", "h.test /api a")},
 			answers: map[string]string{"http://h.test/api/x": "200 one/a /"},
 		},
+		"a target that is the path changes nothing": {
+			objects: []string{newIngress("one/web", "n/rewrite-target: /", "h.test / a", "h.test /api b")},
+			answers: map[string]string{"http://h.test/x/y?z": "200 one/a /x/y?z", "http://h.test/api/x": "200 one/b /"},
+		},
 		"the longest written path wins": {
 			objects: []string{newIngress("one/plain", "", "h.test /v1 a"), newIngress("one/pattern", "n/use-regex: 'true'", "h.test /v[0-9]/users b", "h.test /.* a")},
 			answers: map[string]string{"http://h.test/v1/users": "200 one/b", "http://h.test/v2/USERS/1": "200 one/b", "http://h.test/v1/x": "200 one/a"},
@@ -26,7 +30,7 @@ func TestPatterns(t *testing.T) {
 			says:    []string{"web: rewrite-target"},
 		},
 		"an open pattern that RE2 cannot read": {
-			objects: []string{newIngress("one/site", "", "h.test / a"), newIngress("two/api", "n/use-regex: 'true'", "h.test /api(?=/) a")},
+			objects: []string{newIngress("one/site", "", "h.test / a"), newIngress("one/api", "n/use-regex: 'true'", "h.test /api(?=/) a")},
 			answers: map[string]string{"http://h.test/x": "200 one/a"},
 			says:    []string{"api: no RE2 pattern"},
 		},

@@ -15,10 +15,7 @@ type rejections map[part]rejection
 
 type part struct{ kind, name string }
 
-// objectPart is a whole object.
-const objectPart = "object"
-
-// The other kinds of part, as a fault's key begins.
+// The kinds of part, as a fault's key begins.
 const (
 	routePart    = "routes"
 	poolPart     = "pools"

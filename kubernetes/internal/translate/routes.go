@@ -6,23 +6,20 @@ import (
 	"hash/fnv"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gw/gw/config"
-)
-
-// Limits, below gw's own, so that the oldest objects are served whatever newer ones ask.
-const (
-	maxRoutes = 60_000
-	// maxRoutesWithGuards counts the repeated guards too, which so always have room.
-	maxRoutesWithGuards = 90_000
-	maxPools            = 19_000
 )
 
 // route is a config.Route with its origin.
 type route struct {
 	config.Route
 	from *source
+	// listener is that of a Gateway. It is nil for an Ingress.
+	listener *listener
+	// written is an Ingress's path, and start the text, in lower case, that all its matches begin with.
+	written, start string
 	// fault, if set, closes the route.
 	fault error
 	// guardFault is set if the route asks for a guard that it cannot have.
@@ -62,12 +59,16 @@ var errNoVolume = errors.New("a stored signal route needs a volume that outlives
 
 // add gives a route a name of its own and puts it in the config, closed if it has a fault.
 func (t *translator) add(r route) {
-	if len(t.routes) >= t.routeLimit {
-		t.tell(r.from, reasonClosed, "not served: older objects have used up the limit of %d routes", t.routeLimit)
-		return
-	}
-	if len(t.rejections) > 0 && t.rejections[part{objectPart, r.from.String()}].level > 0 {
-		t.tell(r.from, reasonClosed, "not served: repeating its guards on other hosts would pass the limit of %d routes; give its rules a host", maxRoutesWithGuards)
+	namespace, quota := r.from.namespace(), &t.quotas[routeLimit]
+	err := quota.take(namespace)
+	// Guards, and the redirects to HTTPS before them, get half a share more.
+	inReserve := (r.guarded() || r.Redirect != nil) && quota.asked[namespace] <= quota.share*3/2
+	if err != nil && !inReserve {
+		t.tell(r.from, reasonClosed, "not served: %v", err)
+		if r.guarded() {
+			t.tell(r.from, reasonClosed, "closed: no route of this namespace serves the hosts of a guard that does not fit")
+			t.unguarded[scope{namespace: namespace, host: r.Host}] = true
+		}
 		return
 	}
 	t.name(&r)
@@ -95,6 +96,29 @@ func (t *translator) add(r route) {
 		r.Priority = priority(r.Path, false, 0)
 	}
 	t.routes = append(t.routes, &r)
+}
+
+// finishRoutes keeps each route to its tenant, and off the hosts where it could take the requests of a lost guard.
+func (t *translator) finishRoutes() []config.Route {
+	for lost := range t.unguarded {
+		if h := t.hosts[lost.host]; h != nil {
+			h.closedTo = append(h.closedTo, lost.namespace)
+		}
+	}
+	hosts, routes := t.hosts, make([]config.Route, 0, len(t.routes))
+	for _, r := range t.routes {
+		s := scope{r.from.namespace(), r.Host, r.listener}
+		isLost := func(host string) bool { return t.unguarded[scope{namespace: s.namespace, host: host}] }
+		if len(t.unguarded) > 0 && slices.ContainsFunc(hostAndWider(r.Host), isLost) {
+			continue
+		}
+		r.Tenant = s.namespace
+		if !isExact(r.Host) {
+			r.MatchHost = func(host []byte) bool { return hosts.reaches(s, host) }
+		}
+		routes = append(routes, r.Route)
+	}
+	return routes
 }
 
 // stateFault says why no signal can be stored.

@@ -33,6 +33,12 @@ type Settings struct {
 	HTTP, HTTPS config.Listener
 	// Gateway, if set, is the only thing served.
 	Gateway Name
+	// IngressClasses are those that are served. The default is the oldest of ControllerName.
+	IngressClasses []string
+	// SharedHosts lets every namespace add to every host.
+	SharedHosts bool
+	// PrivateAuthHosts are the names in an auth-url that need no public address.
+	PrivateAuthHosts []string
 	// PublishService, or else PublishAddresses, gives the addresses of a status.
 	PublishService   Name
 	PublishAddresses []string
@@ -69,6 +75,7 @@ type Report struct {
 	// Elsewhere holds the Gateways that another deployment of gw serves.
 	Elsewhere map[Name]bool
 	Events    []Event
+	Owners    Owners
 }
 
 // Event says why an object, or part of it, is not served as it asks.
@@ -87,15 +94,22 @@ const (
 // translator holds the state of one pass over the objects.
 type translator struct {
 	*Result
-	objects    *Objects
-	settings   *Settings
-	rejections rejections
+	objects     *Objects
+	settings    *Settings
+	rejections  rejections
+	quotas      *[len(limits)]quota
+	grants      map[string][]*gatewayv1beta1.ReferenceGrant // by namespace
+	tlsPolicies map[string][]*gatewayv1.BackendTLSPolicy    // by namespace
+
+	namings []naming
+	hosts   hostTable
+	offers  map[listenerHost][]offer
 
 	routes     []*route
-	routeLimit int
 	routeNames map[string]int
-	grants     map[string][]*gatewayv1beta1.ReferenceGrant // by namespace
-	certified  map[listenerHost]bool
+	// unguarded holds the hosts on which a namespace has lost a guard to a limit.
+	unguarded map[scope]bool
+	cookies   map[hostCookie]string // the Service and port that has each affinity cookie
 }
 
 // Translate offers the config of a cluster to try. If that returns gw's faults, it closes
@@ -118,42 +132,52 @@ func Translate(objects *Objects, settings *Settings, try func(*Result) error) (*
 // Validate is a try for Translate that starts nothing.
 func Validate(r *Result) error { return r.Config.Validate() }
 
+// translateOnce translates again with smaller shares for as long as a limit is passed.
 func translateOnce(objects *Objects, settings *Settings, rejected rejections) *Result {
-	cfg := settings.Base
-	cfg.Listeners = map[string]config.Listener{httpListener: settings.HTTP}
-	cfg.Pools = map[string]config.Pool{}
-	t := &translator{
-		Result: &Result{
-			Config: &cfg, Certificates: map[string]*gateway.Certificate{}, Passwords: map[string][]byte{},
-			Backends: map[Name][]Backend{}, Services: map[Name]bool{}, Secrets: map[Name]bool{},
-		},
-		objects: objects, settings: settings, rejections: rejected,
-		routeLimit: maxRoutes, routeNames: map[string]int{}, certified: map[listenerHost]bool{},
-		grants: map[string][]*gatewayv1beta1.ReferenceGrant{},
+	quotas := limits
+	for i := range quotas {
+		quotas[i].share = quotas[i].limit
 	}
-	for name, grant := range objects.grants {
-		t.grants[name.Namespace] = append(t.grants[name.Namespace], grant)
+	for {
+		for i := range quotas {
+			quotas[i].asked = map[string]int{}
+		}
+		t := &translator{
+			Result: &Result{
+				Config: new(settings.Base), Certificates: map[string]*gateway.Certificate{}, Passwords: map[string][]byte{},
+				Backends: map[Name][]Backend{}, Services: map[Name]bool{}, Secrets: map[Name]bool{},
+			},
+			objects: objects, settings: settings, rejections: rejected, quotas: &quotas,
+			grants: byNamespace(objects.grants), tlsPolicies: byNamespace(objects.tlsPolicies), hosts: hostTable{}, offers: map[listenerHost][]offer{},
+			routeNames: map[string]int{}, unguarded: map[scope]bool{}, cookies: map[hostCookie]string{},
+		}
+		t.translate()
+		if !quotas[hostLimit].fit() && !quotas[portLimit].fit() && !quotas[routeLimit].fit() && !quotas[poolLimit].fit() {
+			return t.Result
+		}
 	}
+}
+
+// translate first learns who names each host, and then serves what each namespace may.
+func (t *translator) translate() {
+	t.Config.Listeners = map[string]config.Listener{httpListener: t.settings.HTTP}
+	t.Config.Pools = map[string]config.Pool{}
+	t.addSecureListener(httpsListener, t.settings.HTTPS)
 	t.Report.Addresses = t.addresses()
-	t.addSecureListener(httpsListener, settings.HTTPS)
 
-	gateways := t.addGateways()
-	t.addGatewayRoutes(gateways)
+	gateways := t.readGateways()
+	attached := t.attachRoutes(gateways)
+	ingresses := t.readIngresses()
+	t.assignHosts()
+
+	t.openListeners(gateways)
+	for _, r := range attached {
+		t.addGatewayRoute(r)
+	}
 	t.reportGateways(gateways)
-	if settings.Gateway == (Name{}) {
-		t.addIngresses()
-	}
-	t.certifyOtherNames(gateways)
-	if costliest := t.repeatGuards(); costliest != nil {
-		rejected[part{objectPart, costliest.String()}] = rejection{level: leftOut}
-		return translateOnce(objects, settings, rejected)
-	}
-
-	cfg.Routes = make([]config.Route, len(t.routes))
-	for i, r := range t.routes {
-		cfg.Routes[i] = r.Route
-	}
-	return t.Result
+	t.addIngresses(ingresses)
+	t.addCertificates()
+	t.Config.Routes = t.finishRoutes()
 }
 
 // addresses returns where clients reach gw.

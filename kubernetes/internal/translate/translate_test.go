@@ -47,6 +47,7 @@ func parseObject(t *testing.T, text string, age int) metav1.Object {
 		"Namespace": &corev1.Namespace{}, "Service": &corev1.Service{}, "Secret": &corev1.Secret{}, "EndpointSlice": &discoveryv1.EndpointSlice{},
 		"IngressClass": &networkingv1.IngressClass{}, "Ingress": &networkingv1.Ingress{}, "ReferenceGrant": &gatewayv1beta1.ReferenceGrant{},
 		"GatewayClass": &gatewayv1.GatewayClass{}, "Gateway": &gatewayv1.Gateway{}, "HTTPRoute": &gatewayv1.HTTPRoute{}, "GRPCRoute": &gatewayv1.GRPCRoute{},
+		"BackendTLSPolicy": &gatewayv1.BackendTLSPolicy{},
 	}[words[0]]
 	fields := strings.NewReplacer(" n/", " "+nginxPrefix, " g/", " "+ownPrefix).Replace(words[2])
 	gwtest.Must(t, yaml.UnmarshalStrict([]byte("{"+fields+"}"), object))
@@ -69,7 +70,7 @@ func newCluster(t *testing.T, texts ...string) *Objects {
 			if r.URL.Path == "/auth" && r.Header.Get("X-Token") != "right" {
 				w.WriteHeader(http.StatusUnauthorized)
 			}
-			_, _ = io.WriteString(w, name+" "+r.RequestURI+" "+r.Header.Get("X-Note"))
+			_, _ = io.WriteString(w, name+" "+r.RequestURI+" "+r.Header.Get("X-Note")+r.Header.Get("Proxy")+" "+r.Header.Get("X-Real-IP"))
 		}))
 		all = append(all, "Service "+name+" spec: {ports: [{name: web, port: 80}]}", fmt.Sprintf(
 			"EndpointSlice %s metadata: {labels: {kubernetes.io/service-name: %s}}, ports: [{name: web, port: %s}], endpoints: [{addresses: [127.0.0.1]}]", name, name[4:], port))
@@ -126,7 +127,14 @@ func (r row) run(t *testing.T) {
 	}
 	gwtest.Contains(t, describeConditions(&result.Report), r.conditions...)
 
-	if !reflect.DeepEqual(translateOnce(objects, settings, nil).Config, translateOnce(objects, settings, nil).Config) {
+	comparableConfig := func() *config.Config {
+		cfg := translateOnce(objects, settings, nil).Config
+		for i := range cfg.Routes {
+			cfg.Routes[i].MatchHost = nil
+		}
+		return cfg
+	}
+	if !reflect.DeepEqual(comparableConfig(), comparableConfig()) {
 		t.Error("the same objects give another config")
 	}
 }
@@ -184,13 +192,13 @@ func runRows(t *testing.T, rows map[string]row) {
 	gwtest.Cases(t, rows, func(t *testing.T, r row) { r.run(t) })
 }
 
-// newIngress takes paths as "HOST PATH SERVICE", with - for no host and = before an exact path.
+// newIngress takes paths as "HOST PATH SERVICE", with - for no host, = before an Exact path and + before a Prefix.
 func newIngress(name, annotations string, paths ...string) string {
 	var rules []string
 	for _, path := range paths {
 		words, kind := strings.Fields(path), "ImplementationSpecific"
-		if strings.HasPrefix(words[1], "=") {
-			words[1], kind = words[1][1:], "Exact"
+		if marked := map[byte]string{'=': "Exact", '+': "Prefix"}[words[1][0]]; marked != "" {
+			words[1], kind = words[1][1:], marked
 		}
 		rules = append(rules, fmt.Sprintf("{host: '%s', http: {paths: [{path: '%s', pathType: %s, backend: {service: {name: %s, port: {name: web}}}}]}}",
 			strings.TrimPrefix(words[0], "-"), words[1], kind, words[2]))

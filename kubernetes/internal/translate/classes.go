@@ -1,0 +1,65 @@
+package translate
+
+import (
+	"slices"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/utils/ptr"
+)
+
+// ownClasses returns the IngressClasses that name gw's controller, oldest first.
+func (t *translator) ownClasses() (names []string) {
+	for _, class := range oldestFirst(t.objects.ingressClasses) {
+		if class.Spec.Controller == ControllerName {
+			names = append(names, class.Name)
+		}
+	}
+	return names
+}
+
+// servesLaterClassesOnly reports whether this is a second deployment, such as one for inside. The first has the Gateways.
+func (t *translator) servesLaterClassesOnly() bool {
+	own, served := t.ownClasses(), t.settings.IngressClasses
+	return served != nil && !slices.ContainsFunc(served, func(name string) bool { return slices.Index(own, name) < 1 })
+}
+
+// readIngresses returns those of the classes that are served.
+func (t *translator) readIngresses() (served []*ingress) {
+	if t.settings.Gateway != (Name{}) {
+		return nil
+	}
+	own, classes := t.ownClasses(), t.settings.IngressClasses
+	if classes == nil {
+		classes = own[:min(1, len(own))]
+	}
+	servesDefault := slices.ContainsFunc(classes, func(name string) bool {
+		class := t.objects.ingressClasses[Name{Name: name}]
+		return class != nil && class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"
+	})
+	t.Report.Ingresses = map[Name]bool{}
+	for _, object := range oldestFirst(t.objects.ingresses) {
+		class := ptr.Deref(object.Spec.IngressClassName, object.Annotations["kubernetes.io/ingress.class"])
+		ours, addresses := slices.Contains(classes, class) || class == "" && servesDefault, object.Status.LoadBalancer.Ingress
+		if ours || len(addresses) > 0 {
+			t.Report.Ingresses[NameOf(object)] = ours
+		}
+		servedElsewhere := len(addresses) > 0 && !slices.Contains(t.Report.Addresses, addresses[0].IP+addresses[0].Hostname)
+		if !ours && !servedElsewhere && t.settings.IngressClasses == nil && slices.Contains(own, class) {
+			t.tell(&source{kind: "Ingress", object: object}, reasonIgnored, "not served by the deployment of the class %s: the class %s needs one with --ingress-class", own[0], class)
+		}
+		if !ours {
+			continue
+		}
+		in := t.readIngress(object)
+		served = append(served, in)
+		for _, rule := range object.Spec.Rules {
+			t.namings = append(t.namings, naming{host: rule.Host, from: in.template.from})
+		}
+		for _, entry := range object.Spec.TLS {
+			for _, host := range entry.Hosts {
+				t.namings = append(t.namings, naming{host: host, from: in.template.from})
+			}
+		}
+	}
+	return served
+}

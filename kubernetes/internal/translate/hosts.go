@@ -1,0 +1,108 @@
+package translate
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gw/gw/internal/proto/wire"
+)
+
+// shareHost is the annotation by which the owner of a host lets other namespaces add to it.
+const shareHost = "share-host"
+
+// hostTable holds each name or wildcard that has an owner. Requests read it once the translation has ended.
+type hostTable map[string]*ownedHost
+
+type ownedHost struct {
+	name, owner string
+	guests      []string
+	// gateways are those through which the owner names the host. Their own rules say who else may.
+	gateways []*servedGateway
+	// closedTo has the namespaces that lost a guard of this host to a limit.
+	closedTo []string
+}
+
+// mayUse checks that a namespace may add a path, a certificate or a redirect to a host. g is nil for an Ingress.
+func (t *translator) mayUse(host, namespace string, g *servedGateway) error {
+	h := t.hosts[host]
+	switch {
+	case host == "":
+	case h == nil:
+		return t.quotas[hostLimit].refusal()
+	case h.owner != namespace && !t.settings.SharedHosts && !slices.Contains(h.guests, namespace) && !slices.Contains(h.gateways, g):
+		return fmt.Errorf("the host %s belongs to the namespace %s, which does not list %s in %s", host, h.owner, namespace, ownPrefix+shareHost)
+	}
+	return nil
+}
+
+// scope is where a route or a certificate is put, and by whom.
+type scope struct {
+	namespace, host string
+	listener        *listener // nil for an Ingress
+}
+
+func isExact(host string) bool { return host != "" && host[0] != '*' }
+
+// reaches reports whether a scope holds for a Host that it covers. A closer host keeps
+// out all but its owner, and a closer listener all of the others. It allocates nothing.
+func (all hostTable) reaches(s scope, host []byte) bool {
+	if colon := bytes.LastIndexByte(host, ':'); colon >= 0 {
+		host = host[:colon]
+	}
+	host = bytes.TrimRight(host, ".")
+	if s.listener == nil && s.host != "" && bytes.Count(host, []byte(".")) > strings.Count(s.host, ".") {
+		return false // the wildcard of an Ingress stands for one label
+	}
+	h := all.closest(host)
+	switch {
+	case h == nil || h.name == s.host:
+		return true
+	case slices.Contains(h.closedTo, s.namespace):
+		return false
+	case s.listener == nil:
+		return h.owner == s.namespace
+	}
+	return s.listener.isClosestTo(h.name) && (h.owner == s.namespace || slices.Contains(h.gateways, s.listener.gateway))
+}
+
+// closest returns the entry of a name, or else that of the longest wildcard that covers it, or nil.
+func (all hostTable) closest(host []byte) *ownedHost {
+	var buffer [256]byte // more than a DNS name takes
+	name := buffer[:copy(buffer[:], host[max(0, len(host)-len(buffer)):])]
+	for i, c := range name {
+		name[i] = wire.Lower(c)
+	}
+	h := all[string(name)]
+	for i := 1; h == nil && i < len(name); i++ {
+		if name[i] == '.' {
+			name[i-1] = '*'
+			h = all[string(name[i-1:])]
+		}
+	}
+	return h
+}
+
+// covers reports whether every name that host stands for is one of wider's. "" stands for all.
+func covers(wider, host string) bool {
+	suffix, isWildcard := strings.CutPrefix(wider, "*")
+	return wider == "" || wider == host || isWildcard && strings.HasSuffix(host, suffix)
+}
+
+// hostAndWider returns a host, the wildcards that cover it, closest first, and then "".
+func hostAndWider(host string) []string {
+	all := []string{host}
+	for i := 1; i < len(host); i++ {
+		if host[i] == '.' && host[:i] != "*" {
+			all = append(all, "*"+host[i:])
+		}
+	}
+	return slices.Compact(append(all, ""))
+}
+
+// wildcardOf returns the wildcard that stands for a host's first label.
+func wildcardOf(host string) string {
+	_, parent, _ := strings.Cut(host, ".")
+	return "*." + parent
+}
