@@ -48,7 +48,10 @@ func Into(ctx context.Context, path, stateDir string, opts Options) (Summary, er
 	default:
 		err = m.moveFile(ctx, path)
 	}
-	if s := m.summary; err == nil && s.Refused+s.Damaged > 0 {
+	switch s := m.summary; {
+	case errors.Is(err, context.Canceled):
+		err = errors.New("interrupted; run the command again for the rest")
+	case err == nil && s.Refused+s.Damaged > 0:
 		err = fmt.Errorf("%s: not taken: %d refused, %d damaged", path, s.Refused, s.Damaged)
 	}
 	return m.summary, err
@@ -208,10 +211,12 @@ func (m *mover) dial(ctx context.Context) (io.ReadWriteCloser, error) {
 	for start := time.Now(); ; {
 		conns, err := dialAll(filepath.Join(m.stateDir, socketFolder))
 		switch {
+		case errors.Is(err, os.ErrPermission):
+			return nil, fmt.Errorf("%w; run this as gw's user", err)
 		case err != nil:
-			return nil, fmt.Errorf("cannot use %s: %w; run this as gw's user", m.stateDir, err)
+			return nil, err
 		case len(conns) == 0:
-			return nil, fmt.Errorf("no gateway with a signal route runs on %s; name the state_dir of one on this machine", m.stateDir)
+			return nil, fmt.Errorf("no gateway with a signal route runs on %s; name the state_dir of one on this machine, and reload it if that folder was deleted", m.stateDir)
 		case len(conns) == 1:
 			return conns[0], nil
 		}
