@@ -39,7 +39,7 @@ func TestRepeatWithAnotherCertificate(t *testing.T) {
 	})
 }
 
-func TestCallersThatOnlyAFilterTellsApartShareNoAnswer(t *testing.T) {
+func TestClientsThatOnlyAFilterTellsApartShareNoResponse(t *testing.T) {
 	t.Parallel()
 	sso := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) { w.Header().Set("X-Tenant", r.Header.Get("X-Session")) })
 	r := startReplicas(t, keyedRoute, nil)
@@ -50,4 +50,18 @@ routes: [{name: app, pool: app, idempotency: {}, forward_auth: {pool: sso, path:
 	r.a.Want(200, "POST /", "order", orderKey, "X-Session: one")
 	r.a.Want(422, "POST /", "order", orderKey, "X-Session: two")
 	gwtest.HasHeaders(t, r.a.Want(200, "POST /", "order", orderKey, "X-Session: one").Header, "Idempotent-Replayed: true")
+}
+
+func TestSignedInUserRepeatsWithRenewedTokens(t *testing.T) {
+	t.Parallel()
+	sso := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X-User", "ann") })
+	r := startReplicas(t, keyedRoute, nil)
+	gwtest.Reloadf(t, r.gateways[0], `
+store: {url: 'redis://%s'}
+pools: {app: {endpoints: [%q]}, sso: {endpoints: [%q]}}
+routes: [{name: app, pool: app, idempotency: {}, forward_auth: {pool: sso, path: /, identity_headers: [X-User]}}]`, r.store.Addr(), gwtest.Upstream(t, gwtest.Echo), sso)
+	r.a.Want(200, "POST /", "order", orderKey, "Authorization: Bearer 1", "Cookie: s=1")
+	again := r.a.Want(200, "POST /", "order", orderKey, "Authorization: Bearer 2", "Cookie: s=2")
+	gwtest.HasHeaders(t, again.Header, "Idempotent-Replayed: true")
+	r.a.Want(422, "POST /", "order", orderKey, "X-Tenant: other")
 }
