@@ -73,6 +73,7 @@ type Parser struct {
 	repeated int    // bytes of the wrappers, once for each of their signals
 	text     []byte // of the wrappers in Groups
 	unpacked *bytebufferpool.ByteBuffer
+	hasTurn  bool
 }
 
 // Split returns the signals in an array of objects, or in objects that follow
@@ -83,6 +84,7 @@ type Parser struct {
 // ErrEncoding, or says what is malformed and at which byte offset.
 func (p *Parser) Split(body, contentEncoding []byte, rules *Rules) ([][]byte, error) {
 	p.reset()
+	defer p.endTurn()
 	coding, err := findCoding(contentEncoding, body)
 	if coding != nil {
 		body, err = p.unpack(coding, body, rules.MaxUnpacked)
@@ -150,11 +152,14 @@ func (p *Parser) take(n int) error {
 	if n == 0 {
 		return nil
 	}
-	err := p.Memory.Take(budget.Bodies, n)
-	if err == nil {
-		p.counted += n
+	if !p.Memory.TryTake(budget.Bodies, n) {
+		p.endTurn()
+		if err := p.Memory.Take(budget.Bodies, n); err != nil {
+			return err
+		}
 	}
-	return err
+	p.counted += n
+	return nil
 }
 
 func (p *Parser) give(n int) {

@@ -131,6 +131,9 @@ func (p *Parser) unpack(c *coding, packed []byte, limit int) ([]byte, error) {
 	}
 	for err == nil {
 		have := len(out.B)
+		if have > smallBuffer {
+			p.beginTurn()
+		}
 		if have == cap(out.B) {
 			size := have + min(max(have, 1024), limit-have) + 1
 			if err := p.take(counted(size) - counted(have)); err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -69,5 +70,38 @@ func TestZstdWindowIsBounded(t *testing.T) {
 		if _, err := new(Parser).Split(frame, []byte("zstd"), &Rules{MaxUnpacked: 100, MaxSignal: 100}); (err == nil) != taken {
 			t.Errorf("a window of 2^%d bytes: %v", log, err)
 		}
+	}
+}
+
+func TestOnlyLargeBodiesWaitForATurnAndAllGiveItBack(t *testing.T) {
+	rules := &Rules{MaxUnpacked: 1 << 20, MaxSignal: 1 << 20}
+	split := func(body string) error {
+		var p Parser
+		defer p.Release()
+		_, err := p.Split(packZstd(body), nil, rules)
+		return err
+	}
+	large := strings.Repeat("{}", 50_000)
+	for range cap(turns) {
+		turns <- struct{}{}
+	}
+	done := make(chan error, 1)
+	go func() { done <- split(large) }()
+	if err := split("{}"); err != nil {
+		t.Errorf("a small body: %v", err)
+	}
+	select {
+	case <-done:
+		t.Fatal("a large body passed with no turn")
+	case <-time.After(50 * time.Millisecond):
+	}
+	for range cap(turns) {
+		<-turns
+	}
+	if err := <-done; err != nil {
+		t.Errorf("a large body: %v", err)
+	}
+	if err := split(large + "x"); err == nil || len(turns) != 0 {
+		t.Errorf("a malformed body: got %v, and %d turns are taken", err, len(turns))
 	}
 }
