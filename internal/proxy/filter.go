@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gw/gw/filter"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/filters"
 )
@@ -79,6 +80,9 @@ func (s *filterState) Gone() bool { return !s.request.Again && s.x.req.Client.Go
 
 // State is filters.Caller's.
 func (s *filterState) State() *filters.State { return &s.state }
+
+// Memory implements filters.Caller.
+func (s *filterState) Memory() *budget.Account { return s.x.req.Memory }
 
 // AddForwarding is filters.Caller's.
 func (s *filterState) AddForwarding(fields wire.Fields) wire.Fields {

@@ -295,8 +295,9 @@ func TestWhatAResponseNeedsIsCountedWhileItsClientReadsNothing(t *testing.T) {
 		route, share string
 		least        int
 	}{
-		"a file":     {"files: {dir: " + folder + "}", "requests", 64 << 10},
-		"an encoder": {"pool: app, compress: {}", "responses", 1 << 20},
+		"a file":           {"files: {dir: " + folder + "}", "requests", 64 << 10},
+		"an encoder":       {"pool: app, compress: {}", "responses", 1 << 20},
+		"a sign-in's page": {"pool: app, forward_auth: {pool: app}", "requests", len(large)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, _ := gwtest.Startf(t, "pools: {app: {endpoints: [%q]}}\nroutes: [{name: a, %s}]", endpoint, c.route)

@@ -12,7 +12,9 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/filter"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/router"
 	"github.com/gw/gw/internal/upstream"
@@ -137,6 +139,8 @@ func (f *forwardAuth) ask(r *filter.Request) (status int, body []byte, err error
 	// With no Host the service gets its own, so a client cannot choose among the sites that it serves.
 	q.request = wire.Request{Method: methodGet, Target: f.target, Fields: f.appendQuestion(q.request.Fields, r)}
 	q.transaction.Request, q.transaction.Caller, q.transaction.Silence = &q.request, q, f.timeout
+	memory := r.Caller.(Caller).Memory()
+	q.transaction.Memory = memory
 	q.transaction.Login = wire.LoginOf(q.request.Fields)
 	start := time.Now()
 	if f.pool.Forward(&q.transaction, start) != nil {
@@ -153,7 +157,7 @@ func (f *forwardAuth) ask(r *filter.Request) (status int, body []byte, err error
 			}
 		}
 	}
-	body, err = keepBody(state, resp.Body, start.Add(f.timeout))
+	body, err = keepBody(state, memory, resp.Body, start.Add(f.timeout))
 	q.transaction.Finish(errors.Is(err, errAuthAway) && !r.Gone())
 	return status, body, err
 }
@@ -192,7 +196,7 @@ func (f *forwardAuth) takeUser(r *filter.Request, q *question, fields wire.Field
 }
 
 // keepBody reads a body to its end, which also frees its connection for the next question.
-func keepBody(state *State, body wire.Download, deadline time.Time) ([]byte, error) {
+func keepBody(state *State, memory *budget.Account, body wire.Download, deadline time.Time) ([]byte, error) {
 	start := len(state.text)
 	for {
 		p, err := body.Next()
@@ -203,6 +207,11 @@ func keepBody(state *State, body wire.Download, deadline time.Time) ([]byte, err
 			return nil, errAuthAway
 		case len(state.text)-start+len(p) > maxAuthBody:
 			return nil, errAuthTooLarge
+		}
+		if len(state.text)-start+len(p) > buffer.ReadSize {
+			if err := memory.Take(budget.Requests, 2*len(p)); err != nil { // text grows by more than it needs
+				return nil, err
+			}
 		}
 		state.text = append(state.text, p...)
 	}

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/gw/gw/filter"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -14,6 +15,8 @@ const maxKeptText = 32 << 10
 type Caller interface {
 	filter.Caller
 	State() *State
+	// Memory counts what a filter keeps for the request.
+	Memory() *budget.Account
 	// AddForwarding adds the fields by which gw tells an endpoint of the client and of itself.
 	AddForwarding(wire.Fields) wire.Fields
 }

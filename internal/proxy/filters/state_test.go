@@ -7,6 +7,7 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/filter"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/wire"
 )
@@ -19,6 +20,7 @@ type testCaller struct {
 func (c *testCaller) Body() ([]byte, error)                  { return c.body, nil }
 func (*testCaller) Gone() bool                               { return false }
 func (c *testCaller) State() *State                          { return &c.state }
+func (*testCaller) Memory() *budget.Account                  { return nil }
 func (*testCaller) AddForwarding(fs wire.Fields) wire.Fields { return fs }
 
 func newRequest(body string, lines ...string) *filter.Request {
