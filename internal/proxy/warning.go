@@ -42,7 +42,7 @@ func (r *Routes) Warnings(listeners, plain []string) (warnings []config.Warning)
 
 // InheritedGuards says, for people, what each route may inherit from each other one.
 func (r *Routes) InheritedGuards() (lines []string) {
-	inherited := r.table.Inheritance(func(int) bool { return false })
+	inherited, unexamined := r.table.Inheritance(func(int) bool { return false })
 	for _, i := range slices.Sorted(maps.Keys(inherited)) {
 		for _, from := range inherited[i] {
 			heir, guarded := r.routes[i], r.routes[from.Route]
@@ -59,6 +59,9 @@ func (r *Routes) InheritedGuards() (lines []string) {
 				lines = append(lines, fmt.Sprintf("%s inherits %s from %s", heir.label(), strings.Join(names, ", "), guarded.label()))
 			}
 		}
+	}
+	if len(unexamined) > 0 {
+		lines = append(lines, fmt.Sprintf("%d more routes overlap too many others to list what they inherit; gw route shows it for a request", len(unexamined)))
 	}
 	return lines
 }

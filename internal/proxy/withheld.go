@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/gw/gw/internal/proto/wire"
@@ -56,7 +57,10 @@ func suppliedIdentities(routes []*route, table *router.Table) [][]string {
 			ofTenant[r.cfg.Tenant][name] = true
 		}
 	}
-	inherited := table.Inheritance(func(i int) bool { return len(own[i]) == len(ofTenant[routes[i].cfg.Tenant]) })
+	inherited, unexamined := table.Inheritance(func(i int) bool { return len(own[i]) == len(ofTenant[routes[i].cfg.Tenant]) })
+	for i := range unexamined {
+		own[i] = slices.Sorted(maps.Keys(ofTenant[routes[i].cfg.Tenant]))
+	}
 	for i, list := range inherited {
 		for _, from := range list {
 			for _, step := range routes[from.Route].chain.Steps {

@@ -128,30 +128,53 @@ func (r *rule) meetsRequestsOf(g *rule) bool {
 		})
 }
 
-// Inheritance returns, by route, the guards that plainly spelled requests may inherit.
-// It takes any two patterns to overlap, and passes over the routes that skip names.
-func (t *Table) Inheritance(skip func(route int) bool) map[int][]Inherited {
-	var byHost map[[2]string][]*rule // under the tenant and "*" too
+// maxComparisons bounds Inheritance, for thousands of routes that all overlap.
+const maxComparisons = 2 << 20
+
+// Inheritance returns, by route, the guards that plainly spelled requests may inherit, and the routes
+// that it had no time for. It takes any two patterns to overlap, and passes over the routes that skip names.
+func (t *Table) Inheritance(skip func(route int) bool) (all map[int][]Inherited, unexamined map[int]bool) {
+	type place struct{ tenant, host, segment string } // "*" stands for all
+	var guarded map[place][]*rule
 	for _, g := range t.rules {
-		if g.Kinds != 0 && !g.fence {
-			addRule(&byHost, [2]string{g.tenant, g.host}, g)
-			addRule(&byHost, [2]string{g.tenant, "*"}, g)
+		if segment := firstSegment(g.loosePath); g.Kinds != 0 && !g.fence {
+			for _, at := range []place{{g.tenant, g.host, segment}, {g.tenant, g.host, "*"}, {g.tenant, "*", segment}, {g.tenant, "*", "*"}} {
+				addRule(&guarded, at, g)
+			}
 		}
 	}
-	all := map[int][]Inherited{}
+	all, unexamined = map[int][]Inherited{}, map[int]bool{}
+	comparisons := 0
 	for _, r := range t.rules {
 		if r.tenantGuards == nil || r.fence || skip(r.route) {
 			continue
 		}
+		if comparisons > maxComparisons {
+			unexamined[r.route] = true
+			continue
+		}
+		segments := []string{"", cmp.Or(firstSegment(r.loosePath), "*")}
+		for _, sent := range r.rewritten {
+			segments = append(segments, cmp.Or(firstSegment(sent.loosePath), "*"))
+		}
 		for _, host := range r.rivalHosts() {
-			for _, g := range byHost[[2]string{r.tenant, host}] {
-				if kinds := r.mayInherit(g); kinds != 0 {
-					all[r.route] = addInherited(all[r.route], g.route, kinds)
+			for _, segment := range slices.Compact(slices.Clone(segments)) {
+				for _, g := range guarded[place{r.tenant, host, segment}] {
+					comparisons++
+					if kinds := r.mayInherit(g); kinds != 0 {
+						all[r.route] = addInherited(all[r.route], g.route, kinds)
+						comparisons += len(all[r.route]) / 16 // for that search
+					}
 				}
 			}
 		}
 	}
-	return all
+	return all, unexamined
+}
+
+func firstSegment(path string) string {
+	segment, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return segment
 }
 
 // rivalHosts returns the hosts whose rules may match a request of r, or "*" for all.

@@ -157,3 +157,25 @@ func FuzzSpellingsShareAKey(f *testing.F) {
 		}
 	})
 }
+
+func TestListingOfInheritanceIsBounded(t *testing.T) {
+	for name, tc := range map[string]struct {
+		open     func(id string) config.Route
+		complete bool
+	}{
+		"paths apart":          {func(id string) config.Route { return config.Route{Path: "/" + id, Query: values{"beta": "1"}} }, true},
+		"all hosts, all paths": {func(id string) config.Route { return config.Route{Host: id, Path: "/"} }, false},
+	} {
+		var routes []config.Route
+		for i := range 2000 {
+			id := fmt.Sprint("t", i)
+			routes = append(routes, config.Route{Path: "/" + id, Bearer: &config.Bearer{}}, tc.open(id))
+		}
+		all, unexamined := newTable(routes, "").Inheritance(func(int) bool { return false })
+		for i := 1; i < len(routes); i += 2 {
+			if len(all[i]) > 0 == unexamined[i] || len(unexamined) == 0 != tc.complete {
+				t.Fatalf("%s: route %d inherits %d guards, and %d routes were not examined", name, i, len(all[i]), len(unexamined))
+			}
+		}
+	}
+}
