@@ -13,19 +13,24 @@ import (
 
 func (r *route) label() string { return fmt.Sprintf("route %q (%s)", r.cfg.Name, r.key) }
 
+func (r *Routes) neverMatches(s router.Shadow) string {
+	if s.Winner == router.NoWinner {
+		return "can never match: path_regex sees the whole path, and starts with another one than path"
+	}
+	return "can never match: " + r.routes[s.Winner].label() + " takes its requests"
+}
+
 // refuseUnreachableGuards makes a fault of each guarded route that can never match.
 func (r *Routes) refuseUnreachableGuards(listeners []string, faults *Faults) {
 	for _, s := range r.table.NeverMatching(listeners, true) {
-		cause := "has a guard, but can never match: " + r.routes[s.Winner].label() + " takes its requests; make the two one route"
-		faults.Add(r.routes[s.Route].key, errors.New(cause))
+		faults.Add(r.routes[s.Route].key, errors.New("has a guard, but "+r.neverMatches(s)))
 	}
 }
 
 // Warnings returns those that show only when the routes are seen together. plain are the listeners without TLS.
 func (r *Routes) Warnings(listeners, plain []string) (warnings []config.Warning) {
 	for _, s := range r.table.NeverMatching(listeners, false) {
-		cause := "can never match: " + r.routes[s.Winner].label() + " takes its requests"
-		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].key, Cause: cause})
+		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].key, Cause: r.neverMatches(s)})
 	}
 	for _, s := range r.table.LosingRedirects(listeners, plain) {
 		cause := r.routes[s.Winner].label() + " takes requests from this redirect, because a host outranks a route without one; " +

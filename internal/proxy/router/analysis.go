@@ -2,6 +2,7 @@ package router
 
 import (
 	"cmp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ const unnamed = "\x00"
 
 // Shadow is a route that loses requests to Winner, which it seems to ask for.
 type Shadow struct{ Route, Winner int }
+
+// NoWinner stands for the Winner if the route's own path_regex rules out its path.
+const NoWinner = -1
 
 // winners returns the rules of r's host that get made-up requests for all that r asks, at path.
 func (t *Table) winners(r *rule, path string, listeners []string, skipSelfRedirects bool) (winners []*rule) {
@@ -76,6 +80,10 @@ func (t *Table) NeverMatching(listeners []string, guarded bool) (shadows []Shado
 			on = r.listeners
 		}
 		winners := t.winners(r, r.path, on, true)
+		if r.pattern != nil && r.pattern.startsOutside(r.loosePath) {
+			shadows = append(shadows, Shadow{Route: r.route, Winner: NoWinner})
+			continue
+		}
 		// A redirect that may loop is skipped, so nothing is known of it.
 		if r.selfRedirect != nil || len(winners) == 0 || winners[0] == r || winners[0] == nil {
 			matches[r.route] = true
@@ -88,6 +96,17 @@ func (t *Table) NeverMatching(listeners []string, guarded bool) (shadows []Shado
 		matches[s.Route] = true // so that a route with several hosts is listed once
 		return known
 	})
+}
+
+// startsOutside reports whether the pattern starts with ^ and a text that nothing at or below path starts with.
+func (p *Pattern) startsOutside(path string) bool {
+	re, _ := syntax.Parse(p.source, syntax.Perl) // it has compiled
+	if re.Op != syntax.OpConcat || re.Sub[0].Op != syntax.OpBeginText || re.Sub[1].Op != syntax.OpLiteral {
+		return false
+	}
+	text, _, _ := strings.Cut(string(re.Sub[1].Rune), "%") // path may have decoded what follows
+	n := min(len(text), len(path)+1)
+	return !strings.EqualFold(text[:n], (path + "/")[:n])
 }
 
 // LosingRedirects returns the redirects with no host that a route with a host
