@@ -20,7 +20,16 @@ func read(t *testing.T) Key {
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
 	root := read(t)
+	page, err := os.ReadFile("../../../docs/limits.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	limits, err := Limits(root, string(page))
+	if err != nil {
+		t.Fatal(err)
+	}
 	for path, want := range map[string]string{
+		"../../../docs/limits.md":      limits,
 		"../../../docs/reference.md":   Reference(root),
 		"../configfile/gw.schema.json": Schema(root),
 	} {

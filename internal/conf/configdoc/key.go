@@ -1,5 +1,5 @@
-// Package configdoc writes the reference page and the JSON Schema from the
-// tags and comments of package config. Its test fails when either is stale.
+// Package configdoc writes the reference page, the JSON Schema and the tables of limits
+// from the tags and comments of package config. Its test fails when one is stale.
 package configdoc
 
 //go:generate go test -update
