@@ -89,10 +89,10 @@ func (x *exchange) admitIndex() (*wire.Response, outcome) {
 // asSent returns the request with all that a client can change in its rewrites: the query, and the headers from templates.
 func (x *exchange) asSent() *wire.Request {
 	sent := &x.filters.sent
-	fields := append(sent.Fields[:0], x.req.Fields...)
+	room := sent.Fields[:0]
 	*sent = x.req.Request
 	sent.Target = x.rewrittenTarget()
-	sent.Fields = x.addHeaders(fields, &headerRules{templates: x.route.requestRules.templates})
+	sent.Fields = x.addHeaders(append(room, x.req.Fields...), &headerRules{templates: x.route.requestRules.templates})
 	return sent
 }
 
