@@ -40,7 +40,7 @@ func TestDefaults(t *testing.T) {
 		"methods":       {r[0].Methods, []string{"GET"}},
 		"burst":         {r[0].RateLimit.Burst, 7},
 		"body limits":   {[]Size{r[0].MaxRequestBytes, r[1].MaxRequestBytes, r[1].Signal.MaxSignalBytes}, []Size{0, 4 << 20, 1000}},
-		"signal":        {[]any{r[1].Signal.Path, r[1].Signal.RetryOn}, []any{"/a", []int{401, 403, 404, 408, 429, 500, 502, 503, 504}}},
+		"signal":        {[]any{r[1].Signal.Path, r[1].Signal.SplitOn}, []any{"/a", []int{400, 403, 404, 413, 422, 500}}},
 		"weights":       {[]int{*r[3].Split[0].Weight, *r[3].Split[1].Weight}, []int{1, 0}},
 		"probe timeout": {[]time.Duration{c.Pools["probed"].Probe.Timeout, r[2].StateFun.Probe.Timeout}, []time.Duration{time.Second, 5 * time.Second}},
 		"listener":      {c.Listeners["public"].MaxHeaderBytes, Size(32 << 10)},
@@ -79,9 +79,9 @@ func TestCloneAndValidateLeaveTheOriginal(t *testing.T) {
 func TestConfigsShareNoDefault(t *testing.T) {
 	var a, b Signal
 	withRoutes(Route{Signal: &a}).SetDefaults()
-	a.RetryOn[0] = 500
+	a.SplitOn[0] = 500
 	withRoutes(Route{Signal: &b}).SetDefaults()
-	if b.RetryOn[0] != 401 {
+	if b.SplitOn[0] != 400 {
 		t.Errorf("got %v", b.RetryOn)
 	}
 }

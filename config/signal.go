@@ -48,10 +48,12 @@ type Signal struct {
 	Gzip bool `key:"gzip"`
 	// Envelope wraps each signal in an object with the time received and the client's address. The route then takes longer paths too, and keeps such a path, a query, and what unwrap leaves.
 	Envelope *Envelope `key:"envelope"`
-	// RetryOn are the statuses after which a batch goes again.
-	RetryOn []int `key:"retry_on" default:"401,403,404,408,429,500,502,503,504"`
+	// RetryOn are the statuses after which a batch goes again. If it is stated, a status in neither list drops the batch. The default is 401, 403, 404, 408, 429 and 5xx, and under ack: stored all but 400, 413 and 422.
+	RetryOn []int `key:"retry_on"`
 	// SplitOn are the statuses after which a batch is halved, to find the signals that cause them.
 	SplitOn []int `key:"split_on" default:"400,403,404,413,422,500"`
+	// ParkFor is how long a parked signal is tried before it is a dead letter.
+	ParkFor time.Duration `key:"park_for" default:"24h"`
 	// AttemptTimeout is how long a batch waits for its answer before it goes again. The default is 30s, or with a TTL until the batch's deadline.
 	AttemptTimeout time.Duration `key:"attempt_timeout"`
 	// RetryBackoff is the wait before the first retry; it doubles.

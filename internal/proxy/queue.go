@@ -30,7 +30,7 @@ type signalQueue struct {
 // declareQueue declares the route's queue, which follows its name through a reload.
 func (a *enqueueAction) declareQueue(b *builder, r *route) {
 	runtime, name := b.runtime, r.cfg.Name
-	settings := queue.Settings{Signal: *a.cfg, Send: a.sink.send, Receiver: a.sink.receiver}
+	settings := queue.Settings{Signal: *a.cfg, Sink: a.sink, Budget: runtime.Budget, Receiver: a.sink.receiver}
 	letterPath := a.cfg.DeadLetter
 	if letterPath != "" {
 		b.useDeadLetters(r.key+".signal.dead_letter", a.cfg, &settings.DeadLetter)
@@ -56,7 +56,7 @@ func (a *enqueueAction) declareQueue(b *builder, r *route) {
 		},
 		Report: func(q *signalQueue, s *status.Snapshot) {
 			queue := q.Status()
-			queue.SinkFailure, queue.DeadLetterFile = a.sink.record.Failure(), letterPath
+			queue.SinkFailure, queue.DeadLetterFile = a.sink.Record.Failure(), letterPath
 			s.Queues = append(s.Queues, queue)
 		},
 		Leave: func(q *signalQueue) {

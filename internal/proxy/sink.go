@@ -6,21 +6,19 @@ import (
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/proto/wire"
-	"github.com/gw/gw/internal/proxy/sink"
-	"github.com/gw/gw/internal/signal/queue"
+	httpsink "github.com/gw/gw/internal/signal/sink/http"
 )
 
 // routeSink is where a signal route sends its batches.
 type routeSink struct {
-	sink.Sink
+	httpsink.Sink
 	receiver string // as in queue.Settings
-	record   *status.SinkRecord
 	inPool   func(origin string) bool
 }
 
 func newSink(b *builder, r *route) *routeSink {
 	cfg, runtime := r.cfg.Signal, b.runtime
-	s := &routeSink{Sink: sink.Sink{Concurrency: cfg.Concurrency, Path: []byte(cfg.Path), Host: r.host, Fields: sortedFields(cfg.Headers)}}
+	s := &routeSink{Sink: httpsink.Sink{Config: cfg, Path: []byte(cfg.Path), Host: r.host, Fields: sortedFields(cfg.Headers)}}
 	receiver := []string{cfg.Path, r.cfg.RewriteHost}
 	for _, e := range b.cfg.Pools[r.cfg.Pool].Endpoints {
 		receiver = append(receiver, e.Address)
@@ -35,21 +33,13 @@ func newSink(b *builder, r *route) *routeSink {
 	lifecycle.Declare(b.parts, lifecycle.Part[*status.SinkRecord]{
 		Name: r.cfg.Name,
 		Open: func() (*status.SinkRecord, error) { return new(status.SinkRecord), nil },
-		Use:  func(record *status.SinkRecord) { s.record = record },
+		Use:  func(record *status.SinkRecord) { s.Record = record },
 	})
-	lifecycle.Declare(b.parts, lifecycle.Part[*sink.Endpoints]{
+	lifecycle.Declare(b.parts, lifecycle.Part[*httpsink.Endpoints]{
 		Name: r.cfg.Name + " " + s.receiver, // what the last receiver asked for does not bind a new one
-		Open: func() (*sink.Endpoints, error) { return new(sink.Endpoints), nil },
-		Use:  func(known *sink.Endpoints) { s.Endpoints, s.GiveUp = known, runtime.ShutdownDeadline.Done() },
+		Open: func() (*httpsink.Endpoints, error) { return new(httpsink.Endpoints), nil },
+		Use:  func(known *httpsink.Endpoints) { s.Endpoints, s.GiveUp = known, runtime.ShutdownDeadline.Done() },
 	})
 	s.inPool = func(origin string) bool { return s.Pool.Has(origin) }
 	return s
-}
-
-func (s *routeSink) send(b *queue.Batch) queue.Answer {
-	answer := s.Send(b)
-	if !answer.Postponed {
-		s.record.Record(answer.Status, answer.Err)
-	}
-	return answer
 }

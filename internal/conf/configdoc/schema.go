@@ -87,6 +87,9 @@ func valueSchema(t reflect.Type, tag reflect.StructTag) *schema {
 		return anyOf(&schema{Enum: strings.Split(tag.Get("enum"), ",")}, ref("variable"))
 	case t.Kind() == reflect.Slice:
 		item := valueSchema(t.Elem(), "")
+		if t.Elem().Kind() == reflect.Int {
+			item = anyOf(item, &schema{Type: []string{"string"}, Pattern: "^[1-5][xX][xX]$"}) // a class of statuses
+		}
 		list := &schema{Type: []string{"array", "null"}, Items: item}
 		return anyOf(list, ofType("string", "integer")) // one item needs no brackets
 	case t.Kind() == reflect.Map:

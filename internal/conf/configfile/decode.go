@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -98,6 +99,9 @@ func (d *decoder) list(key string, n *yamltext.Node, v reflect.Value, tag reflec
 		d.fail(key, "has no value; write [] for none, or leave it out for %s", tag.Get("default"))
 		return
 	}
+	if v.Type() == reflect.TypeFor[[]int]() { // every such list is one of statuses
+		items = expandClasses(items)
+	}
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
 		at := key + "[" + strconv.Itoa(i) + "]"
@@ -108,6 +112,24 @@ func (d *decoder) list(key string, n *yamltext.Node, v reflect.Value, tag reflec
 		}
 		d.value(at, item, v.Index(i), "")
 	}
+}
+
+var statusClass = regexp.MustCompile(`^[1-5][xX][xX]$`)
+
+// expandClasses puts its hundred statuses in the place of a class, such as 5xx.
+func expandClasses(items []*yamltext.Node) (expanded []*yamltext.Node) {
+	seen := map[byte]bool{}
+	for _, item := range items {
+		if item.Kind != yamltext.Scalar || !statusClass.MatchString(item.Text) {
+			expanded = append(expanded, item)
+			continue
+		}
+		for n := 0; n < 100 && !seen[item.Text[0]]; n++ {
+			expanded = append(expanded, &yamltext.Node{Kind: item.Kind, Line: item.Line, Text: fmt.Sprintf("%c%02d", item.Text[0], n)})
+		}
+		seen[item.Text[0]] = true
+	}
+	return expanded
 }
 
 // distinct returns the entries of a mapping, and reports and leaves out repeats.

@@ -28,14 +28,14 @@ func (r *Reservation) reserveInSpool(s *Submission) (Rejection, error) {
 	switch {
 	case r.bytes > int64(cfg.QueueBytes):
 		return TooLarge, errOverQueueBytes
-	case r.bytes > int64(cfg.SpoolBytes):
+	case r.bytes > spool.Room(int64(cfg.SpoolBytes)):
 		return TooLarge, errOverSpoolBytes
 	case r.bytes > spool.MaxRecord:
 		return TooLarge, errOverRecord
 	}
 	if r.ttl > 0 {
 		o.mu.Lock()
-		late := r.tooLate(o.queues[""], s, int(o.ledger.pending))
+		late := r.tooLate(o.queues[""], s, int(int64(o.ledger.pending)-o.backlog.parked()))
 		o.mu.Unlock()
 		if late {
 			return TooSlow, errTooSlow
@@ -56,6 +56,7 @@ func (r *Reservation) reserveInMemory(s *Submission) (Rejection, error) {
 		r.queue = o.queueFor(s.Origin)
 		r.queue.reserved += r.signals
 		o.reserved += r.bytes
+		o.countMemory()
 	}
 	return why, err
 }
@@ -75,7 +76,7 @@ func (r *Reservation) admit(s *Submission) (Rejection, error) {
 	if shared {
 		most /= 2
 	}
-	free := int64(cfg.QueueBytes) - o.store.held - o.bodyBytes - o.reserved - r.bytes
+	free := int64(cfg.QueueBytes) - o.store.held - o.bodyBytes.Load() - o.reserved - r.bytes
 	switch {
 	case o.closing.Load():
 		return Closing, ErrClosed
@@ -85,6 +86,10 @@ func (r *Reservation) admit(s *Submission) (Rejection, error) {
 		return TooLarge, errOverQueueBytes
 	case free < 0:
 		return QueueFull, errQueueBytes
+	case !o.fitsBudget(r.bytes):
+		return QueueFull, errBudget
+	case r.behind:
+		return TooSlow, errBehind
 	case q == nil:
 		if len(s.Origin) > 0 && o.namedOrigins() >= cfg.MaxOrigins {
 			return TooManyOrigins, errOrigins
@@ -95,7 +100,7 @@ func (r *Reservation) admit(s *Submission) (Rejection, error) {
 		// A backlog may hold only as much as it leaves free, so stuck origins
 		// leave room for one that keeps up.
 		return QueueFull, errShare
-	case r.tooLate(q, s, q.pending+q.reserved):
+	case r.tooLate(q, s, q.pending+q.reserved-q.parking.resting.waiting.len-q.lane(parkedLane).waiting.len):
 		return TooSlow, errTooSlow
 	}
 	return 0, nil

@@ -19,7 +19,7 @@ import (
 func startBare(t testing.TB, cfg config.Signal) *Queue {
 	cfg.Ack = "queued"
 	setDefaults(&cfg)
-	o := New("events", Settings{Signal: cfg, Send: func(*Batch) Answer { return Answer{Status: 204} }}, zerolog.Nop(), nil)
+	o := New("events", Settings{Signal: cfg, Sink: takesAll}, zerolog.Nop(), nil)
 	t.Cleanup(func() { o.Close(context.Background()) })
 	return o
 }
@@ -28,8 +28,8 @@ func TestSignalsAllocateNothingUpToDelivery(t *testing.T) {
 	origins, origin := someOrigins(t), make([]byte, 0, 64)
 	for header, cfg := range map[string]config.Signal{
 		"10.1.2.3:9000":  {},
-		"Member:80":      {Format: "ndjson", Envelope: &config.Envelope{Headers: []string{"Referer"}}},
-		"[fd00::7]:9000": {Gzip: true, Key: "/user", Linger: time.Microsecond},
+		"Member:80":      {Envelope: &config.Envelope{Headers: []string{"Referer"}}},
+		"[fd00::7]:9000": {Key: "/user", Linger: time.Microsecond},
 	} {
 		o, sent := startBare(t, cfg), []byte(header)
 		s := Submission{

@@ -15,12 +15,17 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/signal/deadletter"
 	"github.com/gw/gw/internal/signal/spool"
 )
 
 // startStored starts a queue with its spool and its dead letters in dir.
 func startStored(t *testing.T, dir string, cfg config.Signal, answer func(request) Answer) *fixture {
+	return startWithBudget(t, dir, cfg, answer, nil)
+}
+
+func startWithBudget(t *testing.T, dir string, cfg config.Signal, answer func(request) Answer, shared *budget.Budget) *fixture {
 	sp, err := spool.Open(filepath.Join(dir, "spool"), zerolog.Nop())
 	if err != nil {
 		t.Fatal(err)
@@ -31,7 +36,7 @@ func startStored(t *testing.T, dir string, cfg config.Signal, answer func(reques
 	f := &fixture{t: t}
 	s := f.settingsFor(cfg, answer)
 	s.Spool, s.StoredLetters = sp, deadletter.InState(filepath.Join(dir, "letters"), int64(s.Signal.DeadLetterBytes))
-	f.Queue = New("events", Settings{Signal: s.Signal}, zerolog.Nop(), f.noteDrop)
+	f.Queue = New("events", Settings{Signal: s.Signal, Sink: s.Sink, Budget: shared}, zerolog.Nop(), f.noteDrop)
 	f.Apply(s)
 	t.Cleanup(f.stopStored)
 	return f

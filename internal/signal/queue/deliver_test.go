@@ -1,8 +1,6 @@
 package queue
 
 import (
-	"bytes"
-	"compress/gzip"
 	"io"
 	"net/netip"
 	"slices"
@@ -175,22 +173,16 @@ func TestTooLargeLowersTheBatchSizeForAWhile(t *testing.T) {
 	})
 }
 
-func TestEnvelopeAsGzippedNDJSON(t *testing.T) {
+func TestEnvelope(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		cfg := config.Signal{Format: "ndjson", Gzip: true, Envelope: &config.Envelope{Headers: []string{"Absent", "User-Agent", "X-Tag"}}}
+		cfg := config.Signal{Envelope: &config.Envelope{Headers: []string{"Absent", "User-Agent", "X-Tag"}}}
 		f := start(t, cfg, always(204))
 		f.send(Submission{
 			Signals: [][]byte{[]byte("{\r\n\"a\":\"\\n\"\n}"), []byte("{}")},
 			Client:  netip.MustParseAddr("::ffff:192.0.2.1"),
 			Fields:  wire.Fields{wire.NewField("x-tag", "a"), wire.NewField("USER-AGENT", "\"}\xff"), wire.NewField("X-Tag", "b"), wire.NewField("Cookie", "c")},
 		})
-		r, err := gzip.NewReader(bytes.NewReader([]byte(f.after(0)[0].body)))
-		if err != nil {
-			t.Fatal(err)
-		}
-		body, err := io.ReadAll(r)
-		want(t, "error", err, nil)
 		const head = `{"received":"2000-01-01T00:00:00.000Z","client":"192.0.2.1","headers":{"user-agent":"\"}` + "\ufffd" + `","x-tag":"a, b"},"signal":`
-		want(t, "body", string(body), head+`{  "a":"\n" }}`+"\n"+head+"{}}\n")
+		want(t, "body", f.after(0)[0].body, "["+head+"{\r\n\"a\":\"\\n\"\n}},"+head+"{}}]")
 	})
 }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/signal/sink"
 )
 
 const ms = time.Millisecond
@@ -35,10 +37,58 @@ func bubble(t *testing.T, test func(*testing.T)) {
 
 func forgetReceipts() { receipts = sync.Pool{New: receipts.New} }
 
-// request is what a receiver saw of a Batch.
+// Answer is what a test's sink says to a batch. Its statuses are those of HTTP, for short.
+type Answer struct {
+	Status     int
+	Body       []byte
+	Err        error
+	RetryAfter time.Duration
+}
+
+// testSink gives all signals of a batch the verdict of an Answer.
+type testSink struct {
+	cfg  *config.Signal
+	send func(context.Context, *sink.Batch) Answer
+}
+
+func (testSink) Framing() int { return 1 }
+
+func (s testSink) Send(ctx context.Context, b *sink.Batch, outcomes []sink.Outcome) time.Duration {
+	a := s.send(ctx, b)
+	if a.Status/100 == 2 {
+		sink.Fill(outcomes, sink.Delivered, nil)
+		return 0
+	}
+	verdict := sink.Refused
+	switch retried, split := slices.Contains(s.cfg.RetryOn, a.Status), slices.Contains(s.cfg.SplitOn, a.Status); {
+	case retried && split:
+		verdict = sink.Suspect
+	case retried, a.Status == 0:
+		verdict = sink.Retry
+	case split:
+		verdict = sink.Split
+	}
+	sink.Fill(outcomes, verdict, &sink.Cause{Code: a.Status, Text: string(a.Body), Err: a.Err, TooLarge: a.Status == 413})
+	return a.RetryAfter
+}
+
+// bodyOf returns a lone signal as it is, and several as an array.
+func bodyOf(b *sink.Batch) []byte {
+	var parts [][]byte
+	for _, s := range b.Signals {
+		parts = append(parts, s.Data)
+	}
+	if len(parts) == 1 {
+		return bytes.Clone(parts[0])
+	}
+	return fmt.Appendf(nil, "[%s]", bytes.Join(parts, []byte(",")))
+}
+
+// request is what a sink saw of a batch.
 type request struct {
 	origin, body string
 	key          string
+	lane         int
 	numbers      []int
 	at, deadline time.Duration
 	cancelled    func() bool
@@ -79,15 +129,20 @@ func (f *fixture) settingsFor(cfg config.Signal, answer func(request) Answer) Se
 	if cfg.Ack == "queued" && cfg.RetryOn == nil {
 		cfg.RetryOn, cfg.SplitOn = []int{429, 503}, []int{400, 413, 422} // so that 500 is a final answer
 	}
+	if cfg.RetryOn == nil {
+		cfg.RetryOn = []int{429, 500, 503}
+	}
 	setDefaults(&cfg)
-	return Settings{Signal: cfg, Send: func(b *Batch) Answer {
-		r := request{origin: b.Origin, key: string(b.IdempotencyKey[:]), body: string(b.Body), at: f.now(), deadline: b.Deadline.Sub(f.epoch), cancelled: b.Cancelled}
+	return Settings{Signal: cfg, Sink: testSink{&cfg, func(ctx context.Context, b *sink.Batch) Answer {
+		r := request{origin: b.Origin, lane: b.Lane, body: string(bodyOf(b)), at: f.now(), deadline: b.Deadline.Sub(f.epoch)}
+		r.cancelled = func() bool { return ctx.Err() != nil }
+		r.key = fmt.Sprint(b.Signals[0].Serial, b.Signals[len(b.Signals)-1].Serial)
 		array := r.body
 		if array[0] != '[' {
 			array = "[" + array + "]"
 		}
 		var signals []struct{ N int }
-		_ = json.Unmarshal([]byte(array), &signals) // tests of other formats read the body
+		_ = json.Unmarshal([]byte(array), &signals) // some tests send other bytes
 		for _, s := range signals {
 			r.numbers = append(r.numbers, s.N)
 		}
@@ -99,7 +154,7 @@ func (f *fixture) settingsFor(cfg config.Signal, answer func(request) Answer) Se
 			f.took = append(f.took, r.numbers...)
 		}
 		return a
-	}}
+	}}}
 }
 
 func setDefaults(signal *config.Signal) {
@@ -151,7 +206,11 @@ func (f *fixture) wantTook(ns ...int) {
 	f.seenMu.Lock()
 	defer f.seenMu.Unlock()
 	if !slices.Equal(f.took, ns) {
-		f.t.Errorf("the receiver took %v, want %v", f.took, ns)
+		same := 0
+		for same < min(len(f.took), len(ns)) && f.took[same] == ns[same] {
+			same++
+		}
+		f.t.Errorf("after %d signals the sink took %.100s, want %.100s", same, fmt.Sprint(f.took[same:]), fmt.Sprint(ns[same:]))
 	}
 }
 
@@ -170,3 +229,5 @@ func (o *Queue) Submit(s *Submission) error {
 	}
 	return r.Commit(s).Wait()
 }
+
+var takesAll = testSink{send: func(context.Context, *sink.Batch) Answer { return Answer{Status: 204} }}

@@ -17,12 +17,24 @@ func laneOf(key intake.Pointer, signal []byte) uint8 {
 	return 1 + uint8(xxhash.Sum64(intake.Unquote(key.Find(signal)))%keyLanes)
 }
 
-// lane is waiting signals, in order. Lane 0 has those of a route without a key.
-// Every other has one batch in flight at most.
+// A queue's lanes, by index. Those of the keys follow.
+const (
+	parkedLane = iota
+	plainLane
+	numLanes = plainLane + 1 + keyLanes
+)
+
+// laneIndex takes the result of laneOf, or 0 for a signal of a route without a key.
+func laneIndex(lane uint8) int { return plainLane + int(lane) }
+
+// lane is waiting signals, in order. Each but the plain one has one batch in flight at most.
 type lane struct {
 	index   int
-	sending int  // senders that hold its signals
-	blocked bool // the spool has more for it, and it has no room
+	sending int           // senders that hold its signals
+	takenAt time.Duration // by the last of them
+	blocked bool          // the spool has more for it, and it has no room
+	// runBatches counts its last batches of which all was parked.
+	runBatches int
 
 	waiting  list
 	bytes    int           // of their data
@@ -32,16 +44,28 @@ type lane struct {
 	disorder time.Duration // the most that a deadline precedes one ahead of it
 }
 
-func (l *lane) keyed() bool { return l.index > 0 }
+func (l *lane) serial() bool   { return l.index != plainLane }
+func (l *lane) isParked() bool { return l.index == parkedLane }
 
-func (l *lane) push(s *signal) {
+func (l *lane) push(s *signal) { l.insertAfter(l.waiting.tail, s) }
+
+// insert puts a signal back where it was.
+func (l *lane) insert(s *signal) {
+	var prev *signal
+	for next := l.waiting.head; next != nil && next.isBefore(s); next = next.next {
+		prev = next
+	}
+	l.insertAfter(prev, s)
+}
+
+func (l *lane) insertAfter(prev, s *signal) {
 	if l.waiting.len == 0 {
 		l.urgent, l.latest, l.disorder = never, s.deadline, 0
 	}
 	l.urgent = min(l.urgent, s.accepted+(s.deadline-s.accepted)/2)
 	l.latest = max(l.latest, s.deadline)
 	l.disorder = max(l.disorder, l.latest-s.deadline)
-	l.waiting.push(s)
+	l.waiting.insertAfter(prev, s)
 	l.bytes += len(s.data)
 	l.cost += s.cost()
 }
@@ -53,6 +77,17 @@ func (l *lane) removeAfter(prev *signal) *signal {
 	l.bytes -= len(s.data)
 	l.cost -= s.cost()
 	return s
+}
+
+// remove moves the waiting signals that match to dst.
+func (l *lane) remove(dst *list, match func(*signal) bool) {
+	for range l.waiting.len {
+		if s := l.pop(); match(s) {
+			dst.push(s)
+		} else {
+			l.push(s)
+		}
+	}
 }
 
 // fills reports whether the waiting signals make a full batch.

@@ -1,11 +1,13 @@
 package queue
 
 import (
-	"math"
 	"sync/atomic"
 	"time"
 
 	"github.com/gw/gw/internal/observe/status"
+	"github.com/gw/gw/internal/signal/deadletter"
+	"github.com/gw/gw/internal/signal/sink"
+	"github.com/gw/gw/internal/signal/spool"
 )
 
 // reason is why an accepted signal was dropped.
@@ -13,7 +15,7 @@ type reason uint8
 
 const (
 	expired reason = iota // its time ran out
-	refused               // the receiver gave a final answer other than 2xx
+	refused               // by the sink, or it still failed after park_for
 	failed                // max_attempts were used up
 	closed                // the drain ran out of time
 	damaged               // its record in the spool could not be read
@@ -25,7 +27,7 @@ var reasons = [numReasons]string{"expired", "refused", "failed", "closed", "dama
 // Rejection is why signals were never accepted.
 type Rejection uint8
 
-// The rejections. Submit counts the first six itself, once for each signal.
+// The rejections. Reserve and Wait count the first six themselves, once for each signal.
 const (
 	QueueFull Rejection = iota
 	TooSlow
@@ -54,50 +56,58 @@ type Drop struct {
 type ledger struct {
 	accepted, delivered, pending, retrying uint64
 	dropped                                [numReasons]uint64
+	parked                                 int64 // of the pending ones in memory alone; the spool counts its own
 	retries                                atomic.Uint64
+	dropCause                              *sink.Cause
 }
 
 // Reject counts a request that was refused before its signals were known, as one.
 func (o *Queue) Reject(reason Rejection) { o.rejected[reason].Add(1) }
 
-// cause is the last answer to signals that are dropped.
-type cause struct {
-	status int
-	text   string // the start of its body, which may quote a signal
-	err    error
-}
-
 // dropping is what the signals of one drop share.
 type dropping struct {
-	cause
-	reason reason
-	at     time.Duration
+	sink.Cause // the last, if any
+	reason     reason
+	at         time.Duration
+	file       *deadletter.File // for those that are not stored; or nil
 }
 
-// delivered ends signals that a sender owns.
-func (o *Queue) delivered(part []*signal) {
-	now := o.now()
-	for _, s := range part {
+// delivered ends the signals that a sender's attempt has passed.
+func (o *Queue) delivered(by *sender, a *attempt) {
+	if len(by.passed) == 0 {
+		return
+	}
+	now, q := o.now(), by.queue
+	for _, s := range by.passed {
 		o.wait.Record(int64(max(now-s.accepted, 0)), 1)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.ledger.delivered += uint64(len(part))
-	for _, s := range part {
+	o.ledger.delivered += uint64(len(by.passed))
+	q.passedAttempt = max(q.passedAttempt, a.number)
+	q.passedNumber = max(q.passedNumber, by.passed[len(by.passed)-1].number)
+	if len(a.part) > 1 {
+		q.learned.trust = 2
+	}
+	for _, s := range by.passed {
 		o.leaveQueue(s)
 		o.settle(s, Delivered)
 		o.store.put(s)
 	}
+	clear(by.passed)
 	o.flushSettled()
 }
 
 // drop ends signals that the caller owns. It must not hold the lock. A stored
 // signal ends only once its dead letter is on the disk, and never as closed.
-func (o *Queue) drop(signals list, why reason, last cause) {
+func (o *Queue) drop(signals list, why reason, last *sink.Cause) {
 	if signals.len == 0 {
 		return
 	}
-	d := &dropping{cause: last, reason: why, at: o.now()}
+	d := &dropping{reason: why, at: o.now(), file: o.settings.Load().DeadLetter}
+	if last != nil {
+		d.Cause = *last
+	}
 	for s := signals.head; s != nil; s = s.next {
 		s.drop = d
 		if !s.stored() {
@@ -110,6 +120,7 @@ func (o *Queue) drop(signals list, why reason, last cause) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.ledger.dropCause = last
 	for signals.len > 0 {
 		s := signals.pop()
 		o.leaveQueue(s)
@@ -122,8 +133,12 @@ func (o *Queue) drop(signals list, why reason, last cause) {
 			o.unload(s)
 			o.rewind() // in case a reload has the signals sent after all
 		default:
-			o.keepStoredLetter(s)
+			o.keepLetter(s)
 		}
+	}
+	// Loading goes on for one signal at a time, and those add up behind a write that hangs.
+	if o.letters.err != nil || o.letters.bytes > int64(o.config().QueueBytes)/4*3 {
+		o.shedLetters(never, o.letterRoom(), (*signal).stored)
 	}
 	o.flushSettled()
 }
@@ -137,10 +152,10 @@ func (o *Queue) report(s *signal) {
 		level = o.log.Warn
 	}
 	line := level().Str("route", o.route).Str("origin", q.origin).Str("reason", reasons[d.reason]).Uint64("drops", n)
-	if d.status != 0 {
-		line.Int("status", d.status)
+	if d.Code != 0 {
+		line.Int("status", d.Code)
 	}
-	line.Err(d.err).Msg("signal dropped")
+	line.Err(d.Err).Msg("signal dropped")
 	if o.onDrop != nil {
 		_, data := s.unwrap()
 		o.onDrop(Drop{Route: o.route, Origin: q.origin, Reason: reasons[d.reason], Signal: data})
@@ -161,7 +176,10 @@ func (o *Queue) leaveQueue(s *signal) {
 	s.queue.pending--
 	s.queue.bytes -= s.cost()
 	s.queue.used = never // the sweeper puts a time to it
-	if s.failures > 0 {
+	switch {
+	case s.parked && !s.stored():
+		o.ledger.parked--
+	case !s.parked && s.failures > 0:
 		o.ledger.retrying--
 	}
 }
@@ -170,7 +188,8 @@ func (o *Queue) leaveQueue(s *signal) {
 func (o *Queue) settle(s *signal, fate Fate) {
 	o.ledger.pending--
 	if s.stored() {
-		o.backlog.settled = append(o.backlog.settled, s.number)
+		o.backlog.noteUnloaded(s)
+		o.backlog.settled = append(o.backlog.settled, spool.Settled{Number: s.number, Bytes: len(s.data) - int(s.start)})
 	}
 	s.receipt.settle(fate)
 	s.receipt = nil
@@ -180,7 +199,6 @@ func (o *Queue) flushSettled() {
 	if b := &o.backlog; len(b.settled) > 0 {
 		b.spool.Settle(b.settled)
 		b.pending -= uint64(len(b.settled))
-		b.loaded -= len(b.settled)
 		b.settled = b.settled[:0]
 	}
 	o.resumeLoading()
@@ -188,17 +206,17 @@ func (o *Queue) flushSettled() {
 }
 
 // markFailed counts an attempt against signals that will go again.
-func (o *Queue) markFailed(part []*signal, last cause) {
+func (o *Queue) markFailed(part []*signal, last *sink.Cause) {
 	o.mu.Lock()
 	for _, s := range part {
-		if s.failures == 0 {
+		if s.failures == 0 && !s.parked {
 			o.ledger.retrying++
 		}
-		s.failures = min(s.failures+1, math.MaxInt32-1)
+		s.countFailure()
 	}
 	o.mu.Unlock()
 	if part[0].failures >= strikes && o.sinkLog.due(o.now()) {
-		o.log.Warn().Str("route", o.route).Str("origin", part[0].queue.origin).Int("status", last.status).Err(last.err).
+		o.log.Warn().Str("route", o.route).Str("origin", part[0].queue.origin).Int("status", last.Code).Err(last.Err).
 			Msg("the sink does not take a batch; gw goes on trying")
 	}
 }
@@ -223,16 +241,27 @@ func (o *Queue) Status() status.Queue {
 	}
 	st.Accepted, st.Delivered = o.ledger.accepted, o.ledger.delivered
 	st.Pending, st.Retrying = o.ledger.pending, o.ledger.retrying
-	st.Bytes, st.Origins = o.store.held+o.bodyBytes, len(o.queues)
-	st.DeadLettered, st.DeadLetterErrors = o.letters.stored, o.letters.lost
+	st.Bytes, st.Origins = o.store.held+o.bodyBytes.Load(), len(o.queues)
+	st.DeadLettered, st.DeadLetterErrors = o.letters.written, o.letters.lost
 	if o.letters.err != nil {
 		st.DeadLetterError = o.letters.err.Error()
 	}
 	if oldest := o.oldest(); oldest != never {
 		st.OldestAge = max(o.now()-oldest, 0).Seconds()
 	}
+	st.Parked, st.DropCause = uint64(o.ledger.parked+o.backlog.parked()), o.ledger.dropCause.String()
+	for _, q := range o.queues {
+		if q.hasParked() {
+			st.ParkedCause = q.parking.cause.String()
+		}
+	}
+	for s := range o.senders {
+		st.SendingAge = max(st.SendingAge, (o.now() - time.Duration(s.sendingSince.Load())).Seconds())
+	}
 	if sp := o.backlog.spool; sp != nil {
-		st.SpoolBytes = sp.Bytes()
+		st.SpoolBytes, st.SpoolMaxBytes, st.Paused = sp.Bytes(), spool.Room(int64(o.config().SpoolBytes)), sp.End() == 0
+		foreign := uint64(sp.Foreign())
+		st.Accepted, st.Pending = st.Accepted+foreign, st.Pending+foreign
 		if err := sp.Err(); err != nil {
 			st.SpoolError = err.Error()
 		}
@@ -245,6 +274,9 @@ func (o *Queue) Status() status.Queue {
 func (o *Queue) oldest() time.Duration {
 	oldest := never
 	for _, q := range o.queues {
+		if q.hasParked() {
+			oldest = min(oldest, q.parking.oldest)
+		}
 		for _, l := range q.lanes {
 			if l.waiting.len > 0 {
 				oldest = min(oldest, l.waiting.head.accepted)
@@ -254,7 +286,7 @@ func (o *Queue) oldest() time.Duration {
 	for s := range o.senders {
 		oldest = min(oldest, s.oldest)
 	}
-	if l := &o.backlog.letters; l.done != nil {
+	if l := &o.letters; l.done != nil {
 		oldest = min(oldest, l.oldest)
 	}
 	return oldest

@@ -11,6 +11,8 @@ import (
 const (
 	// letterBytes is about the most that goes to the file in one write.
 	letterBytes = 256 << 10
+	// letterRetry is the wait after letters could not be written.
+	letterRetry = time.Second
 	// slowDiskAfter is how long dropped signals may crowd the queue while they
 	// wait for the disk, and how long Close waits for one write.
 	slowDiskAfter = 2 * time.Second
@@ -20,77 +22,136 @@ const (
 
 var errSlowDisk = errors.New("the disk does not keep up with the dead letters")
 
-// letters are dropped signals, other than stored ones, on their way to the dead-letter file. They keep
-// their memory until written, so even a whole queue dropped at once reaches a
-// sound disk. The queue's lock guards all but buf.
+// letters are dropped signals on their way to a dead-letter file. One that is
+// only in memory has ended, and its letter may be lost. A stored one stays
+// pending until its letter is synced. The queue's lock guards them.
 type letters struct {
 	waiting list
 	bytes   int64         // the cost of waiting
-	writing int           // letters in the write under way
+	writing int           // letters in the write under way that are only in memory
 	began   time.Duration // of that write
+	oldest  time.Duration // when the first stored one was accepted, while the writer runs
 	done    chan struct{} // not nil while the writer runs; closed when it ends
-	buf     []byte        // the writer's
+	// unloaded says that some were left to the spool alone, to make room. They
+	// go to the sink again once the file takes letters.
+	unloaded bool
 
-	stored, lost uint64
-	err          error         // why the last ones were lost, until a write succeeds
-	quietUntil   time.Duration // for the log
+	written, lost uint64
+	err           error // of the last write or loss
 }
 
 // keepLetter takes over a dropped signal.
 func (o *Queue) keepLetter(s *signal) {
-	file := o.settings.Load().DeadLetter
-	if file == nil {
+	l := &o.letters
+	if !s.stored() && s.drop.file == nil {
 		o.store.put(s)
 		return
 	}
-	l := &o.letters
+	if l.done == nil {
+		l.done, l.began, l.oldest = make(chan struct{}), o.now(), never
+		go o.writeLetters()
+	}
+	if s.stored() {
+		l.oldest = min(l.oldest, s.accepted)
+	}
 	l.waiting.push(s)
 	l.bytes += s.cost()
-	if l.done == nil {
-		l.done, l.began = make(chan struct{}), o.now()
-		go o.writeLetters(file)
-	}
 }
 
-// writeLetters is the only goroutine that waits for the disk. It ends when no letter waits.
-func (o *Queue) writeLetters(file *deadletter.File) {
+// writeLetters is the only goroutine that waits for the file. It ends when no letter waits.
+func (o *Queue) writeLetters() {
 	l := &o.letters
+	var buf []byte
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for l.waiting.len > 0 {
-		file = cmp.Or(o.settings.Load().DeadLetter, file)
-		var taken list
-		for size := int64(0); l.waiting.len > 0 && size < letterBytes; size += taken.tail.cost() {
-			taken.push(l.waiting.pop())
-			l.bytes -= taken.tail.cost()
-		}
-		l.writing, l.began = taken.len, o.now()
-		o.mu.Unlock()
-
-		l.buf = o.appendLetters(l.buf[:0], taken)
-		o.mu.Lock()
-		for taken.len > 0 { // before the write, which may hang
-			o.store.put(taken.pop())
-		}
-		o.mu.Unlock()
-		stored, err := file.Write(l.buf)
-
-		o.mu.Lock()
-		if n := l.writing; n > 0 { // else Close has written them off
-			l.stored += uint64(stored)
-			l.writing, l.err = 0, nil
-			o.loseLetters(n-stored, err)
+		var stuck bool
+		buf, stuck = o.writeSomeLetters(buf[:0])
+		switch {
+		case !stuck:
+		case o.stopped.Load() || o.backlog.keeping.Load():
+			o.shedLetters(never, 0, (*signal).stored)
+		default:
+			o.shedLetters(never, o.letterRoom(), (*signal).stored)
+			o.mu.Unlock()
+			select {
+			case <-time.After(letterRetry):
+			case <-o.running.Done():
+			}
+			o.mu.Lock()
 		}
 	}
+	if l.unloaded {
+		l.unloaded = false
+		o.rewind()
+	}
+	o.flushSettled()
 	close(l.done)
 	l.done = nil
+}
+
+// writeSomeLetters makes one write, for which it lets go of the lock. It reports
+// whether stored signals must wait for another try.
+func (o *Queue) writeSomeLetters(buf []byte) (_ []byte, stuck bool) {
+	l := &o.letters
+	stored, file := l.waiting.head.stored(), l.waiting.head.drop.file
+	if stored {
+		file = o.settings.Load().StoredLetters
+	}
+	most := max(min(letterBytes, o.letterRoom()), 1)
+	var taken list
+	for size := int64(0); l.waiting.len > 0 && l.waiting.head.stored() == stored && size < most; size += taken.tail.cost() {
+		taken.push(l.waiting.pop())
+		l.bytes -= taken.tail.cost()
+	}
+	l.began = o.now()
+	if !stored {
+		l.writing = taken.len
+	}
+	o.mu.Unlock()
+
+	buf = o.appendLetters(buf, taken)
+	written, err := file.Write(buf)
+	if stored {
+		o.backlog.spool.YieldReserve(err)
+		for s, n := taken.head, 0; n < written; s, n = s.next, n+1 {
+			o.report(s)
+		}
+	}
+	if err != nil && o.letterLog.due(o.now()) {
+		o.log.Error().Str("route", o.route).Err(err).Bool("signals_stay_in_the_spool", stored).Msg("dead letters not written")
+	}
+
+	o.mu.Lock()
+	if stored || l.writing > 0 { // else Close has written them off
+		l.written += uint64(written)
+		l.lost += uint64(max(l.writing-written, 0))
+		l.writing, l.err = 0, err
+	}
+	for n := 0; taken.len > 0 && (n < written || !stored); n++ {
+		s := taken.pop()
+		if stored {
+			o.ledger.dropped[s.drop.reason]++
+			o.settle(s, Dropped)
+		}
+		o.store.put(s)
+	}
+	o.flushSettled()
+	for s := taken.head; s != nil; s = s.next {
+		l.bytes += s.cost()
+	}
+	l.waiting.prepend(taken)
+	if l.waiting.len > 0 && l.waiting.head.stored() && !l.unloaded {
+		l.oldest = l.waiting.head.accepted
+	}
+	return buf, taken.len > 0
 }
 
 func (o *Queue) appendLetters(dst []byte, signals list) []byte {
 	for s := signals.head; s != nil; s = s.next {
 		letter := deadletter.Letter{
 			Time: time.Now().Add(s.drop.at - o.now()), Route: o.route, Origin: s.queue.origin,
-			Reason: reasons[s.drop.reason], Status: s.drop.status, Answer: s.drop.text,
+			Reason: reasons[s.drop.reason], Status: s.drop.Code, Answer: s.drop.Text,
 		}
 		letter.Envelope, letter.Signal = s.unwrap()
 		dst = letter.Append(dst)
@@ -98,36 +159,35 @@ func (o *Queue) appendLetters(dst []byte, signals list) []byte {
 	return dst
 }
 
-// shedLetters gives up letters that have waited too long for the disk, until
-// the rest hold no more than room.
-func (o *Queue) shedLetters(droppedBefore time.Duration, room int64) {
+// letterRoom is the memory that letters may keep while the file does not take them.
+func (o *Queue) letterRoom() int64 { return min(int64(o.config().QueueBytes)/8, o.window()/4) }
+
+// shedLetters gives up letters that match and were dropped before a moment, until
+// the rest hold no more than room. Above 0, that keeps one to try the file with.
+func (o *Queue) shedLetters(droppedBefore time.Duration, room int64, match func(*signal) bool) {
 	l := &o.letters
-	n := 0
-	for ; l.bytes > room && l.waiting.head.drop.at < droppedBefore; n++ {
-		s := l.waiting.pop()
-		l.bytes -= s.cost()
-		o.store.put(s)
+	for prev := (*signal)(nil); l.bytes > room && (room == 0 || l.waiting.len > 1); {
+		s := l.waiting.after(prev)
+		if s == nil || s.drop.at >= droppedBefore {
+			break
+		}
+		if !match(s) {
+			prev = s
+			continue
+		}
+		l.bytes -= l.waiting.removeAfter(prev).cost()
+		if s.stored() {
+			l.unloaded = true
+			o.unload(s)
+		} else {
+			l.lost, l.err = l.lost+1, cmp.Or(l.err, errSlowDisk)
+			o.store.put(s)
+		}
 	}
-	o.loseLetters(n, errSlowDisk)
+	o.resumeLoading()
 }
 
-// loseLetters counts letters that were not stored. It lets go of the lock to log.
-func (o *Queue) loseLetters(n int, err error) {
-	if n == 0 {
-		return
-	}
-	l := &o.letters
-	l.lost += uint64(n)
-	l.err = err
-	if now, lost := o.now(), l.lost; now >= l.quietUntil {
-		l.quietUntil = now + time.Minute
-		o.mu.Unlock()
-		o.log.Error().Str("route", o.route).Uint64("lost", lost).Err(err).Msg("dead letters not written")
-		o.mu.Lock()
-	}
-}
-
-// flushLetters waits for the writer while the disk answers. One that hangs in
+// flushLetters waits for the writer while the disk responds. One that hangs in
 // the kernel cannot be ended, and is left behind.
 func (o *Queue) flushLetters() {
 	l := &o.letters
@@ -136,10 +196,12 @@ func (o *Queue) flushLetters() {
 	for end := o.now() + flushTimeout; l.done != nil; {
 		done, wait := l.done, min(end, l.began+slowDiskAfter)-o.now()
 		if wait <= 0 {
-			n := l.writing
-			l.writing, l.quietUntil = 0, 0
-			o.shedLetters(never, 0)
-			o.loseLetters(n, errSlowDisk)
+			l.lost, l.writing, l.err = l.lost+uint64(l.writing), 0, errSlowDisk
+			o.shedLetters(never, 0, everySignal)
+			lost := l.lost
+			o.mu.Unlock()
+			o.log.Error().Str("route", o.route).Uint64("lost", lost).Err(errSlowDisk).Msg("dead letters not written")
+			o.mu.Lock()
 			return
 		}
 		o.mu.Unlock()

@@ -110,17 +110,17 @@ func TestHungDiskBlocksNothing(t *testing.T) {
 	defer holder.Close()
 	want(t, "lock", unix.Flock(int(holder.Fd()), unix.LOCK_EX), nil)
 	wait := func(s Submission) Fate {
-		s.Receipt, s.Signals = NewReceipt(), slices.Repeat([][]byte{make([]byte, 1000)}, 800)
+		s.Receipt, s.Signals = NewReceipt(), slices.Repeat([][]byte{make([]byte, 1000)}, 600)
 		f.send(s)
 		return s.Receipt.Wait(nil)
 	}
 	want(t, "first fate", wait(Submission{}), Dropped)
-	for deadline := time.Now().Add(time.Minute); f.Status().Bytes > 1<<20/8 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(time.Minute); f.Status().Bytes > 1<<20/3 && time.Now().Before(deadline); {
 		time.Sleep(10 * ms)
 	}
 	want(t, "second fate", wait(to("a:1")), Delivered)
 	f.closeWithin(0)
-	want(t, "lost", f.Status().DeadLetterErrors, 800)
+	want(t, "lost", f.Status().DeadLetterErrors, 600)
 
 	f.mu.Lock()
 	done := f.letters.done

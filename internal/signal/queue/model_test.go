@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/signal/sink"
 )
 
 // model is a receiver with random faults that knows what should become of each signal.
@@ -76,6 +76,7 @@ func runModel(t *testing.T, seed uint64) {
 	}
 	st := o.Status()
 	want(t, "delivered, dropped, pending, retrying", [4]uint64{st.Delivered, total(st.Dropped), st.Pending, st.Retrying}, [4]uint64{delivered, dropped})
+	want(t, "parked", st.Parked, 0)
 	want(t, "cut off by a Close with time enough", closeTimeout == time.Hour && st.Dropped["closed"] > 0, false)
 	// The store panics at a second return, so no bytes held means each came back once.
 	want(t, "bytes held", st.Bytes, 0)
@@ -97,9 +98,11 @@ func (m *model) settings(r *rand.Rand) Settings {
 	}
 	if m.ordered {
 		cfg.Concurrency = 1
+	} else {
+		cfg.RetryOn, cfg.ParkFor = []int{429, 500, 503}, oneOf(r, time.Second, time.Hour)
 	}
 	setDefaults(&cfg)
-	return Settings{Signal: cfg, Send: func(b *Batch) Answer { return m.receive(&cfg, b) }}
+	return Settings{Signal: cfg, Sink: testSink{&cfg, func(_ context.Context, b *sink.Batch) Answer { return m.receive(&cfg, b) }}}
 }
 
 func (m *model) submit(o *Queue, r *rand.Rand, n int, ttl time.Duration, callers *sync.WaitGroup) {
@@ -143,15 +146,18 @@ func (m *model) submit(o *Queue, r *rand.Rand, n int, ttl time.Duration, callers
 	})
 }
 
-func (m *model) receive(cfg *config.Signal, b *Batch) Answer {
-	began, body := time.Now(), bytes.Clone(b.Body)
+func (m *model) receive(cfg *config.Signal, b *sink.Batch) Answer {
+	began, body := time.Now(), bodyOf(b)
 	m.mu.Lock()
 	delay := oneOf(m.faults, 0, 0, ms, 200*ms)
 	answer := Answer{Status: oneOf(m.faults, 204, 204, 204, 204, 200, 200, 0, 503, 429, 400, 413, 422, 500), RetryAfter: oneOf(m.faults, 0, 0, time.Second)}
+	if !m.ordered && strings.Contains(string(body), "3,\n") { // one signal in ten is bad
+		answer = Answer{Status: 500}
+	}
 	m.mu.Unlock()
 	time.Sleep(delay)
 
-	want(m.t, "body unchanged during the attempt", string(b.Body), string(body))
+	want(m.t, "body unchanged during the attempt", string(bodyOf(b)), string(body))
 	parts := []json.RawMessage{body}
 	if body[0] == '[' {
 		parts = nil

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,38 +29,34 @@ type originQueue struct {
 	used     time.Duration
 	learned  learned
 	pace     pace
+	parking  parking
 	lanes    []*lane // by index
+
+	// The latest attempt and the latest signal that the sink has taken.
+	passedAttempt uint64
+	passedNumber  int64
 
 	senders   int
 	sending   int       // places taken, of the concurrency
 	returning int       // senders that wait to get their place back
 	placeFree sync.Cond // for those
-	parked    []*sender // the most recent last
+	idle      []*sender // the most recent last
 	woken     *sender   // about to look at the queue
 	watcher   *sender   // asleep until the waiting signals are due
 }
 
-// learned is what answers have shown about a receiver.
+// learned is what verdicts have shown about a sink.
 type learned struct {
 	singles  bool // it reads no batches
 	trust    int  // signs of that to overlook, since it has read one
-	arrays   bool // it reads a lone signal only in an array
 	maxBytes int  // above 0, a batch size that it takes
-
-	// doubt counts signals that failed alone and passed later.
-	doubt int
-	// searchAt is when a sender may next spend requests on a sink that takes nothing.
-	searchAt time.Duration
-	// passed has, for each endpoint, the number of the last attempt that it
-	// took. It is nil until a search needs it.
-	passed map[string]uint64
 }
 
 // queueFor returns an origin's queue, which it makes if need be.
 func (o *Queue) queueFor(origin []byte) *originQueue {
 	q := o.queues[string(origin)]
 	if q == nil {
-		q = &originQueue{owner: o, origin: string(origin), used: never}
+		q = &originQueue{owner: o, origin: string(origin), used: never, passedNumber: math.MinInt64}
 		q.placeFree.L = &o.mu
 		o.queues[q.origin] = q
 		notify(o.wakeSweep)
@@ -74,24 +71,18 @@ func (q *originQueue) lane(index int) *lane {
 	return q.lanes[index]
 }
 
-// add takes over a new signal.
-func (q *originQueue) add(l *lane, s *signal) {
+// add counts a new signal.
+func (q *originQueue) add(s *signal) {
 	s.queue = q
 	q.pending++
 	q.bytes += s.cost()
-	l.push(s)
 }
 
 // remove moves the waiting signals that match to dst.
 func (q *originQueue) remove(dst *list, match func(*signal) bool) {
+	q.parking.resting.remove(dst, match)
 	for _, l := range q.lanes {
-		for range l.waiting.len {
-			if s := l.pop(); match(s) {
-				dst.push(s)
-			} else {
-				l.push(s)
-			}
-		}
+		l.remove(dst, match)
 	}
 }
 
@@ -104,7 +95,7 @@ type batchLimit struct {
 
 func (q *originQueue) limit() batchLimit {
 	cfg := q.owner.config()
-	limit := batchLimit{cfg.MaxBatch, int(cfg.MaxBatchBytes), framing(cfg)}
+	limit := batchLimit{cfg.MaxBatch, int(cfg.MaxBatchBytes), q.owner.settings.Load().Sink.Framing()}
 	if q.learned.singles {
 		limit.signals = 1
 	}
@@ -131,11 +122,11 @@ func (q *originQueue) due() (due time.Duration, from *lane) {
 	}
 	due = never
 	for _, l := range q.lanes {
-		if l.waiting.len == 0 || l.keyed() && l.sending > 0 {
+		if l.waiting.len == 0 || l.serial() && l.sending > 0 {
 			continue
 		}
 		at := l.waiting.head.accepted
-		if wait > 0 && !l.blocked && l.waiting.len < cfg.QueueCapacity && !l.fills(q.limit()) {
+		if wait > 0 && !l.blocked && !l.isParked() && l.waiting.len < cfg.QueueCapacity && !l.fills(q.limit()) {
 			at = min(at+wait, l.urgent)
 		}
 		if at < due {
@@ -155,7 +146,7 @@ func (q *originQueue) freePlace() {
 
 // wakeSender sees to it that a sender looks at the queue by the time it is due.
 func (q *originQueue) wakeSender() {
-	if q.woken != nil || q.owner.stopped() {
+	if q.woken != nil || q.owner.stopped.Load() {
 		return
 	}
 	o := q.owner
@@ -166,10 +157,10 @@ func (q *originQueue) wakeSender() {
 			q.woken = q.watcher
 			notify(q.woken.wake)
 		}
-	case len(q.parked) > 0:
-		last := len(q.parked) - 1
-		q.woken, q.parked[last] = q.parked[last], nil
-		q.parked = q.parked[:last]
+	case len(q.idle) > 0:
+		last := len(q.idle) - 1
+		q.woken, q.idle[last] = q.idle[last], nil
+		q.idle = q.idle[:last]
 		notify(q.woken.wake)
 	case q.senders == 0 || o.extraSenders < maxExtraSenders+o.config().Concurrency:
 		q.senders++
@@ -182,12 +173,12 @@ func (q *originQueue) wakeSender() {
 	}
 }
 
-// dismiss ends the senders that parked before a moment.
+// dismiss ends the senders that have been idle since before a moment.
 func (q *originQueue) dismiss(before time.Duration) {
-	for len(q.parked) > 0 && q.parked[0].parkedAt < before {
-		q.parked[0].dismissed = true
-		notify(q.parked[0].wake)
-		q.parked[0], q.parked = nil, q.parked[1:]
+	for len(q.idle) > 0 && q.idle[0].idleSince < before {
+		q.idle[0].dismissed = true
+		notify(q.idle[0].wake)
+		q.idle[0], q.idle = nil, q.idle[1:]
 		q.senders--
 		if q.senders > 0 {
 			q.owner.extraSenders--

@@ -71,7 +71,7 @@ func (q *originQueue) lateBy(s *Submission, ahead int, ttl time.Duration) time.D
 		p.backlog = newBacklog{}
 		return 0
 	}
-	if len(q.lanes) > 1 {
+	if len(q.lanes) > plainLane+1 {
 		places = min(places, max(q.busyLanes(), 1))
 	}
 	limit := q.limit()

@@ -1,12 +1,13 @@
 // Package queue queues the signals of one route, sends them in batches and
 // accounts for each: every accepted signal ends delivered or dropped, once.
 // Stored signals live in a spool, and the queue holds only the next few of them.
-// It knows nothing of connections: it is handed a function that makes one attempt.
+// It knows nothing of connections, statuses or encodings: a sink gives a verdict for each signal.
 package queue
 
 import (
 	"cmp"
 	"context"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -15,53 +16,22 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/deadletter"
 	"github.com/gw/gw/internal/signal/intake"
+	"github.com/gw/gw/internal/signal/sink"
 	"github.com/gw/gw/internal/signal/spool"
 )
 
-// Batch is one request to make. It is valid until Send returns.
-type Batch struct {
-	Origin string // "" when the pool picks
-	// Lane, above 0, stands for the batch's keys, which keep their endpoint.
-	Lane int
-	// Endpoint, if set, is where the batch must go. Avoid is where it has just failed.
-	Endpoint, Avoid string
-
-	Body                         []byte
-	ContentType, ContentEncoding []byte
-	IdempotencyKey               [32]byte
-	Deadline                     time.Time
-	// Cancelled is true once the queue has given up. Send polls it every wire.Tick.
-	Cancelled func() bool
-
-	// AnswerLimit is the most of an answer's body that is wanted. With
-	// WholeAnswer, a 2xx whose body is cut counts as no answer.
-	AnswerLimit int
-	WholeAnswer bool
-	// Scratch is for Send to keep Answer.Body in, from one attempt to the next.
-	Scratch []byte
-}
-
-// Answer is how one attempt ended.
-type Answer struct {
-	Status   int    // 0 when no answer came
-	Body     []byte // its start
-	Err      error  // why none came
-	Endpoint string
-	// RetryAfter is the least wait before this batch goes again.
-	RetryAfter time.Duration
-	// Postponed says that no endpoint may have the batch yet. It uses up no attempt.
-	Postponed bool
-}
-
 // Settings are what a reload may change.
 type Settings struct {
-	Signal config.Signal       // validated, with its defaults set
-	Send   func(*Batch) Answer // one attempt, blocking; called from many goroutines
-	// Receiver names where Send goes. A change ends the waits that the last one caused.
+	Signal config.Signal // validated, with its defaults set
+	Sink   sink.Sink
+	// Budget counts the memory of all routes, or is nil. Only New reads it.
+	Budget *budget.Budget
+	// Receiver names where the sink sends. A change ends the waits that the last one caused.
 	Receiver   string
 	DeadLetter *deadletter.File // or nil
 
@@ -76,6 +46,8 @@ type Settings struct {
 
 	key   intake.Pointer
 	moved chan struct{} // closed when the senders' waits should end
+	// storedSending ends the attempts that have only stored signals.
+	storedSending context.Context
 }
 
 // Queue holds the signals of one route. It is safe for concurrent use.
@@ -89,32 +61,40 @@ type Queue struct {
 	batchSize *status.Recorder
 	wait      *status.Recorder
 
-	fullLog, sinkLog, letterLog everyMinute
+	fullLog, sinkLog, letterLog, parkLog, readLog everyMinute
 
 	workers   sync.WaitGroup // the sweeper, the loader and the senders
 	wakeSweep chan struct{}
-	drained   chan struct{} // closed when the queue is idle after Close began
-	stop      chan struct{} // closed when Close gives up
+	drained   chan struct{}   // closed when the queue is idle after Close began
+	running   context.Context // ends when Close gives up
+	stop      context.CancelFunc
 	stopOnce  sync.Once
 
 	// These change under the lock, and a stored signal reads them without it.
 	settings atomic.Pointer[Settings] // replaced, never changed
 	closing  atomic.Bool
+	stopped  atomic.Bool // running has ended
 
-	mu           sync.Mutex // guards the rest, and every queue
-	queues       map[string]*originQueue
-	senders      map[*sender]struct{}
-	store        store
-	bodyBytes    int64  // of the batches being sent
-	reserved     int64  // bytes promised to requests
-	extraSenders int    // those beyond each queue's first
-	nextID       uint64 // for signals that are not stored
-	attempts     uint64 // begun so far, which orders them
-	ledger       ledger
-	letters      letters
-	backlog      backlog
-	isDrained    bool
-	droppedEarly [numReasons]uint64 // before Close began
+	bodyBytes atomic.Int64 // of the batches being sent
+	budget    *budget.Budget
+	account   budget.Account
+
+	mu                  sync.Mutex // guards the rest, and every queue
+	queues              map[string]*originQueue
+	senders             map[*sender]struct{}
+	store               store
+	counted             int           // in the account
+	reserved            int64         // bytes promised to requests
+	extraSenders        int           // those beyond each queue's first
+	nextID              uint64        // for signals that are not stored
+	nextNumber          int64         // for those too
+	attempts            uint64        // begun so far, which orders them
+	nextTurn, nextTrial time.Duration // when a request that is likely to fail may next go
+	ledger              ledger
+	letters             letters
+	backlog             backlog
+	isDrained           bool
+	droppedEarly        [numReasons]uint64 // before Close began
 }
 
 // New starts a queue, which runs until Close. onDrop, if not nil, hears of
@@ -122,19 +102,22 @@ type Queue struct {
 // for as long as it takes.
 func New(route string, s Settings, log zerolog.Logger, onDrop func(Drop)) *Queue {
 	o := &Queue{
-		route:     route,
-		log:       log,
-		onDrop:    onDrop,
-		epoch:     time.Now(),
-		batchSize: status.NewRecorder(1, 1, 2, 4, 8, 16, 32, 64, 128, 256, 1024, 4096, 16384),
-		wait:      status.NewDurationRecorder(),
-		wakeSweep: make(chan struct{}, 1),
-		drained:   make(chan struct{}),
-		stop:      make(chan struct{}),
-		queues:    map[string]*originQueue{},
-		senders:   map[*sender]struct{}{},
-		nextID:    rand.Uint64(),
+		route:      route,
+		log:        log,
+		onDrop:     onDrop,
+		epoch:      time.Now(),
+		batchSize:  status.NewRecorder(1, 1, 2, 4, 8, 16, 32, 64, 128, 256, 1024, 4096, 16384),
+		wait:       status.NewDurationRecorder(),
+		wakeSweep:  make(chan struct{}, 1),
+		drained:    make(chan struct{}),
+		budget:     s.Budget,
+		nextNumber: math.MinInt64,
+		queues:     map[string]*originQueue{},
+		senders:    map[*sender]struct{}{},
+		nextID:     rand.Uint64(),
 	}
+	o.running, o.stop = context.WithCancel(context.Background())
+	o.account.Open(s.Budget, nil)
 	o.backlog.wake = make(chan struct{}, 1)
 	o.settings.Store(&Settings{moved: make(chan struct{})})
 	o.Apply(s)
@@ -143,7 +126,7 @@ func New(route string, s Settings, log zerolog.Logger, onDrop func(Drop)) *Queue
 }
 
 // Apply changes the settings. Queued signals stay, with the deadline, envelope
-// and key they have, and their next attempt uses the new Send and limits.
+// and key they have, and their next attempt uses the new sink and limits.
 // Calls must not overlap.
 func (o *Queue) Apply(s Settings) {
 	s.key = intake.ParsePointer(s.Signal.Key)
@@ -153,7 +136,10 @@ func (o *Queue) Apply(s Settings) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	old := o.settings.Load()
-	s.moved = old.moved
+	s.moved, s.storedSending = old.moved, old.storedSending
+	if s.storedSending == nil || s.storedSending.Err() != nil {
+		s.storedSending, o.backlog.abandon = context.WithCancel(o.running)
+	}
 	o.settings.Store(&s)
 	if s.Receiver != old.Receiver {
 		o.endWaits()
@@ -164,7 +150,8 @@ func (o *Queue) Apply(s Settings) {
 	o.noteKeeping()
 	o.resumeLoading()
 	for _, q := range o.queues {
-		q.learned = learned{} // another receiver may stand behind Send now
+		q.learned = learned{} // the sink may be another now
+		q.parking.nextRound, q.parking.wait = 0, firstRoundWait/2
 		q.placeFree.Broadcast()
 		q.wakeSender()
 	}
@@ -189,7 +176,8 @@ func (o *Queue) Idle() bool {
 
 func (o *Queue) idle() bool {
 	b := &o.backlog
-	return o.ledger.pending == 0 || b.keeping.Load() && b.loaded == 0 && o.ledger.pending == b.pending
+	// Parked signals that are stored would keep a drain waiting for nothing.
+	return o.ledger.pending == uint64(b.parked()) || b.keeping.Load() && b.loaded == 0 && o.ledger.pending == b.pending
 }
 
 // Close refuses new signals, sends what is queued until ctx ends, and drops
@@ -222,10 +210,11 @@ func (o *Queue) Close(ctx context.Context) (dropped uint64) {
 
 func (o *Queue) giveUp() {
 	o.mu.Lock()
-	close(o.stop) // under the lock, so that no sender starts after it
+	o.stopped.Store(true) // under the lock, so that no sender starts after it
+	o.stop()
 	var left list
 	for _, q := range o.queues {
-		q.remove(&left, func(*signal) bool { return true })
+		q.remove(&left, everySignal)
 		q.placeFree.Broadcast()
 	}
 	o.mu.Unlock()
@@ -238,14 +227,14 @@ func (o *Queue) giveUp() {
 	case <-ended:
 	case <-time.After(2 * wire.Tick):
 	}
-	o.drop(left, closed, cause{})
+	o.drop(left, closed, nil)
 	<-ended
 	o.flushLetters()
-	o.flushStoredLetters()
 
 	o.mu.Lock()
 	clear(o.queues)
 	o.store.shrinkTo(0)
+	o.account.Close()
 	o.mu.Unlock()
 }
 
@@ -253,15 +242,6 @@ func (o *Queue) noteDrained() {
 	if o.closing.Load() && !o.isDrained && o.idle() {
 		o.isDrained = true
 		close(o.drained)
-	}
-}
-
-func (o *Queue) stopped() bool {
-	select {
-	case <-o.stop:
-		return true
-	default:
-		return false
 	}
 }
 

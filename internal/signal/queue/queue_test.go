@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -46,7 +45,7 @@ func TestSmallBatchIsNotChargedForAnEarlierLargeOne(t *testing.T) {
 		f.after(ms)
 		f.send(Submission{}, 0, 1)
 		f.after(0)
-		want(t, "bytes", f.Status().Bytes, 2*costOf(7)+64)
+		want(t, "bytes", f.Status().Bytes, 2*costOf(7)+int64(len(`[{"n":0},{"n":1}]`)))
 	})
 }
 
@@ -90,24 +89,6 @@ func TestSendersAreBoundedAndABurstIsGivenBack(t *testing.T) {
 		f.after(2 * time.Minute)
 		want(t, "delivered", f.Status().Delivered, origins*16+1)
 		want(t, "origins after a rest", f.Status().Origins, 0)
-	})
-}
-
-func TestFullQueueWhoseSignalsChangeSizeIsCollected(t *testing.T) {
-	forced := func() uint32 {
-		var m runtime.MemStats
-		runtime.ReadMemStats(&m)
-		return m.NumForcedGC
-	}
-	bubble(t, func(t *testing.T) {
-		f := start(t, config.Signal{QueueBytes: 20 << 20, MaxBatch: 1}, always(204))
-		f.Apply(Settings{Signal: *f.config(), Send: func(*Batch) Answer { return Answer{Status: 204} }})
-		before := forced()
-		for _, size := range []int{64 << 10, 128 << 10} {
-			f.send(Submission{Signals: slices.Repeat([][]byte{make([]byte, size)}, 19<<20/size)})
-			f.after(sweepEvery)
-		}
-		want(t, "collections", forced()-before, 1)
 	})
 }
 

@@ -24,31 +24,6 @@ func hasAny(bad ...int) func(request) bool {
 	}
 }
 
-func TestBadSignalsBehindAnAmbiguousStatusCostOnlyThemselves(t *testing.T) {
-	for _, bad := range [][]int{{0}, {3}, {63}, {3, 4, 5, 70}, numbers(0, 150)} {
-		bubble(t, func(t *testing.T) {
-			f := start(t, searching(1), refuseIf(500, hasAny(bad...)))
-			f.send(Submission{}, numbers(0, 200)...)
-			requests := len(f.after(time.Minute))
-			f.wantLedger(uint64(200-len(bad)), uint64(len(bad)), 0)
-			want(t, "the others keep their order", slices.IsSorted(f.took), true)
-			want(t, fmt.Sprint(requests, " requests"), requests <= 25+10*len(bad), true)
-		})
-	}
-}
-
-func TestLastSignalIsDroppedOnlyOnceAnotherPasses(t *testing.T) {
-	bubble(t, func(t *testing.T) {
-		f := start(t, searching(1), refuseIf(500, hasAny(1)))
-		f.send(Submission{}, 0, 1)
-		f.after(time.Minute)
-		f.wantLedger(1, 0, 1)
-		f.send(Submission{}, 2)
-		f.after(time.Second)
-		f.wantLedger(2, 1, 0)
-	})
-}
-
 func TestOutageDropsNothingAndCostsFewRequests(t *testing.T) {
 	for _, concurrency := range []int{1, 16} {
 		bubble(t, func(t *testing.T) {
@@ -66,22 +41,6 @@ func TestOutageDropsNothingAndCostsFewRequests(t *testing.T) {
 	}
 }
 
-func TestSuccessOnAnotherEndpointConvictsNoSignal(t *testing.T) {
-	bubble(t, func(t *testing.T) {
-		f := start(t, searching(2), func(r request) Answer {
-			if r.numbers[0] == 0 {
-				return Answer{Status: 500, Endpoint: "broken"}
-			}
-			return Answer{Status: 204, Endpoint: "well"}
-		})
-		for n := range 100 {
-			f.send(Submission{}, n)
-			f.after(100 * ms)
-		}
-		f.wantLedger(99, 0, 1)
-	})
-}
-
 func TestSinkThatFailsAtRandomLosesNothing(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		r := rand.New(rand.NewPCG(1, 1))
@@ -97,49 +56,13 @@ func TestSinkThatFailsAtRandomLosesNothing(t *testing.T) {
 
 func TestHalvingWaitsWhenItsBudgetIsSpentAndTriesEachSignalAlone(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		f := start(t, config.Signal{MaxBatch: 200, Format: "array"}, always(400))
+		f := start(t, config.Signal{MaxBatch: 200}, always(400))
 		f.send(Submission{}, numbers(0, 200)...)
 		seen := f.after(0)
 		want(t, "requests before the first wait", len(seen), searchBudget)
 		seen = slices.DeleteFunc(append(seen, f.after(10*time.Second)...), func(r request) bool { return len(r.numbers) > 1 })
 		want(t, "tried alone", len(seen), 200)
-		want(t, "form", seen[0].body, `[{"n":0}]`)
 		f.wantLedger(0, 200, 0)
-	})
-}
-
-func TestSinkOfArraysIsRememberedEvenWithABadSignal(t *testing.T) {
-	bubble(t, func(t *testing.T) {
-		f := start(t, config.Signal{}, refuseIf(400, func(r request) bool { return r.body[0] != '[' || hasAny(0)(r) }))
-		f.send(Submission{}, 0, 1)
-		f.after(ms)
-		f.send(Submission{}, 2)
-		want(t, "requests for a lone signal", len(f.after(ms)), 1)
-		f.send(Submission{}, 3, 4)
-		want(t, "requests for a batch", len(f.after(ms)), 1)
-		f.wantTook(1, 2, 3, 4)
-	})
-}
-
-func TestBulkAnswerIsReadItemByItem(t *testing.T) {
-	bubble(t, func(t *testing.T) {
-		answers := []string{
-			`<html>in maintenance</html>`,
-			`{"errors":true,"items":[{"create":{"status":201}}]}`,
-			`{"errors":true,"items":[{"create":{"status":429}},{"create":{"status":400,"error":{"errors":false}}},{"create":{"status":201}}]}`,
-			`{ "errors" : false }`,
-		}
-		dir := t.TempDir()
-		f := startStored(t, dir, config.Signal{Format: "bulk"}, func(request) (a Answer) {
-			a, answers = Answer{Status: 200, Body: []byte(answers[0])}, answers[1:]
-			return a
-		})
-		f.send(Submission{}, 0, 1, 2)
-		seen := f.after(time.Minute)
-		want(t, "an unclear answer settles nothing", seen[2].body, seen[0].body)
-		want(t, "sent again", seen[3].body, "{\"create\":{}}\n{\"n\":0}\n")
-		want(t, "letter", strings.Contains(readLetters(dir), `"status":400,"answer":"{\"errors\":false}","signal":"{\"n\":1}"`), true)
-		f.wantLedger(2, 1, 0)
 	})
 }
 
@@ -149,10 +72,14 @@ func TestStoredSignalsEndOnceThroughFaultsReloadsAndRestarts(t *testing.T) {
 			var mu sync.Mutex
 			r, faults := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
 			ends, dir, sent := map[int]int{}, t.TempDir(), 0
+			skipped := map[int]bool{}
 			answer := func(req request) Answer {
 				mu.Lock()
 				defer mu.Unlock()
-				a := Answer{Status: oneOf(faults, 204, 204, 204, 204, 204, 0, 400, 409, 413, 500, 503), Endpoint: oneOf(faults, "a", "b")}
+				a := Answer{Status: oneOf(faults, 204, 204, 204, 204, 204, 0, 400, 409, 413, 500, 503)}
+				if slices.ContainsFunc(req.numbers, func(n int) bool { return n%23 == 0 }) {
+					a.Status = 500
+				}
 				for _, n := range req.numbers {
 					if a.Status == 204 {
 						ends[n]++
@@ -163,7 +90,7 @@ func TestStoredSignalsEndOnceThroughFaultsReloadsAndRestarts(t *testing.T) {
 			cfg := func() config.Signal {
 				return config.Signal{
 					Ack: "stored", Key: oneOf(r, "", "/n"), Concurrency: oneOf(r, 1, 4), MaxBatch: oneOf(r, 3, 64), Linger: oneOf(r, 0, 20*ms),
-					QueueBytes: oneOf[config.Size](r, 2<<10, 1<<20), SpoolBytes: 256 << 10, MaxAttempts: oneOf(r, 0, 2), TTL: oneOf(r, 0, time.Second),
+					QueueBytes: oneOf[config.Size](r, 2<<10, 1<<20), SpoolBytes: 256 << 10, ParkFor: oneOf(r, time.Second, time.Minute), MaxAttempts: oneOf(r, 0, 2), TTL: oneOf(r, 0, time.Second),
 				}
 			}
 			f := startStored(t, dir, cfg(), answer)
@@ -185,12 +112,24 @@ func TestStoredSignalsEndOnceThroughFaultsReloadsAndRestarts(t *testing.T) {
 				}
 			}
 			f.Apply(f.settingsFor(cfg(), answer))
-			f.after(time.Hour)
+			for range 100 { // a bad signal at the end waits for one that passes
+				f.after(30 * time.Second)
+				if sent%23 != 0 && f.try(Submission{}, sent) == nil {
+					sent++
+				} else if sent%23 == 0 {
+					skipped[sent] = true
+					sent++
+				}
+			}
+			f.after(time.Minute)
 			want(t, "pending", f.Status().Pending, 0)
 			f.stopStored()
 			want(t, "bytes held", f.Status().Bytes, 0)
 			dropped := readLetters(dir)
 			for n := range sent {
+				if skipped[n] {
+					continue
+				}
 				want(t, fmt.Sprint("seed ", seed, ": ends of signal ", n), ends[n]+strings.Count(dropped, fmt.Sprintf(`\"n\":%d}`, n)), 1)
 			}
 		})

@@ -2,7 +2,10 @@ package queue
 
 import (
 	"runtime"
+	"sync/atomic"
 	"time"
+
+	"github.com/gw/gw/internal/signal/sink"
 )
 
 // sender is a goroutine that takes batches from one queue and stays with each
@@ -14,19 +17,24 @@ type sender struct {
 	wake     chan struct{}
 	timer    *time.Timer
 	taken    []*signal
-	batch    Batch
 	delivery delivery
+	hasTurn  bool // to send parked signals
+	// Of the attempt under way.
+	batch        sink.Batch
+	outcomes     []sink.Outcome
+	passed       []*signal
+	sendingSince atomic.Int64 // or never
 
 	// Guarded by the queue's lock.
 	oldest    time.Duration // when its first signal was accepted, or never
 	until     time.Duration // as the watcher
-	parkedAt  time.Duration
+	idleSince time.Duration
 	dismissed bool
 }
 
 func newSender(q *originQueue) *sender {
 	s := &sender{owner: q.owner, queue: q, wake: make(chan struct{}, 1), timer: time.NewTimer(never), oldest: never}
-	s.batch = Batch{Origin: q.origin, Cancelled: s.cancelled}
+	s.sendingSince.Store(int64(never))
 	return s
 }
 
@@ -40,9 +48,7 @@ func (s *sender) run() {
 
 		o.mu.Lock()
 		if sent {
-			q.freePlace()
-			s.delivery.lane.sending--
-			s.oldest = never
+			s.endDelivery()
 		}
 		if q.woken == s {
 			q.woken = nil
@@ -54,7 +60,7 @@ func (s *sender) run() {
 		case <-s.wake: // a wake-up that lost the race with the timer
 		default:
 		}
-		if s.dismissed || o.stopped() {
+		if s.dismissed || o.stopped.Load() {
 			delete(o.senders, s)
 			o.mu.Unlock()
 			return
@@ -65,7 +71,7 @@ func (s *sender) run() {
 		sent = due <= now
 		switch {
 		case sent:
-			s.take(from)
+			s.take(from, now)
 			o.mu.Unlock()
 			s.deliver()
 			clear(s.taken)
@@ -74,49 +80,62 @@ func (s *sender) run() {
 			o.mu.Unlock()
 			s.sleep(due-now, nil)
 		default:
-			s.parkedAt = now
-			q.parked = append(q.parked, s)
+			s.idleSince = now
+			q.idle = append(q.idle, s)
 			q.wakeSender() // the watcher's time may be too late now
 			o.mu.Unlock()
 			select {
 			case <-s.wake:
-			case <-o.stop:
+			case <-o.running.Done():
 			}
 		}
 	}
 }
 
-// take makes the next batch of a lane the sender's delivery.
-func (s *sender) take(from *lane) {
+// take makes the next batch of a lane the sender's delivery. Parked signals go
+// with those of their own keys, so that they reach the same endpoint.
+func (s *sender) take(from *lane, now time.Duration) {
 	q := s.queue
-	limit := q.limit()
+	limit, keys := q.limit(), from.waiting.head.lane
 	s.taken = s.taken[:0]
-	for from.waiting.len > 0 && len(s.taken) < limit.signals {
-		limit.bytes -= len(from.waiting.head.data) + limit.framing
+	var prev *signal
+	for sig := from.waiting.head; sig != nil && len(s.taken) < limit.signals; sig = from.waiting.after(prev) {
+		if sig.lane != keys {
+			prev = sig
+			continue
+		}
+		limit.bytes -= len(sig.data) + limit.framing
 		if limit.bytes < 0 && len(s.taken) > 0 {
 			break
 		}
-		s.taken = append(s.taken, from.pop())
+		s.taken = append(s.taken, from.removeAfter(prev))
 	}
 	s.delivery = delivery{lane: from, held: s.taken, size: len(s.taken)}
 	q.sending++
 	from.sending++
-	s.oldest = s.taken[0].accepted
+	from.takenAt, s.oldest = now, s.taken[0].accepted
 	q.owner.resumeLoading()
 	q.wakeSender()
 }
 
-// cancelled reports whether the attempt under way should be cut off.
-func (s *sender) cancelled() bool {
-	o := s.owner
-	return o.stopped() || s.delivery.storedOnly && o.backlog.abandoned.Load()
+func (s *sender) endDelivery() {
+	d := &s.delivery
+	s.queue.freePlace()
+	d.lane.sending--
+	s.oldest = never
+	switch {
+	case d.delivered > 0:
+		d.lane.runBatches = 0
+	case d.parked > 0 && !d.lane.isParked():
+		d.lane.runBatches++
+	}
 }
 
-// pause is sleep between attempts. The sender of a key lends its place
-// meanwhile, so that keys that wait hold up no others.
+// pause is sleep between attempts. The sender of a key or of parked signals
+// lends its place meanwhile, so that they hold up no others.
 func (s *sender) pause(d time.Duration, moved <-chan struct{}) {
 	o, q := s.owner, s.queue
-	if !s.delivery.lane.keyed() {
+	if !s.delivery.lane.serial() {
 		s.sleep(d, moved)
 		return
 	}
@@ -130,7 +149,7 @@ func (s *sender) pause(d time.Duration, moved <-chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	q.returning++
-	for q.sending >= o.config().Concurrency && !o.stopped() {
+	for q.sending >= o.config().Concurrency && !o.stopped.Load() {
 		q.placeFree.Wait()
 	}
 	q.returning--
@@ -144,7 +163,7 @@ func (s *sender) sleep(d time.Duration, moved <-chan struct{}) {
 	case <-s.timer.C:
 	case <-s.wake:
 	case <-moved:
-	case <-s.owner.stop:
+	case <-s.owner.running.Done():
 	}
 	s.timer.Stop()
 }

@@ -23,16 +23,38 @@ type signal struct {
 	drop     *dropping // set once it is dropped
 	accepted time.Duration
 	deadline time.Duration
-	number   int64  // in the spool; 0 if it is not stored
+	number   int64  // rises with each signal; in the spool if it is above 0
 	id       uint64 // tells it from other signals with the same bytes
 	start    int32  // of the signal inside its envelope
 	failures int32  // attempts that it has used up
+	lane     uint8  // by laneOf, or 0
+	parked   bool
 }
 
 // overhead is the memory of a signal apart from its data.
-const overhead = 96
+const overhead = 112
 
-func (s *signal) stored() bool { return s.number != 0 }
+func (s *signal) stored() bool { return s.number > 0 }
+
+func everySignal(*signal) bool { return true }
+
+// isBefore compares numbers, unless only one of the signals is stored.
+func (s *signal) isBefore(other *signal) bool {
+	if s.stored() != other.stored() {
+		return s.accepted < other.accepted
+	}
+	return s.number < other.number
+}
+
+func (s *signal) countFailure() { s.failures = min(s.failures+1, math.MaxInt32-1) }
+
+// envelopeID returns the id in the signal's envelope, or nil.
+func (s *signal) envelopeID() []byte {
+	if int(s.start) <= idEnd || string(s.data[:len(idMember)]) != idMember || s.data[idEnd] != '"' {
+		return nil
+	}
+	return s.data[len(idMember):idEnd]
+}
 
 func (s *signal) cost() int64 { return int64(cap(s.data)) + overhead }
 
@@ -56,13 +78,24 @@ type list struct {
 	len        int
 }
 
-func (l *list) push(s *signal) {
-	if l.head == nil {
-		l.head = s
-	} else {
-		l.tail.next = s
+func (l *list) push(s *signal) { l.insertAfter(l.tail, s) }
+
+// link returns what points to the signal after prev, or to the first if prev is nil.
+func (l *list) link(prev *signal) **signal {
+	if prev == nil {
+		return &l.head
 	}
-	l.tail = s
+	return &prev.next
+}
+
+func (l *list) after(prev *signal) *signal { return *l.link(prev) }
+
+func (l *list) insertAfter(prev, s *signal) {
+	link := l.link(prev)
+	s.next, *link = *link, s
+	if l.tail == prev {
+		l.tail = s
+	}
 	l.len++
 }
 
@@ -80,12 +113,8 @@ func (l *list) prepend(front list) {
 	l.len += front.len
 }
 
-// removeAfter removes the signal after prev, or the first if prev is nil.
 func (l *list) removeAfter(prev *signal) *signal {
-	link := &l.head
-	if prev != nil {
-		link = &prev.next
-	}
+	link := l.link(prev)
 	s := *link
 	*link, s.next = s.next, nil
 	if l.tail == s {
@@ -102,7 +131,6 @@ type store struct {
 	held  int64 // bytes handed out
 	spare int64 // bytes in free
 	peak  int64 // the most held since the last trim
-	shed  int64 // bytes let go of since the last collection
 }
 
 // get returns an empty signal with room for n bytes.
@@ -141,13 +169,12 @@ func (st *store) shrinkTo(limit int64) {
 		}
 		st.free[class] = s.next
 		st.spare -= s.cost()
-		st.shed += s.cost()
 	}
 }
 
 // trim lets go of what has not been needed since the last trim.
 func (st *store) trim() {
 	const reserve = 1 << 20 // absorbs the swings of steady traffic
-	st.shrinkTo(st.peak + reserve)
+	st.shrinkTo(st.peak + min(st.peak, reserve))
 	st.peak = st.held
 }

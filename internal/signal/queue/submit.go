@@ -33,6 +33,8 @@ var (
 	errShare      = fmt.Errorf("%w: this origin has its share of queue_bytes", ErrFull)
 	errOrigins    = fmt.Errorf("%w: max_origins origins have a queue", ErrFull)
 	errSpoolFull  = fmt.Errorf("%w: the spool has reached spool_bytes", ErrFull)
+	errBudget     = fmt.Errorf("%w: the signals of all routes fill their share of gw's memory", ErrFull)
+	errBehind     = fmt.Errorf("%w: stored signals with the same key go first", ErrFull)
 	errTooSlow    = fmt.Errorf("%w: the sink is too slow to take more signals within their ttl", ErrFull)
 )
 
@@ -62,6 +64,7 @@ type Reservation struct {
 	extras   *extras      // nil on a route with no envelope and no key
 	queue    *originQueue // nil if the signals go to the spool
 	toSpool  bool
+	behind   bool // they would overtake stored signals
 	signals  int
 	bytes    int64
 	ttl      time.Duration // 0 for none
@@ -166,6 +169,7 @@ func (o *Queue) prepare(s *Submission) Reservation {
 		}
 		r.extras = x
 	}
+	r.keepOrder(s)
 	r.ttl = min(cfg.TTL, noTTL)
 	if r.stored() {
 		request := r.request(s)
@@ -197,6 +201,19 @@ func goesToSpool(settings *Settings, s *Submission) bool {
 	return settings.Signal.Ack == "stored"
 }
 
+// keepOrder keeps signals from overtaking those that an earlier ack has stored.
+// They go through the spool too until its backlog is loaded, if they can.
+func (r *Reservation) keepOrder(s *Submission) {
+	if r.toSpool || r.settings.Spool == nil || len(s.Origin) > 0 {
+		return
+	}
+	_, lanes := r.extra()
+	r.owner.mu.Lock()
+	defer r.owner.mu.Unlock()
+	r.behind = r.owner.isBehind(lanes)
+	r.toSpool = r.behind && s.Receipt == nil
+}
+
 func (r *Reservation) extra() (envelope []byte, lanes []uint8) {
 	if r.extras == nil {
 		return nil, nil
@@ -225,18 +242,20 @@ func (r *Reservation) enqueue(s *Submission) {
 	envelope, lanes := r.extra()
 	now := s.Now.Sub(o.epoch)
 	s.Receipt.expect(r.signals, s.Now.Add(r.ttl))
-	l := q.lane(0)
 	for i, data := range s.Signals {
 		sig := o.store.get(wrappedLen(envelope, data), int64(r.settings.Signal.QueueBytes))
 		sig.wrap(envelope, data, i)
 		o.nextID++
-		sig.receipt, sig.id = s.Receipt, o.nextID
+		o.nextNumber++
+		sig.receipt, sig.id, sig.number = s.Receipt, o.nextID, o.nextNumber
 		sig.accepted, sig.deadline = now, now+r.ttl
 		if len(lanes) > 0 {
-			l = q.lane(int(lanes[i]))
+			sig.lane = lanes[i]
 		}
-		q.add(l, sig)
+		q.add(sig)
+		q.lane(laneIndex(sig.lane)).push(sig)
 	}
+	o.countMemory()
 	o.ledger.accepted += uint64(r.signals)
 	o.ledger.pending += uint64(r.signals)
 	q.wakeSender()

@@ -1,17 +1,12 @@
 package queue
 
-import (
-	"runtime/debug"
-	"time"
-)
+import "time"
 
 const (
 	// sweepEvery is how late a waiting signal may be found expired.
 	sweepEvery = 100 * time.Millisecond
 	// trimEvery is how long unused memory and senders are kept.
 	trimEvery = 5 * time.Second
-	// burstBytes is how much freed memory is worth a collection of its own.
-	burstBytes = 16 << 20
 )
 
 // sweepUntilStopped does all that time alone brings about, so that no signal
@@ -24,7 +19,7 @@ func (o *Queue) sweepUntilStopped() {
 		case <-tick.C:
 		case <-o.wakeSweep:
 			tick.Reset(sweepEvery)
-		case <-o.stop:
+		case <-o.running.Done():
 			return
 		}
 		now := o.now()
@@ -35,7 +30,6 @@ func (o *Queue) sweepUntilStopped() {
 				tick.Stop()
 			}
 		}
-		o.collect()
 	}
 }
 
@@ -49,16 +43,23 @@ func (o *Queue) sweep(now time.Duration) {
 		for _, l := range q.lanes {
 			l.expire(&late, now)
 		}
+		q.parking.resting.expire(&late, now)
+		q.advanceRounds(now)
 		q.used = min(q.used, now)
-		if q.pending == 0 && q.reserved == 0 && len(q.parked) == q.senders && now-q.used >= cfg.IdleTimeout {
+		if q.pending == 0 && !q.hasParked() && q.reserved == 0 && len(q.idle) == q.senders && now-q.used >= cfg.IdleTimeout {
 			q.dismiss(never)
 			delete(o.queues, origin)
 		}
 	}
-	o.resumeLoading()
-	o.shedLetters(now-slowDiskAfter, int64(cfg.QueueBytes)/8)
+	lost := o.letters.lost
+	o.shedLetters(now-slowDiskAfter, o.letterRoom(), everySignal)
+	lost = o.letters.lost - lost
+	o.shedSpare()
 	o.mu.Unlock()
-	o.drop(late, expired, cause{})
+	if lost > 0 && o.letterLog.due(now) {
+		o.log.Error().Str("route", o.route).Uint64("lost", lost).Err(errSlowDisk).Msg("dead letters not written")
+	}
+	o.drop(late, expired, nil)
 }
 
 // trim gives back what a burst left behind, and reports whether all is at rest.
@@ -66,7 +67,7 @@ func (o *Queue) trim(now time.Duration) (resting bool) {
 	o.mu.Lock()
 	for _, q := range o.queues {
 		q.dismiss(now - trimEvery)
-		// Feel for a larger batch again, in case a 413 was a passing thing.
+		// Feel for a larger batch again, in case the refusal was a passing thing.
 		q.learned.maxBytes *= 2
 		if q.learned.maxBytes >= int(o.config().MaxBatchBytes) {
 			q.learned.maxBytes = 0
@@ -74,21 +75,7 @@ func (o *Queue) trim(now time.Duration) (resting bool) {
 	}
 	resting = len(o.queues) == 0 && o.store.peak == 0
 	o.store.trim()
+	o.countMemory()
 	o.mu.Unlock()
 	return resting
-}
-
-// collect returns the memory that the store has let go of, once it is much.
-// Left alone, a gateway that allocates nothing would keep it for minutes, and
-// a full queue whose signals change size would double the heap.
-func (o *Queue) collect() {
-	o.mu.Lock()
-	due := o.store.shed >= max(burstBytes, o.store.held/4)
-	if due {
-		o.store.shed = 0
-	}
-	o.mu.Unlock()
-	if due {
-		debug.FreeOSMemory()
-	}
 }

@@ -76,7 +76,7 @@ func (s *Spool) SetLimits(l Limits) {
 // Reserve sets aside room for a request of this Size, or returns ErrFull.
 // Append or Cancel must follow.
 func (s *Spool) Reserve(size int64) error {
-	if s.intake.reserved.Add(size)+s.bytes.Load() > s.intake.limit.Load() {
+	if s.intake.reserved.Add(size)+s.bytes.Load() > Room(s.intake.limit.Load()) {
 		s.Cancel(size)
 		return ErrFull
 	}

@@ -11,7 +11,7 @@ type Drain struct {
 	spool  *Spool
 	reader *Reader
 	at     Position
-	last   []int64 // the numbers of the signals that Next gave
+	last   []Settled // the signals that Next gave
 }
 
 type noObserver struct{}
@@ -51,14 +51,14 @@ func (d *Drain) Next(take func(*Signal) bool) (lost int64, err error) {
 			return lost, err
 		}
 		lost += damaged
-		d.spool.Offer(chunk, func(sig *Signal) bool {
+		current := d.spool.Offer(chunk, func(sig *Signal) bool {
 			more = more && take(sig)
 			if more {
-				d.last = append(d.last, sig.Number)
+				d.last = append(d.last, Settled{sig.Number, len(sig.Data)})
 			}
 			return more
 		})
-		if more {
+		if more && current {
 			d.at = chunk.To
 		}
 	}

@@ -18,6 +18,7 @@ type folder interface {
 	List() ([]fileInfo, error)
 	Open(name string, flag int) (file, error)
 	Remove(name string) error
+	Rename(from, to string) error
 	// Sync makes the creation and removal of files last.
 	Sync() error
 	// TryLock returns nil if another process has the lock. Closing ends it.
@@ -30,6 +31,23 @@ type file interface {
 	io.Closer
 	Truncate(size int64) error
 	Sync() error
+	Unlinked() bool
+}
+
+var errUnlinked = errors.New("the spool's file was deleted")
+
+// writeSynced returns nil if the next start will find the bytes.
+func writeSynced(f file, b []byte, at int64) error {
+	if _, err := f.WriteAt(b, at); err != nil {
+		return err
+	}
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	if f.Unlinked() {
+		return errUnlinked
+	}
+	return nil
 }
 
 type fileInfo struct {
@@ -45,6 +63,8 @@ type diskFolder string
 func (d diskFolder) path(name string) string  { return filepath.Join(string(d), name) }
 func (d diskFolder) Remove(name string) error { return os.Remove(d.path(name)) }
 func (d diskFolder) Sync() error              { return statedir.Sync(string(d)) }
+
+func (d diskFolder) Rename(from, to string) error { return os.Rename(d.path(from), d.path(to)) }
 
 func (d diskFolder) List() ([]fileInfo, error) {
 	entries, err := os.ReadDir(string(d))
@@ -95,3 +115,8 @@ func (d diskFolder) TryLock() (io.Closer, error) {
 }
 
 type diskFile struct{ *os.File }
+
+func (f diskFile) Unlinked() bool {
+	var info unix.Stat_t
+	return unix.Fstat(int(f.Fd()), &info) != nil || info.Nlink == 0
+}

@@ -18,9 +18,10 @@ type memoryFolder struct {
 	files, listed map[string]*memoryFile // now, and as of the last Sync
 	locked        bool
 
-	steps  int                  // changes and syncs so far
-	before func(step int) error // runs under mu before each; an error fails it
-	reads  int                  // bytes
+	steps         int                  // changes and syncs so far
+	before        func(step int) error // runs under mu before each; an error fails it
+	reads, writes int                  // bytes
+	capacity      int                  // above 0, the size of the disk
 }
 
 type memoryFile struct {
@@ -74,7 +75,7 @@ func (m *memoryFolder) afterKill() *memoryFolder {
 func (m *memoryFolder) segments() (names []string) {
 	files, _ := m.List()
 	for _, f := range files {
-		if _, _, ok := parseSegmentName(f.name); ok && f.size > 0 {
+		if parseSegmentName(f.name) != nil && f.size > 0 {
 			names = append(names, f.name)
 		}
 	}
@@ -130,7 +131,17 @@ func (m *memoryFolder) Open(name string, flag int) (file, error) {
 }
 
 func (m *memoryFolder) Remove(name string) error {
+	m.mu.Lock()
+	_, exists := m.files[name]
+	m.mu.Unlock()
+	if !exists {
+		return fs.ErrNotExist
+	}
 	return m.change(func() { delete(m.files, name) }, nothing)
+}
+
+func (m *memoryFolder) Rename(from, to string) error {
+	return m.change(func() { m.files[to] = m.files[from]; delete(m.files, from) }, nothing)
 }
 
 func (m *memoryFolder) Sync() error {
@@ -155,7 +166,8 @@ func (m *memoryFolder) Close() error {
 	return nil
 }
 
-func (f *memoryFile) Close() error { return nil }
+func (f *memoryFile) Unlinked() bool { return false }
+func (f *memoryFile) Close() error   { return nil }
 
 func (f *memoryFile) ReadAt(p []byte, at int64) (int, error) {
 	f.dir.mu.Lock()
@@ -169,6 +181,10 @@ func (f *memoryFile) WriteAt(p []byte, at int64) (int, error) {
 	write := func(p []byte) {
 		f.data = append(f.data, make([]byte, max(int(at)+len(p)-len(f.data), 0))...)
 		copy(f.data[at:], p)
+		f.dir.writes += len(p)
+	}
+	if !f.dir.fits(int(at) + len(p) - len(f.data)) {
+		return 0, syscall.ENOSPC
 	}
 	return len(p), f.dir.change(func() { write(p) }, func() { write(p[:len(p)/2]) })
 }
@@ -180,4 +196,16 @@ func (f *memoryFile) Truncate(size int64) error {
 // Sync forgets the pages that it fails to write, as Linux may.
 func (f *memoryFile) Sync() error {
 	return f.dir.change(func() { f.synced = bytes.Clone(f.data) }, func() { clear(f.data[min(len(f.synced), len(f.data)):]) })
+}
+
+func (m *memoryFolder) fits(growth int) bool {
+	return growth <= 0 || m.capacity == 0 || m.used()+growth <= m.capacity
+}
+
+func (m *memoryFolder) used() (bytes int) {
+	files, _ := m.List()
+	for _, f := range files {
+		bytes += int(f.size)
+	}
+	return bytes
 }

@@ -30,14 +30,14 @@ func Inspect(path string, visit func(*Signal) bool) (Summary, error) {
 }
 
 func inspect(dir folder, visit func(*Signal) bool) (sum Summary, err error) {
-	found, _, _, err := survey(dir, func(int64) bool { return true })
+	found, err := survey(dir, func(int64) bool { return true })
 	if err != nil {
 		return sum, err
 	}
 	s := &Spool{folder: dir, log: zerolog.Nop()}
-	s.adopt(found)
+	s.adopt(found.segments)
 	sum.Bytes = s.Bytes()
-	for _, seg := range found {
+	for _, seg := range found.segments {
 		if seg.pending > 0 {
 			sum.Signals += seg.pending
 			sum.Segments++
@@ -70,14 +70,8 @@ func Exists(path string) bool {
 
 // Check reports why Open would refuse the spool in a folder. It changes nothing.
 func Check(path string) error {
-	files, err := diskFolder(path).List()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if err := checkVersion(files); err != nil {
+	_, err := listKnown(diskFolder(path))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil

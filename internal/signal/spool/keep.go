@@ -12,6 +12,8 @@ const (
 	progressInterval = 50 * time.Millisecond
 	// adoptInterval is how often a process looks whether the one before it has left.
 	adoptInterval = 20 * time.Millisecond
+	// adoptsPerCount is how many such looks pass between two counts of that one's signals.
+	adoptsPerCount = 25
 	// idleAfter is how long an open segment stays once all of it is settled.
 	idleAfter = time.Second
 )
@@ -37,11 +39,11 @@ func (s *Spool) keepUntilStopped() {
 			return false
 		}
 	}
-	for !s.adopted { // only this goroutine changes it now
+	for looks := 1; !s.adopted; looks++ { // only this goroutine changes it now
 		if !sleep(adoptInterval) {
 			return
 		}
-		adopted, err := s.tryAdopt()
+		adopted, err := s.tryAdopt(looks%adoptsPerCount == 0)
 		s.reportKeeping(err, "the spool of the process before this one cannot be read")
 		if adopted {
 			s.observer.Readable(nil)
@@ -50,17 +52,19 @@ func (s *Spool) keepUntilStopped() {
 	for {
 		select {
 		case <-s.progress.wake:
+			if !sleep(progressInterval) {
+				return
+			}
+			s.reportKeeping(s.saveProgress(), "the spool's progress cannot be saved; a restart would repeat signals")
+			timer.Reset(idleAfter)
 		case <-timer.C:
 			s.renewIfSettled()
-			continue
 		case <-s.stop:
 			return
 		}
-		if !sleep(progressInterval) {
-			return
+		if more := s.copySparse(); more {
+			timer.Reset(quietWhenFull)
 		}
-		s.reportKeeping(s.saveProgress(), "the spool's progress cannot be saved; a restart would repeat signals")
-		timer.Reset(idleAfter)
 	}
 }
 
@@ -72,6 +76,9 @@ func (s *Spool) reportKeeping(err error, message string) {
 }
 
 func (s *Spool) renewIfSettled() {
+	if s.Bytes() == 0 {
+		s.reserve.remove(s.folder)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slices.ContainsFunc(s.segments, func(seg *segment) bool { return !seg.sealed && seg.count > 0 && seg.pending == 0 }) {
@@ -80,20 +87,28 @@ func (s *Spool) renewIfSettled() {
 	}
 }
 
-// saveProgress deletes the segments that are settled, and records the others.
-func (s *Spool) saveProgress() error {
+// saveProgress records the segments, and then deletes those that are settled.
+// So one that the progress names as pending is never missing by gw's own doing,
+// unless the disk refuses the progress: it then needs the room more.
+func (s *Spool) saveProgress() (err error) {
+	var done []*segment
 	s.mu.Lock()
 	s.changed = false
+	for _, seg := range s.segments {
+		if seg.sealed && seg.pending == 0 {
+			done = append(done, seg)
+		}
+	}
 	s.mu.Unlock()
-	err := s.deleteSettled()
-
-	p := &s.progress
-	s.mu.Lock()
-	adopted := s.adopted
-	p.buf = appendProgress(p.buf[:0], p.serial+1, s.segments)
-	s.mu.Unlock()
-	if adopted {
-		err = errors.Join(err, p.write(s.folder))
+	if s.adopted {
+		err = s.writeProgress()
+	}
+	if errors.Is(err, errUnlinked) || s.noteDiskError(err) {
+		err = s.writeProgress()
+		s.relock()
+	}
+	if err == nil || isDiskFull(err) {
+		err = errors.Join(err, s.delete(done))
 	}
 	if err != nil {
 		s.mu.Lock()
@@ -103,29 +118,35 @@ func (s *Spool) saveProgress() error {
 	return err
 }
 
-// deleteSettled forgets a segment only once no power loss can bring its file back.
-func (s *Spool) deleteSettled() error {
-	done := map[*segment]bool{}
-	s.mu.Lock()
-	for _, seg := range s.segments {
-		if seg.sealed && seg.pending == 0 {
-			done[seg] = true
-		}
+// relock takes the lock anew if its file was deleted.
+func (s *Spool) relock() {
+	if lock, _ := s.folder.TryLock(); lock != nil { // else this process has it still
+		s.unlock()
+		s.lock = lock
 	}
-	s.mu.Unlock()
-	if len(done) == 0 {
+}
+
+// delete removes segments and the obsolete files. It forgets a segment only
+// once no power loss can bring its file back.
+func (s *Spool) delete(done []*segment) error {
+	names, gone := slices.Clip(s.obsolete), map[*segment]bool{}
+	for _, seg := range done {
+		names, gone[seg] = append(names, seg.name), true
+	}
+	if len(names) == 0 {
 		return nil
 	}
-	for seg := range done {
-		if err := s.folder.Remove(seg.name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, name := range names {
+		if err := s.folder.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	if err := s.folder.Sync(); err != nil {
 		return err
 	}
+	s.obsolete = nil
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.segments = slices.DeleteFunc(s.segments, func(seg *segment) bool { return done[seg] })
+	s.segments = slices.DeleteFunc(s.segments, func(seg *segment) bool { return gone[seg] })
 	return nil
 }

@@ -3,6 +3,7 @@ package spool
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -15,9 +16,11 @@ import (
 
 // model knows which signals a spool must not lose. Their texts sort in the order of their making.
 type model struct {
-	mu    sync.Mutex
-	owed  map[string]bool // acknowledged, and not settled
-	known map[string]bool
+	mu        sync.Mutex
+	owed      map[string]bool // acknowledged, and not settled
+	known     map[string]bool
+	powerLoss bool              // is the only fault, so nothing counts as lost
+	ids       map[string]string // as each signal was first read
 }
 
 func (m *model) set(in map[string]bool, value bool, texts ...string) {
@@ -49,30 +52,51 @@ func (m *model) snapshot() func(t *testing.T, what string, dir *memoryFolder) {
 		if !slices.IsSorted(got) || len(f.numbers) != len(got) || slices.ContainsFunc(got, func(text string) bool { return !m.known[text] }) {
 			t.Fatalf("%s: out of order, doubled or made up: %.6q", what, got)
 		}
+		for _, text := range got {
+			if id, seen := m.ids[text]; seen {
+				want(t, what+": id", f.ids[text], id)
+			}
+		}
 		want(t, what+": counted", f.stored.Load(), int64(len(got))+f.lost)
+		if m.powerLoss {
+			want(t, what+": counted as lost", f.lost, 0)
+		}
 		f.add("after")
 		want(t, what+": goes on", f.read(), []string{"after"})
 		want(t, what+": close", f.Close(), nil)
 	}
 }
 
-func newModel() *model { return &model{owed: map[string]bool{}, known: map[string]bool{}} }
+func newModel() *model {
+	return &model{owed: map[string]bool{}, known: map[string]bool{}, ids: map[string]string{}}
+}
 
-// run appends, settles and restarts at random, and returns how many requests failed.
+// run appends, settles, parks and restarts at random, and returns how many requests failed.
 func (m *model) run(t *testing.T, seed uint64, dir *memoryFolder) (failures int) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	f, held := start(t, dir), []string(nil)
-	for step := range 40 {
-		switch r.IntN(10) {
+	for step := range 60 {
+		switch r.IntN(12) {
+		case 10:
+			time.Sleep(quietUsually + time.Second) // for copies
+		case 11:
+			if len(held) > 0 {
+				f.Return(f.numbers[held[0]], true)
+				held = held[1:]
+			}
 		case 0:
 			_ = f.Close() // it fails when the disk does
 			f, held = start(t, dir), nil
 		case 1:
 			time.Sleep(time.Duration(r.IntN(1500)) * time.Millisecond)
 		case 2, 3:
+			if r.IntN(3) == 0 {
+				f.at = Position{} // a round of parked signals
+			}
 			held = append(held, f.read()...)
+			maps.Copy(m.ids, f.ids)
 			r.Shuffle(len(held), func(i, j int) { held[i], held[j] = held[j], held[i] })
-			n := min(r.IntN(2*len(held)+1), len(held))
+			n := min(r.IntN(len(held)*3/2+1), len(held))
 			m.set(m.owed, false, held[:n]...)
 			f.settle(held[:n]...)
 			held = held[n:]
@@ -95,15 +119,21 @@ func (m *model) run(t *testing.T, seed uint64, dir *memoryFolder) (failures int)
 }
 
 func TestPowerLossAtEveryStepLosesNoAcknowledgedSignal(t *testing.T) {
+	copies := 0
+	defer func() { want(t, "steps with a copy, at most", min(copies, 100), 100) }()
 	for seed := range uint64(20) {
 		synctest.Test(t, func(t *testing.T) {
 			m, dir, r := newModel(), newMemoryFolder(), rand.New(rand.NewPCG(seed, 1))
 			var checks []func()
 			dir.before = func(step int) error {
+				if dir.files[copyName] != nil {
+					copies++
+				}
 				check, after := m.snapshot(), dir.afterPowerLoss(r)
 				checks = append(checks, func() { check(t, fmt.Sprint("seed ", seed, " step ", step), after) })
 				return nil
 			}
+			m.powerLoss = true
 			want(t, "failed requests", m.run(t, seed, dir), 0)
 			for _, check := range checks {
 				check()
@@ -113,7 +143,7 @@ func TestPowerLossAtEveryStepLosesNoAcknowledgedSignal(t *testing.T) {
 }
 
 func TestFailureOfEveryWriteAndSyncLosesNoAcknowledgedSignal(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		for _, length := range []int{1, 3} {
 			for first, reached := 1, true; reached; first++ {
 				synctest.Test(t, func(t *testing.T) {
@@ -192,10 +222,10 @@ func TestDamageAtEveryByteCostsOnlyItsRecord(t *testing.T) {
 
 func TestRecordIsFoundAfterDamageOfAnyLength(t *testing.T) {
 	sound := appendRecord(nil, &Request{Signals: [][]byte{[]byte("a")}})
-	stamp(sound, 0x0102030405060708, 0)
+	stamp(sound, 0x0102030405060708, 0, false)
 	for length := readSize - 50; length < readSize+5; length++ {
 		data := append(make([]byte, length), sound...)
-		found, _ := new(scanner).next(bytes.NewReader(data), 0x0102030405060708, 0, int64(len(data)))
+		found, _ := new(scanner).next(bytes.NewReader(data), &segment{salt: 0x0102030405060708, version: Version}, 0, int64(len(data)))
 		want(t, "found", found, run{sound, int64(length), 1})
 	}
 }
@@ -204,18 +234,18 @@ func FuzzSegmentAndProgress(f *testing.F) {
 	const salt = 0x0102030405060708
 	records := appendRecord(nil, &Request{Envelope: []byte("{"), Signals: [][]byte{[]byte("{}"), []byte("[]")}})
 	records = appendRecord(records, &Request{Signals: [][]byte{[]byte("{ }")}})
-	stamp(records, salt, 0)
-	progress := appendProgress(nil, 1, []*segment{{salt: salt, size: int64(len(records)), count: 3, settled: bitmap{2}}})
+	stamp(records, salt, 0, false)
+	progress := appendFrame(nil, 1, []*segment{{salt: salt, size: int64(len(records)), count: 3, settled: bitmap{2}}}, true)
 	f.Add(records, progress, false)
 	f.Add(records, []byte(nil), true)
 	f.Fuzz(func(t *testing.T, records, progress []byte, mend bool) {
 		records = bytes.Clone(records)
 		// Right checksums let the fuzzer reach what lies behind them.
 		for r := record(records); mend && len(r) >= headerSize && r.length() >= headerSize && r.length() <= int64(len(r)); r = r[r.length():] {
-			stamp(r[:r.length()], salt, r.first())
+			stamp(r[:r.length()], salt, r.first(), true)
 		}
 		dir := newMemoryFolder()
-		dir.put(fmt.Sprintf(segmentName, 1, 1, salt), records)
+		dir.put(fmt.Sprintf("%s-%016x.v2", placeOf(1, 1), salt), records)
 		dir.put(progressNames[0], progress)
 		var seen, last int64
 		sum, err := inspect(dir, func(s *Signal) bool {

@@ -1,7 +1,6 @@
 package spool
 
 import (
-	"encoding/binary"
 	"errors"
 	"io/fs"
 	"os"
@@ -14,7 +13,8 @@ type Position struct {
 	// Number is that of the signal after it. Numbers rise in the order of
 	// acceptance, start above 0, and hold only while the spool is open.
 	Number int64
-	offset int64 // of that signal's record in its segment
+	offset int64  // at or before that signal's record,
+	salt   uint64 // in this segment
 }
 
 // Signal is a pending signal. Its slices are borrowed from a Chunk.
@@ -24,6 +24,7 @@ type Signal struct {
 	ID       uint64
 	Index    int // within its request
 	Lane     uint8
+	Parked   bool
 	Accepted int64 // Unix nanoseconds
 	TTL      time.Duration
 	Envelope []byte
@@ -35,9 +36,22 @@ type Chunk struct {
 	From, To Position
 
 	segment *segment
-	records []byte
-	offset  int64
-	signal  Signal
+	run
+	signal Signal
+}
+
+// each shows visit every signal of a chunk, with its index in the segment.
+func (c *Chunk) each(visit func(index int64, sig *Signal)) {
+	seg, sig, offset := c.segment, &c.signal, c.offset
+	for r := record(c.records); len(r) > 0; r = r[r.length():] {
+		rest, _ := r.readRequest(seg, sig)
+		for i := r.first(); i < r.end(); i++ {
+			rest, _ = readSignal(rest, seg.version, sig)
+			sig.Position = Position{seg.number(i), offset, seg.salt}
+			visit(i, sig)
+		}
+		offset += r.length()
+	}
 }
 
 // End returns the Number that the next signal gets, or 0 while nothing can be read.
@@ -57,36 +71,75 @@ func (s *Spool) NewReader() *Reader { return &Reader{spool: s} }
 // next call. Signals that damage has made unreadable are settled, and counted in lost.
 func (r *Reader) Read(from Position) (_ *Chunk, lost int64, err error) {
 	s, c := r.spool, &r.chunk
-	if c.From.Number <= from.Number && from.Number < c.To.Number {
-		return c, 0, nil
-	}
-	*c = Chunk{}
 	s.mu.Lock()
-	seg := s.firstPending(from.Number)
-	if seg == nil {
-		*c = Chunk{From: from, To: Position{s.end.Load(), s.lastSize()}}
+	if c.From.Number <= from.Number && from.Number < c.To.Number && !c.isStale() {
 		s.mu.Unlock()
 		return c, 0, nil
 	}
-	size, count := seg.size, seg.count
+	*c = Chunk{}
+	seg := s.firstPending(from.Number)
+	if seg == nil {
+		*c = Chunk{From: from, To: Position{Number: s.end.Load()}}
+		if last := len(s.segments) - 1; last >= 0 {
+			c.To.offset, c.To.salt = s.segments[last].size, s.segments[last].salt
+		}
+		s.mu.Unlock()
+		return c, 0, nil
+	}
+	size, count, index, offset := seg.size, seg.count, seg.index(from.Number), int64(0)
+	to := Position{seg.end(), size, seg.salt}
 	s.mu.Unlock()
 
-	index, offset := from.Number-seg.base, from.offset
-	if index <= 0 {
-		index, offset = 0, 0
+	if from.salt == seg.salt {
+		offset = from.offset
 	}
 	found, err := r.scan(seg, offset, size)
 	if err != nil {
 		return nil, 0, err
 	}
 	first := count
-	*c = Chunk{From: from, To: Position{seg.base + count, size}, segment: seg}
+	*c = Chunk{From: from, To: to, segment: seg}
 	if len(found.records) > 0 && found.end <= count {
-		first = record(found.records).first()
-		c.records, c.offset = found.records, found.offset
-		c.To = Position{seg.base + max(found.end, index), found.offset + int64(len(found.records))}
+		first, c.run = record(found.records).first(), found
+		c.To = Position{seg.number(max(found.end, index)), found.offset + int64(len(found.records)), seg.salt}
 	}
 	return c, s.lose(seg, index, first), nil
+}
+
+// ReadNear returns a chunk that starts at or before a number, and near it. It
+// needs no position, since it finds records by their marker. From and To are not set.
+func (r *Reader) ReadNear(number int64) (*Chunk, error) {
+	s := r.spool
+	r.chunk = Chunk{}
+	s.mu.Lock()
+	seg := s.firstPending(number)
+	if seg == nil {
+		s.mu.Unlock()
+		return &r.chunk, nil
+	}
+	size, count, index := seg.size, seg.count, seg.index(number)
+	s.mu.Unlock()
+	guess := int64(float64(size) * float64(index+1) / float64(count))
+	for back := int64(readSize / 2); ; back *= 2 {
+		offset := max(guess-back, 0)
+		found, err := r.scan(seg, offset, size)
+		if err != nil {
+			return nil, err
+		}
+		if len(found.records) == 0 || record(found.records).first() > index {
+			if offset == 0 {
+				return &r.chunk, nil
+			}
+			continue
+		}
+		for err == nil && len(found.records) > 0 && found.end <= index {
+			found, err = r.scan(seg, found.offset+int64(len(found.records)), size)
+		}
+		if found.end <= count {
+			r.chunk = Chunk{segment: seg, run: found}
+		}
+		return &r.chunk, err
+	}
 }
 
 func (r *Reader) scan(seg *segment, offset, size int64) (run, error) {
@@ -98,12 +151,18 @@ func (r *Reader) scan(seg *segment, offset, size int64) (run, error) {
 		return run{}, err
 	}
 	defer f.Close()
-	return r.scanner.next(f, seg.salt, offset, size)
+	return r.scanner.next(f, seg, offset, size)
 }
 
 // after returns the index of the first segment that ends after a number. s.mu is held.
 func (s *Spool) after(number int64) int {
-	return sort.Search(len(s.segments), func(i int) bool { return s.segments[i].base+s.segments[i].count > number })
+	return sort.Search(len(s.segments), func(i int) bool { return s.segments[i].end() > number })
+}
+
+// find returns where a pending signal is. s.mu is held.
+func (s *Spool) find(number int64) (seg *segment, index int64) {
+	seg = s.segments[s.after(number)]
+	return seg, seg.index(number)
 }
 
 func (s *Spool) firstPending(number int64) *segment {
@@ -115,17 +174,10 @@ func (s *Spool) firstPending(number int64) *segment {
 	return nil
 }
 
-func (s *Spool) lastSize() int64 {
-	if len(s.segments) == 0 {
-		return 0
-	}
-	return s.segments[len(s.segments)-1].size
-}
-
-// lose settles the signals of a segment, between two numbers, that exist nowhere else.
+// lose settles the signals of a segment, between two indexes, that exist nowhere else.
 func (s *Spool) lose(seg *segment, from, to int64) (lost int64) {
 	s.mu.Lock()
-	for i := from; i < to; i++ {
+	for i := from; i < to && !seg.replaced; i++ {
 		if !seg.settled.has(i) && !seg.taken.has(i) {
 			s.settle(seg, i)
 			lost++
@@ -138,60 +190,74 @@ func (s *Spool) lose(seg *segment, from, to int64) (lost int64) {
 	return lost
 }
 
+func (c *Chunk) isStale() bool { return c.segment != nil && c.segment.replaced }
+
 // Offer shows take each signal of a chunk that is neither settled nor taken, in
-// order. One that it takes is not offered again until Return. take must not call the spool.
-func (s *Spool) Offer(c *Chunk, take func(*Signal) bool) {
+// order. One that it takes is not offered again until Return. take must not call
+// the spool. Offer reports false if the signals have moved, and must be read again.
+func (s *Spool) Offer(c *Chunk, take func(*Signal) bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	seg, sig, offset := c.segment, &c.signal, c.offset
-	for r := record(c.records); len(r) > 0; r = r[r.length():] {
-		sig.Accepted = int64(binary.LittleEndian.Uint64(r[atAccepted:]))
-		sig.TTL = time.Duration(binary.LittleEndian.Uint64(r[atTTL:]))
-		var rest []byte
-		sig.Envelope, rest, _ = cutText(r[headerSize:])
-		first, end := r.first(), r.end()
-		for i := first; i < end; i++ {
-			sig.Lane = rest[0]
-			sig.Data, rest, _ = cutText(rest[1:])
-			if seg.settled.has(i) || seg.taken.has(i) {
-				continue
-			}
-			sig.Position, sig.ID, sig.Index = Position{seg.base + i, offset}, seg.salt+uint64(i), int(i-first)
-			if take(sig) {
-				seg.taken.add(i)
-			}
-		}
-		offset += r.length()
+	if c.isStale() {
+		return false
 	}
+	seg := c.segment
+	c.each(func(i int64, sig *Signal) {
+		sig.Parked = seg.parked.has(i)
+		if !seg.settled.has(i) && !seg.taken.has(i) && take(sig) {
+			seg.taken.add(i)
+		}
+	})
+	return true
 }
 
-// Settle ends taken signals, given by Number. No later start sends them, unless
-// it follows a crash within progressInterval.
-func (s *Spool) Settle(numbers []int64) {
+// Settled is a taken signal that has ended.
+type Settled struct {
+	Number int64
+	Bytes  int // of its Data
+}
+
+// Settle ends signals. No later start sends them, unless it follows a crash
+// within progressInterval.
+func (s *Spool) Settle(signals []Settled) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var seg *segment
-	for _, n := range numbers {
-		if seg == nil || n < seg.base || n >= seg.base+seg.count {
-			seg = s.segments[s.after(n)]
+	for _, sig := range signals {
+		if seg == nil || sig.Number < seg.base || sig.Number >= seg.end() {
+			seg, _ = s.find(sig.Number)
 		}
-		s.settle(seg, n-seg.base)
+		seg.settledBytes += int64(sig.Bytes)
+		s.settle(seg, seg.index(sig.Number))
 	}
 }
 
 func (s *Spool) settle(seg *segment, index int64) {
 	seg.settled.add(index)
+	seg.unsaved.add(index / 64)
+	seg.changed = true
 	seg.pending--
 	if seg.pending == 0 {
 		s.bytes.Add(-seg.size)
 	}
+	if seg.parked.has(index) {
+		s.parked.Add(-1)
+	}
 	s.noteChange()
 }
 
-// Return gives back a taken signal, which stays pending.
-func (s *Spool) Return(number int64) {
+// Return gives back a taken signal, which stays pending. With park, it is
+// offered as Parked for as long as the spool is open.
+func (s *Spool) Return(number int64, park bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	seg := s.segments[s.after(number)]
-	seg.taken.remove(number - seg.base)
+	seg, index := s.find(number)
+	seg.taken.remove(index)
+	if park && !seg.parked.has(index) {
+		seg.parked.add(index)
+		s.parked.Add(1)
+	}
 }
+
+// Parked returns how many pending signals are parked.
+func (s *Spool) Parked() int64 { return s.parked.Load() }

@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"math/bits"
@@ -8,7 +9,7 @@ import (
 )
 
 // A record is the signals of one request. Its numbers are little-endian, and
-// docs/spool.md describes it for users.
+// docs/delivery.md describes it for users.
 const (
 	atMarker   = 0  // 4 bytes of the segment's salt, by which a reader finds a record after damage
 	atChecksum = 4  // CRC-32C of all that follows, started from the other 4 bytes of the salt
@@ -17,7 +18,11 @@ const (
 	atCount    = 16
 	atAccepted = 20 // Unix nanoseconds
 	atTTL      = 28 // nanoseconds; 0 for none
-	headerSize = 36 // then the envelope, and for each signal a lane byte and its text
+	// Then come the id of the request's first signal, and the envelope. Each signal is
+	// a lane byte, how many before it a copy has left out, and its text. Zeros may
+	// follow, to fill a block. Format 1 has no id, no such counts and no zeros.
+	headerSize = 36
+	idSize     = 8
 
 	// MaxRecord is the most bytes that one request may take in a spool.
 	MaxRecord = 1 << 30
@@ -36,9 +41,9 @@ type Request struct {
 
 // Size returns the bytes that the request takes in a spool.
 func (r *Request) Size() int64 {
-	size := headerSize + textSize(r.Envelope)
+	size := headerSize + idSize + textSize(r.Envelope)
 	for _, signal := range r.Signals {
-		size += 1 + textSize(signal)
+		size += 2 + textSize(signal)
 	}
 	return size
 }
@@ -49,21 +54,50 @@ func textSize(text []byte) int64 {
 
 // appendRecord leaves to stamp the fields that depend on the segment.
 func appendRecord(dst []byte, r *Request) []byte {
-	var header [headerSize]byte
-	binary.LittleEndian.PutUint32(header[atCount:], uint32(len(r.Signals)))
-	binary.LittleEndian.PutUint64(header[atAccepted:], uint64(r.Accepted.UnixNano()))
-	binary.LittleEndian.PutUint64(header[atTTL:], uint64(r.TTL))
 	start := len(dst)
-	dst = appendText(append(dst, header[:]...), r.Envelope)
+	dst = appendHead(dst, r.Accepted.UnixNano(), r.TTL, 0, r.Envelope)
 	for i, signal := range r.Signals {
 		var lane uint8
 		if len(r.Lanes) > 0 {
 			lane = r.Lanes[i]
 		}
-		dst = appendText(append(dst, lane), signal)
+		dst = appendText(append(dst, lane, 0), signal)
 	}
-	binary.LittleEndian.PutUint32(dst[start+atLength:], uint32(len(dst)-start))
+	record(dst[start:]).grown(len(r.Signals))
 	return dst
+}
+
+func appendHead(dst []byte, accepted int64, ttl time.Duration, id uint64, envelope []byte) []byte {
+	var head [headerSize + idSize]byte
+	binary.LittleEndian.PutUint64(head[atAccepted:], uint64(accepted))
+	binary.LittleEndian.PutUint64(head[atTTL:], uint64(ttl))
+	binary.LittleEndian.PutUint64(head[headerSize:], id)
+	return appendText(append(dst, head[:]...), envelope)
+}
+
+// grown brings the header up to date after signals were appended.
+func (r record) grown(signals int) {
+	binary.LittleEndian.PutUint32(r[atCount:], r.field(atCount)+uint32(signals))
+	binary.LittleEndian.PutUint32(r[atLength:], uint32(len(r)))
+}
+
+// recordBuilder makes the records of a copy.
+type recordBuilder struct {
+	records []byte
+	start   int    // of the last one
+	id      uint64 // of its request's first signal
+	next    int    // the Index after that of its last signal
+}
+
+func (b *recordBuilder) add(sig *Signal) {
+	if id := sig.ID - uint64(sig.Index); len(b.records) == 0 || id != b.id {
+		b.start, b.id, b.next = len(b.records), id, 0
+		b.records = appendHead(b.records, sig.Accepted, sig.TTL, id, sig.Envelope)
+	}
+	b.records = binary.AppendUvarint(append(b.records, sig.Lane), uint64(sig.Index-b.next))
+	b.records = appendText(b.records, sig.Data)
+	b.next = sig.Index + 1
+	record(b.records[b.start:]).grown(1)
 }
 
 func appendText(dst, text []byte) []byte {
@@ -91,8 +125,11 @@ func (r record) checksum(salt uint64) uint32 {
 }
 
 // stamp makes records part of the segment with this salt, numbered from first.
-func stamp(records []byte, salt uint64, first int64) {
+func stamp(records []byte, salt uint64, first int64, keepIDs bool) {
 	for r := record(records); len(r) > 0; r = r[r.length():] {
+		if !keepIDs {
+			binary.LittleEndian.PutUint64(r[headerSize:], salt+uint64(first))
+		}
 		binary.LittleEndian.PutUint32(r[atMarker:], uint32(salt))
 		binary.LittleEndian.PutUint32(r[atFirst:], uint32(first))
 		binary.LittleEndian.PutUint32(r[atChecksum:], r.checksum(salt))
@@ -107,17 +144,52 @@ func (r record) plausible(salt uint64, offset, size int64) bool {
 		end <= size && r.first() < r.end() && r.end() <= end
 }
 
-// sound judges a plausible record whose bytes are all there.
-func (r record) sound(salt uint64) bool {
-	if r.checksum(salt) != r.field(atChecksum) {
+// sound judges a plausible record whose bytes are all there. The salt is in the
+// checksum, so what a file held under another name never passes.
+func (r record) sound(seg *segment) bool {
+	if r.checksum(seg.salt) != r.field(atChecksum) {
 		return false
 	}
-	_, rest, ok := cutText(r[headerSize:r.length()])
-	for range r.field(atCount) {
-		if !ok || len(rest) == 0 {
-			return false
-		}
-		_, rest, ok = cutText(rest[1:])
+	var sig Signal
+	rest, ok := r.readRequest(seg, &sig)
+	for i := r.first(); ok && i < r.end(); i++ {
+		rest, ok = readSignal(rest, seg.version, &sig)
 	}
-	return ok && len(rest) == 0
+	return ok && len(bytes.TrimLeft(rest, "\x00")) == 0
+}
+
+// readRequest sets what the signals of a record share, and returns their bytes.
+func (r record) readRequest(seg *segment, sig *Signal) (rest []byte, ok bool) {
+	sig.Accepted = int64(binary.LittleEndian.Uint64(r[atAccepted:]))
+	sig.TTL = time.Duration(binary.LittleEndian.Uint64(r[atTTL:]))
+	rest, id := r[headerSize:r.length()], seg.salt+uint64(r.first())
+	if seg.version > 1 {
+		if len(rest) < idSize {
+			return nil, false
+		}
+		id, rest = binary.LittleEndian.Uint64(rest), rest[idSize:]
+	}
+	sig.ID, sig.Index = id-1, -1
+	sig.Envelope, rest, ok = cutText(rest)
+	return rest, ok
+}
+
+// readSignal moves sig on to the next signal of its record.
+func readSignal(b []byte, version int, sig *Signal) (rest []byte, ok bool) {
+	if len(b) == 0 {
+		return nil, false
+	}
+	sig.Lane, rest = b[0], b[1:]
+	var skipped uint64
+	if version > 1 {
+		var n int
+		skipped, n = binary.Uvarint(rest)
+		if n <= 0 || skipped > MaxRecord {
+			return nil, false
+		}
+		rest = rest[n:]
+	}
+	sig.ID, sig.Index = sig.ID+skipped+1, sig.Index+int(skipped)+1
+	sig.Data, rest, ok = cutText(rest)
+	return rest, ok
 }

@@ -1,47 +1,86 @@
 package spool
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 )
+
+// contents is what a folder holds.
+type contents struct {
+	segments []*segment // in order
+	torn     []*segment // those whose files go on after their last sound record
+	missing  []*segment // which the progress names, with pending signals
+	obsolete []string   // files to delete once the progress is saved
+	progress saved
+}
 
 // survey returns the segments in a folder, of the starts that are wanted. It
 // changes nothing, and reads only the records that are newer than the progress.
-// torn has the segments whose files go on after their last sound record.
-func survey(dir folder, wanted func(start int64) bool) (segments, torn []*segment, serial uint64, err error) {
-	files, err := dir.List()
-	if err == nil {
-		err = checkVersion(files)
-	}
+func survey(dir folder, wanted func(start int64) bool) (found contents, err error) {
+	files, err := listKnown(dir)
 	if err != nil {
-		return nil, nil, 0, err
+		return found, err
 	}
+	found.progress, err = readProgress(dir)
+	if err != nil {
+		return found, err
+	}
+	var all []*segment
 	sizes := map[uint64]int64{}
 	for _, info := range files {
-		if start, salt, ok := parseSegmentName(info.name); ok && wanted(start) {
-			sizes[salt] = info.size
-			segments = append(segments, &segment{name: info.name, salt: salt, sealed: true})
+		if seg := parseSegmentName(info.name); seg != nil {
+			all, sizes[seg.salt] = append(all, seg), info.size
+		} else if info.name == copyName || slices.Contains(format1ProgressNames[:], info.name) {
+			found.obsolete = append(found.obsolete, info.name)
 		}
 	}
-	serial, known, err := readProgress(dir, sizes)
-	if err != nil {
-		return nil, nil, 0, err
-	}
+	// This puts a copy before all that it replaces: its name is longer than a
+	// segment's, and of two copies of the same segments the later is smaller.
+	slices.SortFunc(all, func(a, b *segment) int {
+		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last),
+			cmp.Compare(len(b.name), len(a.name)), cmp.Compare(sizes[a.salt], sizes[b.salt]))
+	})
 	var scan scanner
-	for _, seg := range segments {
-		if saved := known[seg.salt]; saved != nil {
-			seg.size, seg.count, seg.settled = saved.size, saved.count, saved.settled
+	copiedUpTo := ""
+	for _, seg := range all {
+		switch {
+		case seg.last <= copiedUpTo:
+			found.obsolete = append(found.obsolete, seg.name)
+		case wanted(seg.start()):
+			if err := found.add(dir, &scan, seg, sizes[seg.salt]); err != nil {
+				return found, err
+			}
 		}
-		if err := seg.extend(dir, &scan, sizes[seg.salt]); err != nil {
-			return nil, nil, 0, err
-		}
-		seg.pending = seg.count - seg.settled.len()
-		if seg.size < sizes[seg.salt] {
-			torn = append(torn, seg)
+		if seg.isCopy {
+			copiedUpTo = max(copiedUpTo, seg.last)
 		}
 	}
-	return segments, torn, serial, nil
+	for salt, seg := range found.progress.segments {
+		seg.name, seg.pending = fmt.Sprintf("missing-%016x", salt), seg.count-seg.settled.len()
+		if _, exists := sizes[salt]; !exists && seg.pending > 0 {
+			found.missing = append(found.missing, seg)
+		}
+	}
+	return found, nil
+}
+
+func (c *contents) add(dir folder, scan *scanner, seg *segment, fileSize int64) error {
+	if known := c.progress.segments[seg.salt]; known != nil {
+		seg.size, seg.count, seg.settled = known.size, known.count, known.settled
+	}
+	if err := seg.extend(dir, scan, fileSize); err != nil {
+		return err
+	}
+	seg.pending, seg.sealed, seg.changed = seg.count-seg.settled.len(), true, true
+	c.segments = append(c.segments, seg)
+	if seg.size < fileSize {
+		c.torn = append(c.torn, seg)
+	}
+	return nil
 }
 
 // extend moves the segment's end to that of the last sound record in its file.
@@ -58,7 +97,7 @@ func (seg *segment) extend(dir folder, scan *scanner, fileSize int64) error {
 	}
 	defer f.Close()
 	for {
-		found, err := scan.next(f, seg.salt, seg.size, fileSize)
+		found, err := scan.next(f, seg, seg.size, fileSize)
 		if err != nil || len(found.records) == 0 {
 			return err
 		}
@@ -66,26 +105,38 @@ func (seg *segment) extend(dir folder, scan *scanner, fileSize int64) error {
 	}
 }
 
-// tryAdopt makes the folder this process's, unless another still has it.
-func (s *Spool) tryAdopt() (adopted bool, err error) {
+// tryAdopt makes the folder this process's, unless another still has it. With
+// count, it then brings Foreign up to date.
+func (s *Spool) tryAdopt(count bool) (adopted bool, err error) {
 	if s.lock == nil {
 		s.lock, err = s.folder.TryLock()
 	}
-	if s.lock == nil {
+	if err != nil || s.lock == nil && !count {
 		return false, err
 	}
-	found, torn, serial, err := survey(s.folder, func(start int64) bool { return start != s.start })
+	found, err := survey(s.folder, func(start int64) bool { return start != s.start })
 	if err != nil {
 		return false, err
 	}
-	for _, seg := range torn {
+	if s.lock == nil {
+		pending, bytes := total(found.segments)
+		s.foreign.Store(pending)
+		s.bytes.Add(bytes - s.unadopted)
+		s.unadopted = bytes
+		return false, nil
+	}
+	for _, seg := range found.torn {
 		s.log.Warn().AnErr("cut_error", s.cut(seg)).Str("segment", seg.name).Int64("offset", seg.size).
 			Msg("the spool ended in a record that was not written whole; it is cut off")
 	}
-	s.progress.serial = serial
-	s.adopt(found)
+	s.progress.serial, s.progress.turn, s.obsolete = found.progress.serial, found.progress.turn, found.obsolete
+	s.foreign.Store(0)
+	s.adopt(append(found.missing, found.segments...)) // the reader counts the missing as lost
 	return true, nil
 }
+
+// Foreign returns about how many signals the process before this one has yet to hand over.
+func (s *Spool) Foreign() int64 { return s.foreign.Load() }
 
 func (s *Spool) cut(seg *segment) error {
 	f, err := s.folder.Open(seg.name, os.O_WRONLY)
@@ -137,16 +188,16 @@ func (s *Spool) appendLeftovers() {
 	if !s.writer.leftovers.Swap(false) || s.End() == 0 {
 		return
 	}
-	found, _, _, err := survey(s.folder, func(start int64) bool { return start > s.start })
+	left, err := survey(s.folder, func(start int64) bool { return start > s.start })
 	if err != nil {
 		s.log.Error().Err(err).Msg("signals that the new process accepted cannot be read; the next start tries again")
 	}
-	if len(found) == 0 {
+	found := left.segments
+	if err != nil || len(found) == 0 {
 		return
 	}
 	s.sealSegment()
-	last, _, _ := parseSegmentName(found[len(found)-1].name)
-	s.start = last + 1
+	s.start = found[len(found)-1].start() + 1
 	pending, bytes := total(found)
 	s.observer.Stored(pending)
 	s.mu.Lock()

@@ -2,7 +2,7 @@ package spool
 
 import (
 	"os"
-	"slices"
+	"strings"
 )
 
 // RemoveIfEmpty deletes a closed spool that has no segment, and reports whether
@@ -19,7 +19,7 @@ func RemoveIfEmpty(path string) bool {
 		return false
 	}
 	for _, f := range files {
-		if f.name != lockName && !slices.Contains(progressNames[:], f.name) {
+		if f.name != lockName && f.name != reserveName && !strings.HasPrefix(f.name, "progress-") {
 			return false
 		}
 	}

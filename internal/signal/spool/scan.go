@@ -23,9 +23,9 @@ type scanner struct{ buf []byte }
 
 // next returns the first run between offset and size, passing over damage. It
 // has no records if there is none.
-func (s *scanner) next(f io.ReaderAt, salt uint64, offset, size int64) (run, error) {
+func (s *scanner) next(f io.ReaderAt, seg *segment, offset, size int64) (run, error) {
 	var marker [4]byte
-	binary.LittleEndian.PutUint32(marker[:], uint32(salt))
+	binary.LittleEndian.PutUint32(marker[:], uint32(seg.salt))
 	for want := int64(readSize); size-offset > headerSize; {
 		want = min(want, size-offset)
 		s.buf = slices.Grow(s.buf[:0], int(want))[:want]
@@ -38,10 +38,10 @@ func (s *scanner) next(f io.ReaderAt, salt uint64, offset, size int64) (run, err
 		}
 		rest := record(s.buf[:n])
 		for want = readSize; len(rest) >= headerSize; {
-			if found := leadingRun(rest, salt, offset, size); len(found.records) > 0 {
+			if found := leadingRun(rest, seg, offset, size); len(found.records) > 0 {
 				return found, nil
 			}
-			if rest.plausible(salt, offset, size) && rest.length() > int64(len(rest)) {
+			if rest.plausible(seg.salt, offset, size) && rest.length() > int64(len(rest)) {
 				want = max(rest.length(), readSize)
 				break
 			}
@@ -55,11 +55,11 @@ func (s *scanner) next(f io.ReaderAt, salt uint64, offset, size int64) (run, err
 	return run{}, nil
 }
 
-func leadingRun(b record, salt uint64, offset, size int64) run {
+func leadingRun(b record, seg *segment, offset, size int64) run {
 	found := run{offset: offset, end: b.first()}
 	for r := b; len(r) >= headerSize; r = r[r.length():] {
 		taken := int64(len(found.records))
-		if !r.plausible(salt, offset+taken, size) || r.length() > int64(len(r)) || r.first() != found.end || !r.sound(salt) {
+		if !r.plausible(seg.salt, offset+taken, size) || r.length() > int64(len(r)) || r.first() != found.end || !r.sound(seg) {
 			break
 		}
 		found.records, found.end = b[:taken+r.length()], r.end()

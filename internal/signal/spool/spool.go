@@ -4,12 +4,10 @@
 package spool
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -40,24 +38,28 @@ type Spool struct {
 	observer Observer
 	start    int64 // names this process's segments, which sort after all that it found
 
-	bytes atomic.Int64 // of the segments that have a pending signal
-	end   atomic.Int64
+	bytes   atomic.Int64 // of the segments that have a pending signal
+	end     atomic.Int64
+	parked  atomic.Int64
+	foreign atomic.Int64
 
-	intake   intake
-	writer   writer
-	progress progress
-	lock     io.Closer
+	intake    intake
+	writer    writer
+	progress  progress
+	reserve   reserve
+	lock      io.Closer
+	obsolete  []string // files that wait for the progress to be saved
+	unadopted int64    // the part of bytes that is another process's
 
 	stop      chan struct{}
 	stopped   chan struct{}
 	closeOnce sync.Once
 	closeErr  error // set before stopped is closed
 
-	mu        sync.Mutex // guards the rest, and every segment
-	segments  []*segment // in order
-	adopted   bool
-	unadopted int64 // the part of bytes that is another process's
-	changed   bool  // since the progress was saved
+	mu       sync.Mutex // guards the rest, and every segment
+	segments []*segment // in order
+	adopted  bool
+	changed  bool // since the progress was saved
 }
 
 // Open opens or makes the spool in a folder, and cuts off what a crash left
@@ -77,25 +79,20 @@ func open(f folder, log zerolog.Logger) (*Spool, error) {
 	s := &Spool{folder: f, log: log, start: time.Now().UnixNano(), stop: make(chan struct{}), stopped: make(chan struct{})}
 	s.intake.init()
 	s.progress.wake = make(chan struct{}, 1)
-	files, err := f.List()
-	if err == nil {
-		err = checkVersion(files)
-	}
+	files, err := listKnown(f)
 	if err != nil {
 		return nil, err
 	}
 	for _, info := range files {
-		if start, _, ok := parseSegmentName(info.name); ok {
-			s.start = max(s.start, start+1)
-			s.unadopted += info.size
+		if seg := parseSegmentName(info.name); seg != nil {
+			s.start = max(s.start, seg.start()+1)
 		}
 	}
-	s.bytes.Store(s.unadopted)
-	if _, err = s.tryAdopt(); err == nil {
+	if _, err = s.tryAdopt(true); err == nil {
 		err = s.openSegment()
 	}
 	// On a full disk gw must start, since only sending the backlog makes room.
-	if err != nil && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+	if err != nil && !s.noteDiskError(err) {
 		s.unlock()
 		return nil, err
 	}
@@ -144,6 +141,16 @@ func (s *Spool) finish() {
 	s.sealSegment()
 	s.closeErr = s.saveProgress()
 	s.progress.close()
+	if s.adopted {
+		s.reserve.remove(s.folder)
+	}
+	if s.adopted && s.closeErr == nil && len(s.segments) == 0 {
+		// With no file left, a gw of any format can start. The older one must not outlast the newer.
+		_ = s.folder.Remove(progressNames[1-s.progress.turn])
+		if s.folder.Sync() == nil {
+			_ = s.folder.Remove(progressNames[s.progress.turn])
+		}
+	}
 	s.unlock()
 	close(s.stopped)
 }

@@ -34,7 +34,8 @@ type fixture struct {
 	stored  atomic.Int64
 	lost    int64
 	at      Position
-	numbers map[string]int64 // of the signals that have been read
+	numbers map[string]int64  // of the signals that have been read
+	ids     map[string]string // their ID and Index
 }
 
 func (f *fixture) Stored(n int64)  { f.stored.Add(n) }
@@ -46,7 +47,7 @@ func start(t *testing.T, dir folder) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &fixture{Spool: s, t: t, numbers: map[string]int64{}}
+	f := &fixture{Spool: s, t: t, numbers: map[string]int64{}, ids: map[string]string{}}
 	s.SetLimits(Limits{Bytes: 256 << 10, Buffer: 64 << 10})
 	s.Start(f)
 	t.Cleanup(func() { _ = s.Close() })
@@ -79,6 +80,7 @@ func (f *fixture) read() (texts []string) {
 		f.Offer(chunk, func(s *Signal) bool {
 			texts = append(texts, string(s.Data))
 			f.numbers[string(s.Data)] = s.Number
+			f.ids[string(s.Data)] = fmt.Sprint(s.ID, s.Index)
 			return true
 		})
 		f.at, f.lost = chunk.To, f.lost+lost
@@ -88,7 +90,7 @@ func (f *fixture) read() (texts []string) {
 
 func (f *fixture) settle(texts ...string) {
 	for _, text := range texts {
-		f.Settle([]int64{f.numbers[text]})
+		f.Settle([]Settled{{f.numbers[text], len(text)}})
 	}
 }
 
@@ -119,7 +121,7 @@ func TestFullSpoolRefusesUntilSegmentsAreSettledAndDeleted(t *testing.T) {
 			n++
 		}
 		want(t, "error", f.begin(strings.Repeat("x", 1000)).Wait(), ErrFull)
-		want(t, "signals that fit", n, 256<<10/1040)
+		want(t, "signals that fit", n, int(Room(256<<10))/1049)
 		time.Sleep(time.Second)
 
 		restarted := dir.afterKill()
@@ -260,14 +262,14 @@ func TestSignalsOfAFailedSuccessorAreAdoptedOnce(t *testing.T) {
 
 func TestNewerFormatIsRefusedByNameAndUntouched(t *testing.T) {
 	dir := t.TempDir()
-	want(t, "write", os.WriteFile(filepath.Join(dir, "next.v2"), []byte("x"), 0o600), nil)
+	want(t, "write", os.WriteFile(filepath.Join(dir, "next.v3"), []byte("x"), 0o600), nil)
 	_, opened := Open(dir, zerolog.Nop())
 	_, inspected := Inspect(dir, nil)
 	for _, err := range []error{opened, inspected, Check(dir)} {
-		want(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), dir+": next.v2 has spool format 2"), true)
+		want(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), dir+": next.v3 has spool format 3"), true)
 	}
 	files, _ := diskFolder(dir).List()
-	want(t, "files", files, []fileInfo{{"next.v2", 1}})
+	want(t, "files", files, []fileInfo{{"next.v3", 1}})
 }
 
 // The sample was written by the first gw with a spool. Never write it anew.
@@ -286,7 +288,13 @@ func TestSampleOfFormat1StillOpens(t *testing.T) {
 		`{"n":3} 2 0 0s 1767323045000000000`,
 		`{"client":"","signal":{"user":"é"} 0 7 1h0m0s 1767323045000000000`,
 	})
-	want(t, "opened", len(start(t, diskFolder(dir)).read()), 3)
+	f := start(t, diskFolder(dir))
+	pending := f.read()
+	want(t, "opened", len(pending), 3)
+	f.settle(pending[0])
+	f.add("new")
+	want(t, "close", f.Close(), nil)
+	want(t, "with files of both formats", start(t, diskFolder(dir)).read(), append(pending[1:], "new"))
 }
 
 func TestConcurrentWritersOnARealDisk(t *testing.T) {

@@ -1,8 +1,7 @@
 package spool
 
 import (
-	"fmt"
-	"math/rand/v2"
+	"errors"
 	"os"
 	"sync/atomic"
 	"time"
@@ -73,28 +72,24 @@ func (s *Spool) write(g *group) error {
 	size := int64(len(g.records))
 	defer s.Cancel(size)
 	w := &s.writer
-	if w.segment == nil {
-		if err := s.openSegment(); err != nil {
-			return err
-		}
-	}
-	seg := w.segment
-	stamp(g.records, seg.salt, seg.count)
-	_, err := w.file.WriteAt(g.records, seg.size)
-	if err == nil {
-		err = w.file.Sync()
+	err := s.append(g.records)
+	if errors.Is(err, errUnlinked) {
+		s.log.Error().Msg("the spool's files were deleted while gw ran; it starts new ones")
+		s.reserve.remove(s.folder)
+		err = s.append(g.records)
 	}
 	if err != nil {
 		// After a failed sync the kernel may forget the pages and report success
-		// next time, so the file takes no more.
-		_ = w.file.Truncate(seg.size) // if this fails too, a restart may send what was refused
+		// next time, so the file takes no more. Only a sealed one can be freed, too.
 		s.sealSegment()
+		s.noteDiskError(err)
 		return err
 	}
 
+	seg := w.segment
 	s.observer.Stored(g.signals)
 	s.mu.Lock()
-	from := Position{seg.base + seg.count, seg.size}
+	from := Position{seg.end(), seg.size, seg.salt}
 	if seg.pending == 0 {
 		s.bytes.Add(seg.size)
 	}
@@ -102,7 +97,8 @@ func (s *Spool) write(g *group) error {
 	seg.size += size
 	seg.count += g.signals
 	seg.pending += g.signals
-	w.fresh = Chunk{From: from, To: Position{seg.base + seg.count, seg.size}, segment: seg, records: g.records, offset: from.offset}
+	w.fresh = Chunk{From: from, To: Position{seg.end(), seg.size, seg.salt}, segment: seg, run: run{records: g.records, offset: from.offset}}
+	seg.changed = true
 	adopted := s.adopted
 	if adopted {
 		s.end.Store(w.fresh.To.Number)
@@ -114,6 +110,30 @@ func (s *Spool) write(g *group) error {
 	}
 	w.fresh = Chunk{}
 	return nil
+}
+
+// append writes records to the open segment, or else to a new one.
+func (s *Spool) append(records []byte) error {
+	w := &s.writer
+	if s.End() > 0 { // else the reserve is another process's
+		// Half of what is stored is enough to copy a sparse segment, on a disk of any size.
+		size := min((s.Bytes()+int64(len(records)))/2, reserveLimit(s.intake.limit.Load()))
+		if err := s.reserve.grow(s.folder, size); err != nil {
+			return err
+		}
+	}
+	if w.segment == nil {
+		if err := s.openSegment(); err != nil {
+			return err
+		}
+	}
+	stamp(records, w.segment.salt, w.segment.count, false)
+	err := writeSynced(w.file, records, w.segment.size)
+	if err != nil {
+		_ = w.file.Truncate(w.segment.size) // if this fails too, a restart may send what was refused
+		s.sealSegment()
+	}
+	return err
 }
 
 // answer ends the wait of the group being written, and logs a change in the disk's state.
@@ -156,19 +176,19 @@ func (s *Spool) failStalled() {
 // renewSegment opens the next segment between writes, so that no request waits for two syncs.
 func (s *Spool) renewSegment() {
 	w := &s.writer
-	full := min(max(s.intake.limit.Load()/segmentsPerSpool, minSegment), maxSegment)
 	asked := w.renew.Swap(false)
-	if w.segment != nil && (asked || w.segment.size >= full) {
+	if w.segment != nil && (asked || w.segment.size >= s.segmentSize()) {
 		s.sealSegment()
 		_ = s.openSegment() // the next write tries again, and reports the error
 	}
 }
 
+func (s *Spool) segmentSize() int64 { return max(reserveLimit(s.intake.limit.Load()), minSegment) }
+
 func (s *Spool) openSegment() error {
 	w := &s.writer
 	w.place++
-	seg := &segment{salt: rand.Uint64()}
-	seg.name = fmt.Sprintf(segmentName, s.start, w.place, seg.salt)
+	seg := newSegment(placeOf(s.start, w.place), "")
 	f, err := s.folder.Open(seg.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package sink_test
+package httpsink_test
 
 import (
 	"fmt"
@@ -36,7 +36,7 @@ func TestOnlyARedirectThatKeepsTheBodyAndTheEndpointIsFollowed(t *testing.T) {
 					w.WriteHeader(tc.status)
 				}
 			})
-			g, c := gwtest.Startf(t, gwtest.SignalConfig, sink, "")
+			g, c := gwtest.Startf(t, gwtest.SignalConfig, sink, "ack: queued")
 			c.Want(202, "POST /signals", "{}")
 			gwtest.AwaitSignalCounts(g, tc.delivered, 1-tc.delivered, 0)
 		})
@@ -123,4 +123,45 @@ func TestCutBulkAnswerCountsAsNone(t *testing.T) {
 	c.Want(202, "POST /signals", "{}")
 	gwtest.AwaitSignalCounts(g, 1, 0, 0)
 	gwtest.Equal(t, "requests", requests.Load(), 2)
+}
+
+func TestSinkOfArraysIsRememberedEvenWithABadSignal(t *testing.T) {
+	var requests atomic.Int64
+	sink := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		if body, _ := io.ReadAll(r.Body); body[0] != '[' || strings.Contains(string(body), "bad") {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	})
+	_, c := gwtest.Startf(t, gwtest.SignalConfig, sink, "ack: delivered")
+	c.Want(502, "POST /signals", `{"bad":1}`)
+	c.Want(200, "POST /signals", "{}")
+	c.Want(200, "POST /signals", "{}")
+	gwtest.Equal(t, "requests", requests.Load(), 5)
+}
+
+func TestListsOfStatusesTakeClasses(t *testing.T) {
+	var requests atomic.Int64
+	sink := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader([...]int{409, 499, 200}[requests.Add(1)-1])
+	})
+	_, c := gwtest.Startf(t, gwtest.SignalConfig, sink, "ack: delivered, retry_on: [4xx, 503]")
+	c.Want(200, "POST /signals", "{}")
+}
+
+func TestBulkItemsThatAlwaysFailAreParked(t *testing.T) {
+	sink := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		var items []string
+		for line := range strings.Lines(string(body)) {
+			if code, found := strings.CutPrefix(line, `{"status":`); found {
+				items = append(items, `{"create":{"status":`+code+"}")
+			}
+		}
+		_, _ = fmt.Fprintf(w, `{"errors":true,"items":[%s]}`, strings.Join(items, ","))
+	})
+	g, c := gwtest.Startf(t, gwtest.SignalConfig, sink, "format: bulk, concurrency: 1, max_batch: 4, retry_backoff: 1ms")
+	c.Want(202, "POST /signals", strings.Repeat(`{"status":403}{"status":201}`, 20))
+	gwtest.AwaitSignalCounts(g, 20, 0, 20)
+	gwtest.Await(t, "all to be parked", func() bool { return g.Metric("gw_signals_parked") == 20 })
 }

@@ -1,4 +1,4 @@
-package sink
+package httpsink
 
 import (
 	"net/http"
@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gw/gw/internal/signal/queue"
 	"github.com/gw/gw/internal/upstream"
 )
 
@@ -17,6 +16,8 @@ const (
 	keyRetry = 10 * time.Millisecond
 	// keysAway is the least time for which keys stay away from an endpoint that failed.
 	keysAway = time.Second
+	// keyAttempts is of how many attempts for a key one goes to another endpoint.
+	keyAttempts = 3
 	// maxPostponed is the longest wait before a batch looks for a new endpoint in the pool.
 	maxPostponed = time.Second
 )
@@ -47,26 +48,20 @@ func (e *Endpoints) isStuck(s *state, concurrency int, now time.Time, silence ti
 }
 
 // begin gives the transaction its endpoint, or returns how long the batch must wait for one.
-func (e *Endpoints) begin(s *Sink, transaction *upstream.Transaction, b *queue.Batch, now time.Time) (wait time.Duration) {
+// failed, if not empty, is one to avoid.
+func (e *Endpoints) begin(s *Sink, transaction *upstream.Transaction, lane int, failed string, now time.Time) (wait time.Duration) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.states = slices.DeleteFunc(e.states, func(s state) bool {
 		return s.batches == 0 && !now.Before(s.heldUntil) && !now.Before(s.awayUntil)
 	})
 	e.avoid, e.barred = e.avoid[:0], e.barred[:0]
-	if b.Avoid != "" {
-		e.avoid = append(e.avoid, b.Avoid)
+	if failed != "" {
+		e.avoid = append(e.avoid, failed)
 	}
-	if b.Endpoint != "" {
-		if wait = e.heldFor(b.Endpoint, now); wait > 0 {
-			return wait
-		}
-	}
-	switch {
-	case b.Endpoint != "" && s.Pool.ChooseMember(transaction, b.Endpoint):
-	case b.Lane > 0:
-		wait = e.chooseOwner(s, transaction, uint64(b.Lane), now)
-	default:
+	if lane > 0 {
+		wait = e.chooseOwner(s, transaction, uint64(lane), now)
+	} else {
 		wait = e.chooseAny(s, transaction, now)
 	}
 	if wait > 0 {
@@ -87,7 +82,7 @@ func (e *Endpoints) chooseAny(s *Sink, transaction *upstream.Transaction, now ti
 		case now.Before(known.heldUntil):
 			e.barred = append(e.barred, known.id)
 			wait = min(wait, known.heldUntil.Sub(now))
-		case s.Pool.Size() > 1 && e.isStuck(known, s.Concurrency, now, 0):
+		case s.Pool.Size() > 1 && e.isStuck(known, s.Config.Concurrency, now, 0):
 			e.avoid = append(e.avoid, known.id)
 		}
 	}
@@ -107,7 +102,7 @@ func (e *Endpoints) chooseOwner(s *Sink, transaction *upstream.Transaction, key 
 	if wait = e.heldFor(owner, now); wait > 0 {
 		return wait
 	}
-	if s.Pool.Size() > 1 && e.isStuck(e.state(owner), s.Concurrency, now, keySilence) || !s.Pool.ChooseMember(transaction, owner) {
+	if s.Pool.Size() > 1 && e.isStuck(e.state(owner), s.Config.Concurrency, now, keySilence) || !s.Pool.ChooseMember(transaction, owner) {
 		return keyRetry
 	}
 	return 0
@@ -127,30 +122,30 @@ func (e *Endpoints) state(id string) *state {
 }
 
 // end records how an attempt that begin allowed has gone.
-func (e *Endpoints) end(id string, b *queue.Batch, answer queue.Answer, began time.Time) {
+func (e *Endpoints) end(id string, lane int, failed string, resp *response, began time.Time) {
 	now := time.Now()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s := e.state(id)
 	s.batches--
-	if answer.Status != 0 {
+	if resp.status != 0 {
 		s.quietFrom = now
 	}
-	if answer.RetryAfter > 0 {
-		s.heldUntil = now.Add(answer.RetryAfter)
+	if resp.retryAfter > 0 {
+		s.heldUntil = now.Add(resp.retryAfter)
 	}
-	switch answer.Status {
+	switch resp.status {
 	case 0, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		// Each look at a frozen endpoint costs its keys a whole attempt, so those are rare.
-		s.awayUntil = now.Add(max(keysAway, 4*now.Sub(began), answer.RetryAfter))
+		s.awayUntil = now.Add(max(keysAway, 4*now.Sub(began), resp.retryAfter))
 	}
-	if answer.Status/100 != 2 {
+	if !resp.passed() {
 		return
 	}
 	if began.After(e.passedBegan) {
 		e.passedBegan = began
 	}
-	if b.Lane > 0 && b.Avoid != "" && b.Avoid != id { // so the fault was that endpoint's
-		e.state(b.Avoid).awayUntil = now.Add(30 * keysAway)
+	if lane > 0 && failed != "" && failed != id { // so the fault was that endpoint's
+		e.state(failed).awayUntil = now.Add(30 * keysAway)
 	}
 }

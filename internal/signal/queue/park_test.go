@@ -1,0 +1,247 @@
+package queue
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/budget"
+)
+
+func atMost[T int | int64 | time.Duration](t *testing.T, what string, got, most T) {
+	t.Helper()
+	if got > most {
+		t.Errorf("%s: got %v, want at most %v", what, got, most)
+	}
+}
+
+// mendable fails each batch with a signal that is bad, until it is mended.
+type mendable struct {
+	bad    func(n int) bool
+	mended atomic.Bool
+}
+
+func (m *mendable) answer(r request) Answer {
+	if !m.mended.Load() && slices.ContainsFunc(r.numbers, m.bad) {
+		return Answer{Status: 500}
+	}
+	return Answer{Status: 204}
+}
+
+func below(end int) *mendable { return &mendable{bad: func(n int) bool { return n < end }} }
+
+func (f *fixture) sendInRequests(from, to int) {
+	for ; from < to; from += 500 {
+		f.send(Submission{}, numbers(from, min(from+500, to))...)
+	}
+}
+
+func (f *fixture) wantTookInAnyOrder(ns ...int) {
+	f.t.Helper()
+	f.seenMu.Lock()
+	slices.Sort(f.took)
+	f.seenMu.Unlock()
+	f.wantTook(ns...)
+}
+
+func TestBadSignalsAreParkedAndTheOthersKeepTheirOrder(t *testing.T) {
+	for _, bad := range [][]int{{0}, {3}, {63}, {199}, {3, 4, 5, 70}} {
+		for _, ack := range []string{"stored", "queued"} {
+			bubble(t, func(t *testing.T) {
+				cfg, to := searching(1), &mendable{bad: func(n int) bool { return slices.Contains(bad, n) }}
+				cfg.Ack = ack
+				f := startStored(t, t.TempDir(), cfg, to.answer)
+				f.send(Submission{}, numbers(0, 200)...)
+				atMost(t, "requests", len(f.after(900*ms)), 25+10*len(bad))
+				f.wantTook(slices.DeleteFunc(numbers(0, 200), to.bad)...)
+				st := f.Status()
+				want(t, "parked, retrying and cause", fmt.Sprint(st.Parked, " ", st.Retrying, " ", st.ParkedCause), fmt.Sprint(len(bad), " 0 answered 500"))
+				f.after(time.Hour / 2)
+				want(t, "age", f.Status().OldestAge, (time.Hour/2 + 900*ms).Seconds())
+				to.mended.Store(true)
+				f.after(maxRoundWait + time.Second)
+				f.wantLedger(200, 0, 0)
+				want(t, "parked at the end", f.Status().Parked, 0)
+			})
+		}
+	}
+}
+
+func TestRunOfBadSignalsHoldsUpNoLaterOne(t *testing.T) {
+	const bad = 30_010
+	for name, cfg := range map[string]config.Signal{
+		"defaults":      {},
+		"one sender":    {Concurrency: 1},
+		"one key":       {Key: "/user"},
+		"small memory":  {QueueBytes: 256 << 10},
+		"large batches": {MaxBatch: 10_000, MaxBatchBytes: 4 << 20, Concurrency: 2, Linger: time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				dir, to := t.TempDir(), below(bad)
+				f := startStored(t, dir, cfg, to.answer)
+				f.sendInRequests(0, bad+300)
+				f.after(5 * time.Second)
+				f.wantTookInAnyOrder(numbers(bad, bad+300)...)
+				want(t, "parked", f.Status().Parked, bad)
+				atMost(t, "failing requests in 10 s", len(f.after(10*time.Second)), 200)
+				want(t, "idle, for a drain", f.Idle(), true)
+				f.stopStored()
+
+				f = startStored(t, dir, cfg, to.answer)
+				f.after(10 * time.Second)
+				f.send(Submission{}, bad)
+				f.after(5 * time.Second)
+				f.wantTook(bad)
+				to.mended.Store(true)
+				f.after(5 * time.Second)
+				f.wantLedger(bad+1, 0, 0)
+			})
+		})
+	}
+}
+
+func TestGoodSignalsBetweenRunsAreFreed(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		to := &mendable{bad: func(n int) bool { return n < 1000 && n%50 != 25 }}
+		f := startStored(t, t.TempDir(), config.Signal{}, to.answer)
+		f.sendInRequests(0, 1001)
+		f.after(10 * time.Minute)
+		f.wantTookInAnyOrder(slices.DeleteFunc(numbers(0, 1001), to.bad)...)
+	})
+}
+
+func TestRoundsComeAfterOneSecondDoublingToAMinuteAndAnewAfterAReload(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := startStored(t, t.TempDir(), config.Signal{}, below(1).answer)
+		f.send(Submission{}, 0, 1)
+		seen := f.after(500 * ms)
+		last := seen[len(seen)-1].at
+		var waits []time.Duration
+		for _, r := range f.after(200 * time.Second) {
+			waits, last = append(waits, (r.at-last).Truncate(time.Second)), r.at
+		}
+		want(t, "waits", fmt.Sprint(waits), "[1s 2s 4s 8s 16s 32s 1m0s 1m0s]")
+		f.Apply(f.settingsFor(*f.config(), always(204)))
+		f.after(sweepEvery)
+		f.wantTook(1, 0)
+	})
+}
+
+func TestParkForCountsFromEachSignalsParking(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		dir := t.TempDir()
+		f := startStored(t, dir, config.Signal{ParkFor: time.Hour}, below(200).answer)
+		f.send(Submission{}, numbers(0, 100)...)
+		f.after(2 * time.Hour)
+		want(t, "parked while nothing has passed", f.Status().Parked, 0)
+		f.send(Submission{}, 200)
+		f.after(30 * time.Minute)
+		f.send(Submission{}, numbers(100, 200)...)
+		f.send(Submission{}, 201)
+		f.after(29 * time.Minute)
+		f.wantLedger(2, 0, 200)
+		f.after(10 * time.Minute)
+		f.wantLedger(2, 100, 100)
+		f.after(30 * time.Minute)
+		f.wantLedger(2, 200, 0)
+		want(t, "letters", strings.Count(readLetters(dir), `"reason":"refused","status":500`), 200)
+	})
+}
+
+func TestParkedSignalsUseUpMaxAttempts(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := startStored(t, t.TempDir(), config.Signal{MaxAttempts: 8}, below(1).answer)
+		f.send(Submission{}, 0, 1)
+		f.after(5 * time.Minute)
+		want(t, "failed", f.Status().Dropped["failed"], 1)
+	})
+}
+
+func TestParkedSignalsGoWithTheirOwnKeys(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		to := below(200)
+		f := startStored(t, t.TempDir(), config.Signal{Key: "/user"}, to.answer)
+		for n := range 204 {
+			f.send(Submission{Signals: [][]byte{fmt.Appendf(nil, `{"n":%d,"user":%d}`, n, n%4)}})
+		}
+		f.after(5 * time.Second)
+		want(t, "parked", f.Status().Parked, 200)
+		to.mended.Store(true)
+		for _, r := range f.after(time.Minute) {
+			for _, n := range r.numbers {
+				want(t, "lane", r.lane, int(laneOf(f.settings.Load().key, fmt.Appendf(nil, `{"user":%d}`, n%4))))
+			}
+		}
+		f.wantLedger(204, 0, 0)
+	})
+}
+
+func TestSinkThatIsAwayParksNothingWhileOthersPass(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := startStored(t, t.TempDir(), config.Signal{MaxBatch: 1}, refuseIf(503, hasAny(0)))
+		f.send(Submission{}, 0, 1, 2)
+		f.after(time.Minute)
+		want(t, "parked and retrying", [2]uint64{f.Status().Parked, f.Status().Retrying}, [2]uint64{0, 1})
+	})
+}
+
+func TestKeyKeepsItsOrderWhenAckChanges(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		cfg := config.Signal{Key: "/user", QueueBytes: 256 << 10}
+		f := startStored(t, t.TempDir(), cfg, slow(ms))
+		f.sendInRequests(0, 5000)
+		cfg.Ack = "queued"
+		f.Apply(f.settingsFor(cfg, slow(ms)))
+		awaited := Submission{Receipt: NewReceipt()}
+		want(t, "one that cannot be stored", f.try(awaited, -1), errBehind)
+		awaited.Receipt.Discard()
+		for n := 5000; n < 5200; n++ {
+			f.send(Submission{}, n)
+			f.after(ms)
+		}
+		f.after(time.Second)
+		f.wantTook(numbers(0, 5200)...)
+		end := f.backlog.spool.End()
+		f.send(Submission{}, 5200)
+		want(t, "signals stored once the backlog is gone", f.backlog.spool.End()-end, 0)
+	})
+}
+
+func TestRoutesShareOneBudgetAndNoneStopsAnother(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const routes, limit = 8, 2 << 20
+		var shared budget.Budget
+		shared.SetLimits(budget.Limits{budget.Queues: limit})
+		var all []*fixture
+		for range routes {
+			f := startWithBudget(t, t.TempDir(), config.Signal{}, always(503), &shared)
+			f.sendInRequests(0, 20_000)
+			f.after(time.Second)
+			all = append(all, f)
+		}
+		atMost(t, "memory of stored backlogs", shared.Usage(budget.Queues).Used, limit/2+routes*leastMemory)
+
+		stuck := startWithBudget(t, t.TempDir(), config.Signal{Ack: "queued"}, always(503), &shared)
+		var err error
+		for err == nil {
+			err = stuck.try(Submission{}, numbers(0, 100)...)
+		}
+		want(t, "refusal", errors.Unwrap(err), ErrFull)
+		want(t, "cause", err, errBudget)
+		well := startWithBudget(t, t.TempDir(), config.Signal{Ack: "queued"}, always(204), &shared)
+		well.send(Submission{}, 1)
+		all[0].Apply(all[0].settingsFor(*all[0].config(), always(204)))
+		all[0].after(5 * time.Second)
+		all[0].wantLedger(20_000, 0, 0)
+		for _, f := range append(all, stuck, well) {
+			f.stopStored()
+		}
+		want(t, "memory at the end", shared.Usage(budget.Queues).Used, 0)
+	})
+}

@@ -1,0 +1,131 @@
+package httpsink
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"math/bits"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/klauspost/compress/gzip"
+	"github.com/valyala/bytebufferpool"
+
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/signal/sink"
+)
+
+var (
+	// bodies has a pool for each power of two. A single one would give a small
+	// batch a large buffer, and drop the rare large ones.
+	bodies  [bits.UintSize]bytebufferpool.Pool
+	packers = sync.Pool{New: func() any {
+		w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an unknown level
+		return &packer{gzip: w}
+	}}
+)
+
+type packer struct {
+	gzip   *gzip.Writer
+	packed bytes.Buffer
+}
+
+// encode returns a batch's body and the buffer for putBody, which is nil if the
+// body is a lone signal's own bytes.
+func encode(cfg *config.Signal, signals []sink.Signal, framing int, asArray bool) (body []byte, buf *bytebufferpool.ByteBuffer) {
+	body = signals[0].Data
+	if len(signals) > 1 || asArray || cfg.Format != "json" {
+		buf = getBody(1 + sizeOf(signals) + len(signals)*framing)
+		if cfg.Format == "bulk" || cfg.Format == "ndjson" {
+			buf.B = appendLines(buf.B, signals, cfg.Format == "bulk")
+		} else {
+			buf.B = appendArray(buf.B, signals)
+		}
+		body = buf.B
+	}
+	if !cfg.Gzip {
+		return body, buf
+	}
+
+	p := packers.Get().(*packer)
+	defer packers.Put(p)
+	p.packed.Reset()
+	p.gzip.Reset(&p.packed)
+	_, _ = p.gzip.Write(body) // a Buffer takes every write
+	_ = p.gzip.Close()
+	putBody(buf)
+	buf = getBody(p.packed.Len())
+	buf.Set(p.packed.Bytes())
+	return buf.B, buf
+}
+
+func sizeOf(signals []sink.Signal) (size int) {
+	for i := range signals {
+		size += len(signals[i].Data)
+	}
+	return size
+}
+
+// setIdempotencyKey makes the key from which signals these are, so it is the
+// same after a restart exactly if the batch is.
+func setIdempotencyKey(key *[32]byte, signals []sink.Signal) {
+	var sum [16]byte
+	var digest xxhash.Digest
+	digest.Reset()
+	for _, s := range signals {
+		binary.BigEndian.PutUint64(sum[:], s.Serial)
+		_, _ = digest.Write(sum[:8]) // it takes every write
+	}
+	binary.BigEndian.PutUint64(sum[:], signals[0].Serial)
+	binary.BigEndian.PutUint64(sum[8:], digest.Sum64())
+	hex.Encode(key[:], sum[:])
+}
+
+func getBody(size int) *bytebufferpool.ByteBuffer {
+	class := bodyClass(size)
+	buf := bodies[class].Get()
+	if cap(buf.B) < size {
+		buf.B = make([]byte, 0, 1<<class)
+	}
+	return buf
+}
+
+func putBody(buf *bytebufferpool.ByteBuffer) {
+	if buf != nil {
+		bodies[bodyClass(cap(buf.B))].Put(buf)
+	}
+}
+
+func bodyClass(size int) int { return bits.Len(uint(max(size, 64) - 1)) }
+
+func appendArray(dst []byte, signals []sink.Signal) []byte {
+	separator := byte('[')
+	for _, s := range signals {
+		dst = append(append(dst, separator), s.Data...)
+		separator = ','
+	}
+	return append(dst, ']')
+}
+
+// appendLines turns a signal's line breaks into spaces. That keeps its
+// meaning, because a string holds none unescaped (RFC 8259, section 7).
+func appendLines(dst []byte, signals []sink.Signal, bulk bool) []byte {
+	for _, s := range signals {
+		if bulk {
+			dst = appendBulkAction(dst, s.ID)
+		}
+		start := len(dst)
+		dst = append(dst, s.Data...)
+		blank(dst[start:], '\n')
+		blank(dst[start:], '\r')
+		dst = append(dst, '\n')
+	}
+	return dst
+}
+
+func blank(b []byte, c byte) {
+	for i := bytes.IndexByte(b, c); i >= 0; i = bytes.IndexByte(b, c) {
+		b[i] = ' '
+		b = b[i:]
+	}
+}

@@ -1,0 +1,135 @@
+package spool
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func atMost(t *testing.T, what string, got, most int) {
+	t.Helper()
+	if got > most {
+		t.Errorf("%s: got %d, want at most %d", what, got, most)
+	}
+}
+
+func texts(from, n, size int) (all []string) {
+	for i := range n {
+		all = append(all, fmt.Sprintf("%0*d", size, from+i))
+	}
+	return all
+}
+
+func TestFewPendingSignalsPinNeitherBytesNorFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := newMemoryFolder()
+		f := start(t, dir)
+		var stuck []string
+		for request := range 500 { // eight times the spool
+			f.add(texts(request*100, 100, 40)...)
+			got := f.read()
+			stuck = append(stuck, got[7])
+			f.Return(f.numbers[got[7]], request%2 == 0)
+			f.settle(slices.Delete(got, 7, 8)...)
+			time.Sleep(progressInterval)
+		}
+		time.Sleep(2 * quietUsually)
+		atMost(t, "bytes", dir.used(), 100<<10)
+		atMost(t, "files", len(dir.segments()), 40)
+		want(t, "parked", f.Parked(), 250)
+
+		restarted := start(t, dir.afterKill())
+		want(t, "after a kill", restarted.read(), stuck)
+		for _, text := range stuck {
+			want(t, "id", restarted.ids[text], f.ids[text])
+		}
+		f.at = Position{}
+		want(t, "read again", f.read(), stuck)
+		f.settle(stuck...)
+		want(t, "bytes and parked at the end", f.Bytes()+f.Parked(), 0)
+	})
+}
+
+func TestFullDiskIsFreedAroundSignalsThatStay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := newMemoryFolder()
+		dir.capacity = 1 << 20
+		f := start(t, dir)
+		f.SetLimits(Limits{Bytes: 1 << 30, Buffer: 64 << 10}) // so one segment fills the disk
+		var err error
+		for n := 0; err == nil; n++ {
+			err = f.begin(texts(n, 1, 1000)...).Wait()
+		}
+		want(t, "error", err, error(syscall.ENOSPC))
+		all := f.read()
+		for range 20 {
+			time.Sleep(100 * time.Millisecond)
+			want(t, "a signal in the room of the reserve", f.begin(texts(0, 1, 64<<10)...).Wait(), error(syscall.ENOSPC))
+		}
+		f.settle(all[len(all)/3:]...)
+		time.Sleep(time.Second)
+		f.add(texts(0, 1, 64<<10)...)
+		want(t, "kept", start(t, dir.afterKill()).read()[:len(all)/3], all[:len(all)/3])
+	})
+}
+
+func TestProgressWritesOnlyWhatHasChanged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := newMemoryFolder()
+		f := start(t, dir)
+		f.SetLimits(Limits{Bytes: 1 << 30, Buffer: 64 << 10})
+		f.add(texts(0, 200_000, 6)...)
+		all := f.read()
+		for i := 0; i < len(all); i += 3 {
+			f.settle(all[i])
+		}
+		time.Sleep(time.Second)
+		before := dir.writes
+		for i := range 100 {
+			f.settle(all[3*i+1])
+			time.Sleep(2 * progressInterval)
+		}
+		atMost(t, "bytes written", dir.writes-before, 100<<10)
+		want(t, "pending after a kill", start(t, dir.afterKill()).stored.Load(), 200_000*2/3-100)
+	})
+}
+
+func TestSignalsAreStoredAnewAfterTheFolderIsDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := t.TempDir()
+		f := start(t, diskFolder(path))
+		f.add("a", "b")
+		time.Sleep(time.Second)
+		want(t, "delete", os.RemoveAll(path), nil)
+		f.add("c")
+		time.Sleep(time.Second)
+		lock, err := diskFolder(path).TryLock()
+		want(t, "another's lock", fmt.Sprint(lock, err), "<nil> <nil>")
+		want(t, "close", f.Close(), nil)
+		f = start(t, diskFolder(path))
+		want(t, "after a restart", f.read(), []string{"c"})
+		want(t, "lost", f.lost, 2)
+	})
+}
+
+func TestReusedFileShowsNoStaleRecordAndMayBePadded(t *testing.T) {
+	old, reused := newSegment(placeOf(1, 1), ""), newSegment(placeOf(1, 2), "")
+	var data []byte
+	for range 100 {
+		data = appendRecord(data, &Request{Signals: [][]byte{[]byte("stale")}})
+	}
+	stamp(data, old.salt, 0, false)
+	padded := appendRecord(nil, &Request{Signals: [][]byte{[]byte("new")}})
+	padded = append(padded, bytes.Repeat([]byte{0}, 512-len(padded))...)
+	record(padded).grown(0)
+	stamp(padded, reused.salt, 0, false)
+	copy(data, padded)
+	dir := newMemoryFolder()
+	dir.put(reused.name, data)
+	want(t, "signals", start(t, dir).read(), []string{"new"})
+}
