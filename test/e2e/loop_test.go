@@ -14,7 +14,7 @@ routes:
   - {name: app, pool: app}
   - {name: outer, path: /outer, strip_prefix: true, pool: self}
   - {name: asks-itself, path: /ask, forward_auth: {pool: self, path: /ask}, pool: app}
-  - {name: events, path: /events, signal: {ack: queued}, pool: self}`
+  - {name: events, path: /events, signal: {ack: queued, max_attempts: 2}, pool: self}`
 	app := gwtest.Upstream(t, gwtest.Echo)
 	g, c := gwtest.Startf(t, format, app, app)
 	gwtest.Reloadf(t, g, format, app, g.Address())

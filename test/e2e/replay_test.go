@@ -31,7 +31,7 @@ func TestReplayGivesTheSinkWhatItWouldHaveGot(t *testing.T) {
 	for _, ack := range []string{"stored", "queued"} {
 		live, archive := gwtest.NewRecorder(t, 410), gwtest.NewRecorder(t, 204)
 		path := filepath.Join(t.TempDir(), "dropped")
-		keys := fmt.Sprintf("ack: %s, dead_letter: %q, unwrap: /batch, reply: {}, key: /n, envelope: {id: true, headers: [X-A]}", ack, path)
+		keys := fmt.Sprintf("ack: %s, retry_on: [503], dead_letter: %q, unwrap: /batch, reply: {}, key: /n, envelope: {id: true, headers: [X-A]}", ack, path)
 		g, c := gwtest.Startf(t, copiesConfig, live.Address, archive.Address, keys, "")
 		c.Want(200, "POST /in/longer", `{"batch":[{"n": 1},{"batch":[{}]},{"n":3}]}`, "X-A: b")
 

@@ -143,6 +143,9 @@ func (f *File) append(file *os.File, size int64, lines []byte) (stored int, err 
 		}
 	}
 	n, err := file.Write(lines)
+	if whole := bytes.LastIndexByte(lines[:n], '\n') + 1; whole < n {
+		_ = file.Truncate(size + int64(whole)) // else the next write ends the torn line
+	}
 	if err := f.sync(file, size == 0); err != nil {
 		return 0, err
 	}

@@ -94,13 +94,19 @@ func Find(dir string) (paths []string, err error) {
 		for _, entry := range entries {
 			paths = append(paths, filepath.Join(parent, entry.Name()))
 		}
-		paths = slices.DeleteFunc(paths, func(path string) bool { return !Exists(path) })
+		paths = slices.DeleteFunc(paths, func(path string) bool { return !Exists(path) && !isEmptied(path) })
 		if len(paths) > 0 {
 			return paths, nil
 		}
 	}
-	if !Exists(dir) {
+	if !Exists(dir) && !isEmptied(dir) {
 		return nil, fmt.Errorf("%s holds no spool; name a gateway's state_dir, or a folder in its spool folder", dir)
 	}
 	return []string{dir}, nil
+}
+
+// isEmptied reports whether a folder is a route's, of which a clean stop has left only the lock.
+func isEmptied(path string) bool {
+	_, err := os.Stat(filepath.Join(path, lockName))
+	return err == nil && filepath.Base(filepath.Dir(path)) == "spool"
 }
