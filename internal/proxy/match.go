@@ -37,10 +37,11 @@ type arrival struct {
 	vary  []byte // the headers that chose the route, or nil
 
 	// For templates. groups and target are nil until one needs them.
-	groups    [][]byte
-	target    []byte // what rewrite_path makes
-	keptQuery []byte // stands in for the query while rewrite_path is filled in
-	madeID    bool   // requestID is gw's own
+	groups       [][]byte
+	target       []byte // what rewrite_path makes
+	keptQuery    []byte // stands in for the query while rewrite_path is filled in
+	hasKeptQuery bool
+	madeID       bool // requestID is gw's own
 }
 
 func match(x *exchange) outcome {

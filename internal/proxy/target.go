@@ -90,9 +90,9 @@ func (x *exchange) expandTarget() outcome {
 		x.text = router.AppendQueryWithout(x.text, query, rules.parameters)
 		query = x.since(start)
 	}
-	x.keptQuery = query
+	x.keptQuery, x.hasKeptQuery = query, true
 	start := x.expandURL(rules.template)
-	x.keptQuery = nil
+	x.hasKeptQuery = false
 	path, _, hasQuery := bytes.Cut(x.since(start), []byte("?"))
 	switch {
 	case !hasQuery:

@@ -54,7 +54,7 @@ func (x *exchange) templateValue(part *template.Part) []byte {
 	case template.Path:
 		return x.path
 	case template.Query:
-		if x.keptQuery != nil {
+		if x.hasKeptQuery {
 			return x.keptQuery
 		}
 		return x.query()

@@ -37,6 +37,12 @@ func TestClientChoosesNoPartOfARewriteThatAClaimFills(t *testing.T) {
 	gwtest.Equal(t, "line", got.Header.Get("Got-Line"), "GET /t/ann/o?user=ann&a=%31&users=1")
 }
 
+func TestQueryInATemplateLacksTheRoutesOwnParameters(t *testing.T) {
+	t.Parallel()
+	_, c := startWithTwoPools(t, "{rewrite_path: '/x?user=ann&{query}', pool: app}")
+	gwtest.Equal(t, "line", c.Want(200, "GET /?user=root", "").Header.Get("Got-Line"), "GET /x?user=ann&")
+}
+
 func TestAccessLogShowsTheVerifiedIdentity(t *testing.T) {
 	t.Parallel()
 	const issuer tokenIssuer = "one"

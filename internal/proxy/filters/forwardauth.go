@@ -35,7 +35,7 @@ var (
 	// notAsked are the client's headers that the service does not get.
 	notAsked = []string{
 		// It would take these for gw's word on what is asked for.
-		"X-Forwarded-Method", "X-Forwarded-Host", "X-Forwarded-Uri", "X-Original-Method", "X-Original-Uri", "X-Original-Url",
+		"X-Forwarded-Method", "X-Forwarded-Host", "X-Forwarded-Uri", "X-Original-Method", "X-Original-Uri", "X-Original-Url", "X-Rewrite-Url",
 		// These speak of a body or a resource that is not the question's.
 		"Content-Length", "Content-Type", "Content-Encoding", "Expect", "Trailer",
 		"Range", "If-Range", "If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since",
