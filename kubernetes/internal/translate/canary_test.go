@@ -15,32 +15,32 @@ func TestCanary(t *testing.T) {
 	runRows(t, map[string]row{
 		"header, then cookie, then weight": {
 			objects: []string{canary("one/next", "n/canary-by-header: X-New, n/canary-by-cookie: new, n/canary-weight: '100'"), main},
-			answers: map[string]string{
+			responses: map[string]string{
 				"http://h.test/": "200 one/b", "http://h.test/ | X-New: never": "200 one/a", "http://h.test/ | Cookie: new=never": "200 one/a",
 				"http://h.test/ | Cookie: new=never | X-New: always": "200 one/b",
 			},
 		},
 		"a header's value": {
-			objects: []string{main, canary("one/next", "n/canary-by-header: X-New, n/canary-by-header-value: beta")},
-			answers: map[string]string{"http://h.test/ | X-New: always": "200 one/a", "http://h.test/ | X-New: beta": "200 one/b"},
+			objects:   []string{main, canary("one/next", "n/canary-by-header: X-New, n/canary-by-header-value: beta")},
+			responses: map[string]string{"http://h.test/ | X-New: always": "200 one/a", "http://h.test/ | X-New: beta": "200 one/b"},
 		},
 		"it has the guards of the main one": {
-			objects: []string{newIngress("one/main", officeOnly, "h.test / a"), canary("one/next", "n/canary-by-cookie: new")},
-			answers: map[string]string{"http://h.test/ | Cookie: new=always": "403"},
+			objects:   []string{newIngress("one/main", officeOnly, "h.test / a"), canary("one/next", "n/canary-by-cookie: new")},
+			responses: map[string]string{"http://h.test/ | Cookie: new=always": "403"},
 		},
 		"it is closed if it asks for others": {
-			objects: []string{main, canary("one/next", "n/canary-weight: '100', "+officeOnly)},
-			answers: map[string]string{"http://h.test/": "200 one/a"},
-			says:    []string{"next: asks for others"},
+			objects:   []string{main, canary("one/next", "n/canary-weight: '100', "+officeOnly)},
+			responses: map[string]string{"http://h.test/": "200 one/a"},
+			says:      []string{"next: asks for others"},
 		},
 		"with no ready pod it takes no request": {
-			objects: []string{main, "EndpointSlice one/b metadata: {labels: {kubernetes.io/service-name: b}}", canary("one/next", "n/canary-weight: '100', n/canary-by-header: X-New")},
-			answers: map[string]string{"http://h.test/": "200 one/a", "http://h.test/ | X-New: always": "200 one/a"},
+			objects:   []string{main, "EndpointSlice one/b metadata: {labels: {kubernetes.io/service-name: b}}", canary("one/next", "n/canary-weight: '100', n/canary-by-header: X-New")},
+			responses: map[string]string{"http://h.test/": "200 one/a", "http://h.test/ | X-New: always": "200 one/a"},
 		},
 		"not from another namespace": {
-			objects: []string{newIngress("one/main", "g/share-host: two", "h.test / a"), canary("two/next", "n/canary-weight: '100'")},
-			answers: map[string]string{"http://h.test/": "200 one/a"},
-			says:    []string{"next: no Ingress of this namespace"},
+			objects:   []string{newIngress("one/main", "g/share-host: two", "h.test / a"), canary("two/next", "n/canary-weight: '100'")},
+			responses: map[string]string{"http://h.test/": "200 one/a"},
+			says:      []string{"next: no Ingress of this namespace"},
 		},
 	})
 }

@@ -23,7 +23,7 @@ func TestExamplesOfTheManualServe(t *testing.T) {
 			objects = append(objects, names[1]+" one/"+names[2]+" "+string(fields[1:len(fields)-1]))
 		}
 	}
-	row{objects: objects, answers: map[string]string{
+	row{objects: objects, responses: map[string]string{
 		"https://shop.example.com/": "200 one/a", "http://api.example.com/v1/x": "200 one/a",
 	}}.run(t)
 }

@@ -24,20 +24,20 @@ func TestGateways(t *testing.T) {
 	dedicated := "Gateway one/web metadata: {annotations: { g/dedicated: 'true'}}, spec: {gatewayClassName: gw, listeners: [{name: http, port: 80, protocol: HTTP}]}"
 	runRows(t, map[string]row{
 		"another namespace's Secret": {
-			objects: []string{certificate, withListeners(secure), all}, answers: map[string]string{"https://h.test/": "404"},
+			objects: []string{certificate, withListeners(secure), all}, responses: map[string]string{"https://h.test/": "404"},
 			conditions: []string{"web.https ResolvedRefs=False/RefNotPermitted", "web Programmed=False"},
 		},
 		"with a grant": {
-			objects: []string{certificate, secretGrant, withListeners(secure), all}, answers: map[string]string{"https://h.test/": "200", "http://h.test/": "404"},
+			objects: []string{certificate, secretGrant, withListeners(secure), all}, responses: map[string]string{"https://h.test/": "200", "http://h.test/": "404"},
 			conditions: []string{"web Programmed=True"},
 		},
 		"client certificates close the listener": {
-			objects: []string{certificate, secretGrant, withSpec(withListeners(secure), "tls: {frontend: {default: {}}}"), all},
-			answers: map[string]string{"https://h.test/": "404"}, conditions: []string{"web.https Accepted=False"},
+			objects:   []string{certificate, secretGrant, withSpec(withListeners(secure), "tls: {frontend: {default: {}}}"), all},
+			responses: map[string]string{"https://h.test/": "404"}, conditions: []string{"web.https Accepted=False"},
 		},
 		"one bad listener": {
-			objects: []string{withListeners("{name: http, port: 80, protocol: HTTP}, {name: plain, port: 443, protocol: HTTP}, {name: tcp, port: 53, protocol: TCP}"), all},
-			answers: map[string]string{"http://h.test/": "200", "https://h.test/": "404"},
+			objects:   []string{withListeners("{name: http, port: 80, protocol: HTTP}, {name: plain, port: 443, protocol: HTTP}, {name: tcp, port: 53, protocol: TCP}"), all},
+			responses: map[string]string{"http://h.test/": "200", "https://h.test/": "404"},
 			conditions: []string{
 				"web Accepted=True/ListenersNotValid", "web.plain Accepted=False/PortUnavailable", "web.tcp Accepted=False/UnsupportedProtocol",
 			},
@@ -47,12 +47,12 @@ func TestGateways(t *testing.T) {
 				withListeners("{name: http, port: 80, protocol: HTTP, hostname: '*.h.test', allowedRoutes: {namespaces: {from: Selector, selector: {matchLabels: {team: two}}}}}"),
 				all, newRoute("two/some", "[a.b.h.test, other.test]", "{"+to("a")+"}"), newRoute("two/none", "[h.test]", "{"+to("a")+"}"),
 			},
-			answers:    map[string]string{"http://a.b.h.test/": "200 two/a", "http://other.test/": "404", "http://x.h.test/": "404"},
+			responses:  map[string]string{"http://a.b.h.test/": "200 two/a", "http://other.test/": "404", "http://x.h.test/": "404"},
 			conditions: []string{"all Accepted=False/NotAllowedByListeners", "none Accepted=False/NoMatchingListenerHostname", "some Accepted=True"},
 		},
-		"a dedicated one is left alone": {objects: []string{dedicated, all}, answers: map[string]string{"http://h.test/": "404"}},
+		"a dedicated one is left alone": {objects: []string{dedicated, all}, responses: map[string]string{"http://h.test/": "404"}},
 		"and served by its own deployment": {
-			objects: []string{dedicated, all}, answers: map[string]string{"http://h.test/": "200"},
+			objects: []string{dedicated, all}, responses: map[string]string{"http://h.test/": "200"},
 			settings: func(s *Settings) { s.Gateway = Name{Namespace: "one", Name: "web"} },
 		},
 	})

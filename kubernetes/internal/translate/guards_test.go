@@ -16,74 +16,75 @@ func TestGuards(t *testing.T) {
 	runRows(t, map[string]row{
 		"a rule with no host guards its own namespace's hosts only": {
 			objects: []string{"Secret one/users" + users, newIngress("one/admin", basicAuth+"users", "- /admin a"), site, newIngress("two/blog", "", "blog.test / a")},
-			answers: map[string]string{
+			responses: map[string]string{
 				"http://h.test/": "200 one/b", "http://h.test/admin/x": "401", "http://h.test/admin.php": "401", "http://h.test/admin" + signsIn: "200 one/b",
 				"http://blog.test/admin": "200 two/a", "http://blog.test/ADMIN": "200 two/a", "http://other.test/admin" + signsIn: "200 one/a",
 			},
 		},
 		"a closed one too": {
-			objects: []string{newIngress("one/admin", "n/auth-type: digest", "- /admin a"), newIngress("one/site", "", "h.test / a"), newIngress("two/blog", "", "blog.test / a")},
-			answers: map[string]string{"http://h.test/": "200", "http://h.test/admin": "503", "http://blog.test/admin": "200"},
-			says:    []string{"admin: digest"},
+			objects:   []string{newIngress("one/admin", "n/auth-type: digest", "- /admin a"), newIngress("one/site", "", "h.test / a"), newIngress("two/blog", "", "blog.test / a")},
+			responses: map[string]string{"http://h.test/": "200", "http://h.test/admin": "503", "http://blog.test/admin": "200"},
+			says:      []string{"admin: digest"},
 		},
 		"also in front of an HTTPRoute that rewrites": {
 			objects: []string{
 				"Secret one/users" + users, newIngress("one/admin", basicAuth+"users", "- /app/admin a"), webGateway,
 				newRoute("one/app", "[h.test]", "{matches: [{path: {value: /app}}], filters: [{type: URLRewrite, urlRewrite: {path: {type: ReplacePrefixMatch, replacePrefixMatch: /v2}}}], "+to("b")+"}"),
 			},
-			answers: map[string]string{"http://h.test/app/admin/x": "401", "http://h.test/app/admin/x" + signsIn: "200 one/b /v2/admin/x"},
+			responses: map[string]string{"http://h.test/app/admin/x": "401", "http://h.test/app/admin/x" + signsIn: "200 one/b /v2/admin/x"},
 		},
 		"ImplementationSpecific is the start of a text, and Prefix is not": {
 			objects: []string{site, newIngress("one/admin", officeOnly, "h.test /admin a", "h.test +/staff a"), newIngress("one/help", "", "h.test /admin-help b", "h.test /admin/open b")},
-			answers: map[string]string{
+			responses: map[string]string{
 				"http://h.test/admin.php": "403", "http://h.test/admin/x": "403", "http://h.test/staff/x": "403", "http://h.test/staffing": "200",
 				"http://h.test/admin-help/x": "200", "http://h.test/admin/open": "200", "http://h.test/adm": "200",
 			},
 		},
 		"a pattern needs no use-regex": {
-			objects: []string{site, newIngress("one/admin", officeOnly, "h.test /(admin|staff)/.+ a", "h.test /files/* a", "h.test /$meta a")},
-			answers: map[string]string{"http://h.test/staff/x": "403", "http://h.test/files/x": "403", "http://h.test/$meta": "403", "http://h.test/x": "200"},
+			objects:   []string{site, newIngress("one/admin", officeOnly, "h.test /(admin|staff)/.+ a", "h.test /files/* a", "h.test /$meta a")},
+			responses: map[string]string{"http://h.test/staff/x": "403", "http://h.test/files/x": "403", "http://h.test/$meta": "403", "http://h.test/x": "200"},
 		},
 		"a longer path inherits nothing from a pattern": {
-			objects: []string{newIngress("one/all", pattern+officeOnly, "h.test /(.*) a"), newIngress("one/open", pattern, "h.test /assets b", "h.test /.*\\.css b")},
-			answers: map[string]string{"http://h.test/x": "403", "http://h.test/assets/x": "200", "http://h.test/a/b.css": "200"},
+			objects:   []string{newIngress("one/all", pattern+officeOnly, "h.test /(.*) a"), newIngress("one/open", pattern, "h.test /assets b", "h.test /.*\\.css b")},
+			responses: map[string]string{"http://h.test/x": "403", "http://h.test/assets/x": "200", "http://h.test/a/b.css": "200"},
 		},
 		"but a shorter one does": {
-			objects: []string{newIngress("one/admin", pattern+officeOnly, "h.test /.*/admin a"), newIngress("one/open", "", "h.test /a b", "h.test =/b/admin b")},
-			answers: map[string]string{"http://h.test/a/admin": "403", "http://h.test/b/admin": "403", "http://h.test/a/x": "200"},
+			objects:   []string{newIngress("one/admin", pattern+officeOnly, "h.test /.*/admin a"), newIngress("one/open", "", "h.test /a b", "h.test =/b/admin b")},
+			responses: map[string]string{"http://h.test/a/admin": "403", "http://h.test/b/admin": "403", "http://h.test/a/x": "200"},
 		},
 		"and a wider host's guard stays": {
-			objects: []string{newIngress("one/all", pattern+"n/limit-rps: '99'", "h.test /.* a"), newIngress("one/app", "", "h.test /app b"), newIngress("one/admin", officeOnly, "- /app/admin a")},
-			answers: map[string]string{"http://h.test/app/admin": "403", "http://h.test/app/x": "200"},
+			objects:   []string{newIngress("one/all", pattern+"n/limit-rps: '99'", "h.test /.* a"), newIngress("one/app", "", "h.test /app b"), newIngress("one/admin", officeOnly, "- /app/admin a")},
+			responses: map[string]string{"http://h.test/app/admin": "403", "http://h.test/app/x": "200"},
 		},
 		"a rewrite does not lead around one": {
-			objects: []string{newIngress("one/admin", officeOnly, "h.test /admin a"), newIngress("one/api", "n/rewrite-target: /$2", "h.test /api(/|$)(.*) a")},
-			answers: map[string]string{"http://h.test/api/admin/users": "403", "http://h.test/api/users": "200"},
+			objects:   []string{newIngress("one/admin", officeOnly, "h.test /admin a"), newIngress("one/api", "n/rewrite-target: /$2", "h.test /api(/|$)(.*) a")},
+			responses: map[string]string{"http://h.test/api/admin/users": "403", "http://h.test/api/users": "200"},
 		},
 		"a guarded twin wins over an older open one": {
-			objects: []string{site, newIngress("one/guarded", officeOnly, "h.test / a")},
-			answers: map[string]string{"http://h.test/": "403"}, says: []string{"site: Ingress/one/guarded serves h.test/ with a guard"},
+			objects:   []string{site, newIngress("one/guarded", officeOnly, "h.test / a")},
+			responses: map[string]string{"http://h.test/": "403"}, says: []string{"site: Ingress/one/guarded serves h.test/ with a guard"},
 		},
 		"and over an open HTTPRoute": {
-			objects: []string{webGateway, newRoute("one/app", "[h.test]", "{"+to("b")+"}"), newIngress("one/guarded", officeOnly, "h.test / a")},
-			answers: map[string]string{"http://h.test/": "403"},
+			objects:   []string{webGateway, newRoute("one/app", "[h.test]", "{"+to("b")+"}"), newIngress("one/guarded", officeOnly, "h.test / a")},
+			responses: map[string]string{"http://h.test/": "403"},
 		},
 		"twins with no host each keep their own hosts": {
 			objects: []string{
 				newIngress("two/admin", "n/whitelist-source-range: 127.0.0.1", "- /admin a"), newIngress("one/admin", officeOnly, "- /admin a"), site,
 			},
-			answers: map[string]string{"http://h.test/admin": "403", "http://h.test/admin.php": "403", "http://other.test/admin": "200 two/a"},
+			responses: map[string]string{"http://h.test/admin": "403", "http://h.test/admin.php": "403", "http://other.test/admin": "200 two/a"},
+			says:      []string{"admin: Ingress/two/admin has /admin too"},
 		},
 		"a default backend beside a rule for /": {
-			objects: []string{withSpec(newIngress("one/web", officeOnly, "h.test / a"), "defaultBackend: {service: {name: b, port: {number: 80}}}")},
-			answers: map[string]string{"http://h.test/x": "403"},
+			objects:   []string{withSpec(newIngress("one/web", officeOnly, "h.test / a"), "defaultBackend: {service: {name: b, port: {number: 80}}}")},
+			responses: map[string]string{"http://h.test/x": "403"},
 		},
 		"an ACME challenge needs no sign-in": {
 			objects: []string{
 				newIngress("one/web", pattern+"n/auth-url: 'http://b/auth'", "h.test /(.*) a", "h.test /.well-known/acme-challenge/own b"),
 				newIngress("one/solver", "", "h.test =/.well-known/acme-challenge/token b"),
 			},
-			answers: map[string]string{
+			responses: map[string]string{
 				"http://h.test/.well-known/acme-challenge/own": "200 one/b", "http://h.test/.well-known/acme-challenge/token": "200 one/b",
 				"http://h.test/.well-known/acme-challenge/other": "401", "http://h.test/.well-known/acme-challenge/own/../../../x": "400",
 			},

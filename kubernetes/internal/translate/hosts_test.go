@@ -15,29 +15,30 @@ func TestHostsBelongToOneNamespace(t *testing.T) {
 	const forAll = "port: 80, protocol: HTTP, allowedRoutes: {namespaces: {from: All}}"
 	runRows(t, map[string]row{
 		"another adds no path and no redirect": {
-			objects: []string{site, withSpec(login, "tls: [{hosts: [h.test, '*.test']}]")},
-			answers: map[string]string{"http://h.test/login": "200 one/a"}, says: []string{"login: belongs to the namespace one"},
+			objects:   []string{site, withSpec(login, "tls: [{hosts: [h.test, '*.test']}]")},
+			responses: map[string]string{"http://h.test/login": "200 one/a"}, says: []string{"login: belongs to the namespace one"},
 		},
 		"unless the owner lists it": {
-			objects: []string{newIngress("one/site", "g/share-host: 'three, two'", "h.test / a"), login}, answers: map[string]string{"http://h.test/login": "200 two/a"},
+			objects: []string{newIngress("one/site", "g/share-host: 'three, two'", "h.test / a"), login}, responses: map[string]string{"http://h.test/login": "200 two/a"},
 		},
 		"which it cannot do for itself": {
-			objects: []string{site, newIngress("two/login", "g/share-host: two", "h.test /login a")},
-			answers: map[string]string{"http://h.test/login": "200 one/a"}, says: []string{"login: share-host"},
+			objects:   []string{site, newIngress("two/login", "g/share-host: two", "h.test /login a")},
+			responses: map[string]string{"http://h.test/login": "200 one/a"}, says: []string{"login: share-host"},
 		},
 		"--shared-hosts": {
-			objects: []string{site, login}, settings: func(s *Settings) { s.SharedHosts = true }, answers: map[string]string{"http://h.test/login": "200 two/a"},
+			objects: []string{site, login}, settings: func(s *Settings) { s.SharedHosts = true }, responses: map[string]string{"http://h.test/login": "200 two/a"},
 		},
 		"a wildcard yields to an exact name": {
-			objects: []string{newIngress("two/all", "", "*.test / a", "- / b"), newIngress("one/site", "", "h.test /app a", "- / b")},
-			answers: map[string]string{"http://h.test/app": "200 one/a", "http://H.test.:80/x": "200 one/b", "http://x.test/app": "200 two/a", "http://other/": "200 two/b"},
+			objects:   []string{newIngress("two/all", "", "*.test / a", "- / b"), newIngress("one/site", "", "h.test /app a", "- / b")},
+			responses: map[string]string{"http://h.test/app": "200 one/a", "http://H.test.:80/x": "200 one/b", "http://x.test/app": "200 two/a", "http://other/": "200 two/b"},
+			says:      []string{"site: Ingress/two/all has / too"},
 		},
 		"a Gateway of its own does not help": {
 			objects: []string{
 				site, gateway("two/web", "{name: any, "+forAll+"}, {name: own, hostname: h.test, "+forAll+"}"),
 				"HTTPRoute two/login spec: {parentRefs: [{name: web}], hostnames: [h.test], rules: [{matches: [{path: {value: /login}}], " + to("a") + "}]}",
 			},
-			answers: map[string]string{"http://h.test/login": "200 one/a"}, says: []string{"web: belongs to", "login: belongs to"},
+			responses: map[string]string{"http://h.test/login": "200 one/a"}, says: []string{"web: belongs to", "login: belongs to"},
 			conditions: []string{"web.own Accepted=False/HostnameConflict", "web.any Accepted=True", "login Accepted=False/NotAllowedByListeners"},
 		},
 		"the routes of one Gateway share a host": {
@@ -45,7 +46,7 @@ func TestHostsBelongToOneNamespace(t *testing.T) {
 				gateway("one/web", "{name: any, "+forAll+"}"), newRoute("two/app", "[h.test]", "{matches: [{path: {value: /app}}], "+to("a")+"}"),
 				newRoute("one/api", "[h.test]", "{matches: [{path: {value: /api}}], "+to("a")+"}"), newRoute("one/rest", "[]", "{"+to("b")+"}"),
 			},
-			answers: map[string]string{"http://h.test/app": "200 two/a", "http://h.test/api": "200 one/a", "http://h.test/x": "200 one/b"},
+			responses: map[string]string{"http://h.test/app": "200 two/a", "http://h.test/api": "200 one/a", "http://h.test/x": "200 one/b"},
 		},
 		"a host with its own listener is not served by a wildcard's": {
 			objects: []string{
@@ -53,8 +54,8 @@ func TestHostsBelongToOneNamespace(t *testing.T) {
 				newRoute("two/named", "[h.test]", "{"+to("a")+"}"), newRoute("two/all", "[]", "{"+to("b")+"}"),
 				newRoute("one/app", "[h.test]", "{matches: [{path: {value: /app}}], "+to("a")+"}"),
 			},
-			answers: map[string]string{"http://h.test/app": "200 one/a", "http://h.test/x": "404", "http://a.b.test/x": "200 two/b"},
-			says:    []string{"named: a listener of its own"}, conditions: []string{"named Accepted=False/NoMatchingListenerHostname", "all Accepted=True"},
+			responses: map[string]string{"http://h.test/app": "200 one/a", "http://h.test/x": "404", "http://a.b.test/x": "200 two/b"},
+			says:      []string{"named: a listener of its own"}, conditions: []string{"named Accepted=False/NoMatchingListenerHostname", "all Accepted=True"},
 		},
 	})
 }

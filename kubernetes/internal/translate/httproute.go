@@ -121,7 +121,7 @@ func (t *translator) applyBackends(owner *gatewayRoute, r *route, rule *gatewayv
 		}
 	}
 	if len(weights) == 0 || len(weights) == 1 && weights[missingPool] > 0 {
-		r.close() // with no fault: the rule is valid, and its answer is an error
+		r.close() // with no fault: the rule is valid, and its response is an error
 		return
 	}
 	if weights[missingPool] > 0 {

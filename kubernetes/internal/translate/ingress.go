@@ -132,6 +132,11 @@ func (t *translator) claimPaths(served []*ingress) (claims []*claim) {
 					t.joinCanary(older, c)
 				case older == nil:
 					taken[k], claims = c, append(claims, c)
+					k.server.namespace = "" // rules with no host still meet on the hosts that have no owner
+					if first := taken[k]; first != nil && first != c {
+						t.tell(in.template.from, reasonIgnored, "%s has %s too, so only one of the two serves it where a host has no owner", first.owner.template.from, c.path)
+					}
+					taken[k] = cmp.Or(taken[k], c)
 				case in.template.guarded() && !older.owner.template.guarded():
 					t.tell(older.owner.template.from, reasonIgnored, "ignored: %s serves %s%s with a guard", in.template.from, c.host, c.path)
 					*older = *c

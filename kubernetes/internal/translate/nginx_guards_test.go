@@ -10,27 +10,27 @@ func TestNginxGuards(t *testing.T) {
 	guarded := func(annotations string) string { return newIngress("one/web", annotations, "h.test /in a") }
 	const otherAuth = "n/auth-url: 'http://b.two.svc.cluster.local/auth'"
 	rows := map[string]row{
-		"allowed": {objects: []string{guarded("n/allowlist-source-range: '10.0.0.1, 127.0.0.9/8'")}, answers: map[string]string{"http://h.test/in": "200"}},
-		"denied":  {objects: []string{guarded("n/denylist-source-range: 127.0.0.1")}, answers: map[string]string{"http://h.test/in": "403"}},
+		"allowed": {objects: []string{guarded("n/allowlist-source-range: '10.0.0.1, 127.0.0.9/8'")}, responses: map[string]string{"http://h.test/in": "200"}},
+		"denied":  {objects: []string{guarded("n/denylist-source-range: 127.0.0.1")}, responses: map[string]string{"http://h.test/in": "403"}},
 		"basic from another namespace, with a grant": {
-			objects: []string{"Secret two/users" + users, grant("networking.k8s.io", "Ingress", "Secret"), guarded(basicAuth + "two/users, n/auth-realm: staff")},
-			answers: map[string]string{"http://h.test/in": "401", "http://h.test/in" + signsIn: "200"},
-			says:    []string{"web: auth-realm"},
+			objects:   []string{"Secret two/users" + users, grant("networking.k8s.io", "Ingress", "Secret"), guarded(basicAuth + "two/users, n/auth-realm: staff")},
+			responses: map[string]string{"http://h.test/in": "401", "http://h.test/in" + signsIn: "200"},
+			says:      []string{"web: auth-realm"},
 		},
 		"basic from a map": {
-			objects: []string{"Secret one/map data: {ann: e1NIQX01ZW42RzZNZXpScm9UM1hLcWtkUE9tWS9CZlE9}", guarded(basicAuth + "map, n/auth-secret-type: auth-map")},
-			answers: map[string]string{"http://h.test/in": "401", "http://h.test/in" + signsIn: "200"},
+			objects:   []string{"Secret one/map data: {ann: e1NIQX01ZW42RzZNZXpScm9UM1hLcWtkUE9tWS9CZlE9}", guarded(basicAuth + "map, n/auth-secret-type: auth-map")},
+			responses: map[string]string{"http://h.test/in": "401", "http://h.test/in" + signsIn: "200"},
 		},
 		"auth-url": {
-			objects: []string{grant("networking.k8s.io", "Ingress", "Service"), guarded(otherAuth + ", n/auth-response-headers: X-Note")},
-			answers: map[string]string{"http://h.test/in": "401 two/b", "http://h.test/in | X-Token: right": "200 one/a"},
+			objects:   []string{grant("networking.k8s.io", "Ingress", "Service"), guarded(otherAuth + ", n/auth-response-headers: X-Note")},
+			responses: map[string]string{"http://h.test/in": "401 two/b", "http://h.test/in | X-Token: right": "200 one/a"},
 		},
 		"other controllers' annotations that guard nothing": {
-			objects: []string{guarded("alb.ingress.kubernetes.io/scheme: internet-facing, alb.ingress.kubernetes.io/auth-type: none, konghq.com/strip-path: 'true', example.com/author: ann")},
-			answers: map[string]string{"http://h.test/in": "200"},
+			objects:   []string{guarded("alb.ingress.kubernetes.io/scheme: internet-facing, alb.ingress.kubernetes.io/auth-type: none, konghq.com/strip-path: 'true', example.com/author: ann")},
+			responses: map[string]string{"http://h.test/in": "200"},
 		},
 		"a guard that is off": {
-			objects: []string{guarded("n/ssl-passthrough: 'false'")}, answers: map[string]string{"http://h.test/in": "200"}, says: []string{"web: ssl-passthrough"},
+			objects: []string{guarded("n/ssl-passthrough: 'false'")}, responses: map[string]string{"http://h.test/in": "200"}, says: []string{"web: ssl-passthrough"},
 		},
 	}
 	for annotations, why := range map[string]string{
@@ -61,9 +61,9 @@ func TestNginxGuards(t *testing.T) {
 		"ingress.kubernetes.io/whitelist-source-range: 10.0.0.1":                  "may guard",
 	} {
 		rows[annotations] = row{
-			objects: []string{"Secret two/users" + users, newIngress("one/site", "", "h.test / a"), guarded(annotations)},
-			answers: map[string]string{"http://h.test/in" + signsIn: "503", "http://h.test/%69n": "400", "http://h.test/": "200"},
-			says:    []string{"web: " + why},
+			objects:   []string{"Secret two/users" + users, newIngress("one/site", "", "h.test / a"), guarded(annotations)},
+			responses: map[string]string{"http://h.test/in" + signsIn: "503", "http://h.test/%69n": "400", "http://h.test/": "200"},
+			says:      []string{"web: " + why},
 		}
 	}
 	runRows(t, rows)

@@ -62,41 +62,41 @@ func TestAnnotations(t *testing.T) {
 	const signal = "POST http://h.test/ | Content-Type: application/json"
 	runRows(t, map[string]row{
 		"unknown and unusable ones are reported": {
-			objects: annotated("n/proxy-body-size: big, n/proxy-buffering: 'on', g/colours: hash"),
-			answers: map[string]string{"http://h.test/": "200"},
-			says:    []string{"web: proxy-body-size", "web: proxy-buffering", "web: colours"},
+			objects:   annotated("n/proxy-body-size: big, n/proxy-buffering: 'on', g/colours: hash"),
+			responses: map[string]string{"http://h.test/": "200"},
+			says:      []string{"web: proxy-body-size", "web: proxy-buffering", "web: colours"},
 		},
 		"a pool that gw refuses": {
-			objects: annotated("g/balance: fastest"),
-			answers: map[string]string{"http://h.test/": "503", "http://other.test/": "200"},
-			says:    []string{`web: "fastest" is not one of`},
+			objects:   annotated("g/balance: fastest"),
+			responses: map[string]string{"http://h.test/": "503", "http://other.test/": "200"},
+			says:      []string{`web: "fastest" is not one of`},
 		},
 		"a route that gw refuses": {
-			objects: annotated("n/enable-cors: 'true', n/cors-allow-origin: a.test"),
-			answers: map[string]string{"http://h.test/": "503", "http://other.test/": "200"},
-			says:    []string{"web: cors.origins"},
+			objects:   annotated("n/enable-cors: 'true', n/cors-allow-origin: a.test"),
+			responses: map[string]string{"http://h.test/": "503", "http://other.test/": "200"},
+			says:      []string{"web: cors.origins"},
 		},
 		"redirects": {
-			objects: append(annotated("n/permanent-redirect: 'https://new.test$request_uri'"), newIngress("one/root", "n/app-root: /app", "root.test / a")),
-			answers: map[string]string{"http://h.test/x?y": "301 https://new.test/x?y", "http://root.test/": "302 http://root.test/app", "http://root.test/app": "200"},
+			objects:   append(annotated("n/permanent-redirect: 'https://new.test$request_uri'"), newIngress("one/root", "n/app-root: /app", "root.test / a")),
+			responses: map[string]string{"http://h.test/x?y": "301 https://new.test/x?y", "http://root.test/": "302 http://root.test/app", "http://root.test/app": "200"},
 		},
 		"app-root beside any path": {
-			objects: []string{newIngress("one/root", "n/app-root: '/app/?from=root'", "h.test /app a", "h.test /api b")},
-			answers: map[string]string{"https://h.test/?x": "302 https://h.test/app/?from=root", "http://h.test/app/": "200", "http://h.test/x": "404"},
+			objects:   []string{newIngress("one/root", "n/app-root: '/app/?from=root'", "h.test /app a", "h.test /api b")},
+			responses: map[string]string{"https://h.test/?x": "302 https://h.test/app/?from=root", "http://h.test/app/": "200", "http://h.test/x": "404"},
 		},
 		"X-Real-IP is gw's own, and Proxy does not pass": {
-			objects: annotated(""), answers: map[string]string{"http://h.test/ | Proxy: http://proxy.test | X-Real-IP: 192.0.2.1": "200 one/a /  127.0.0.1"},
+			objects: annotated(""), responses: map[string]string{"http://h.test/ | Proxy: http://proxy.test | X-Real-IP: 192.0.2.1": "200 one/a /  127.0.0.1"},
 		},
-		"a queued signal route": {objects: annotated("g/signal: queued"), answers: map[string]string{signal: "202"}},
+		"a queued signal route": {objects: annotated("g/signal: queued"), responses: map[string]string{signal: "202"}},
 		"a stored one with no volume": {
-			objects: annotated("g/signal: stored"), answers: map[string]string{signal: "503"}, says: []string{"web: --state-dir"},
+			objects: annotated("g/signal: stored"), responses: map[string]string{signal: "503"}, says: []string{"web: --state-dir"},
 		},
 		"a stored one with a volume that cannot be used": {
-			objects: annotated("g/signal: stored"), answers: map[string]string{signal: "503", "http://other.test/": "200"}, says: []string{"web: --state-dir: "},
+			objects: annotated("g/signal: stored"), responses: map[string]string{signal: "503", "http://other.test/": "200"}, says: []string{"web: --state-dir: "},
 			settings: func(s *Settings) { s.Base.StateDir = gwtest.File(t, "file", "") },
 		},
 		"a stored one with a volume": {
-			objects: annotated("g/signal: stored"), answers: map[string]string{signal: "202"},
+			objects: annotated("g/signal: stored"), responses: map[string]string{signal: "202"},
 			settings: func(s *Settings) { s.Base.StateDir = t.TempDir() },
 		},
 	})

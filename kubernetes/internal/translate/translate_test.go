@@ -32,8 +32,8 @@ type row struct {
 	// objects are "KIND NAMESPACE/NAME FIELDS", oldest first. FIELDS is YAML, in which n/ and g/ stand for the annotations' prefixes.
 	objects  []string
 	settings func(*Settings)
-	// answers has, for "[METHOD] URL [| HEADER]...", the start of "STATUS BODY", or of "STATUS LOCATION".
-	answers map[string]string
+	// responses has, for "[METHOD] URL [| HEADER]...", the start of "STATUS BODY", or of "STATUS LOCATION".
+	responses map[string]string
 	// says has a part of each Event, as "NAME: MESSAGE", in order.
 	says []string
 	// conditions are among those that describeConditions gives.
@@ -109,7 +109,7 @@ func (r row) run(t *testing.T) {
 		r.settings(settings)
 	}
 	result, g := serve(t, objects, settings)
-	for request, want := range r.answers {
+	for request, want := range r.responses {
 		if got := ask(t, g, request); !strings.HasPrefix(got+" ", want+" ") {
 			t.Errorf("%s: got %q, want %q", request, got, want)
 		}
