@@ -2,7 +2,10 @@
 
 package intake
 
-import "testing"
+import (
+	"bytes"
+	"testing"
+)
 
 func TestSplitAllocatesNothing(t *testing.T) {
 	const array = "[" + sample + "," + sample + "]"
@@ -13,6 +16,7 @@ func TestSplitAllocatesNothing(t *testing.T) {
 		"object":  {[]byte(sample)},
 		"array":   {[]byte(array)},
 		"wrapped": {[]byte(`{"batch":` + array + "}")},
+		"many":    {bytes.Repeat([]byte("{}"), 4000)},
 		"lines":   {[]byte(sample + "\r\n" + sample)},
 		"deflate": {packZlib(array), []byte("deflate")},
 		"zstd":    {packZstd(array), []byte("zstd")},

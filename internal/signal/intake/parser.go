@@ -21,9 +21,6 @@ const (
 	// maxRepeats bounds, as a multiple of MaxUnpacked, what a request grows by
 	// when each of its signals gets a copy of its wrapper.
 	maxRepeats = 16
-	// smallList is the longest list of signals that counts in no Memory, and that a released Parser keeps.
-	smallList = 512
-	entrySize = 24 // of a slice
 )
 
 var (
@@ -69,6 +66,8 @@ type Parser struct {
 
 	counted  int // in Memory
 	signals  [][]byte
+	short    [][]byte  // the parser's own list, while signals is long
+	long     *longList // or nil
 	wrappers []wrapper
 	repeated int    // bytes of the wrappers, once for each of their signals
 	text     []byte // of the wrappers in Groups
@@ -170,8 +169,9 @@ func (p *Parser) give(n int) {
 }
 
 func (p *Parser) reset() {
+	p.releaseLongList()
 	p.give(p.counted)
-	p.signals, p.wrappers, p.repeated = emptied(p.signals, smallList), emptied(p.wrappers, 1), 0
+	p.signals, p.wrappers, p.repeated = emptied(p.signals, shortList), emptied(p.wrappers, 1), 0
 	p.text = emptied(p.text, smallBuffer)
 	if p.unpacked != nil {
 		if cap(p.unpacked.B) <= keptUnpacked {
@@ -295,26 +295,6 @@ func (p *Parser) add(b []byte, start, end int, rules *Rules) error {
 		}
 	}
 	p.signals = append(p.signals, b[start:end:end])
-	return nil
-}
-
-// growList makes room for more signals, when read bytes of size have been split.
-// A long list is sized for the whole body at once: requests that each held a
-// part of what they need would wait for each other.
-func (p *Parser) growList(read, size int, rules *Rules) error {
-	have := len(p.signals)
-	want := min(max(2*have, 8), smallList)
-	if have >= smallList {
-		want = max(2*have, (have+1)*size/read*9/8)
-		want = min(want, cmp.Or(rules.MaxSignals, want))
-		if err := p.take(want * entrySize); err != nil {
-			return err
-		}
-	}
-	p.signals = append(make([][]byte, 0, want), p.signals...)
-	if have > smallList {
-		p.give(have * entrySize)
-	}
 	return nil
 }
 

@@ -165,7 +165,7 @@ func TestParserCountsWhatItHolds(t *testing.T) {
 			t.Fatal(err)
 		}
 		holds := cap(p.text)
-		if len(p.signals) > smallList {
+		if len(p.signals) > shortList {
 			holds += cap(p.signals) * entrySize
 		}
 		if p.unpacked != nil {

@@ -3,6 +3,7 @@ package intake
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +23,8 @@ const (
 	// smallBuffer is the largest buffer that counts in no Memory: it is part of what any request costs.
 	smallBuffer = 16 << 10
 	// flateReader is the memory of a reader of gzip or deflate, with its window and tables.
-	flateReader = 64 << 10
+	flateReader = 128 << 10
+	gzipMagic   = "\x1f\x8b"
 	// maxZstdWindow is the most that a sender may ask for in HTTP (RFC 9659, section 3).
 	maxZstdWindow = 8 << 20
 )
@@ -36,7 +38,7 @@ type coding struct {
 }
 
 var codings = []coding{
-	{"gzip", "\x1f\x8b", (*unpacker).openGzip, flateReader},
+	{"gzip", gzipMagic, (*unpacker).openGzip, flateReader},
 	{"x-gzip", "", (*unpacker).openGzip, flateReader},
 	{"deflate", "", (*unpacker).openZlib, flateReader},
 	{"zstd", "\x28\xb5\x2f\xfd", (*unpacker).openZstd, maxZstdWindow + 1<<20},
@@ -60,6 +62,16 @@ func findCoding(contentEncoding, body []byte) (*coding, error) {
 		return nil, nil
 	}
 	return nil, ErrEncoding
+}
+
+// statedSize returns what a gzip body says that it unpacks to (RFC 1952, section 2.3.1),
+// or else 0. It only saves growing a buffer, and is believed no further than deflate can pack.
+func statedSize(packed []byte) int {
+	const bestRatio = 1032
+	if len(packed) < 4 || !hasAt(packed, 0, gzipMagic) {
+		return 0
+	}
+	return int(min(int64(binary.LittleEndian.Uint32(packed[len(packed)-4:])), bestRatio*int64(len(packed))))
 }
 
 // counted is what a buffer of this size counts as in a Memory.
@@ -110,6 +122,10 @@ func (u *unpacker) openZstd() (_ io.Reader, err error) {
 
 // unpack returns what a body unpacks to, which lasts until Release. It stops one byte past limit.
 func (p *Parser) unpack(c *coding, packed []byte, limit int) ([]byte, error) {
+	expected := min(statedSize(packed), limit)
+	if expected > smallBuffer {
+		p.beginTurn() // before it holds anything
+	}
 	if err := p.take(c.memory); err != nil {
 		return nil, err
 	}
@@ -134,9 +150,9 @@ func (p *Parser) unpack(c *coding, packed []byte, limit int) ([]byte, error) {
 		if have > smallBuffer {
 			p.beginTurn()
 		}
-		if have == cap(out.B) {
-			size := have + min(max(have, 1024), limit-have) + 1
-			if err := p.take(counted(size) - counted(have)); err != nil {
+		if have == cap(out.B) || cap(out.B) <= expected {
+			size := have + min(max(have, 1024, expected-have), limit-have) + 1
+			if err := p.take(counted(size) - counted(cap(out.B))); err != nil {
 				return nil, err
 			}
 			out.B = append(make([]byte, 0, size), out.B...)

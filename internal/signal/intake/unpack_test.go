@@ -55,6 +55,15 @@ func TestUnpackedSizeIsBounded(t *testing.T) {
 	}
 }
 
+func TestGzipOfSeveralMembersIsTakenWhole(t *testing.T) {
+	long, short := pack(strings.Repeat("{}", 30_000)), pack("{}") // only the last one states its size
+	for _, body := range [][]byte{slices.Concat(long, short), slices.Concat(short, long)} {
+		if got, err := new(Parser).Split(body, nil, &Rules{MaxUnpacked: 60_002, MaxSignal: 2}); len(got) != 30_001 {
+			t.Errorf("got %d signals, %v", len(got), err)
+		}
+	}
+}
+
 func TestBeaconInBase64(t *testing.T) {
 	for body, want := range map[string]string{"eyJuIjoxfQ==": `[{"n":1}] <nil>`, "W3sibiI6MX0se31d": `[{"n":1} {}] <nil>`, "eyJuIjox!": "invalid base64"} {
 		signals, err := new(Parser).Split([]byte(body), nil, &Rules{MaxUnpacked: 100, MaxSignal: 100})
