@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 )
 
@@ -27,12 +29,47 @@ type watched struct {
 
 func startWatched(t *testing.T, config string, args ...string) *watched {
 	t.Helper()
+	return startWatchedBinary(t, gwBinary, config, args...)
+}
+
+func startWatchedBinary(t *testing.T, binary, config string, args ...string) *watched {
+	t.Helper()
 	w := &watched{t: t, file: filepath.Join(t.TempDir(), "gw.yaml"), caller: newClient(newTransport(t, http1))}
 	w.gateway = &gateway{plain: freeAddress(t), admin: freeAddress(t), cert: newCertificate(t)}
 	w.write(config)
-	w.process = start(t, exec.Command(gwBinary, append([]string{"run", "-c", w.file}, args...)...))
+	w.process = start(t, exec.Command(binary, append([]string{"run", "-c", w.file}, args...)...))
 	w.awaitPort(t, w.admin)
 	return w
+}
+
+// startUpgradable also ends the process of an upgrade, which is no child of the test.
+func startUpgradable(t *testing.T, binary, config string) *watched {
+	t.Helper()
+	pidFile := filepath.Join(t.TempDir(), "pid")
+	w := startWatchedBinary(t, binary, config, "--pid-file", pidFile)
+	t.Cleanup(func() {
+		text, _ := os.ReadFile(pidFile)
+		if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 0 && pid != w.cmd.Process.Pid {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	})
+	return w
+}
+
+// expectStatus checks what gw status prints.
+func (w *watched) expectStatus(parts ...string) {
+	w.t.Helper()
+	got := runIn(w.t, w.t.TempDir(), nil, gwBinary, "status", "--admin", w.admin)
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			w.t.Errorf("no %q in:\n%s", part, got)
+		}
+	}
+}
+
+func (b tab) press(keys string) {
+	b.t.Helper()
+	must(b.t, chromedp.Do(b.ctx, chromedp.KeyEvent(keys)))
 }
 
 func (w *watched) write(config string) {
@@ -164,4 +201,10 @@ func (w *watched) overfillConnections(limit int) {
 	w.until(w.t, "a refused connection", func() bool {
 		return !strings.Contains(get(w.t, "http://"+w.admin+"/metrics"), "\ngw_connections_refused_total 0\n")
 	})
+}
+
+func (b tab) paste() {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Commands: []string{"paste"}})
+	must(b.t, err)
 }

@@ -58,6 +58,7 @@ routes:
 		letters, _ := os.ReadFile(file)
 		return strings.Count(string(letters), "\n") == 1234
 	})
+	b.await(".replay .command", "--into")
 	runIn(t, t.TempDir(), nil, "sh", "-c", gwBinary+strings.TrimPrefix(b.text(".replay .command"), "gw"))
 	eventually(t, "the replayed signals", func() bool { return len(taken.sorted()) == 1234 })
 }
@@ -149,7 +150,7 @@ routes:
 	b := openPage(t, w.gateway)
 	b.eval("document.querySelector('[data-list=incidents]').click()")
 	b.expectText(".incidents", "r173→ app503, answered3", "r180→ app200, cut1", "rpc→ rpcgrpc-status 14, answered1",
-		"limited→ app429, rate_limited1", "404, no_route1", "refused at limits.max_connections")
+		"limited→ app429, rate_limitedrate_limit: ", "404, no_routeno route matches the request1", "refused at limits.max_connections")
 	b.expect("[...document.querySelectorAll('.routes tbody th')].slice(0, 3).map(th => th.firstChild.data)", "r173,r180,rpc")
 	b.expectText(".routes", "last error: 503, answered, ", "→ app, weight 9 (90%)", "→ next, weight 1 (10%)")
 	b.checkLooks()
@@ -235,14 +236,7 @@ routes:
   - {name: app, pool: app}
   - {name: events, path: /events, pool: sink, signal: {ack: queued, ttl: 5m}}
 `, app, serve(t, answers(503)))
-	pidFile := filepath.Join(t.TempDir(), "pid")
-	w := startWatched(t, config, "--pid-file", pidFile)
-	t.Cleanup(func() { // the new process is no child of the test
-		text, _ := os.ReadFile(pidFile)
-		if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 0 && pid != w.cmd.Process.Pid {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-	})
+	w := startUpgradable(t, gwBinary, config)
 	b := openPage(t, w.gateway)
 	b.await("title", "gw: UP")
 
@@ -263,7 +257,8 @@ routes:
 		get(t, "http://"+w.admin+"/readyz")
 		return strings.Contains(b.text("#summary"), "upgraded")
 	})
-	b.await(".problems li", "The former process is draining")
+	b.await(".problems li", "the former process is draining, with 7 signals in its memory")
+	b.expectText(".tiles", "7 pending")
 	b.await(".problems li", "dropped 7 signals")
 	b.checkLooks()
 	if metrics := get(t, "http://"+w.admin+"/metrics"); !strings.Contains(metrics, `gw_signals_dropped_total{route="events",reason="closed"} 7`) {
