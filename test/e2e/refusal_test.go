@@ -51,3 +51,18 @@ func TestRefusalNamesTheKeyThatRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestStatusNamesAProgramsFilterAndLeavesOutItsText(t *testing.T) {
+	t.Parallel()
+	g := gwtest.StartWith(t, "routes: [{name: a, filters: [password], respond: {}}]", passwordOptions)
+	response := gwtest.Dial(t, g.Address()).Send(gwtest.CRLF("GET / HTTP/1.1|Host: a|X-Do: refuse||")).ReadResponse()
+	gwtest.Contains(t, response.Text, "pay first")
+	var report string
+	gwtest.Await(t, "the filter's name", func() bool {
+		_, report = g.Admin("/status")
+		return strings.Contains(report, `"filter":"password"`)
+	})
+	if strings.Contains(report, "pay first") {
+		t.Errorf("the filter's text is in %s", report)
+	}
+}
