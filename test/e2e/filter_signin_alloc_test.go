@@ -26,6 +26,17 @@ func frugalService(t *testing.T) string {
 	})
 }
 
+func TestCountingARefusalByItsCauseAllocatesNothing(t *testing.T) {
+	g := gwtest.StartWith(t, "routes: [{respond: {}, rate_limit: {requests: 1, per: 1h}}]", gateway.Options{Log: io.Discard})
+	c := gwtest.Dial(t, g.Address())
+	request, buf := []byte(gwtest.CRLF("GET / HTTP/1.1|Host: a||")), make([]byte, 4096)
+	gwtest.Equal(t, "allocations", testing.AllocsPerRun(2000, func() {
+		_, _ = c.Write(request)
+		_, _ = c.Read(buf)
+	}), 0)
+	gwtest.Contains(t, string(buf), "HTTP/1.1 429")
+}
+
 func TestKnownClientAllocatesNothing(t *testing.T) {
 	const issuer tokenIssuer = "one"
 	const body = `{"n":1}`
