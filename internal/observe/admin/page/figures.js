@@ -14,7 +14,7 @@ export const latency = known(s => s < 1 ? `${digits.format(s * 1e3)} ms` : `${di
 
 export function size(bytes) {
   const power = Math.min(3, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
-  return `${digits.format(bytes / 1024 ** power)} ${['B', 'KiB', 'MiB', 'GiB'][power]}`;
+  return `${count(bytes / 1024 ** power)} ${['B', 'KiB', 'MiB', 'GiB'][power]}`;
 }
 
 export const elapsed = (from, to) => duration((Date.parse(to) - Date.parse(from)) / 1e3);
