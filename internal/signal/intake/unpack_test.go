@@ -100,8 +100,8 @@ func TestOnlyLargeBodiesWaitForATurnAndAllGiveItBack(t *testing.T) {
 		t.Errorf("a small body: %v", err)
 	}
 	select {
-	case <-done:
-		t.Fatal("a large body passed with no turn")
+	case err := <-done:
+		t.Fatal("a large body passed with no turn", "; its error: ", err)
 	case <-time.After(50 * time.Millisecond):
 	}
 	for range cap(turns) {
