@@ -113,3 +113,79 @@ func TestClickHouseExample(t *testing.T) {
 	t.Logf("%d events in %v: %s rows before FINAL, %d dead letters, %s INSERTs since the restart", requests*perRequest, time.Since(began).Round(time.Millisecond),
 		db.query(t, "SELECT count() FROM events"), len(letters), db.query(t, "SELECT value FROM system.events WHERE event = 'InsertQuery'"))
 }
+
+// clickHouseRoute starts ClickHouse with the example's table, and gw with its config.
+func clickHouseRoute(t *testing.T, tableSettings string) (db *clickHouse, g *gateway, config string, send func(from, to int, members string)) {
+	db = startClickHouse(t)
+	schema, err := os.ReadFile("../../examples/clickhouse/schema.sql")
+	must(t, err)
+	db.query(t, strings.TrimSuffix(strings.TrimSpace(string(schema)), ";")+tableSettings)
+	config = signalExample(t, "clickhouse", db.address)
+	g = launch(t, "run", "-c", config)
+	client, url := newClient(newTransport(t, http1)), "http://"+g.listener(t, "public")+"/events"
+	return db, g, config, func(from, to int, members string) {
+		var body strings.Builder
+		for id := from; id < to; id++ {
+			fmt.Fprintf(&body, `{"id":%d,"time":1767225600,"name":"click","value":2.5%s}`, id, members)
+		}
+		got, err := call(client, http.MethodPost, url, nil, strings.NewReader(body.String()))
+		must(t, err)
+		if got.Status != http.StatusAccepted {
+			t.Fatalf("gw responded %d %s", got.Status, got.Body)
+		}
+	}
+}
+
+func (c *clickHouse) awaitRows(t *testing.T, rows int) {
+	t.Helper()
+	eventually(t, fmt.Sprint(rows, " rows"), func() bool { return c.query(t, "SELECT uniqExact(id) FROM events") == fmt.Sprint(rows) })
+}
+
+func TestClickHouseGetsRowsWithANewColumnAfterTheAlter(t *testing.T) {
+	const bad, good = 30_500, 1000 // so that one batch has both kinds
+	db, g, config, send := clickHouseRoute(t, "")
+	for id := 0; id < bad; id += 500 {
+		send(id, id+500, `,"plan":"pro"`)
+	}
+	began := time.Now()
+	send(bad, bad+good, "")
+	db.awaitRows(t, good)
+	heldUp := time.Since(began)
+	eventually(t, "the others to be parked", func() bool {
+		return strings.Contains(get(t, "http://"+g.admin+"/metrics"), fmt.Sprintf(`gw_signals_parked{route="events"} %d`, bad))
+	})
+	db.query(t, "ALTER TABLE events ADD COLUMN plan String")
+	began = time.Now()
+	db.awaitRows(t, bad+good)
+	t.Logf("good rows were held up for %v; the others arrived %v after the ALTER", heldUp.Round(time.Millisecond), time.Since(began).Round(time.Millisecond))
+	if letters := deadLetters(t, config, "events"); len(letters) > 0 {
+		t.Errorf("%d dead letters, such as %v", len(letters), letters[0])
+	}
+}
+
+func TestClickHouseWithTooManyPartsLosesNoRow(t *testing.T) {
+	const rows, perRequest = 8000, 200
+	db, g, config, send := clickHouseRoute(t, " SETTINGS parts_to_throw_insert = 2, parts_to_delay_insert = 2")
+	db.query(t, "SYSTEM STOP MERGES")
+	for id := 0; id < rows; id += perRequest {
+		send(id, id+perRequest, "")
+		time.Sleep(200 * time.Millisecond)
+		if id%(10*perRequest) == 9*perRequest { // room for one more insert
+			db.query(t, "SYSTEM START MERGES")
+			db.query(t, "OPTIMIZE TABLE events")
+			db.query(t, "SYSTEM STOP MERGES")
+		}
+	}
+	db.query(t, "SYSTEM START MERGES")
+	eventually(t, "the backlog to be delivered", func() bool {
+		db.query(t, "OPTIMIZE TABLE events")
+		return g.pendingSignals(t) == 0
+	})
+	db.awaitRows(t, rows)
+	rejected := db.query(t, "SELECT value FROM system.events WHERE event = 'RejectedInserts'")
+	letters := deadLetters(t, config, "events")
+	t.Logf("%s inserts were refused for too many parts; %d dead letters", rejected, len(letters))
+	if rejected == "" || len(letters) > 0 {
+		t.Error("want some inserts refused, and no dead letter")
+	}
+}

@@ -22,7 +22,11 @@ var kills = flag.Int("kills", 10, "how often TestKillsLoseNoAcknowledgedSignal k
 type numberedSignals struct {
 	t    *testing.T
 	next atomic.Int64
-	away atomic.Bool // the sink answers 503, so that a backlog grows
+	away atomic.Bool // the sink responds 503, so that a backlog grows
+	// With badRows, some signals get 400, and others 500 until the sink is mended.
+	badRows  bool
+	mended   atomic.Bool
+	unstored atomic.Int64 // requests that got 503 for a full disk
 
 	mu           sync.Mutex
 	acknowledged []int64
@@ -31,6 +35,8 @@ type numberedSignals struct {
 
 // padding gives signals many sizes, and shows damage.
 func padding(n int64) string { return strings.Repeat(string(rune('a'+n%26)), int(n%300)) }
+
+func (s *numberedSignals) isRefused(n int64) bool { return s.badRows && n%1009 == 0 }
 
 func (s *numberedSignals) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
@@ -44,6 +50,16 @@ func (s *numberedSignals) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err := json.Unmarshal(body, &batch); err != nil {
 		s.t.Errorf("a damaged batch: %v", err)
+	}
+	for _, signal := range batch {
+		switch {
+		case s.isRefused(signal.N):
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		case s.badRows && signal.N%997 == 1 && !s.mended.Load():
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -67,6 +83,11 @@ func (s *numberedSignals) send(client *http.Client, url string, perRequest int64
 		if err != nil {
 			return
 		}
+		if got.Status == http.StatusServiceUnavailable && s.badRows {
+			s.unstored.Add(1)
+			time.Sleep(5 * time.Millisecond)
+			continue
+		}
 		if got.Status != http.StatusAccepted {
 			s.t.Errorf("gw answered %d %s", got.Status, got.Body)
 			return
@@ -79,13 +100,28 @@ func (s *numberedSignals) send(client *http.Client, url string, perRequest int64
 	}
 }
 
+// smallDisk returns a folder on a file system of this size, which outlasts the gateways that use it.
+func smallDisk(t *testing.T, size string) string {
+	dir := t.TempDir()
+	script := `mount -t tmpfs -o size="$1" tmpfs "$0" && echo mounted && exec sleep 3600`
+	cmd := exec.Command(program(t, "unshare", "util-linux"), "-Urm", "sh", "-c", script, dir, size)
+	start(t, cmd).await(t, "(mounted)")
+	return fmt.Sprintf("/proc/%d/root%s", cmd.Process.Pid, dir)
+}
+
 func TestKillsLoseNoAcknowledgedSignal(t *testing.T) {
-	s := &numberedSignals{t: t, arrived: map[int64]int{}}
+	t.Run("a sound sink and disk", func(t *testing.T) { killUnderLoad(t, t.TempDir(), false) })
+	t.Run("bad rows and a small disk", func(t *testing.T) { killUnderLoad(t, smallDisk(t, "2m"), true) })
+}
+
+func killUnderLoad(t *testing.T, disk string, badRows bool) {
+	s := &numberedSignals{t: t, arrived: map[int64]int{}, badRows: badRows}
 	config := writeFile(t, "gw.yaml", fmt.Sprintf(`
+state_dir: %s/gw.state
 listeners: {public: {address: "127.0.0.1:0"}}
 admin: {address: "127.0.0.1:0"}
 pools: {sink: {endpoints: [%q]}}
-routes: [{name: events, pool: sink, signal: {format: array}}]`, serve(t, s)))
+routes: [{name: events, pool: sink, signal: {format: array}}]`, disk, serve(t, s)))
 	client, random := newClient(newTransport(t, http1)), rand.New(rand.NewPCG(1, 2))
 	for range *kills {
 		s.away.Store(random.IntN(4) == 0)
@@ -100,27 +136,38 @@ routes: [{name: events, pool: sink, signal: {format: array}}]`, serve(t, s)))
 		for _, perRequest := range []int64{1, 1, 1, 1, 2, 5, 10, 40} {
 			senders.Go(func() { s.send(client, url, perRequest) })
 		}
-		time.Sleep(time.Duration(random.Int64N(int64(300 * time.Millisecond))))
+		time.Sleep(time.Duration(random.Int64N(int64(600 * time.Millisecond))))
 		g.end(syscall.SIGKILL)
 		senders.Wait()
 	}
 
 	s.away.Store(false)
+	s.mended.Store(true)
 	g := launch(t, "run", "-c", config)
 	eventually(t, "the backlog to be delivered", func() bool { return g.pendingSignals(t) == 0 })
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	dead := map[int64]bool{}
+	for _, letter := range deadLetters(t, disk+"/gw.yaml", "events") {
+		var signal struct{ N int64 }
+		must(t, json.Unmarshal([]byte(letter.Signal), &signal))
+		dead[signal.N] = true
+		if !s.isRefused(signal.N) {
+			t.Errorf("signal %d is a dead letter", signal.N)
+		}
+	}
 	lost, repeats := 0, 0
 	for _, n := range s.acknowledged {
-		if s.arrived[n] == 0 {
+		if s.arrived[n] == 0 && !dead[n] {
 			lost++
 		}
 	}
 	for _, times := range s.arrived {
 		repeats += times - 1
 	}
-	t.Logf("%d kills under load: %d signals acknowledged, %d lost, %d repeats", *kills, len(s.acknowledged), lost, repeats)
-	if lost > 0 || len(s.acknowledged) == 0 || len(deadLetters(t, config, "events")) > 0 {
-		t.Error("want some acknowledged, none lost and no dead letter")
+	t.Logf("%d kills under load: %d signals acknowledged, %d lost, %d repeats, %d dead letters, %d requests refused for a full disk",
+		*kills, len(s.acknowledged), lost, repeats, len(dead), s.unstored.Load())
+	if lost > 0 || len(s.acknowledged) == 0 {
+		t.Error("want some acknowledged, and none lost")
 	}
 }
