@@ -1,7 +1,8 @@
 # Events into ClickHouse, a few large inserts at a time. The table is in schema.sql.
 #   curl localhost:8080/events -d '{"id": 1, "time": 1767225600, "name": "click", "value": 2.5}'
-# Events wait on disk while ClickHouse is away. A row that it cannot read goes to
-# gw.state/dead-letter/events.ndjson with ClickHouse's words, and the others go in.
+# Events wait on disk while ClickHouse is away. A row that it cannot read is parked, and the others go in.
+# It arrives by itself if you mend the table within a day. Otherwise it goes to
+# gw.state/dead-letter/events.ndjson, with ClickHouse's words.
 listeners:
   public:
     address: :8080

@@ -63,6 +63,9 @@ func TestClickHouseExample(t *testing.T) {
 	must(t, err)
 	db.query(t, string(schema))
 	config := signalExample(t, "clickhouse", db.address)
+	text, err := os.ReadFile(config)
+	must(t, err)
+	must(t, os.WriteFile(config, []byte(strings.Replace(string(text), "signal:\n", "signal:\n      park_for: 1s\n", 1)), 0o600))
 	g := &gateway{process: start(t, exec.Command(gwBinary, "run", "-c", config))}
 	url := "http://" + g.listener(t, "public") + "/events"
 

@@ -57,6 +57,7 @@ var limitGroups = []struct {
 		{"ttl", "Time to deliver", "none if stored; else 30s", "Dropped as `expired`; 429 for a [slow sink](signals.md#a-slow-sink)"},
 		{"attempt_timeout", "One attempt", "30s, or until `ttl`", "Sent again"},
 		{"max_attempts", "Attempts", "none", "Dropped as `failed`"},
+		{"park_for", "Time [parked](delivery.md#parking)", "", "Dropped as `refused`, once it fails alone"},
 		{"concurrency", "Batches in flight; at most 64 with `key`", "", "Signals wait"},
 		{"dead_letter_bytes", "The dead-letter file", "", "Stored signals stay in the spool; others are counted and lost"},
 	}},

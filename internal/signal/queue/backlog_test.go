@@ -2,8 +2,11 @@ package queue
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +20,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/signal/deadletter"
+	"github.com/gw/gw/internal/signal/sink"
 	"github.com/gw/gw/internal/signal/spool"
 )
 
@@ -224,4 +228,82 @@ func TestReservedRoomIsKeptUntilCommitOrCancel(t *testing.T) {
 			f.wantLedger(1, 0, 0)
 		})
 	}
+}
+
+func bytesRead(t *testing.T) (n int64) {
+	text, err := os.ReadFile("/proc/self/io")
+	if err != nil {
+		t.Skip("this system does not count what a process reads")
+	}
+	if _, err := fmt.Sscanf(string(text), "rchar: %d", &n); err != nil {
+		t.Fatal(err)
+	}
+	return n
+}
+
+func TestKeyedBacklogIsReadAboutOnce(t *testing.T) {
+	for name, tc := range map[string]struct {
+		keyOf func(r *rand.Rand) int
+		stuck bool
+		most  int64 // in tenths of the backlog
+	}{
+		"even keys":   {func(r *rand.Rand) int { return r.IntN(500) }, false, 15},
+		"a stuck key": {func(r *rand.Rand) int { return r.IntN(500) }, true, 25},
+		"hot keys":    {func(r *rand.Rand) int { return int(math.Pow(500, r.Float64())) }, false, 40},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				const signals = 30_000
+				dir, cfg, r := t.TempDir(), config.Signal{Key: "/user", QueueBytes: 4 << 20, MaxBatch: 8}, rand.New(rand.NewPCG(1, 1))
+				f := startStored(t, dir, cfg, always(503))
+				for n := 0; n < signals; n += 100 {
+					var s Submission
+					for range 100 {
+						s.Signals = append(s.Signals, fmt.Appendf(nil, `{"user":%d,"p":"%0500d"}`, tc.keyOf(r), 0))
+					}
+					f.send(s)
+				}
+				backlog := f.Status().SpoolBytes
+				f.stopStored()
+
+				var mended atomic.Bool
+				before := bytesRead(t)
+				f = startStored(t, dir, cfg, always(503))
+				next := *f.settings.Load()
+				next.Receiver, next.Sink = "mended", testSink{&next.Signal, func(_ context.Context, b *sink.Batch) Answer {
+					if tc.stuck && b.Lane == 7 && !mended.Load() {
+						return Answer{Status: 503}
+					}
+					time.Sleep(ms + time.Duration(b.Signals[0].Serial%1000)*time.Microsecond)
+					return Answer{Status: 204}
+				}}
+				f.Apply(next)
+				f.after(5 * time.Second)
+				atMost(t, "signals left beside a stuck key", int(f.Status().Pending), signals/20)
+				mended.Store(true)
+				f.after(5 * time.Second)
+				f.wantLedger(signals, 0, 0)
+				tenths := (bytesRead(t) - before) * 10 / backlog
+				t.Logf("read %d tenths of the backlog", tenths)
+				atMost(t, "tenths of the backlog read", tenths, tc.most)
+			})
+		})
+	}
+}
+
+func TestFullLetterFileDoesNotFillTheSpoolWithDeliveredSignals(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		cfg := config.Signal{SpoolBytes: 256 << 10, DeadLetterBytes: 1}
+		f := startStored(t, t.TempDir(), cfg, refuseIf(400, func(r request) bool {
+			return slices.ContainsFunc(r.numbers, func(n int) bool { return n%200 == 0 })
+		}))
+		for n := 0; n < 50_000; n += 500 { // three times the spool
+			f.send(Submission{}, numbers(n, n+500)...)
+			f.after(100 * ms)
+		}
+		f.wantLedger(49_750, 0, 250)
+		f.settings.Load().StoredLetters.SetLimit(1 << 20)
+		f.after(5 * time.Second)
+		f.wantLedger(49_750, 250, 0)
+	})
 }

@@ -33,8 +33,9 @@ type lane struct {
 	sending int           // senders that hold its signals
 	takenAt time.Duration // by the last of them
 	blocked bool          // the spool has more for it, and it has no room
-	// runBatches counts its last batches of which all was parked.
+	// runBatches counts its last batches of which all was parked. A run ends with a pause, too.
 	runBatches int
+	runUntil   time.Duration
 
 	waiting  list
 	bytes    int           // of their data

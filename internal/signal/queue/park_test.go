@@ -245,3 +245,25 @@ func TestRoutesShareOneBudgetAndNoneStopsAnother(t *testing.T) {
 		want(t, "memory at the end", shared.Usage(budget.Queues).Used, 0)
 	})
 }
+
+func TestKeysKeepTheirOrderThroughAnOutageOf500s(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		to := below(1 << 30)
+		f := startStored(t, t.TempDir(), config.Signal{Key: "/user", QueueBytes: 256 << 10}, to.answer)
+		for n := 0; n < 10_000; {
+			var s Submission
+			for ; len(s.Signals) < 500; n++ {
+				s.Signals = append(s.Signals, fmt.Appendf(nil, `{"n":%d,"user":%d}`, n, n%10))
+			}
+			f.send(s)
+		}
+		f.after(20 * time.Second)
+		want(t, "parked", f.Status().Parked, 0)
+		to.mended.Store(true)
+		f.after(5 * time.Second)
+		for key := range 10 {
+			took := slices.DeleteFunc(slices.Clone(f.took), func(n int) bool { return n%10 != key })
+			want(t, fmt.Sprint("signals of key ", key), fmt.Sprint(took), fmt.Sprint(slices.DeleteFunc(numbers(0, 10_000), func(n int) bool { return n%10 != key })))
+		}
+	})
+}

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gw/gw/internal/signal/sink"
 )
@@ -17,6 +18,8 @@ const (
 	longRun = 64
 	// maxRunBatches is how many batches of a run are parked for one failure each.
 	maxRunBatches = 1024
+	// runPause is how soon after one such batch the next must be taken, to count as the same run.
+	runPause = time.Second
 )
 
 // search finds the signals that a sink refuses or fails, by halving. It sends
@@ -127,7 +130,7 @@ func (s *sender) noteFirstStrike() (inRun bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	d.search.since = o.attempts
-	return d.lane.runBatches%maxRunBatches > 0 && s.queue.passedNumber > d.held[len(d.held)-1].number
+	return d.lane.runBatches%maxRunBatches > 0 && d.lane.takenAt < d.lane.runUntil && s.queue.passedNumber > d.held[len(d.held)-1].number
 }
 
 // skipRun spares a run of bad signals a request each. It parks the rest of the

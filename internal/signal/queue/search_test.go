@@ -113,7 +113,10 @@ func TestStoredSignalsEndOnceThroughFaultsReloadsAndRestarts(t *testing.T) {
 			}
 			f.Apply(f.settingsFor(cfg(), answer))
 			for range 100 { // a bad signal at the end waits for one that passes
-				f.after(30 * time.Second)
+				f.after(3 * time.Second)
+				if st := f.Status(); st.Pending == st.Parked {
+					break
+				}
 				if sent%23 != 0 && f.try(Submission{}, sent) == nil {
 					sent++
 				} else if sent%23 == 0 {
@@ -121,7 +124,9 @@ func TestStoredSignalsEndOnceThroughFaultsReloadsAndRestarts(t *testing.T) {
 					sent++
 				}
 			}
-			f.after(time.Minute)
+			for i := 0; i < 60 && f.Status().Pending > 0; i++ {
+				f.after(10 * time.Second)
+			}
 			want(t, "pending", f.Status().Pending, 0)
 			f.stopStored()
 			want(t, "bytes held", f.Status().Bytes, 0)

@@ -128,6 +128,7 @@ func (s *sender) endDelivery() {
 		d.lane.runBatches = 0
 	case d.parked > 0 && !d.lane.isParked():
 		d.lane.runBatches++
+		d.lane.runUntil = s.owner.now() + min(s.owner.config().Linger, noTTL) + runPause
 	}
 }
 
