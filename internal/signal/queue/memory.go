@@ -5,6 +5,8 @@ import "github.com/gw/gw/internal/budget"
 const (
 	// leastMemory is what a route may hold however much the others do, so that none is stopped by another.
 	leastMemory = 256 << 10
+	// leastLoaded is that for a backlog, which can wait on disk. Hundreds of routes may have one.
+	leastLoaded = 64 << 10
 	// leastWindow and windowBatches size the part of a spool that is worth having in memory.
 	leastWindow   = 8 << 20
 	windowBatches = 4
@@ -44,13 +46,13 @@ func (o *Queue) window() int64 {
 	cfg := o.config()
 	limit, others := o.sharedMemory()
 	useful := max(leastWindow, windowBatches*int64(cfg.Concurrency)*int64(cfg.MaxBatchBytes))
-	return min(int64(cfg.QueueBytes)/2, useful, max(limit/2-others, leastMemory))
+	return min(int64(cfg.QueueBytes)/2, useful, max(limit/2-others, leastLoaded))
 }
 
 // shedSpare lets go of recycled signals when other routes are short of memory.
 func (o *Queue) shedSpare() {
 	if limit, others := o.sharedMemory(); others > 0 && others+int64(o.counted) > limit/2 {
-		o.store.shrinkTo(o.store.held + leastMemory)
+		o.store.shrinkTo(o.store.held + leastLoaded)
 	}
 	o.countMemory()
 }
