@@ -94,7 +94,7 @@ func (m *memoryTrial) configure(c *gwConfig, workers *upstream) {
 	c.pools["large"] = object{"endpoints": c.pool["endpoints"]}
 	c.pools["streams"] = object{"endpoints": []string{"h2c://" + m.streams.address}, "transport": object{"pool_size": streamPoolSize, "pool_ttl": "200ms"}}
 	c.routes = append(c.routes,
-		object{"name": "flood", "host": "flood.test", "path": "/signals", "pool": "flood", "signal": object{"spool_bytes": "64MiB"}},
+		object{"name": "flood", "host": "flood.test", "path": "/signals", "pool": "flood", "signal": object{"spool_bytes": "64MiB", "max_batch": 8192}},
 		object{"name": "keyed", "host": "keyed.test", "pool": "large", "idempotency": object{"ttl": "5s"}},
 		object{"name": "large", "host": "large.test", "pool": "large"},
 		object{"name": "own", "path": "/own", "respond": object{"status": 200, "body": "ok"}},
@@ -197,12 +197,15 @@ func (m *memoryTrial) watchShares(ctx context.Context) error {
 	for ; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
 		page, err := m.proxy.metrics()
 		if err != nil {
-			return err
+			continue // the admin port gives up after 10 s, which a shared core can take
 		}
 		for _, share := range memoryShares {
 			m.fullest[share] = max(m.fullest[share], page.sum("gw_memory_bytes", share))
 		}
 		m.counted = max(m.counted, page.sum("gw_memory_bytes", ""))
+	}
+	if m.counted == 0 {
+		return errors.New("/metrics never showed the shares")
 	}
 	return nil
 }

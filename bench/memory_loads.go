@@ -192,6 +192,9 @@ func (m *memoryTrial) hugeConfigs(ctx context.Context) error {
 		err := m.await("a huge config to be refused", func() (bool, error) {
 			time.Sleep(holdFor / 2)
 			page, err := m.proxy.metrics()
+			if err != nil && !m.proxy.hasExited() {
+				return false, nil // as in watchShares
+			}
 			return page.sum("gw_config_reloads_total", `result="error"`) > float64(n), err
 		})
 		if err != nil {
