@@ -51,14 +51,14 @@ var codings = map[string]coding{
 
 // Replay returns the response for a repeat with these fields. The endpoint chose a content
 // coding for the first request, and a repeat that does not take it gets the plain bytes.
-// The only error is the budget's.
+// What gw cannot decode goes as it went to the first client. The only error is the budget's.
 func (r *Response) Replay(request wire.Fields, memory *budget.Account) (*wire.Response, error) {
 	fields := append(slices.Clone(r.Fields).WithoutName(Replayed.Name).Without(wire.Trailer), Replayed)
 	names := codingsOf(fields)
 	refused := slices.ContainsFunc(names, func(name string) bool { return !accepts(request, name) })
 	switch {
 	case r.Kept == HeadOnly:
-		return withoutBody(r.Status, fields), nil
+		return withBody(r.Status, append(withoutBytesFields(fields).Without(wire.ContentType), bodyOmitted), nil), nil
 	case !refused || len(r.Body) == 0:
 		return withBody(r.Status, fields, r.Body), nil
 	}
@@ -66,7 +66,7 @@ func (r *Response) Replay(request wire.Fields, memory *budget.Account) (*wire.Re
 	for _, name := range slices.Backward(names) {
 		c, known := codings[name]
 		if !known {
-			return withoutBody(r.Status, fields), nil
+			return withBody(r.Status, fields, r.Body), nil
 		}
 		err := held.AwaitRoom(memory, c.memory)
 		if err != nil {
@@ -74,7 +74,7 @@ func (r *Response) Replay(request wire.Fields, memory *budget.Account) (*wire.Re
 		}
 		plain, err = c.open(plain)
 		if err != nil {
-			return withoutBody(r.Status, fields), nil
+			return withBody(r.Status, fields, r.Body), nil
 		}
 	}
 	fields = withoutBytesFields(fields)
@@ -121,10 +121,6 @@ func withBody(status int, fields wire.Fields, body []byte) *wire.Response {
 	}
 	length := contentLength.With(strconv.AppendInt(nil, int64(len(body)), 10))
 	return new(held.Response).Set(status, append(fields.Without(wire.ContentLength), length), body)
-}
-
-func withoutBody(status int, fields wire.Fields) *wire.Response {
-	return withBody(status, append(withoutBytesFields(fields).Without(wire.ContentType), bodyOmitted), nil)
 }
 
 // withoutBytesFields removes what is true only of the very bytes that the endpoint sent.

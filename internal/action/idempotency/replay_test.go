@@ -61,8 +61,8 @@ func TestReplayTakesOffACodingThatTheRepeatRefuses(t *testing.T) {
 		"zstd":        {"zstd", encoded("zstd", plain), "identity", "", plain},
 		"two":         {"br, gzip", encoded("gzip", encoded("br", plain)), "gzip", "", plain},
 		"taken":       {"other", "bytes", "*", "other", "bytes"},
-		"unknown":     {"other", "bytes", "gzip", "", ""},
-		"not as said": {"gzip", "bytes", "", "", ""},
+		"unknown":     {"UTF-8", "bytes", "gzip", "UTF-8", "bytes"},
+		"not as said": {"gzip", "bytes", "", "gzip", "bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			stored := Response{Status: 201, Kept: Whole, Fields: fieldsOf("Content-Encoding: " + tc.coding), Body: []byte(tc.body)}
@@ -71,9 +71,8 @@ func TestReplayTakesOffACodingThatTheRepeatRefuses(t *testing.T) {
 				t.Fatal(err)
 			}
 			coding, _ := resp.Fields.Get(wire.ContentEncoding)
-			_, omitted := resp.Fields.Named(bodyOmitted.Name)
-			if body := readAll(t, resp.Body); body != tc.want || string(coding) != tc.wantCoding || omitted != (tc.want == "") {
-				t.Errorf("got %d bytes in %q, omitted %v; want %d in %q", len(body), coding, omitted, len(tc.want), tc.wantCoding)
+			if body := readAll(t, resp.Body); body != tc.want || string(coding) != tc.wantCoding {
+				t.Errorf("got %d bytes in %q; want %d in %q", len(body), coding, len(tc.want), tc.wantCoding)
 			}
 		})
 	}
