@@ -3,6 +3,7 @@ package await
 import (
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/intake"
@@ -60,13 +61,9 @@ func AppendResultFields(dst, accepted wire.Fields) wire.Fields {
 	return append(dst, jsonType)
 }
 
-var responseFields = [...]string{"date", "digest", "etag", "expires", "last-modified", "location", "preference-applied", "repr-digest", "retry-after", "trailer"}
+var responseFields = []string{"date", "digest", "etag", "expires", "last-modified", "location", "preference-applied", "repr-digest", "retry-after", "trailer"}
 
 func describesResponse(name []byte) bool {
-	for _, known := range responseFields {
-		if wire.EqualFold(name, known) {
-			return true
-		}
-	}
-	return wire.HasPrefixFold(name, "content-") && !wire.HasPrefixFold(name, "content-security-policy")
+	return slices.ContainsFunc(responseFields, func(known string) bool { return wire.EqualFold(name, known) }) ||
+		wire.HasPrefixFold(name, "content-") && !wire.HasPrefixFold(name, "content-security-policy")
 }

@@ -18,8 +18,8 @@ import (
 // than wire.Tick, since tens of thousands may wait.
 const clientPoll = 800 * time.Millisecond
 
-// id is a secret: whoever has it can give a client its result.
-type id [16]byte
+// id is a secret, in hexadecimal: whoever has it can give a client its result.
+type id [32]byte
 
 // Waiters are the clients that wait for a reply, on all routes of all configs.
 type Waiters struct {
@@ -38,7 +38,6 @@ type Waiter struct {
 	Body []byte
 
 	id     id
-	idText [2 * len(id{})]byte
 	memory *budget.Account
 	timer  *time.Timer
 	done   chan struct{}  // gets an element when it is taken out of the table by another
@@ -54,7 +53,9 @@ var idleWaiters = sync.Pool{New: func() any {
 // later be released. memory counts its result, and must stay open until it has left.
 func (all *Waiters) Join(limit int64, memory *budget.Account) *Waiter {
 	w := idleWaiters.Get().(*Waiter)
-	_, _ = rand.Read(w.id[:]) // it never fails
+	var secret [len(id{}) / 2]byte
+	_, _ = rand.Read(secret[:]) // it never fails
+	hex.Encode(w.id[:], secret[:])
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.ended || all.count.Load() >= limit {
@@ -84,14 +85,10 @@ func (all *Waiters) Count() int64 { return all.count.Load() }
 // Deliver gives a copy of a reply to its waiter, and reports whether there is one. It
 // waits for room on the sender's account, since the waiter's may close meanwhile.
 func (all *Waiters) Deliver(r Reply, sender *budget.Account) (delivered bool, err error) {
-	var to id
-	if len(r.WaitID) != hex.EncodedLen(len(to)) {
+	if len(r.WaitID) != len(id{}) {
 		return false, nil
 	}
-	_, err = hex.Decode(to[:], r.WaitID)
-	if err != nil {
-		return false, nil
-	}
+	to := id(r.WaitID)
 	counted := 0
 	if len(r.Result) > held.SmallBytes {
 		if !all.has(to) {
@@ -136,7 +133,7 @@ func (all *Waiters) End() {
 }
 
 // ID returns the text by which a reply names the waiter. It lasts until Release.
-func (w *Waiter) ID() []byte { return hex.AppendEncode(w.idText[:0], w.id[:]) }
+func (w *Waiter) ID() []byte { return w.id[:] }
 
 // Event is what ended a Wait.
 type Event uint8
