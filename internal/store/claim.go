@@ -7,6 +7,7 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 
+	"github.com/gw/gw/internal/action/held"
 	"github.com/gw/gw/internal/budget"
 )
 
@@ -19,6 +20,8 @@ const (
 
 	// voidFor is how long the network may hold a claim. Linux resends for about 15 minutes.
 	voidFor = 20 * time.Minute
+	// maxVoids bounds those that wait, since each request to a failed shard leaves one.
+	maxVoids = 10_000
 	// endingBytes is what an ending that waits costs beside its response.
 	endingBytes = 512
 	// maxRefusals is how often an ending may fail, on a record that takes other writes, before it is cut down.
@@ -112,23 +115,34 @@ func (s *Store) forget(c *claim) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.claims, c)
-	if c.unwritten != nil {
-		s.memory.Give(budget.Responses, c.unwritten.counted)
+	if e := c.unwritten; e != nil {
+		s.memory.Give(budget.Responses, e.counted)
+		if e.void {
+			s.voids--
+		}
 	}
 }
 
-// writeLater drops an ending that has no room even when short. Its lease runs out, and repeats get ErrLost.
+// writeLater cuts down a large response that has no room, and drops no ending of a command.
+// Those are as many as ran when the store failed, since it then gives no more claims.
 func (s *Store) writeLater(c *claim, e ending) {
-	e.since, e.counted = time.Now(), endingBytes+cap(e.Response)+cap(e.Short)
-	if !s.memory.TakeSpare(budget.Responses, e.counted) {
-		e.Response, e.counted = e.Short, endingBytes+cap(e.Short)
-		if !s.memory.TryTake(budget.Responses, e.counted) {
-			s.forget(c)
-			return
-		}
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if e.void {
+		if s.voids == maxVoids {
+			return
+		}
+		s.voids++
+	}
+	e.since = time.Now()
+	if len(e.Response) > held.SmallBytes {
+		if s.memory.TakeSpare(budget.Responses, cap(e.Response)) {
+			e.counted = cap(e.Response)
+		} else {
+			e.Response = e.Short
+		}
+	}
+	s.memory.Recount(budget.Responses, &e.counted, endingBytes+cap(e.Response)+cap(e.Short))
 	c.unwritten = &e
 	s.claims[c] = struct{}{}
 }
@@ -168,15 +182,20 @@ func (s *Store) noteRenewal(c *claim, renewed bool, now time.Time) (unwritten *e
 	return c.unwritten
 }
 
-func (s *Store) dueForRenewal(now time.Time) (due []*claim) {
+// dueForRenewal puts the voids last, since a shard that hangs uses up the time for renewals.
+func (s *Store) dueForRenewal(now time.Time) []*claim {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var due, voids []*claim
 	for c := range s.claims {
-		if c.unwritten != nil || now.Sub(c.renewed) >= renewAfter {
+		switch {
+		case c.unwritten != nil && c.unwritten.void:
+			voids = append(voids, c)
+		case c.unwritten != nil || now.Sub(c.renewed) >= renewAfter:
 			due = append(due, c)
 		}
 	}
-	return due
+	return append(due, voids...)
 }
 
 // writeEndings stops in time for the next renewal. Each of these records has just

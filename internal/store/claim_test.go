@@ -2,7 +2,10 @@ package store
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
@@ -10,6 +13,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/observe/status"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -21,13 +26,13 @@ type oneKey struct {
 	server *miniredis.Miniredis
 }
 
-func openOneKey(t *testing.T) *oneKey {
+func openOneKey(t *testing.T, memory *budget.Budget) *oneKey {
 	server := miniredis.RunT(t)
 	options, err := clientOptions(config.Store{URL: "redis://" + server.Addr()})
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := open(options, zerolog.Nop(), nil, false)
+	s := open(options, zerolog.Nop(), memory, false)
 	t.Cleanup(s.close)
 	return &oneKey{s, t, server}
 }
@@ -50,7 +55,7 @@ func (k *oneKey) begin(when string, claimed bool, want error) (*Use, Record) {
 }
 
 func TestLeaseHoldsOnlyWhileItIsRenewed(t *testing.T) {
-	k, start := openOneKey(t), time.Now()
+	k, start := openOneKey(t, nil), time.Now()
 	k.server.SetTime(start)
 	first, _ := k.begin("at first", true, nil)
 
@@ -72,7 +77,7 @@ func TestLeaseHoldsOnlyWhileItIsRenewed(t *testing.T) {
 }
 
 func TestLostKeyTakesItsReply(t *testing.T) {
-	k := openOneKey(t)
+	k := openOneKey(t, nil)
 	first, _ := k.begin("at first", true, nil)
 	k.forget(first.claim)
 	k.server.SetTime(time.Now().Add(2 * lease))
@@ -87,7 +92,7 @@ func TestLostKeyTakesItsReply(t *testing.T) {
 }
 
 func TestVoidClaimCountsInNoOrderOfArrival(t *testing.T) {
-	k := openOneKey(t)
+	k := openOneKey(t, nil)
 	void := func(u *Use) {
 		if _, err := k.run((&ending{void: true}).step(u.claim)); err != nil {
 			t.Fatal(err)
@@ -108,4 +113,82 @@ func TestVoidClaimCountsInNoOrderOfArrival(t *testing.T) {
 		t.Errorf("the voids last %v", ttl)
 	}
 	k.begin("after the late claim", true, nil)
+}
+
+func TestSmallEndingWaitsForTheStoreThoughOthersFillTheMemory(t *testing.T) {
+	for name, tc := range map[string]struct {
+		response, want string
+	}{
+		"a small response": {"made", "made"},
+		"a large one":      {strings.Repeat("x", 100_000), "short"},
+		"a freed key":      {"", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var memory budget.Budget
+			var others budget.Account
+			memory.SetLimits(budget.Limits{budget.Responses: 1 << 20})
+			others.Open(&memory, nil)
+			others.Overdraw(budget.Responses, 1<<20)
+			k := openOneKey(t, &memory)
+			first, _ := k.begin("at first", true, nil)
+			k.server.SetError("READONLY")
+			first.End(Ending{Response: []byte(tc.response), Short: []byte("short")})
+			k.server.SetError("")
+			for k.link.Load().client == nil || k.unwritten() > 0 {
+				time.Sleep(time.Millisecond)
+			}
+			if _, record := k.begin("afterwards", tc.want == "", nil); string(record.Response) != tc.want {
+				t.Errorf("got %.20q, want %q", record.Response, tc.want)
+			}
+			if held := k.memory.Held(budget.Responses); held != 0 {
+				t.Errorf("%d bytes still count", held)
+			}
+		})
+	}
+}
+
+func (k *oneKey) unwritten() int {
+	var snapshot status.Snapshot
+	k.report(&snapshot)
+	return snapshot.Store.Unwritten
+}
+
+// Each request to a shard that has failed leaves a void.
+func TestVoidsLeaveMemoryAndRenewalsToOtherKeys(t *testing.T) {
+	var memory budget.Budget
+	memory.SetLimits(budget.Limits{budget.Responses: 64 << 20})
+	s := &Store{claims: map[*claim]struct{}{}}
+	s.memory.Open(&memory, nil)
+	for range 200_000 {
+		s.writeLater(new(claim), ending{void: true})
+	}
+	if held := s.memory.Held(budget.Responses); held > 8<<20 {
+		t.Errorf("the voids hold %d bytes", held)
+	}
+	running := new(claim)
+	s.hold(running)
+	due := s.dueForRenewal(time.Now().Add(renewAfter))
+	if place := slices.Index(due, running); place != 0 {
+		t.Errorf("the running command is renewed after %d voids", place)
+	}
+	s.forget(due[1])
+	s.writeLater(new(claim), ending{void: true})
+	if len(s.claims) != len(due) {
+		t.Errorf("%d claims after a void took the place of another, want %d", len(s.claims), len(due))
+	}
+}
+
+func TestDrainWaitsAWhileForAStoreThatIsAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &Store{claims: map[*claim]struct{}{}}
+		s.link.Store(&link{fault: "restarting"})
+		s.writeLater(new(claim), ending{Ending: Ending{Response: []byte("made")}})
+		start := time.Now()
+		for !s.idle() && time.Since(start) < time.Hour {
+			time.Sleep(time.Second)
+		}
+		if waited := time.Since(start); waited != lease {
+			t.Errorf("waited %v, want %v", waited, lease)
+		}
+	})
 }

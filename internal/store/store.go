@@ -50,6 +50,7 @@ type Store struct {
 
 	mu       sync.Mutex
 	claims   map[*claim]struct{} // until their endings are written
+	voids    int                 // among claims
 	watches  map[string]*watch   // by record name
 	findings findings
 }
@@ -84,7 +85,9 @@ func (s *Store) keepConnected(ctx context.Context) {
 		client, err := valkey.NewClient(options)
 		if err == nil {
 			err = s.serve(ctx, client)
-			nodes = clusterNodes(client)
+			if client.Mode() == valkey.ClientModeCluster {
+				nodes = slices.Collect(maps.Keys(client.Nodes()))
+			}
 		}
 		s.setLink(&link{fault: s.withoutPassword(err)}, ctx.Err() == nil)
 		if client != nil {
@@ -92,13 +95,6 @@ func (s *Store) keepConnected(ctx context.Context) {
 		}
 		sleep(ctx, reconnectDelay)
 	}
-}
-
-func clusterNodes(client valkey.Client) []string {
-	if client.Mode() != valkey.ClientModeCluster {
-		return nil
-	}
-	return slices.Collect(maps.Keys(client.Nodes()))
 }
 
 // serve returns when the connection has failed a check, or ctx has ended.
@@ -159,12 +155,17 @@ func sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
-// idle does not wait for a store that is away, which could take all of a drain's time.
+// idle waits for a store that is away only for as long as a restart or a failover may
+// take. A longer wait could use all of a drain's time.
 func (s *Store) idle() bool {
-	l := s.link.Load()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.watches) == 0 && (len(s.claims) == 0 || l == nil || l.client == nil)
+	for c := range s.claims { // a claim follows the first link
+		if c.unwritten == nil || s.link.Load().client != nil || time.Since(c.unwritten.since) < lease {
+			return false
+		}
+	}
+	return len(s.watches) == 0
 }
 
 func (s *Store) close() {
