@@ -29,10 +29,11 @@ type backlog struct {
 	loaded       int          // of those, the ones in memory
 	parkedLoaded int64        // and of those, the ones that the spool counts as parked
 	// cursors have, for each lane, where its first signal that is not loaded may be.
-	cursors [numLanes]spool.Position
-	loading bool // the loader runs
-	wake    chan struct{}
-	settled []spool.Settled // scratch for flushSettled
+	cursors     [numLanes]spool.Position
+	readerBytes int64 // of the buffer that the loader keeps between reads
+	loading     bool  // the loader runs
+	wake        chan struct{}
+	settled     []spool.Settled // scratch for flushSettled
 
 	keeping atomic.Bool        // Settings.KeepStoredFrom has passed
 	abandon context.CancelFunc // ends Settings.storedSending
@@ -273,7 +274,8 @@ func (o *Queue) loadUntilIdle() {
 		case <-o.running.Done():
 		}
 		o.mu.Lock()
-		b.loading = false
+		reader.Release()
+		b.loading, b.readerBytes = false, 0
 		o.resumeLoading()
 		o.mu.Unlock()
 		return
@@ -281,26 +283,43 @@ func (o *Queue) loadUntilIdle() {
 }
 
 func (o *Queue) loadWanted(reader *spool.Reader) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	for {
+		o.mu.Lock()
 		from, ok := o.nextRead()
+		o.mu.Unlock()
 		if !ok {
 			return nil
 		}
-		o.mu.Unlock()
-		chunk, lost, err := reader.Read(from)
-		o.reportDamaged(lost)
-		o.mu.Lock()
+		lost, err := o.loadChunk(reader, from)
 		if err != nil {
 			return err
 		}
+		o.reportDamaged(lost)
+		o.mu.Lock()
 		o.ledger.dropped[damaged] += uint64(lost)
 		o.ledger.pending -= uint64(lost)
 		o.backlog.pending -= uint64(lost)
-		o.load(chunk)
 		o.noteDrained()
+		o.mu.Unlock()
 	}
+}
+
+// loadChunk keeps the reader's buffer for the next call if there is memory to spare.
+func (o *Queue) loadChunk(reader *spool.Reader, from spool.Position) (lost int64, err error) {
+	reading <- struct{}{}
+	defer func() { <-reading }()
+	chunk, lost, err := reader.Read(from)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err == nil {
+		o.load(chunk)
+	}
+	if o.store.held+reader.Size() > o.spareMemory() {
+		reader.Release()
+	}
+	o.backlog.readerBytes = reader.Size()
+	o.countMemory()
+	return lost, err
 }
 
 func (b *backlog) noteUnloaded(s *signal) {

@@ -84,6 +84,7 @@ func (o *Queue) delivered(by *sender, a *attempt) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.ledger.delivered += uint64(len(by.passed))
+	o.sinkTakes = true
 	q.passedAttempt = max(q.passedAttempt, a.number)
 	q.passedNumber = max(q.passedNumber, by.passed[len(by.passed)-1].number)
 	if len(a.part) > 1 {
@@ -208,6 +209,7 @@ func (o *Queue) flushSettled() {
 // markFailed counts an attempt against signals that will go again.
 func (o *Queue) markFailed(part []*signal, last *sink.Cause) {
 	o.mu.Lock()
+	o.sinkTakes = false
 	for _, s := range part {
 		if s.failures == 0 && !s.parked {
 			o.ledger.retrying++

@@ -93,6 +93,7 @@ type Queue struct {
 	ledger              ledger
 	letters             letters
 	backlog             backlog
+	sinkTakes           bool // its last word was that it has taken signals
 	isDrained           bool
 	droppedEarly        [numReasons]uint64 // before Close began
 }

@@ -111,7 +111,11 @@ func (o *Queue) takeFromSpool(q *originQueue, depth float64) (sig *signal) {
 		return nil
 	}
 	number := b.spool.End() - 1 - fromNewest(unloaded, depth)
-	chunk, err := b.spool.NewReader().ReadNear(number)
+	reading <- struct{}{}
+	defer func() { <-reading }()
+	reader := b.spool.NewReader()
+	defer reader.Release()
+	chunk, err := reader.ReadNear(number)
 	if err != nil {
 		return nil // the loader reports it
 	}

@@ -42,6 +42,7 @@ type intake struct {
 // group is the requests that share one write and one sync.
 type group struct {
 	records  []byte
+	buffer   *[]byte // of records, from recordBuffers
 	signals  int64
 	requests int
 	full     bool // a request waits for the next group
@@ -50,6 +51,9 @@ type group struct {
 	owners   atomic.Int32 // the writer, and each request that has yet to read err
 	home     *sync.Pool
 }
+
+// recordBuffers serves all spools, so that idle routes keep none.
+var recordBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (in *intake) init() {
 	in.wake = make(chan struct{}, 1)
@@ -106,6 +110,8 @@ func (s *Spool) Append(r *Request, size int64) Write {
 		return Write{err: errStalled}
 	case in.gathering == nil:
 		in.gathering = in.groups.Get().(*group)
+		in.gathering.buffer = recordBuffers.Get().(*[]byte)
+		in.gathering.records = *in.gathering.buffer
 		in.gathering.owners.Store(1)
 		in.gathering.done.Add(1)
 		notify(in.wake)
@@ -145,7 +151,9 @@ func (g *group) answer(err error) {
 
 func (g *group) release() {
 	if g.owners.Add(-1) == 0 {
-		g.records, g.signals, g.requests, g.full = g.records[:0], 0, 0, false
+		*g.buffer = g.records[:0]
+		recordBuffers.Put(g.buffer)
+		g.records, g.buffer, g.signals, g.requests, g.full = nil, nil, 0, 0, false
 		g.home.Put(g)
 	}
 }

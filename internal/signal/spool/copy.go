@@ -129,6 +129,7 @@ func (s *Spool) copy(group []*segment) error {
 // writeCopy writes the signals of to.numbers, with a record for each request that has any.
 func (s *Spool) writeCopy(f file, to *segment, group []*segment) error {
 	reader := s.NewReader()
+	defer reader.Release()
 	var out recordBuilder
 	for _, seg := range group {
 		for offset := int64(0); offset < seg.size; {

@@ -64,8 +64,19 @@ type Reader struct {
 	chunk   Chunk
 }
 
-// NewReader returns a reader, which needs no closing.
+// NewReader returns a reader, whose buffer grows to the largest record that it reads.
 func (s *Spool) NewReader() *Reader { return &Reader{spool: s} }
+
+// Size returns the bytes of the reader's buffer.
+func (r *Reader) Size() int64 { return int64(cap(r.scanner.buf)) }
+
+// Release gives the buffer to other readers, and ends the last chunk. The reader can still be used.
+func (r *Reader) Release() {
+	if buf := r.scanner.buf[:0]; buf != nil {
+		recordBuffers.Put(&buf)
+	}
+	r.scanner.buf, r.chunk = nil, Chunk{}
+}
 
 // Read returns the chunk that a position before End lies in, valid until the
 // next call. Signals that damage has made unreadable are settled, and counted in lost.
@@ -151,6 +162,9 @@ func (r *Reader) scan(seg *segment, offset, size int64) (run, error) {
 		return run{}, err
 	}
 	defer f.Close()
+	if r.scanner.buf == nil {
+		r.scanner.buf = *recordBuffers.Get().(*[]byte)
+	}
 	return r.scanner.next(f, seg, offset, size)
 }
 
