@@ -178,7 +178,7 @@ func TestDrainCountsDropsWhileCommandsFinish(t *testing.T) {
 	app.Await(t, 1)
 	result := startDrain(t.Context(), t, g.Shutdown)
 	gwtest.Await(t, "the drain", func() bool { return strings.Contains(g.Log(), "draining") })
-	sink.StatusCode.Store(409)
+	sink.StatusCode.Store(400)
 	gwtest.AwaitSignalCounts(g, 0, 1, 0)
 	release()
 	gwtest.Equal(t, "status", (<-running).StatusCode, 200)

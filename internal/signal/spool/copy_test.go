@@ -89,12 +89,12 @@ func TestProgressWritesOnlyWhatHasChanged(t *testing.T) {
 			f.settle(all[i])
 		}
 		time.Sleep(time.Second)
-		before := dir.writes
+		before := dir.written()
 		for i := range 100 {
 			f.settle(all[3*i+1])
 			time.Sleep(2 * progressInterval)
 		}
-		atMost(t, "bytes written", dir.writes-before, 100<<10)
+		atMost(t, "bytes written", dir.written()-before, 100<<10)
 		want(t, "pending after a kill", start(t, dir.afterKill()).stored.Load(), 200_000*2/3-100)
 	})
 }

@@ -209,3 +209,9 @@ func (m *memoryFolder) used() (bytes int) {
 	}
 	return bytes
 }
+
+func (m *memoryFolder) written() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.writes
+}

@@ -11,6 +11,7 @@ func TestBusySendersShareASyncAndWaitBriefly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := newMemoryFolder()
 		f := start(t, dir)
+		f.SetLimits(Limits{Bytes: 1 << 30, Buffer: 64 << 10}) // so that no new segment adds steps
 		// sendInTurn returns the writes and syncs that some senders take, when each lets the writer run.
 		sendInTurn := func(senders int) (steps int, waited time.Duration) {
 			began, before := time.Now(), dir.steps
