@@ -76,7 +76,7 @@ func (rules *Rules) Append(dst []Credential, r *Request) []Credential {
 		for _, f := range fields {
 			switch {
 			case len(f.Value) == 0:
-			case rules.inScope(f.Name):
+			case rules.InScope(f.Name):
 				dst = append(dst, Credential{Header, f.Name, f.Value})
 			case f.Kind == wire.ClientCert:
 				if ownCertificate {
@@ -104,7 +104,8 @@ func standsForTokens(identity []byte) bool {
 	return false
 }
 
-func (rules *Rules) inScope(name []byte) bool {
+// InScope reports whether the scope names a header.
+func (rules *Rules) InScope(name []byte) bool {
 	return slices.ContainsFunc(rules.Scope.Headers, func(header string) bool { return wire.SameVariable(name, header) })
 }
 

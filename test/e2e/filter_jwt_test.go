@@ -36,11 +36,12 @@ routes:
 	unknown := tokenIssuer("two").header(t, "ann", time.Hour)
 	var health string
 	gwtest.Await(t, "the issuer's absence in /health", func() bool {
-		c.Want(401, "GET /a", "", unknown)
+		c.Do("GET /a", "", unknown) // each asks for a fetch
 		_, health = g.Admin("/health")
 		return strings.Contains(health, "still serve")
 	})
 	gwtest.Contains(t, health, keys+"/keys", "DEGRADED", "the issuer answered 502")
+	c.Want(503, "GET /a", "", unknown) // its key may be one that gw could not fetch
 	c.Want(200, "GET /a", "", issuer.header(t, "bob", time.Hour))
 }
 

@@ -124,6 +124,8 @@ func (k *Keys) fingerprint(r *Request) store.Digest {
 		switch {
 		case c.Kind == credentials.Header && strings.EqualFold(name, k.cfg.Header):
 			continue // the key itself, which has two spellings
+		case c.Kind == credentials.Header && k.credentials.InScope(c.Name):
+			continue // the id has it, as the endpoint gets it: a client's copy of a supplied header is nothing
 		case c.Kind == credentials.Header && name == "authorization":
 			value = lowerScheme(value)
 		}
