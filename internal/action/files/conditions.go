@@ -61,8 +61,9 @@ func listsTag(list, tag []byte, weakly bool) bool {
 }
 
 // evaluate returns the status for a GET or HEAD, in the order of RFC 9110, section 13.2.2,
-// and the part of the content that a 200 or 206 has.
-func (c *content) evaluate(req *wire.Request) (status int, offset, length int64) {
+// and the part of the content that a 200 or 206 has. hasTwin is set if the
+// client may have the start of a compressed copy, which a date does not tell from c.
+func (c *content) evaluate(req *wire.Request, hasTwin bool) (status int, offset, length int64) {
 	asked := readConditions(req.Fields, c.tag)
 	unmodifiedSince, comparesUnmodified := c.comparableDate(asked.unmodifiedSince)
 	modifiedSince, comparesModified := c.comparableDate(asked.modifiedSince)
@@ -72,9 +73,11 @@ func (c *content) evaluate(req *wire.Request) (status int, offset, length int64)
 	case asked.matchesWeakly, !asked.hasNoneMatch && comparesModified && !c.modified().After(modifiedSince):
 		return http.StatusNotModified, 0, 0
 	}
-	sameVersion := asked.ifRange == nil || bytes.Equal(asked.ifRange, c.tag) || c.date != nil && bytes.Equal(asked.ifRange, c.date)
-	if !asked.hasMatch && asked.unmodifiedSince != nil && !comparesUnmodified {
-		sameVersion = false // nothing shows that the client has the start of this file
+	// Only the very date shows that the client has the start of these bytes: a rollback brings an older file.
+	isOwnDate := func(date []byte) bool { return c.date != nil && !hasTwin && bytes.Equal(date, c.date) }
+	sameVersion := asked.ifRange == nil || bytes.Equal(asked.ifRange, c.tag) || isOwnDate(asked.ifRange)
+	if !asked.hasMatch && asked.ifRange == nil && asked.unmodifiedSince != nil {
+		sameVersion = isOwnDate(asked.unmodifiedSince)
 	}
 	if req.IsHead() || !sameVersion {
 		return http.StatusOK, 0, c.stamp.size

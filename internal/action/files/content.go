@@ -91,6 +91,24 @@ func (c *content) describe(tags *tags) (err error) {
 	return nil
 }
 
+// currentStamp is that of the open file now, or zero if it has none.
+func (c *content) currentStamp() stamp {
+	var stat unix.Stat_t
+	if unix.Fstat(int(c.file.Fd()), &stat) != nil {
+		return stamp{}
+	}
+	return stampOf(&stat)
+}
+
+// stale reports whether the tag may no longer be that of the bytes which a response would read. c may be nil.
+func (c *content) stale() bool { return c != nil && c.file != nil && c.currentStamp() != c.stamp }
+
+// overwritten leaves out the inode's own time, which a rename over the file changes too.
+func (c *content) overwritten() bool {
+	now := c.currentStamp()
+	return now.size != c.stamp.size || now.modified != c.stamp.modified
+}
+
 // modified has whole seconds, as HTTP's dates do.
 func (c *content) modified() time.Time { return time.Unix(0, c.stamp.modified).Truncate(time.Second) }
 

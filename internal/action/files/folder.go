@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -89,6 +90,9 @@ func (f *Folder) Find(name []byte) (*File, error) {
 	private := f.private
 	f.mu.RUnlock()
 	switch {
+	case file != nil && (file.plain.stale() || slices.ContainsFunc(file.encoded[:], (*content).stale)):
+		file.Release()
+		f.Forget()
 	case file != nil:
 		return file, nil
 	case known:

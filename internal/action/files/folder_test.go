@@ -112,3 +112,59 @@ func FuzzParseRange(f *testing.F) {
 		}
 	})
 }
+
+func TestDateGivesNoPartOfOtherBytes(t *testing.T) {
+	date := time.Unix(1700000000, 0)
+	folder := writeFile(t, "a.txt", "0123", date)
+	if got, _ := get(t, folder, "a.txt", "Range: bytes=2-|If-Unmodified-Since: Wed, 15 Nov 2023 00:00:00 GMT"); got != "200 0123" {
+		t.Errorf("after a rollback to an older file: got %q", got)
+	}
+	replaceFile(t, folder, "a.txt.gz", "gzip", date)
+	_, encoded := get(t, folder, "a.txt", "Accept-Encoding: gzip")
+	for _, name := range []string{"If-Range", "If-Unmodified-Since"} {
+		if got, _ := get(t, folder, "a.txt", "Accept-Encoding: gzip|Range: bytes=2-|"+name+": "+encoded["Last-Modified"]); got != "200 0123" {
+			t.Errorf("%s after the start of a compressed copy: got %q", name, got)
+		}
+	}
+}
+
+func TestFileThatIsOverwrittenIsNotJoinedToItsFormerBytes(t *testing.T) {
+	const size = 2 * PieceSize
+	folder := writeFile(t, "a", strings.Repeat("a", size), time.Unix(1700000000, 0))
+	_, before := get(t, folder, "a", "")
+	file, err := folder.Find([]byte("/a"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	body := file.Respond(&wire.Request{Method: []byte("GET")}).Body
+	defer body.Close()
+	if _, err := body.Next(); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(folder.dir, "a"), []byte(strings.Repeat("b", size)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if piece, err := body.Next(); err == nil {
+		t.Errorf("the download under way ends in %.5q", piece)
+	}
+	if got, _ := get(t, folder, "a", "Range: bytes=9-9|If-Range: "+before["Etag"]); !strings.HasPrefix(got, "200 b") {
+		t.Errorf("the resumed download: got %.20q", got)
+	}
+}
+
+func TestDownloadOutlastsARenameOverItsFile(t *testing.T) {
+	folder := writeFile(t, "a", strings.Repeat("a", PieceSize), time.Unix(1700000000, 0))
+	file, err := folder.Find([]byte("/a"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	body := file.Respond(&wire.Request{Method: []byte("GET")}).Body
+	defer body.Close()
+	replaceFile(t, folder, "b", "b", time.Now())
+	if err := os.Rename(filepath.Join(folder.dir, "b"), filepath.Join(folder.dir, "a")); err != nil {
+		t.Fatal(err)
+	}
+	if piece, err := body.Next(); err != nil || len(piece) != PieceSize {
+		t.Errorf("got %d bytes and %v", len(piece), err)
+	}
+}

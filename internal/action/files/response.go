@@ -18,6 +18,9 @@ import (
 // PieceSize is the most of a file that a response holds in memory.
 const PieceSize = 64 << 10
 
+// longDownload is more than a socket takes at once, so the file may change meanwhile.
+const longDownload = 256 << 10
+
 var (
 	contentType   = wire.NewField("Content-Type", "")
 	contentLength = wire.NewField("Content-Length", "")
@@ -27,7 +30,7 @@ var (
 	acceptRanges  = wire.NewField("Accept-Ranges", "bytes")
 	rangeName     = []byte("range")
 
-	errShrank = errors.New("the file shrank while it was sent")
+	errOverwritten = errors.New("the file was written to while it was sent")
 )
 
 // response is a response with a file, and the wire.Download of its body. It is pooled.
@@ -48,15 +51,17 @@ func (f *File) Respond(req *wire.Request) *wire.Response {
 	r.file, r.content, r.text = f, f.plain, r.text[:0]
 	fields := r.head.Fields[:0]
 	var encoding *compress.Encoding
+	best := -1
 	if f.offered != 0 {
 		fields = append(fields, compress.VaryEncoding)
 		_, partial := req.Fields.Named(rangeName)
-		if i := compress.Choose(req.Fields, f.offered); i >= 0 && !partial {
-			r.content, encoding = f.encoded[i], compress.Encodings[i]
+		best = compress.Choose(req.Fields, f.offered)
+		if best >= 0 && !partial {
+			r.content, encoding = f.encoded[best], compress.Encodings[best]
 		}
 	}
 	var status int
-	status, r.offset, r.left = r.content.evaluate(req)
+	status, r.offset, r.left = r.content.evaluate(req, best >= 0)
 	if status < http.StatusBadRequest {
 		fields = append(fields, entityTag.With(r.content.tag))
 	}
@@ -112,8 +117,8 @@ func (r *response) Next() ([]byte, error) {
 	p := r.piece.B[:min(r.left, PieceSize)]
 	n, err := r.content.file.ReadAt(p, r.offset)
 	r.offset, r.left = r.offset+int64(n), r.left-int64(n)
-	if errors.Is(err, io.EOF) {
-		err = errShrank
+	if errors.Is(err, io.EOF) || r.left == 0 && r.content.overwritten() {
+		return nil, errOverwritten
 	}
 	return p[:n], err
 }
@@ -124,7 +129,11 @@ func (r *response) Splice(dst net.Conn) (int64, error) {
 	if !plain || r.left < PieceSize {
 		return 0, nil
 	}
-	sent, err := to.SendFile(r.content.file, r.offset, int(min(r.left, math.MaxInt)))
+	count := r.left
+	if count > longDownload {
+		count-- // Next sends the last byte, if the file is still the same
+	}
+	sent, err := to.SendFile(r.content.file, r.offset, int(min(count, math.MaxInt)))
 	r.offset, r.left = r.offset+int64(sent), r.left-int64(sent)
 	if err != nil {
 		err = wire.ErrGone
