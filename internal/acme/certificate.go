@@ -29,6 +29,8 @@ const (
 // places bounds the hosts of the whole process that talk to an authority at a time.
 var places = make(chan struct{}, 8)
 
+var errDueAtOnce = errors.New("the new certificate is already due for renewal; check this machine's clock")
+
 // Certificate is the certificate of one host, kept current by a goroutine that runs from Start to Stop.
 type Certificate struct {
 	host     string
@@ -43,6 +45,7 @@ type Certificate struct {
 	renewal       renewal
 	unstored      bool // current is not in the folder
 	rehearseUntil time.Time
+	orderAfter    time.Time // set once a certificate came that was already due
 
 	wake    chan struct{}
 	stopped context.Context
@@ -162,7 +165,9 @@ func (c *Certificate) refresh(failures int) (pause time.Time, err error) {
 func (c *Certificate) renew(from authority, failures int) error {
 	// During an upgrade, the other process may have stored one.
 	cert, err := c.folder.loadCertificate(c.host)
-	if former := c.renewal.leaf; err != nil || former != nil && !cert.Leaf.NotAfter.After(former.NotAfter) || (&renewal{leaf: cert.Leaf}).due() {
+	former := c.renewal.leaf
+	needsOrder := err != nil || former != nil && !cert.Leaf.NotAfter.After(former.NotAfter) || (&renewal{leaf: cert.Leaf}).due()
+	if needsOrder {
 		cert, err = c.order(from, failures)
 		if err != nil {
 			return err
@@ -172,10 +177,13 @@ func (c *Certificate) renew(from authority, failures int) error {
 	c.use(cert)
 	c.log.Info().Time("expires", cert.Leaf.NotAfter).Msg("serving a new certificate")
 	c.renewal.ask(c.stopped, from)
-	if c.renewal.due() { // a failure, so that orders do not follow each other with no pause
-		return errors.New("the new certificate is already due for renewal; check this machine's clock")
+	if !c.renewal.due() {
+		return nil
 	}
-	return nil
+	if needsOrder { // the next would be no better, and authorities give a name only a few in a week
+		c.orderAfter = time.Now().Add(min(cert.Leaf.NotAfter.Sub(cert.Leaf.NotBefore)/6, longestPause))
+	}
+	return errDueAtOnce
 }
 
 func (c *Certificate) use(cert *tls.Certificate) {
@@ -184,6 +192,15 @@ func (c *Certificate) use(cert *tls.Certificate) {
 }
 
 func (c *Certificate) order(from authority, failures int) (*tls.Certificate, error) {
+	if err := checkName(c.host, c.settings.Load().Directory); err != nil {
+		return nil, err
+	}
+	if time.Now().Before(c.orderAfter) {
+		return nil, errDueAtOnce
+	}
+	if !c.sleep(time.After(orders.reserve()), nil) {
+		return nil, c.stopped.Err()
+	}
 	if err := c.rehearse(); err != nil {
 		return nil, err
 	}

@@ -7,9 +7,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,6 +47,7 @@ type fakeAuthority struct {
 	refuse  func() error
 	pause   time.Time
 	revoked *x509.Certificate
+	behind  time.Duration // its clock
 	began   time.Time
 	orders  []string
 }
@@ -53,7 +57,8 @@ func (a *fakeAuthority) order(_ context.Context, host string, replaces *x509.Cer
 	if err := a.refuse(); err != nil {
 		return nil, err
 	}
-	key, template := newKey(), &x509.Certificate{DNSNames: []string{host}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(0, 0, 90)}
+	now := time.Now().Add(-a.behind)
+	key, template := newKey(), &x509.Certificate{DNSNames: []string{host}, NotBefore: now, NotAfter: now.AddDate(0, 0, 90)}
 	der, _ := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	leaf, err := x509.ParseCertificate(der)
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
@@ -81,8 +86,8 @@ func (a *fakeAuthority) want(t *testing.T, orders ...string) {
 // withAuthorities runs a test on a fake clock. Its certificate is not yet started.
 func withAuthorities(t *testing.T, test func(t *testing.T, c *Certificate, s Settings, production, staging *fakeAuthority)) {
 	synctest.Test(t, func(t *testing.T) {
-		defer func(outer chan struct{}) { places = outer }(places)
-		places = make(chan struct{}, 1)
+		defer func(outer chan struct{}) { places, orders = outer, new(pace) }(places)
+		places, orders = make(chan struct{}, 1), new(pace)
 		s := Settings{Directory: letsEncrypt, Folder: filepath.Join(t.TempDir(), "acme")}
 		authorities := map[string]*fakeAuthority{}
 		for _, directory := range []string{letsEncrypt, letsEncryptStaging} {
@@ -171,9 +176,63 @@ func TestCertificateThatCannotBeStoredServesAndIsStoredLater(t *testing.T) {
 }
 
 func TestRetryAfterIsBounded(t *testing.T) {
-	for value, want := range map[string]time.Duration{"120": 2 * time.Minute, "": 0, "-1": 0, "99999999999999": longestPause, "Fri, 01 Jan 2100 00:00:00 GMT": longestPause} {
-		if got := parseRetryAfter(value); got != want {
-			t.Errorf("%q: got %v, want %v", value, got, want)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "99999999999999")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer server.Close()
+	from := newClient(&Settings{Folder: t.TempDir()}, server.URL)
+	defer from.close()
+	_, err := from.order(t.Context(), "shop.test", nil)
+	if pause := time.Until(from.pausedUntil()).Round(time.Hour); err == nil || pause != longestPause {
+		t.Errorf("got %v, and a pause of %v", err, pause)
+	}
+}
+
+func TestWrongClockSpendsOneOrderADay(t *testing.T) {
+	withAuthorities(t, func(t *testing.T, c *Certificate, s Settings, production, _ *fakeAuthority) {
+		production.behind = 80 * 24 * time.Hour
+		c.Start(s)
+		pass(time.Minute)
+		c.Start(s)
+		pass(23 * time.Hour)
+		production.want(t, "0s")
+		production.behind = 0
+		pass(3 * time.Hour)
+		if len(production.orders) != 2 || c.Failure() != "" {
+			t.Errorf("got the orders %q, and the failure %q", production.orders, c.Failure())
+		}
+	})
+}
+
+func TestManyHostsAreOrderedOneASecond(t *testing.T) {
+	withAuthorities(t, func(t *testing.T, first *Certificate, s Settings, production, _ *fakeAuthority) {
+		production.refuse = func() error { return errors.New("down") }
+		for i := range 100 {
+			c := Open(fmt.Sprintf("h%d.test", i), s, zerolog.Nop())
+			defer c.Close()
+			c.connect = first.connect
+			c.Start(s)
+		}
+		pass(time.Minute)
+		if got, want := len(production.orders), orderBurst+60; got != want {
+			t.Errorf("got %d orders in a minute, want %d", got, want)
+		}
+	})
+}
+
+func TestPublicAuthorityHearsOfNoInternalName(t *testing.T) {
+	for _, host := range []string{"localhost", "wiki", "a.localhost", "nas.local", "db.corp.internal", "tv.home.arpa"} {
+		withAuthorities(t, func(t *testing.T, c *Certificate, s Settings, production, _ *fakeAuthority) {
+			c.host = host
+			c.Start(s)
+			pass(time.Minute)
+			if len(production.orders) > 0 || !strings.Contains(c.Failure(), "acme.directory") {
+				t.Errorf("%s: got the orders %q, and the failure %q", host, production.orders, c.Failure())
+			}
+		})
+		if err := checkName(host, "https://ca.example.com/directory"); err != nil {
+			t.Errorf("%s at a private authority: %v", host, err)
 		}
 	}
 }

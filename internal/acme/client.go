@@ -9,11 +9,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/mholt/acmez/v3"
 	protocol "github.com/mholt/acmez/v3/acme"
+
+	"github.com/gw/gw/internal/upstream/retry"
 )
 
 const (
@@ -82,17 +83,9 @@ func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
 	// Trouble with renewal information, which acmez also fetches during an order, must not stop that.
 	forAdvice := req.Method == http.MethodGet && req.URL.String() != c.acme.Directory
 	if err == nil && !forAdvice && (resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable) {
-		c.pause = time.Now().Add(parseRetryAfter(resp.Header.Get("Retry-After")))
+		c.pause = time.Now().Add(min(retry.ParseAfter(resp.Header.Get("Retry-After"), time.Now()), longestPause))
 	}
 	return resp, err
-}
-
-func parseRetryAfter(value string) time.Duration {
-	if date, err := http.ParseTime(value); err == nil {
-		return min(time.Until(date), longestPause)
-	}
-	seconds, _ := strconv.ParseUint(value, 10, 32) // 0 if it is no number, and the largest if it is too large
-	return min(time.Duration(seconds)*time.Second, longestPause)
 }
 
 // account asks the authority for the account of the stored key, which makes one if need be
