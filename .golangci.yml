@@ -92,9 +92,21 @@ linters:
             - github.com/gw/gw/internal/observe/status
           deny:
             - {pkg: github.com/gw/gw, desc: "a pool knows nothing of routes"}
+        httpsink:
+          list-mode: lax
+          files: ["**/internal/signal/sink/http/**", "!$test"]
+          allow:
+            - github.com/gw/gw/config
+            - github.com/gw/gw/internal/proto
+            - github.com/gw/gw/internal/signal/sink
+            - github.com/gw/gw/internal/upstream
+            - github.com/gw/gw/internal/observe/status
+          deny:
+            - pkg: github.com/gw/gw
+              desc: a sink knows its seam, and not the queue or the proxy
         signal:
           list-mode: lax
-          files: ["**/internal/signal/**", "!$test"]
+          files: ["**/internal/signal/**", "!**/internal/signal/sink/http/**", "!$test"]
           allow:
             - github.com/gw/gw/internal/budget
             - github.com/gw/gw/config

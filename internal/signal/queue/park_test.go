@@ -35,8 +35,8 @@ func (m *mendable) answer(r request) Answer {
 
 func below(end int) *mendable { return &mendable{bad: func(n int) bool { return n < end }} }
 
-func (f *fixture) sendInRequests(from, to int) {
-	for ; from < to; from += 500 {
+func (f *fixture) sendInRequests(to int) {
+	for from := 0; from < to; from += 500 {
 		f.send(Submission{}, numbers(from, min(from+500, to))...)
 	}
 }
@@ -85,7 +85,7 @@ func TestRunOfBadSignalsHoldsUpNoLaterOne(t *testing.T) {
 			bubble(t, func(t *testing.T) {
 				dir, to := t.TempDir(), below(bad)
 				f := startStored(t, dir, cfg, to.answer)
-				f.sendInRequests(0, bad+300)
+				f.sendInRequests(bad+300)
 				f.after(5 * time.Second)
 				f.wantTookInAnyOrder(numbers(bad, bad+300)...)
 				want(t, "parked", f.Status().Parked, bad)
@@ -110,7 +110,7 @@ func TestGoodSignalsBetweenRunsAreFreed(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		to := &mendable{bad: func(n int) bool { return n < 1000 && n%50 != 25 }}
 		f := startStored(t, t.TempDir(), config.Signal{}, to.answer)
-		f.sendInRequests(0, 1001)
+		f.sendInRequests(1001)
 		f.after(10 * time.Minute)
 		f.wantTookInAnyOrder(slices.DeleteFunc(numbers(0, 1001), to.bad)...)
 	})
@@ -195,7 +195,7 @@ func TestKeyKeepsItsOrderWhenAckChanges(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		cfg := config.Signal{Key: "/user", QueueBytes: 256 << 10}
 		f := startStored(t, t.TempDir(), cfg, slow(ms))
-		f.sendInRequests(0, 5000)
+		f.sendInRequests(5000)
 		cfg.Ack = "queued"
 		f.Apply(f.settingsFor(cfg, slow(ms)))
 		awaited := Submission{Receipt: NewReceipt()}
@@ -221,7 +221,7 @@ func TestRoutesShareOneBudgetAndNoneStopsAnother(t *testing.T) {
 		var all []*fixture
 		for range routes {
 			f := startWithBudget(t, t.TempDir(), config.Signal{}, always(503), &shared)
-			f.sendInRequests(0, 20_000)
+			f.sendInRequests(20_000)
 			f.after(time.Second)
 			all = append(all, f)
 		}
