@@ -85,7 +85,7 @@ func TestRunOfBadSignalsHoldsUpNoLaterOne(t *testing.T) {
 			bubble(t, func(t *testing.T) {
 				dir, to := t.TempDir(), below(bad)
 				f := startStored(t, dir, cfg, to.answer)
-				f.sendInRequests(bad+300)
+				f.sendInRequests(bad + 300)
 				f.after(5 * time.Second)
 				f.wantTookInAnyOrder(numbers(bad, bad+300)...)
 				want(t, "parked", f.Status().Parked, bad)
