@@ -29,6 +29,21 @@ func (b *Block) Reset() {
 	b.Fields, b.text, b.Size, b.TooLarge, b.Flaw = b.Fields[:0], b.text[:0], 0, false, nil
 }
 
+// growText makes room for any field of the table, in few and large steps. One byte
+// can stand for such a field, and each step of append's would leave a copy behind.
+func (b *Block) growText(kept int) {
+	have := len(b.text)
+	if cap(b.text)-have >= tableSize {
+		return
+	}
+	size := 4 * cap(b.text)
+	if have+tableSize <= maxPooledText {
+		size = min(size, maxPooledText)
+	}
+	size = max(min(size, kept+tableSize), have+tableSize)
+	b.text = append(make(text, 0, size), b.text...)
+}
+
 // JoinCookies makes one field of the cookie fields, in the place of the first
 // (RFC 9113, section 8.2.3).
 func (b *Block) JoinCookies() {
@@ -146,6 +161,9 @@ func (d *Decoder) Decode(dst *Block, src []byte) *Violation {
 func (d *Decoder) decode(dst *Block, src []byte) *Violation {
 	dst.Reset()
 	for len(src) > 0 {
+		if len(dst.text) >= tableSize/2 {
+			dst.growText(d.limits.Kept)
+		}
 		var ok bool
 		if src[0]&0xe0 == 0x20 {
 			var limit int

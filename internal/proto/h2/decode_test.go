@@ -126,3 +126,19 @@ func TestInvalidFieldStaysInvalidInTheTable(t *testing.T) {
 		}
 	}
 }
+
+func TestRepeatsOfALargeFieldLeaveLittleGarbage(t *testing.T) {
+	var d Decoder
+	d.Init(BlockLimits{Kept: 64 << 10, Packed: 128 << 10, Unpacked: 128 << 10})
+	first := append([]byte("\x40\x01x\x7f\xa1\x1e"), bytes.Repeat([]byte("v"), 4000)...)
+	if v := d.Decode(new(Block), first); v != nil {
+		t.Fatal(v)
+	}
+	for repeats, most := range map[int]float64{7: 0, 20: 10} {
+		var b Block
+		src := bytes.Repeat([]byte{0xbe}, repeats)
+		if got := testing.AllocsPerRun(10, func() { _ = d.Decode(&b, src) }); got > most {
+			t.Errorf("%d repeats: %v allocations, want at most %v", repeats, got, most)
+		}
+	}
+}

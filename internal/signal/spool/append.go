@@ -2,6 +2,7 @@ package spool
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -117,7 +118,7 @@ func (s *Spool) Append(r *Request, size int64) Write {
 		notify(in.wake)
 	}
 	g := in.gathering
-	g.records = appendRecord(g.records, r)
+	g.records = appendRecord(slices.Grow(g.records, int(size)), r)
 	g.signals += int64(len(r.Signals))
 	g.owners.Add(1)
 	g.requests++
