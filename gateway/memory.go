@@ -23,13 +23,17 @@ func memoryLimit() int64 {
 	return limit
 }
 
-// shareMemory cuts that much memory into shares. By default they add up to three
-// quarters of it, which leaves the rest to the config, the collector and the kernel.
+// routeBytes is about what a route takes with no traffic.
+const routeBytes = 8 << 10
+
+// shareMemory cuts what the config leaves of that much memory into shares. By default
+// they add up to 65% of it: with less to spare, the collector falls behind a flood.
 // Requests and connections get what the config's other shares do not need.
 func shareMemory(cfg *config.Config, memory int64) budget.Limits {
-	eighth := memory / 8
+	memory -= min(int64(len(cfg.Routes))*routeBytes, memory/2)
+	tenth := memory / 10
 	bodies := bufferBytes(cfg, memory)
-	limits := budget.Limits{budget.Bodies: bodies, budget.Responses: min(eighth, 2*bodies), budget.Queues: eighth}
+	limits := budget.Limits{budget.Bodies: bodies, budget.Responses: min(tenth, 2*bodies), budget.Queues: tenth}
 	var queues, responses int64
 	for i := range cfg.Routes {
 		r := &cfg.Routes[i]
@@ -41,7 +45,7 @@ func shareMemory(cfg *config.Config, memory int64) budget.Limits {
 			responses = limits[budget.Responses]
 		}
 	}
-	half := max((6*eighth-bodies-queues-responses)/2, eighth)
+	half := max((memory/4+4*tenth-bodies-queues-responses)/2, tenth)
 	limits[budget.Requests], limits[budget.Connections] = half, half
 	return limits
 }

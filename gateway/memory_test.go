@@ -35,13 +35,13 @@ func TestDefaultSharesFitTheMemoryLimit(t *testing.T) {
 		want   budget.Limits
 	}{
 		"every feature": {all, budget.Limits{
-			budget.Bodies: 128 * mib, budget.Responses: 64 * mib, budget.Queues: 64 * mib, budget.Requests: 64 * mib, budget.Connections: 64 * mib,
+			budget.Bodies: 100 * mib, budget.Responses: 40 * mib, budget.Queues: 64 * mib, budget.Requests: 40 * mib, budget.Connections: 40 * mib,
 		}},
-		"no route can use the queues' and responses' shares": {nil, budget.Limits{
-			budget.Bodies: 128 * mib, budget.Responses: 64 * mib, budget.Queues: 64 * mib, budget.Requests: 128 * mib, budget.Connections: 128 * mib,
+		"no route can use the queues' and responses' shares": {make([]config.Route, 5000), budget.Limits{
+			budget.Bodies: 100 * mib, budget.Responses: 40 * mib, budget.Queues: 40 * mib, budget.Requests: 80 * mib, budget.Connections: 80 * mib,
 		}},
 	} {
-		if got := shareMemory(&config.Config{Routes: c.routes}, 512*mib); got != c.want {
+		if got := shareMemory(&config.Config{Routes: c.routes}, 400*mib+int64(len(c.routes))*routeBytes); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}

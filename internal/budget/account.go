@@ -105,6 +105,16 @@ func (a *Account) Recount(s Share, counted *int, size int) {
 	*counted = size
 }
 
+// Short reports whether more than half of s is taken.
+func (a *Account) Short(s Share) bool {
+	if a.unlimited() {
+		return false
+	}
+	sh := &a.budget.shares[s]
+	limit := sh.max.Load()
+	return limit > 0 && sh.used.Load() > limit/2
+}
+
 // Held returns what the account holds of s.
 func (a *Account) Held(s Share) int {
 	if a == nil {

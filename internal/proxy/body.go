@@ -216,9 +216,17 @@ func (b *requestBody) count(size int) error {
 	return err
 }
 
+// recycle leaves a large buffer to the collector while memory is short. In the
+// pool it would stay, uncounted, beside whatever takes its room in the budget.
+func (b *requestBody) recycle(used *buffer.Buffer) {
+	if cap(used.Bytes()) < pieceSize || !b.memory.Short(budget.Bodies) {
+		used.Release()
+	}
+}
+
 func (b *requestBody) releasePieces() {
 	for _, piece := range b.pieces {
-		piece.Release()
+		b.recycle(piece)
 	}
 	clear(b.pieces)
 	b.pieces = b.pieces[:0]
@@ -226,7 +234,7 @@ func (b *requestBody) releasePieces() {
 
 func (b *requestBody) release() {
 	b.releasePieces()
-	b.gathered.Release()
+	b.recycle(b.gathered)
 	b.memory.Give(budget.Bodies, b.counted)
 	b.gathered, b.memory, b.counted = nil, nil, 0
 }
