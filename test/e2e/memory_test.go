@@ -104,7 +104,7 @@ func TestHeadThatIsOwedA431IsNotKept(t *testing.T) {
 
 func TestUnreadResponsesOfGwItselfAreBoundedAndMakeRoom(t *testing.T) {
 	gwtest.Cases(t, map[string]int{"small heads": 0, "large heads": 7, "heads that get 431": 16}, func(t *testing.T, largeFields int) {
-		g, c := startWithMemory(t, 8<<20, respondConfig) // 2 MiB for requests
+		g, c := startWithMemory(t, 8<<20, respondConfig) // under 2 MiB for requests
 		served, refused := dialWithoutWindow(t, g).flood(t, largeFields)
 		if served == 0 || refused == 0 {
 			t.Errorf("%d were served and %d refused", served, refused)
@@ -134,11 +134,12 @@ func TestUnfinishedHeadsMakeRoom(t *testing.T) {
 }
 
 func TestIdleConnectionsMakeRoom(t *testing.T) {
-	g, _ := startWithMemory(t, 1<<20, respondConfig) // 32 connections
+	g, _ := startWithMemory(t, 1<<20, respondConfig)
 	for range 40 {
 		gwtest.Dial(t, g.Address())
 	}
-	g.AwaitMetric(8, "gw_connections_refused_total")
+	fit := int(g.Metric("gw_memory_max_bytes", `share="connections"`)) / (8 << 10)
+	g.AwaitMetric(float64(40-fit), "gw_connections_refused_total")
 	client := gwtest.HTTPClient(t, "h1", nil)
 	gwtest.Await(t, "a new client passes", func() bool {
 		response, err := client.Get("http://" + g.Address())
@@ -169,7 +170,7 @@ func TestSlowReaderKeepsNoSentBody(t *testing.T) {
 }
 
 func TestStalledReaderOfHTTP1MakesRoom(t *testing.T) {
-	g, _ := startWithMemory(t, 1<<20, fmt.Sprintf(gwtest.PoolConfig, gwtest.Upstream(t, endless), "")) // 256 KiB for requests
+	g, _ := startWithMemory(t, 1<<20, fmt.Sprintf(gwtest.PoolConfig, gwtest.Upstream(t, endless), "")) // about 200 KiB for requests
 	const request = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 	gwtest.Await(t, "20 readers have been served", func() bool {
 		gwtest.Dial(t, g.Address()).Send(request).ReadHead()

@@ -148,7 +148,9 @@ func (p *Parser) unpack(c *coding, packed []byte, limit int) ([]byte, error) {
 	for err == nil {
 		have := len(out.B)
 		if have > smallBuffer {
-			p.beginTurn()
+			if err := p.beginTurn(); err != nil {
+				return nil, err
+			}
 		}
 		if have == cap(out.B) || cap(out.B) <= expected {
 			size := have + min(max(have, 1024, expected-have), limit-have) + 1
