@@ -93,9 +93,9 @@ func (r modelRoute) matches(req modelRequest) bool {
 func (r modelRoute) refuses() bool { return r.guard == "respond" && (r.path != "/" || r.pattern != "") }
 
 // guards reports whether the guard of r belongs to a request.
-func (r modelRoute) guards(req modelRequest, routes []modelRoute) bool {
+func (r modelRoute) guards(req modelRequest, routes []modelRoute, winner modelRoute) bool {
 	taken := slices.ContainsFunc(routes, func(other modelRoute) bool {
-		meant := other.method != "" || other.header == "" || other.header == r.header
+		meant := other == winner && other.method != "" || other.header == "" || other.header == r.header
 		return other.path == r.path && other.tenant == r.tenant && meant && other.matches(req)
 	})
 	return r.matches(req) || r.matchesButForMethod(req) && r.guard != "respond" && req.method != "GET" && !taken
@@ -144,8 +144,11 @@ func guardsOf(routes []modelRoute, winner int, req modelRequest) (needed int, re
 		if g.guard == "" || g.guard == "respond" && !g.refuses() {
 			continue
 		}
-		asItCame := g.guards(req, routes) && !w.isExceptionTo(g)
-		rewritten := w.prefix != "" && g.guards(sent, routes) && !seen.isExceptionTo(g) && g.endpointOf(sent, routes) == w.endpointOf(sent, routes)
+		asItCame := g.guards(req, routes, w) && !w.isExceptionTo(g)
+		bare := sent
+		bare.header = g.header
+		endpoints := []string{g.endpointOf(sent, routes), g.endpointOf(bare, routes)}
+		rewritten := w.prefix != "" && g.guards(sent, routes, modelRoute{}) && !seen.isExceptionTo(g) && slices.Contains(endpoints, w.endpointOf(sent, routes))
 		if i == winner || asItCame || rewritten {
 			needed, refused = needed|1<<i, refused || g.refuses()
 		}

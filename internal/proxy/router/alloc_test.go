@@ -18,9 +18,9 @@ func TestMatchAllocatesNothing(t *testing.T) {
 	}, site...), "")
 	for _, line := range []string{
 		"GET A.example.com:80 /api/x", "OPTIONS a.example.com /api", "GET [0::1] /a%2Fb/c", "GET h /Api/", "GET h /app/a%2Fb//../c;d", "GET h /api/../admin",
-		"GET h //app;a=1/x", "GET h /secure", "GET q /?x;y&a=%31&_method=PUT", "POST h /events/1",
+		"GET h //app;a=1/x", "GET h /secure", "GET q /?x;y&a=%31&_method=PUT", "POST h /events/1", "MOVE h /app/a",
 	} {
-		req := request(line, "X-A: 1", "Cookie: b=2; c=1", "Origin: o", "X-Forwarded-Host: q", "Forwarded: host=r", "Access-Control-Request-Method: PUT")
+		req := request(line, "X-A: 1", "Cookie: b=2; c=1", "Origin: o", "Destination: http://h/events", "X-Forwarded-Host: q", "Forwarded: host=r", "Access-Control-Request-Method: PUT")
 		var h Heir
 		match := func() {
 			if m, err := table.Match(req, false); err == nil && m.MayInherit() {

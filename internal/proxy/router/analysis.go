@@ -153,61 +153,58 @@ const maxComparisons = 2 << 20
 // Inheritance returns, by route, the guards that plainly spelled requests may inherit, and the routes
 // that it had no time for. It takes any two patterns to overlap, and passes over the routes that skip names.
 func (t *Table) Inheritance(skip func(route int) bool) (all map[int][]Inherited, unexamined map[int]bool) {
-	type place struct{ tenant, host, segment string } // "*" stands for all
-	var guarded map[place][]*rule
-	for _, g := range t.rules {
-		if segment := firstSegment(g.loosePath); g.Kinds != 0 && !g.fence {
-			for _, at := range []place{{g.tenant, g.host, segment}, {g.tenant, g.host, "*"}, {g.tenant, "*", segment}, {g.tenant, "*", "*"}} {
-				addRule(&guarded, at, g)
-			}
-		}
-	}
 	all, unexamined = map[int][]Inherited{}, map[int]bool{}
 	comparisons := 0
 	for _, r := range t.rules {
-		if r.tenantGuards == nil || r.fence || skip(r.route) {
+		if !r.heir || r.fence || skip(r.route) {
 			continue
 		}
 		if comparisons > maxComparisons {
 			unexamined[r.route] = true
 			continue
 		}
-		segments := []string{"", cmp.Or(firstSegment(r.loosePath), "*")}
-		for _, sent := range r.rewritten {
-			segments = append(segments, cmp.Or(firstSegment(sent.loosePath), "*"))
-		}
-		for _, host := range r.rivalHosts() {
-			for _, segment := range slices.Compact(slices.Clone(segments)) {
-				for _, g := range guarded[place{r.tenant, host, segment}] {
-					comparisons++
-					if kinds := r.mayInherit(g); kinds != 0 {
-						all[r.route] = addInherited(all[r.route], g.route, kinds)
-						comparisons += len(all[r.route]) / 16 // for that search
-					}
+		list := all[r.route]
+		for _, root := range r.rivalRoots() {
+			for _, seen := range append([]*rule{r}, r.rewritten...) {
+				if seen != r && seen.loosePath == r.loosePath {
+					continue
 				}
+				comparisons += root.eachAround(seen.loosePath, func(g *rule) {
+					if kinds := r.mayInherit(g); kinds != 0 {
+						list = addInherited(list, g.route, kinds)
+					}
+				})
 			}
 		}
+		comparisons += len(list) * len(list) / 32 // for addInherited's search
+		slices.SortFunc(list, func(a, b Inherited) int { return a.Route - b.Route })
+		all[r.route] = list
 	}
 	return all, unexamined
 }
 
-func firstSegment(path string) string {
-	segment, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
-	return segment
+// rivalRoots returns the trees of the hosts whose guards may match a request of r.
+func (r *rule) rivalRoots() []*node {
+	h := r.tenantGuards
+	if slices.ContainsFunc(r.Destinations, func(to Destination) bool { return !to.Unchanged }) && (r.host == "" || r.host[0] == '*' || len(r.sentHost) > 0) {
+		return h.all
+	}
+	return slices.Collect(h.roots([]byte(r.host)))
 }
 
-// rivalHosts returns the hosts whose rules may match a request of r, or "*" for all.
-func (r *rule) rivalHosts() []string {
-	if slices.ContainsFunc(r.Destinations, func(to Destination) bool { return !to.Unchanged }) && (r.host == "" || r.host[0] == '*' || len(r.sentHost) > 0) {
-		return []string{"*"}
+// eachAround visits the rules above, at and below a path, and returns the work that it took.
+func (n *node) eachAround(path string, visit func(*rule)) (work int) {
+	for _, r := range n.rules.all {
+		visit(r)
 	}
-	hosts := []string{"", r.host}
-	for i := range len(r.host) {
-		if r.host[i] == '.' {
-			hosts = append(hosts, "*"+r.host[i:])
+	if path == "" {
+		for _, c := range n.children {
+			work += c.eachAround("", visit)
 		}
+	} else if segment, _, _ := strings.Cut(path[1:], "/"); n.children[segment] != nil {
+		work = n.children[segment].eachAround(path[1+len(segment):], visit)
 	}
-	return slices.Compact(hosts)
+	return work + max(1, len(n.rules.all))
 }
 
 func (r *rule) mayInherit(g *rule) (kinds Kinds) {

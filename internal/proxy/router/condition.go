@@ -65,19 +65,14 @@ func (c *condition) holds(req *wire.Request) (found bool) {
 	}
 	if c.source == inHeaders {
 		for i := range req.Fields {
-			f := &req.Fields[i]
-			if wire.EqualFold(f.Name, c.name) && c.equals(f.Value) {
+			if f := &req.Fields[i]; wire.EqualFold(f.Name, c.name) && c.equals(f.Value) {
 				return true
 			}
 		}
 		return false
 	}
 	eachPair(req, c.source, false, func(name, value []byte) {
-		if c.source == inQuery {
-			found = found || equalUnescaped(name, c.name) && c.equals(value)
-		} else {
-			found = found || string(name) == c.name && c.equals(value)
-		}
+		found = found || c.spells(name, c.name) && c.equals(value)
 	})
 	return found
 }
@@ -112,11 +107,14 @@ func (c *condition) mayBeNamed(name []byte) bool {
 	return mayMean(name, c.name)
 }
 
-func (c *condition) equals(value []byte) bool {
+func (c *condition) equals(value []byte) bool { return c.value == anyValue || c.spells(value, c.value) }
+
+// spells reports whether text, as the request has it, is want. Only a query is decoded.
+func (c *condition) spells(text []byte, want string) bool {
 	if c.source == inQuery {
-		return c.value == anyValue || equalUnescaped(value, c.value)
+		return equalUnescaped(text, want)
 	}
-	return c.value == anyValue || string(value) == c.value
+	return string(text) == want
 }
 
 // separators are what ends a pair: for every server, and for some.

@@ -9,6 +9,7 @@ import (
 // An endpoint may read a header, parameter or cookie in another spelling, take
 // another of its repeated values, or let the request name its own method. So a
 // request is matched again with the benefit of each doubt given to the guards.
+// It also inherits what the winner of that reading, its rival, would.
 
 // overrideHeaders name the method that Rails, Express, ASP.NET, Symfony and
 // others run in place of the request's own. The parameter _method does too.
@@ -17,12 +18,11 @@ var overrideHeaders = [...]string{"x-http-method-override", "x-http-method", "x-
 // maxMethod is longer than any method that a server knows.
 const maxMethod = 64
 
-// checkDoubts returns an error if some reading of the request belongs to a
-// guarded route whose guard r, the route of the request as it came, lacks.
-func (t *Table) checkDoubts(given *query, path []byte, found traits, r *rule) error {
-	q := *given
+// checkDoubts notes the rivals of a match. It returns an error if one is a guarded route whose guard the winner lacks.
+func (t *Table) checkDoubts(given *query, path []byte, found traits, m *Match) error {
+	q, r := *given, m.rule
 	q.doubted = r
-	if (t.guardsByCondition || len(r.conditions) > 0) && !t.staysGuarded(&q, path, found) {
+	if (t.guardsByCondition || len(r.conditions) > 0) && !t.findRival(&q, path, found, &m.rivals[0]) {
 		return ErrAmbiguousValue
 	}
 	if !t.guardsByMethod && len(r.methods) == 0 || q.intended != nil && r.cors {
@@ -31,16 +31,24 @@ func (t *Table) checkDoubts(given *query, path []byte, found traits, r *rule) er
 	var room [maxMethod]byte
 	method, single := overridingMethod(room[:0], q.Request)
 	q.method = method
-	if !single || len(method) > 0 && !t.staysGuarded(&q, path, found) {
+	if !single || len(method) > 0 && !t.findRival(&q, path, found, &m.rivals[1]) {
 		return ErrAmbiguousMethod
 	}
 	return nil
 }
 
-func (t *Table) staysGuarded(q *query, path []byte, found traits) bool {
+// findRival sets rival if another route, or none, wins the reading. It reports whether the request may go on.
+func (t *Table) findRival(q *query, path []byte, found traits, rival **rule) bool {
 	other, _, agreed := t.find(q, path, found)
 	r := q.doubted
-	return agreed && (other == nil || other.route == r.route || !other.guarded || r.covers(&other.guard))
+	switch {
+	case other == r, r.tenantGuards == nil:
+	case other == nil || other.tenant != r.tenant:
+		*rival = noRoute
+	default:
+		*rival = other
+	}
+	return agreed && (other == nil || other.route == r.route || !other.guarded || r.covers(other))
 }
 
 // overridingMethod appends the method that the request asks for in place of its

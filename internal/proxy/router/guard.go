@@ -46,46 +46,45 @@ type Destination struct {
 	Unchanged bool
 }
 
-// guard says how a route turns requests away.
-type guard struct {
-	Facts
-	// guarded is set if it turns any away, even by a refusal of all other paths.
-	guarded bool
-}
-
 // Refuses reports whether a route's respond is a guard.
 func Refuses(route *config.Route) bool {
 	return route.Respond != nil && route.Respond.Status >= 400 && (route.Path != "/" || route.PathRegex != "")
 }
 
-// guardOf adds what the route's action turns away.
-func guardOf(route *config.Route, facts Facts) guard {
+// setGuards adds what the route's action turns away to its facts.
+func (r *rule) setGuards(route *config.Route) {
 	if Refuses(route) {
-		facts.Kinds |= Refusal
-		facts.Checks = append(slices.Clip(facts.Checks), "respond")
+		r.Kinds, r.Checks = r.Kinds|Refusal, append(slices.Clip(r.Checks), "respond")
 	}
-	return guard{Facts: facts, guarded: facts.Kinds != 0 || route.Respond != nil && route.Respond.Status >= 400}
+	r.guarded = r.Kinds != 0 || r.responds && route.Respond.Status >= 400
 }
 
-// covers reports whether a request that has passed g needs nothing more of other.
+// covers reports whether a request that has passed r needs nothing more of other.
 // A limit counts for its own route alone, so nothing covers it.
-func (g *guard) covers(other *guard) bool {
-	return len(other.Checks) > 0 && !other.Limits && containsAll(g.Checks, other.Checks)
+func (r *rule) covers(other *rule) bool {
+	return len(other.Checks) > 0 && !other.Limits && containsAll(r.Checks, other.Checks)
 }
+
+// noRoute stands for the winner of a reading that has none. It is an exception to nothing.
+var noRoute = &rule{route: -1}
 
 // inherits returns the guards of g that the winner r takes on, for a request that both
 // match. hostInDoubt says that only another reading of the request's host matches g.
 func (r *rule) inherits(g *rule, hostInDoubt bool) Kinds {
+	host := r.host
+	if !hostCovers(g.host, host) && r.hosts[g.host] {
+		host = g.host
+	}
 	switch {
-	case r.route == g.route:
+	case r.route == g.route, r.public:
 		return 0
-	case hostInDoubt && !hostCovers(g.host, r.host):
+	case hostInDoubt && !hostCovers(g.host, host):
 		return g.Kinds // the client has brought the two together, not the config
 	case g.pattern == nil && isBelow(r.loosePath, g.loosePath):
 		return 0
 	case r.loosePath != g.loosePath:
 		return g.Kinds
-	case r.narrows(g):
+	case r.narrows(g, host):
 		return 0
 	case g.pattern == nil:
 		return g.Kinds &^ (r.Kinds &^ Custom)
@@ -93,16 +92,25 @@ func (r *rule) inherits(g *rule, hostInDoubt bool) Kinds {
 	return g.Kinds
 }
 
-// narrows reports whether r, on the path of g, repeats all that g asks for and
+// narrows reports whether r, for one of its hosts and on the path of g, repeats all that g asks for and
 // adds something. A header, parameter or cookie does not count: any client can send it.
-func (r *rule) narrows(g *rule) bool {
-	repeats := hostCovers(g.host, r.host) && (r.host != g.host || r.port != 0 || g.port == 0) &&
+func (r *rule) narrows(g *rule, host string) bool {
+	repeats := hostCovers(g.host, host) && (host != g.host || r.port != 0 || g.port == 0) &&
 		(r.exact || !g.exact) && (g.pattern == nil || r.pattern.String() == g.pattern.source) &&
 		within(r.methods, g.methods) && within(r.listeners, g.listeners) &&
 		len(r.conditions) == len(g.conditions) && containsAll(r.conditions, g.conditions)
-	adds := r.host != g.host || r.port != g.port || r.exact != g.exact || r.pattern != nil && g.pattern == nil ||
+	adds := host != g.host || r.port != g.port || r.exact != g.exact || r.pattern != nil && g.pattern == nil ||
 		len(r.methods) > 0 && len(g.methods) == 0 || !within(g.listeners, r.listeners)
 	return repeats && adds
+}
+
+// standsBehind reports whether r may serve what g leaves: for a refusal, any route but another one,
+// and for other guards, one of the same path. A client can add a value, so r may ask only for those that g does.
+func (r *rule) standsBehind(g *rule, anyValues bool) bool {
+	if g.responds {
+		return r.Kinds&Refusal == 0 && (anyValues || containsAll(g.conditions, r.conditions))
+	}
+	return r.loosePath == g.loosePath && r.tenant == g.tenant && containsAll(g.conditions, r.conditions)
 }
 
 // hostCovers reports whether wide matches every name that host does.

@@ -3,7 +3,9 @@ package router
 import (
 	"bytes"
 	"iter"
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -18,6 +20,7 @@ type hosts struct {
 	exact    map[string]*node
 	wildcard map[string]*node // by suffix, such as ".example.com"
 	every    *node
+	all      []*node
 }
 
 // newHosts places each rule, in the order of rank, at the path given for it.
@@ -32,11 +35,9 @@ func newHosts(rules []*rule, pathOf func(*rule) string) hosts {
 		}
 		root.add(pathOf(r), r)
 	}
-	h.every.index()
-	for _, roots := range []map[string]*node{h.exact, h.wildcard} {
-		for _, root := range roots {
-			root.index()
-		}
+	h.all = slices.AppendSeq(slices.AppendSeq([]*node{h.every}, maps.Values(h.exact)), maps.Values(h.wildcard))
+	for _, root := range h.all {
+		root.index()
 	}
 	return h
 }

@@ -2,6 +2,7 @@ package router
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/gw/gw/internal/proto/wire"
@@ -22,45 +23,115 @@ type Heir struct {
 	// Inherited is the result of the last search.
 	Inherited []Inherited
 
-	table         *Table
+	table *Table
+	match Match
+	tls   bool
+	// destination is the index of the one that the request is rewritten for, or asItCame.
+	destination int
+	// winner is the rule whose exceptions count for the reading at hand.
 	winner        *rule
-	rewritten     bool
 	forwardedHost bool   // the name is a proxy's word, not the request's Host
 	reading       []byte // the path, in its own letter case
 	name          [MaxName]byte
 	method        [maxMethod]byte
+	moved         wire.Request // the request, with a Destination for its target
+	movedPath     []byte
 }
 
-// MayInherit reports whether the route of a match can inherit any guard.
-func (m *Match) MayInherit() bool { return m.rule.tenantGuards != nil }
+const asItCame = -1
+
+// MayInherit reports whether the request of a match can inherit any guard.
+func (m *Match) MayInherit() bool { return m.rule.heir || m.moves || m.rivals != [2]*rule{} }
 
 // Inherit finds the guards that a request inherits as it came. m.MayInherit must hold.
 func (t *Table) Inherit(h *Heir, m *Match, req *wire.Request, tls bool) error {
-	h.table, h.winner, h.rewritten, h.Inherited = t, m.rule, false, h.Inherited[:0]
 	path, _, _ := bytes.Cut(req.Target, []byte("?"))
-	return h.search(req, tls, path, nil)
+	return t.InheritAt(h, m, req, tls, asItCame, path)
 }
 
 // InheritAt finds those that it inherits as one of its route's destinations gets it: at path,
 // with the query and fields of req, and for the route's rewrite_host as well as the Host of req.
 func (t *Table) InheritAt(h *Heir, m *Match, req *wire.Request, tls bool, destination int, path []byte) error {
-	h.table, h.winner, h.rewritten, h.Inherited = t, m.rule.rewritten[destination], true, h.Inherited[:0]
-	return h.search(req, tls, path, m.rule.sentHost)
+	h.table, h.match, h.tls, h.destination, h.Inherited = t, *m, tls, destination, h.Inherited[:0]
+	for _, winner := range [...]*rule{m.rule, m.rivals[0], m.rivals[1]} {
+		if winner == nil {
+			continue
+		}
+		if err := h.search(winner, req, path); err != nil {
+			return err
+		}
+	}
+	if !m.moves {
+		return nil
+	}
+	var url []byte
+	for i := range req.Fields {
+		if f := &req.Fields[i]; wire.EqualFold(f.Name, "destination") {
+			if url != nil {
+				return ErrAmbiguousDestination
+			}
+			url = f.Value
+		}
+	}
+	return h.searchMoved(req, url)
 }
 
-func (h *Heir) search(req *wire.Request, tls bool, path, sentHost []byte) error {
+// searchMoved finds the guards of the URL that WebDAV's MOVE or COPY writes to (RFC 4918,
+// section 10.3). Its host is left out: an endpoint refuses another one, or ignores it.
+func (h *Heir) searchMoved(req *wire.Request, url []byte) error {
+	if len(url) == 0 {
+		return nil
+	}
+	if scheme, rest, _ := bytes.Cut(url, []byte("://")); wire.EqualFold(scheme, "http") || wire.EqualFold(scheme, "https") {
+		url = rest[max(0, bytes.IndexAny(rest, `/\?#`)):]
+	}
+	h.moved = *req
+	h.moved.Target = url
+	to, err := h.table.Match(&h.moved, h.tls)
+	if err != nil && !errors.Is(err, ErrNoRoute) {
+		return ErrAmbiguousDestination
+	}
+	from, winner := h.match.rule, noRoute
+	path, _, _ := bytes.Cut(url, []byte("?"))
+	switch {
+	case to.rule == from:
+		winner = from
+	case h.destination == asItCame && err == nil && to.rule.tenant == from.tenant && overlap(to.rule.Receivers, from.Receivers):
+		winner = to.rule
+		h.Inherited = addInherited(h.Inherited, winner.route, winner.Kinds)
+	}
+	if h.destination != asItCame && from.strip && bytes.Count(path, []byte("/")) >= from.segments {
+		h.movedPath = append(h.movedPath[:0], from.rewritten[h.destination].loosePath...)
+		h.movedPath = append(h.movedPath, path[prefixLength(path, from.segments):]...)
+		path = h.movedPath
+	}
+	return h.search(winner, &h.moved, path)
+}
+
+func (h *Heir) search(winner *rule, req *wire.Request, path []byte) error {
+	var sentHost []byte
+	if h.destination != asItCame {
+		sentHost = h.match.rule.sentHost
+		// A rival's exceptions hold only if it would rewrite to the same path.
+		sent := h.match.rule.rewritten[h.destination]
+		if h.destination < len(winner.rewritten) && winner.rewritten[h.destination].loosePath == sent.loosePath {
+			winner = winner.rewritten[h.destination]
+		} else {
+			winner = noRoute
+		}
+	}
 	if string(path) == "*" {
 		path = nil
 	}
 	w := reader{table: h.table, scratch: scratches.Get().(*[]byte)}
 	defer putScratch(w.scratch)
 	*w.scratch = (*w.scratch)[:0]
-	q := query{Request: req, listener: h.table.listener, tls: tls, heir: h}
-	h.forwardedHost = false
+	q := query{Request: req, listener: h.table.listener, tls: h.tls, heir: h}
+	h.winner, h.forwardedHost = winner, false
 	if !h.searchHost(&w, &q, req.Host, path) || len(sentHost) > 0 && !h.searchHost(&w, &q, sentHost, path) {
 		return ErrAmbiguousPath
 	}
-	if guards := h.winner.tenantGuards; guards.exact == nil && guards.wildcard == nil {
+	if guards := h.match.rule.tenantGuards; guards.exact == nil && guards.wildcard == nil {
 		return nil
 	}
 	h.forwardedHost = true
@@ -103,10 +174,7 @@ func (h *Heir) consider(q *query, g *rule, path []byte, left int) {
 	if g.pattern != nil && !g.pattern.matches(q, path) && !g.pattern.strict.Match(h.reading) {
 		return
 	}
-	plain := *q
-	plain.heir = nil // these two ask which routes match, not what is inherited
-	applies := (g.matchesMethod(q, q.method) || h.coversMethod(&plain, g, path, left)) && (!h.rewritten || h.sameReceivers(&plain, g, path))
-	if applies {
+	if (g.matchesMethod(q, q.method) || h.coversMethod(q, g, path)) && (h.destination == asItCame || h.sameReceivers(q, g, path)) {
 		h.Inherited = addInherited(h.Inherited, g.route, kinds)
 	}
 }
@@ -123,33 +191,34 @@ func addInherited(list []Inherited, route int, kinds Kinds) []Inherited {
 // spelledApart reports whether the config has both /Docs and /docs, and the request is not for that of g.
 func (h *Heir) spelledApart(g *rule) bool {
 	matches := len(h.reading) >= len(g.path) && string(h.reading[:len(g.path)]) == g.path && len(h.reading)-len(g.path) <= g.maxLeft
-	return !matches && !h.rewritten && !h.forwardedHost && h.winner.differsInSpelling(g)
+	return !matches && h.destination == asItCame && !h.forwardedHost && h.winner.differsInSpelling(g)
 }
 
 // coversMethod reports whether g guards a method that it does not list. Many
 // endpoints run one handler for every method, so only a route of the same path opens one.
-func (h *Heir) coversMethod(q *query, g *rule, path []byte, left int) bool {
+func (h *Heir) coversMethod(q *query, g *rule, path []byte) bool {
 	if g.responds || wire.EqualFold(q.method, "GET") || wire.EqualFold(q.method, "HEAD") || wire.EqualFold(q.method, "OPTIONS") {
 		return false
 	}
-	takes := func(r *rule) bool {
-		meant := len(r.methods) > 0 || containsAll(g.conditions, r.conditions)
-		return meant && r.tenant == g.tenant && r.matches(q, path, left)
-	}
-	for root := range h.table.loose.roots(q.name) {
-		if slices.ContainsFunc(root.rulesAt(g.loosePath), takes) {
-			return false
-		}
-	}
-	return true
+	w := h.winner
+	winnerTakesIt := h.destination == asItCame && w.loosePath == g.loosePath && len(w.methods) > 0 && w.matchesMethod(q, q.method)
+	return !winnerTakesIt && h.behind(*q, g, path, false) == nil
 }
 
-// sameReceivers reports whether g guards what the winner sends to. A refusal
-// stands before the receivers of the route that would win without it.
+// sameReceivers reports whether g guards what the request is sent to. A refusal stands before
+// the receivers of the route that would win without it, with the client's values or without.
 func (h *Heir) sameReceivers(q *query, g *rule, path []byte) bool {
-	if g.Kinds&Refusal != 0 {
-		q.without = Refusal
-		g = h.table.loose.find(q, path)
+	shares := func(r *rule) bool {
+		return r != nil && overlap(r.Receivers, h.match.rule.Destinations[h.destination].Receivers)
 	}
-	return g != nil && overlap(g.Receivers, h.winner.Receivers)
+	if g.Kinds&Refusal != 0 {
+		return shares(h.behind(*q, g, path, true)) || shares(h.behind(*q, g, path, false))
+	}
+	return shares(g)
+}
+
+// behind returns the winner among the rules that stand behind g.
+func (h *Heir) behind(q query, g *rule, path []byte, anyValues bool) *rule {
+	q.heir, q.behind, q.anyValues = nil, g, anyValues
+	return h.table.loose.find(&q, path)
 }

@@ -125,25 +125,3 @@ func offsetAsItCame(path []byte, normal int) (i int) {
 	}
 	return i
 }
-
-// MayClimb reports whether some server finds a ".." segment in a path.
-func MayClimb(path []byte) bool {
-	if _, found := scan(path); found&unusual == 0 {
-		return false
-	}
-	scratch := scratches.Get().(*[]byte)
-	defer putScratch(scratch)
-	// No step makes a path longer, so each can write over its input.
-	text := decodeAll((*scratch)[:0], path)
-	text = decodeAll(text[:0], text)
-	text = turnBackslashes(text[:0], text)
-	*scratch = text
-	for len(text) > 0 {
-		var segment []byte
-		segment, text, _ = bytes.Cut(text, []byte("/"))
-		if rest, dots := bytes.CutPrefix(segment, []byte("..")); dots && (len(rest) == 0 || bytes.ContainsAny(rest[:1], ";#?\x00")) {
-			return true
-		}
-	}
-	return false
-}

@@ -68,7 +68,7 @@ func TestFewOfManyPatternsAreRun(t *testing.T) {
 }
 
 func TestMayClimb(t *testing.T) {
-	for _, path := range strings.Fields(`/.. /a/../b /a/%2e%2E /a/..%2fb /a/%252e./ /a\..\b /a/..;x/b /a/..%00 /a/..%3f`) {
+	for _, path := range strings.Fields(`/.. /a/../b /a/%2e%2E /a/..%2fb /a/%252e./ /a\..\b /a/..;x/b /a/..%00 /a/..%3f /a/.%%32%35%32%65`) {
 		if !MayClimb([]byte(path)) {
 			t.Errorf("%s climbs", path)
 		}

@@ -13,7 +13,7 @@ func (t *Table) findPlain(q *query, path []byte, scratch *[]byte) (r *rule, rest
 	start := len(*scratch)
 	*scratch = mergeSlashes(*scratch, *scratch)
 	plain := (*scratch)[start:]
-	if len(plain) == len(path) {
+	if len(plain) == len(path) || MayClimb(path) {
 		return nil, 0, false
 	}
 	start = len(*scratch)
@@ -58,7 +58,25 @@ func plainPrefixLength(path []byte, segments int) (n int) {
 	return n
 }
 
-// climbs reports whether a path has the segment "..".
-func climbs(path []byte) bool {
-	return bytes.Contains(path, []byte("/../")) || bytes.HasSuffix(path, []byte("/.."))
+// MayClimb reports whether some server finds a ".." segment in a path.
+func MayClimb(path []byte) bool {
+	if _, found := scan(path); found&unusual == 0 {
+		return false
+	}
+	scratch := scratches.Get().(*[]byte)
+	defer putScratch(scratch)
+	// No step makes a path longer, so each can write over its input.
+	text := decodeUnreserved((*scratch)[:0], path)
+	text = decodeAll(text[:0], text)
+	text = decodeAll(text[:0], text)
+	text = turnBackslashes(text[:0], text)
+	*scratch = text
+	for len(text) > 0 {
+		var segment []byte
+		segment, text, _ = bytes.Cut(text, []byte("/"))
+		if rest, dots := bytes.CutPrefix(segment, []byte("..")); dots && (len(rest) == 0 || bytes.ContainsAny(rest[:1], ";#?\x00")) {
+			return true
+		}
+	}
+	return false
 }

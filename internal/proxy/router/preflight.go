@@ -2,6 +2,7 @@ package router
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gw/gw/internal/proto/wire"
 )
@@ -72,12 +73,8 @@ func (s *ruleSet) findPreflight(best *rule, q *query, path []byte, left int) *ru
 
 // matchesTarget judges the conditions that a preflight's own URL shows.
 func (r *rule) matchesTarget(q *query, path []byte) bool {
-	for i := range r.conditions {
-		if c := &r.conditions[i]; c.source == inQuery && !c.holds(q.Request) {
-			return false
-		}
-	}
-	return r.pattern == nil || r.pattern.matches(q, path)
+	fails := func(c condition) bool { return c.source == inQuery && !c.holds(q.Request) }
+	return !slices.ContainsFunc(r.conditions, fails) && (r.pattern == nil || r.pattern.matches(q, path))
 }
 
 // announcedBy reports whether a preflight has or names each of the rule's headers.

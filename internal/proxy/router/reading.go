@@ -129,9 +129,6 @@ func (w *reader) spend(q *query, path []byte) bool {
 
 // agrees judges one reading, or shows it to the heir.
 func (w *reader) agrees(q *query, path []byte) bool {
-	if w.lenient && climbs(path) {
-		return false
-	}
 	clamped, climbed := clampDots(path)
 	if climbed && (w.prefix != nil || !w.agrees(q, clamped)) {
 		return false
@@ -142,7 +139,7 @@ func (w *reader) agrees(q *query, path []byte) bool {
 	ok := true
 	if h := q.heir; h != nil {
 		h.reading = whole
-		w.findLoose(h.winner.tenantGuards, q, whole)
+		w.findLoose(h.match.rule.tenantGuards, q, whole)
 	} else {
 		ok = w.accepts(w.table.strict.find(q, whole)) && w.looseAgrees(q, whole)
 	}

@@ -126,7 +126,7 @@ func checkServers(t rapid.TB, table *Table, target string) {
 				owner = i
 			}
 		}
-		if owner != m.Route && (!lenient || guardOf(&site[owner], factsOf(&site[owner])).guarded) {
+		if owner != m.Route && (!lenient || newRule(owner, &site[owner], factsOf(&site[owner])).guarded) {
 			t.Fatalf("%q passes as %s, but %s reads %q", prefix+target, site[m.Route].Name, name, seen)
 		}
 	}

@@ -42,15 +42,19 @@ type rule struct {
 	// always is set if host and path alone decide a match.
 	always bool
 
-	guard
+	Facts
+	// guarded is set if it turns any request away, even by a refusal of all other paths.
+	guarded                          bool
 	cors, strip, redirects, responds bool
 
 	tenant string
 	public bool // it inherits nothing
-	// tenantGuards has the guarded rules that it may inherit from, or is nil.
+	heir   bool // it may inherit something
+	// tenantGuards has the guarded rules of its tenant. It is nil if there is none, or nothing to protect.
 	tenantGuards *hosts
-	rewritten    []*rule // for each destination
-	sentHost     []byte  // its rewrite_host
+	hosts        map[string]bool // all of its route's
+	rewritten    []*rule         // for each destination
+	sentHost     []byte          // its rewrite_host
 	// fence marks the paths below a guarded signal route. They have no route,
 	// and must not fall to a shorter one.
 	fence bool
@@ -64,8 +68,7 @@ const (
 
 // newRules returns a route's rule for each of its hosts.
 func newRules(index int, route *config.Route, facts Facts) (rules []*rule) {
-	common := newRule(index, route, facts)
-	hosts := route.AllHosts()
+	common, hosts := newRule(index, route, facts), route.AllHosts()
 	if len(hosts) == 0 {
 		hosts = []string{""}
 	}
@@ -73,10 +76,11 @@ func newRules(index int, route *config.Route, facts Facts) (rules []*rule) {
 		r := *common
 		name, port := AppendName(nil, []byte(host))
 		r.host, r.port = string(name), port
+		r.hosts[r.host] = true
 		if route.Redirect != nil {
 			r.selfRedirect = newSelfRedirect(&r, route.Redirect)
 		}
-		r.priority, r.specificity = route.Priority, len(r.conditions)
+		r.specificity = len(r.conditions)
 		for _, has := range []bool{r.exact, r.port != 0, len(r.methods) > 0, r.listeners != nil, r.pattern != nil} {
 			if has {
 				r.specificity++
@@ -96,14 +100,15 @@ func newRule(index int, route *config.Route, facts Facts) *rule {
 	}
 	_, found := scan([]byte(path))
 	r := &rule{
-		route: index, unusual: found&unusual != 0, exact: route.Exact, matchHost: route.MatchHost,
+		route: index, priority: route.Priority, hosts: map[string]bool{}, unusual: found&unusual != 0, exact: route.Exact, matchHost: route.MatchHost,
 		path: path, loosePath: string(appendLoose(nil, []byte(path))), depth: strings.Count(path, "/"),
 		segments: strings.Count(strings.TrimRight(path, "/"), "/"), maxLeft: anyLength,
 		conditions: conditionsOf(route), pattern: newPattern(route.PathRegex), listeners: slices.Sorted(slices.Values(route.Listeners)),
 		cors: route.CORS != nil, strip: route.StripPrefix || route.ReplacePrefix != "",
-		guard: guardOf(route, facts), redirects: route.Redirect != nil, responds: route.Respond != nil,
-		sentHost: []byte(route.RewriteHost), tenant: route.Tenant, public: route.Public || route.Redirect != nil || route.Respond != nil,
+		Facts: facts, redirects: route.Redirect != nil, responds: route.Respond != nil,
+		sentHost: []byte(route.RewriteHost), tenant: route.Tenant, public: route.Public,
 	}
+	r.setGuards(route)
 	if route.Exact {
 		r.maxLeft = 0
 	} else if route.Signal != nil && route.Signal.Envelope == nil {
@@ -179,7 +184,7 @@ func (r *rule) matches(q *query, path []byte, left int) bool {
 	case q.heir != nil:
 		q.heir.consider(q, r, path, left)
 		return false
-	case r.Kinds&q.without != 0:
+	case q.behind != nil && !r.standsBehind(q.behind, q.anyValues):
 		return false
 	case r.always:
 		return true
@@ -198,7 +203,7 @@ func (r *rule) meets(q *query, c *condition) bool {
 	switch {
 	case q.doubted == nil:
 		return c.holds(q.Request)
-	case r.guarded && !q.doubted.covers(&r.guard) && r.route != q.doubted.route:
+	case r.guarded && !q.doubted.covers(r) && r.route != q.doubted.route:
 		return c.mayHold(q.Request)
 	}
 	return c.surelyHolds(q.Request)
@@ -225,13 +230,8 @@ func (r *rule) matchesMethod(q *query, method []byte) bool {
 	if r.headLeftOn != nil && wire.EqualFold(method, "HEAD") && hasName(r.headLeftOn, q.listener) {
 		return false
 	}
-	for _, m := range r.methods {
-		// Many frameworks take "post" for POST, so it must meet the same route.
-		if wire.EqualFold(method, m) {
-			return true
-		}
-	}
-	return len(r.methods) == 0
+	// Many frameworks take "post" for POST, so it must meet the same route.
+	return len(r.methods) == 0 || slices.ContainsFunc(r.methods, func(m string) bool { return wire.EqualFold(method, m) })
 }
 
 func hasName(sorted []string, name string) bool {

@@ -18,11 +18,12 @@ import (
 
 // Why a request has no route.
 var (
-	ErrNoRoute         = errors.New("no route matches the request")
-	ErrAmbiguousPath   = errors.New("the path can be read in ways that lead to different routes")
-	ErrAmbiguousValue  = errors.New("a header, query parameter or cookie that chooses the route is repeated or has another spelling, and could be read as a guarded route's")
-	ErrAmbiguousHost   = errors.New("a forwarded host is not a plain name, and could be read as a guarded route's")
-	ErrAmbiguousMethod = errors.New("the request overrides its method with one that may belong to a guarded route")
+	ErrNoRoute              = errors.New("no route matches the request")
+	ErrAmbiguousPath        = errors.New("the path can be read in ways that lead to different routes")
+	ErrAmbiguousValue       = errors.New("a header, query parameter or cookie that chooses the route is repeated or has another spelling, and could be read as a guarded route's")
+	ErrAmbiguousHost        = errors.New("a forwarded host is not a plain name, and could be read as a guarded route's")
+	ErrAmbiguousDestination = errors.New("the Destination is not one URL or path with one route")
+	ErrAmbiguousMethod      = errors.New("the request overrides its method with one that may belong to a guarded route")
 )
 
 // Table holds the routes of a config. It is immutable.
@@ -54,7 +55,10 @@ type Match struct {
 	Pattern *Pattern
 
 	rule *rule
-	vary varyBits
+	// rivals win the other readings of the request's values and method. Either may be nil.
+	rivals [2]*rule
+	moves  bool // it is a MOVE or COPY, in a tenant with guards
+	vary   varyBits
 }
 
 // New builds the table of valid routes, each with its facts.
@@ -78,16 +82,16 @@ func New(routes []config.Route, facts []Facts) *Table {
 	}
 	t.rules, t.varyNames = rules, assignVary(rules)
 	t.strict = newHosts(rules, func(r *rule) string { return r.path })
-	if slices.ContainsFunc(rules, func(r *rule) bool { return r.guarded }) {
-		// A redirect that adds a final slash must not hide the guarded route that has it.
-		served := slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return r.selfRedirect != nil })
-		loose := newHosts(served, loosePathOf)
-		t.loose = &loose
-		linkTenants(rules)
-		for _, r := range rules {
-			if r.pattern != nil && r.pattern.loose == nil {
-				r.pattern.loose = regexp.MustCompile("(?is)" + r.pattern.source)
-			}
+	if !slices.ContainsFunc(rules, func(r *rule) bool { return r.guarded }) {
+		return t
+	}
+	// A redirect that adds a final slash must not hide the guarded route that has it.
+	served := slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return r.selfRedirect != nil })
+	t.loose = new(newHosts(served, loosePathOf))
+	linkTenants(rules)
+	for _, r := range rules {
+		if r.pattern != nil && r.pattern.loose == nil {
+			r.pattern.loose = regexp.MustCompile("(?is)" + r.pattern.source)
 		}
 	}
 	return t
@@ -95,7 +99,7 @@ func New(routes []config.Route, facts []Facts) *Table {
 
 func loosePathOf(r *rule) string { return r.loosePath }
 
-// linkTenants gives each rule that may inherit the guarded rules of its tenant.
+// linkTenants gives each rule the guarded rules of its tenant.
 func linkTenants(rules []*rule) {
 	var guarded map[string][]*rule
 	for _, r := range rules {
@@ -109,10 +113,11 @@ func linkTenants(rules []*rule) {
 	}
 	for _, r := range rules {
 		own := guarded[r.tenant]
-		if r.public || len(own) == 1 && own[0] == r {
-			continue
+		if r.redirects || r.responds {
+			continue // its requests reach nothing
 		}
 		r.tenantGuards = trees[r.tenant]
+		r.heir = !r.public && (len(own) > 1 || len(own) == 1 && own[0] != r)
 		for _, to := range r.Destinations {
 			r.rewritten = append(r.rewritten, r.asSeenAt(to))
 		}
@@ -144,8 +149,10 @@ type query struct {
 	doubted *rule
 	// heir is set while it gathers guards. It is shown every rule that may match, and none wins.
 	heir *Heir
-	// without has the kinds of guard whose routes are passed over.
-	without Kinds
+	// behind is a guarded rule. Only those that stand behind it may match.
+	behind *rule
+	// anyValues also lets those match that ask for a value that it does not.
+	anyValues bool
 	// example is the rule whose pattern alone a made-up request matches. It is nil for a real one.
 	example *rule
 
@@ -180,12 +187,17 @@ func (t *Table) Match(req *wire.Request, tls bool) (Match, error) {
 	if r == nil || r.fence {
 		return Match{vary: q.vary}, ErrNoRoute
 	}
-	if t.loose != nil && (t.guardsByCondition || t.guardsByMethod || !r.always) {
-		if err := t.checkDoubts(&q, path, traits, r); err != nil {
+	m := Match{Route: r.route, Rest: target[rest:], Pattern: r.pattern, rule: r, vary: q.vary}
+	if t.loose == nil {
+		return m, nil
+	}
+	m.moves = r.tenantGuards != nil && (wire.EqualFold(req.Method, "MOVE") || wire.EqualFold(req.Method, "COPY"))
+	if t.guardsByCondition || t.guardsByMethod || !r.always {
+		if err := t.checkDoubts(&q, path, traits, &m); err != nil {
 			return Match{}, err
 		}
 	}
-	return Match{Route: r.route, Rest: target[rest:], Pattern: r.pattern, rule: r, vary: q.vary}, nil
+	return m, nil
 }
 
 // find returns the rule of a path, where the path after the rule's own starts,
@@ -242,19 +254,6 @@ func child(children *map[string]*node, key string) *node {
 		(*children)[key] = new(node)
 	}
 	return (*children)[key]
-}
-
-// rulesAt returns the rules of one path below n.
-func (n *node) rulesAt(path string) []*rule {
-	for segment := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
-		if path != "" && n != nil {
-			n = n.children[segment]
-		}
-	}
-	if n == nil {
-		return nil
-	}
-	return n.rules.all
 }
 
 func (n *node) index() {

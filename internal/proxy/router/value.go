@@ -4,22 +4,16 @@ package router
 // stands for all: a guard compares what is left when every escape is decoded, and
 // every quote, bracket and space is gone.
 
-// unescapeAt returns the byte that a form's encoding has at i, and where the next one starts.
-func unescapeAt(text []byte, i int) (c byte, next int) {
-	if b, ok := escapeAt(text, i); ok {
-		return b, i + 3
-	}
-	if text[i] == '+' {
-		return ' ', i + 1
-	}
-	return text[i], i + 1
-}
-
+// equalUnescaped reports whether text, in a form's encoding, is want.
 func equalUnescaped(text []byte, want string) bool {
 	i, j := 0, 0
-	for ; i < len(text) && j < len(want); j++ {
-		var c byte
-		c, i = unescapeAt(text, i)
+	for ; i < len(text) && j < len(want); i, j = i+1, j+1 {
+		c := text[i]
+		if b, ok := escapeAt(text, i); ok {
+			c, i = b, i+2
+		} else if c == '+' {
+			c = ' '
+		}
 		if c != want[j] {
 			return false
 		}
