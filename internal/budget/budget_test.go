@@ -12,22 +12,24 @@ type ownerFunc func()
 
 func (f ownerFunc) Evict() { f() }
 
-func limited(size int64) *Budget {
+// limited has 100 bytes in each share.
+func limited() *Budget {
+	const size = 100
 	b := new(Budget)
 	b.SetLimits(Limits{size, size, size, size, size})
 	return b
 }
 
-func open(b *Budget, owner Owner) *Account {
+func open(b *Budget) *Account {
 	a := new(Account)
-	a.Open(b, owner)
+	a.Open(b, nil)
 	return a
 }
 
 func TestFullShareRefusesAfterASecondAndLeavesTheOthersAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := limited(100)
-		first, second := open(b, nil), open(b, nil)
+		b := limited()
+		first, second := open(b), open(b)
 		if err := first.Take(Bodies, 70); err != nil {
 			t.Fatal(err)
 		}
@@ -46,12 +48,12 @@ func TestFullShareRefusesAfterASecondAndLeavesTheOthersAlone(t *testing.T) {
 }
 
 func TestWhoMayPassTheLimit(t *testing.T) {
-	b := limited(100)
-	a := open(b, nil)
+	b := limited()
+	a := open(b)
 	got := [...]bool{
 		a.TakeSpare(Bodies, 51), a.TakeSpare(Bodies, 50),
 		a.TryTake(Queues, 150), a.TryTake(Queues, 1),
-		a.Take(Bodies, 500) == nil, open(b, nil).Overdraw(Bodies, 1),
+		a.Take(Bodies, 500) == nil, open(b).Overdraw(Bodies, 1),
 	}
 	if want := [...]bool{false, true, true, false, true, false}; got != want {
 		t.Errorf("got %v, want %v", got, want)
@@ -60,7 +62,7 @@ func TestWhoMayPassTheLimit(t *testing.T) {
 
 func TestSlowestStalledClientMakesRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := limited(100)
+		b := limited()
 		var evicted []string
 		for _, name := range []string{"slowest", "slow"} {
 			a := new(Account)
@@ -73,18 +75,18 @@ func TestSlowestStalledClientMakesRoom(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		time.Sleep(time.Second)
-		if err := open(b, nil).Take(Responses, 50); err != nil || len(evicted) != 1 || evicted[0] != "slowest" {
+		if err := open(b).Take(Responses, 50); err != nil || len(evicted) != 1 || evicted[0] != "slowest" {
 			t.Errorf("got %v, and evicted %v", err, evicted)
 		}
 	})
 }
 
 func TestConcurrentAccountsNeverPassTheLimit(t *testing.T) {
-	b := limited(100)
+	b := limited()
 	var all sync.WaitGroup
 	for range 8 {
 		all.Go(func() {
-			a := open(b, nil)
+			a := open(b)
 			for range 500 {
 				_ = a.Take(Bodies, 40) // a refusal takes nothing
 				if used := b.Usage(Bodies).Used; used > 100 {
@@ -102,8 +104,8 @@ func TestConcurrentAccountsNeverPassTheLimit(t *testing.T) {
 }
 
 func TestUsualPathNeitherAllocatesNorLocks(t *testing.T) {
-	b := limited(100)
-	a := open(b, nil)
+	b := limited()
+	a := open(b)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	allocs := testing.AllocsPerRun(100, func() {

@@ -33,7 +33,7 @@ func (e statusError) Error() string { return fmt.Sprintf("answered %d", int(e)) 
 
 func (e *endpoint) fail(now time.Time, cause error) {
 	e.failures.Add(1)
-	e.health.Fail(now, cause)
+	e.Fail(now, cause)
 }
 
 func isOut(member *pool.Endpoint[*endpoint]) bool {
@@ -75,7 +75,7 @@ func (e *endpoint) endProbe() {
 // probed applies a probe's result. p.mu is held.
 func (p *Pool) probed(e *endpoint, r probe.Result) {
 	if r.Err == nil {
-		e.health.Succeed()
+		e.Succeed()
 		e.member.SetDown(false, "a probe passed")
 		if !e.judged {
 			p.notify() // the standbys that served in its place can leave
@@ -84,7 +84,7 @@ func (p *Pool) probed(e *endpoint, r probe.Result) {
 		return
 	}
 	cause := fmt.Errorf("probe failed: %w", r.Err)
-	e.health.Fail(time.Now(), cause)
+	e.Fail(time.Now(), cause)
 	if r.Down {
 		e.member.SetDown(true, cause.Error())
 		e.judged = true

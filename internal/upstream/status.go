@@ -50,7 +50,7 @@ func (p *Pool) Status(now time.Time, h config.Health) status.Pool {
 
 func (e *endpoint) status(now time.Time, limits probe.Thresholds) status.Endpoint {
 	stats := e.member.Stats()
-	health, cause := e.health.Health(now, limits)
+	health, cause := e.Health(now, limits)
 	reason := stats.Reason
 	switch {
 	case stats.State == pool.Down:
@@ -66,7 +66,7 @@ func (e *endpoint) status(now time.Time, limits probe.Thresholds) status.Endpoin
 		Address: e.id, Weight: stats.Weight, State: stats.State.String(), Health: health.String(), Reason: reason,
 		Inflight: int64(stats.Inflight) + e.direct.Load(), Latency: stats.Latency.Seconds(), FailCount: stats.FailCount,
 		Connections: e.client.Load().conns.Conns(), Ejections: stats.Ejections,
-		Attempts: e.attempts.Load(), Failures: e.failures.Load(), Retries: e.retries.Load(), LastFailure: e.health.LastFailure(),
+		Attempts: e.attempts.Load(), Failures: e.failures.Load(), Retries: e.retries.Load(), LastFailure: e.LastFailure(),
 		Hedges: e.hedges.Load(), Shed: e.shed.Load(), Drain: stats.Drain, Backup: stats.Backup,
 	}
 }

@@ -78,10 +78,10 @@ func (l *openLists) readBrackets(content string, line int) *config.Error {
 				return fault
 			}
 		}
-		switch {
-		case c == '[' || c == '{':
+		switch c {
+		case '[', '{':
 			*l = append(*l, openList{line: line, indent: len(*l)})
-		case c == ']' || c == '}':
+		case ']', '}':
 			l.closeFrom(len(*l) - 1)
 		}
 	}

@@ -124,7 +124,9 @@ func (u *unpacker) openZstd() (_ io.Reader, err error) {
 func (p *Parser) unpack(c *coding, packed []byte, limit int) ([]byte, error) {
 	expected := min(statedSize(packed), limit)
 	if expected > smallBuffer {
-		p.beginTurn() // before it holds anything
+		if err := p.beginTurn(); err != nil { // before it holds anything
+			return nil, err
+		}
 	}
 	if err := p.take(c.memory); err != nil {
 		return nil, err
