@@ -47,6 +47,20 @@ func TestClientCannotWidenAnException(t *testing.T) {
 				"GET /assets|X-Forwarded-Host: admin": 403, "PUT /|X-Forwarded-Host: admin": 403,
 			},
 		},
+		"a forwarded host beside the winner's, under one wildcard": {
+			"{host: '*.c', GUARD}, {host: blog.c, APP}, {host: '*.pub.c', APP}",
+			statuses{
+				"GET /|Host: blog.c|X-Forwarded-Host: blog.c:443": 200, "GET /|Host: a.pub.c|X-Forwarded-Host: b.pub.c": 200,
+				"GET /|Host: blog.c|X-Forwarded-Host: admin.c": 403, "GET /|Host: a.pub.c|X-Forwarded-Host: admin.c": 403,
+			},
+		},
+		"a list of upgrades": {
+			"{APP}, {headers: {Upgrade: websocket}, GUARD}",
+			statuses{
+				"GET /|Connection: upgrade|Upgrade: a": 200, "GET /|Connection: upgrade|Upgrade: websocket": 403,
+				"GET /|Connection: upgrade|Upgrade: a, WebSocket": 400, "GET /|Connection: upgrade|Upgrade: websocket/13": 400,
+			},
+		},
 		"a destination": {
 			`{APP}, {path: /admin, GUARD}, {path: /admin/drop, APP}, {path: /admin/cdn, pool: other}, {path: /pub, public: true, APP},
   {path: /.git, respond: {status: 410}}, {path: /old, redirect: {scheme: https}}`,
@@ -75,7 +89,10 @@ func TestClientCannotWidenAnException(t *testing.T) {
 pools: {app: {endpoints: [%s]}, other: {endpoints: [%s]}}
 routes: [%s]`, gwtest.Upstream(t, gwtest.Echo), gwtest.Upstream(t, gwtest.Echo), routes))
 		for request, want := range tc.want {
-			lines := strings.Split(request+"|Host: h", "|")
+			lines := strings.Split(request, "|")
+			if !strings.Contains(request, "|Host:") {
+				lines = append(lines, "Host: h")
+			}
 			if got := gwtest.Dial(t, g.Address()).Ask(lines[0], lines[1:]...).StatusCode; got != want {
 				t.Errorf("%s: got %d, want %d", request, got, want)
 			}

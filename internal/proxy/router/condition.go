@@ -80,7 +80,11 @@ func (c *condition) holds(req *wire.Request) (found bool) {
 // mayHold reports whether some endpoint could read the name with the value.
 func (c *condition) mayHold(req *wire.Request) (found bool) {
 	if c.isUpgrade() {
-		return c.holds(req)
+		// It is a list of protocols, each with a version or none (RFC 9110, section 7.8).
+		for item := range bytes.FieldsFuncSeq(req.Upgrade, func(r rune) bool { return strings.ContainsRune(",/ \t", r) }) {
+			found = found || wire.EqualFold(item, c.value)
+		}
+		return found || c.holds(req)
 	}
 	eachPair(req, c.source, true, func(name, value []byte) {
 		found = found || c.mayBeNamed(name) && (c.value == anyValue || sameBare(value, []byte(c.sent)))

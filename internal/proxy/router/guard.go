@@ -69,8 +69,8 @@ func (r *rule) covers(other *rule) bool {
 var noRoute = &rule{route: -1}
 
 // inherits returns the guards of g that the winner r takes on, for a request that both
-// match. hostInDoubt says that only another reading of the request's host matches g.
-func (r *rule) inherits(g *rule, hostInDoubt bool) Kinds {
+// match. joinedByClient says that the client has brought the two together, not the config.
+func (r *rule) inherits(g *rule, joinedByClient bool) Kinds {
 	host := r.host
 	if !hostCovers(g.host, host) && r.hosts[g.host] {
 		host = g.host
@@ -78,8 +78,8 @@ func (r *rule) inherits(g *rule, hostInDoubt bool) Kinds {
 	switch {
 	case r.route == g.route, r.public:
 		return 0
-	case hostInDoubt && !hostCovers(g.host, host):
-		return g.Kinds // the client has brought the two together, not the config
+	case joinedByClient:
+		return g.Kinds
 	case g.pattern == nil && isBelow(r.loosePath, g.loosePath):
 		return 0
 	case r.loosePath != g.loosePath:

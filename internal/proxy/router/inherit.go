@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/gw/gw/internal/proto/wire"
 )
@@ -162,7 +163,7 @@ func (h *Heir) searchHost(w *reader, q *query, host, path []byte) bool {
 // consider notes the guards of g, if it matches the reading at hand. path is in
 // loose form, and left is the length of what follows the path of g.
 func (h *Heir) consider(q *query, g *rule, path []byte, left int) {
-	kinds := h.winner.inherits(g, h.forwardedHost || !g.matchesPort(q))
+	kinds := h.winner.inherits(g, h.clientJoins(q, g))
 	if kinds == 0 || !g.matchesPlace(q, left) || h.spelledApart(g) {
 		return
 	}
@@ -177,6 +178,17 @@ func (h *Heir) consider(q *query, g *rule, path []byte, left int) {
 	if (g.matchesMethod(q, q.method) || h.coversMethod(q, g, path)) && (h.destination == asItCame || h.sameReceivers(q, g, path)) {
 		h.Inherited = addInherited(h.Inherited, g.route, kinds)
 	}
+}
+
+// clientJoins reports whether only a port or forwarded host of the client's choice brings the winner and g together.
+func (h *Heir) clientJoins(q *query, g *rule) bool {
+	w := h.winner
+	if g.host == "" || w.hosts[g.host] || !h.forwardedHost && g.matchesPort(q) {
+		return false
+	}
+	suffix, isWildcard := strings.CutPrefix(w.host, "*")
+	servesName := w.hosts[string(q.name)] || isWildcard && string(q.name[max(0, len(q.name)-len(suffix)):]) == suffix
+	return !servesName || !hostCovers(g.host, w.host)
 }
 
 func addInherited(list []Inherited, route int, kinds Kinds) []Inherited {
