@@ -80,24 +80,16 @@ func (r *rule) matchesTarget(q *query, path []byte) bool {
 // announcedBy reports whether a preflight has or names each of the rule's headers.
 func (r *rule) announcedBy(req *wire.Request) bool {
 	for i := range r.conditions {
-		if c := &r.conditions[i]; !c.holds(req) && (c.source != inHeaders || !announces(req.Fields, c.name)) {
+		if c := &r.conditions[i]; !c.holds(req) && (c.source != inHeaders || !announces(req, c.name)) {
 			return false
 		}
 	}
 	return true
 }
 
-func announces(fields wire.Fields, name string) bool {
-	for i := range fields {
-		if !wire.EqualFold(fields[i].Name, "access-control-request-headers") {
-			continue
-		}
-		for rest := fields[i].Value; len(rest) > 0; {
-			var item []byte
-			if item, rest = wire.CutItem(rest); wire.EqualFold(item, name) {
-				return true
-			}
-		}
-	}
-	return false
+func announces(req *wire.Request, header string) (found bool) {
+	eachPair(req, inHeaders, true, func(name, item []byte) {
+		found = found || wire.EqualFold(name, "access-control-request-headers") && wire.EqualFold(item, header)
+	})
+	return found
 }
