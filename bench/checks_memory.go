@@ -224,11 +224,16 @@ func (m *memoryTrial) judgeMemory() error {
 	if m.counted > sum {
 		err = fmt.Errorf("the shares held %.0f MiB, and their sizes add up to %.0f", m.counted/mib, sum/mib)
 	}
-	for load, status := range map[string]int{"empty signals": 202, "keyed responses": 200, "results": 204, "slow readers": 200, "long streams": 200} {
+	for load, status := range map[string]int{"empty signals": 202, "keyed responses": 200, "slow readers": 200, "long streams": 200} {
 		if m.statuses[load][status] == 0 {
 			err = errors.Join(err, fmt.Errorf("%s: none got %d, but %v", load, status, m.statuses[load]))
 		}
 	}
+	// Beside the other bodies, few results find room, and in some runs none may.
+	if results := m.statuses["results"]; results[http.StatusNoContent]+results[http.StatusServiceUnavailable] == 0 {
+		err = errors.Join(err, fmt.Errorf("results: none got 204 or 503, but %v", results))
+	}
+	m.found("Results of 8 MB that found room", float64(m.statuses["results"][http.StatusNoContent]), "")
 	progress("statuses by load: %v", m.statuses)
 	return errors.Join(err, m.judgePeak("Peak RSS"))
 }
