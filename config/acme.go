@@ -2,7 +2,8 @@ package config
 
 import (
 	"net/mail"
-	"net/url"
+
+	"github.com/gw/gw/internal/netaddr"
 )
 
 // ACME is the authority that listeners with tls.acme get their certificates from.
@@ -31,7 +32,7 @@ func (v *validator) acme(c *Config) {
 	if !c.usesACME() {
 		v.fail("acme", "has no effect: give a listener tls: {acme: true}, or remove this block")
 	}
-	if u, err := url.Parse(c.ACME.Directory); err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil {
+	if u, ok := netaddr.ParseHTTPURL(c.ACME.Directory); !ok || u.Scheme != "https" || u.User != nil {
 		v.fail("acme.directory", "must be an https:// URL with no user or password")
 	}
 	if email := c.ACME.Email; email != "" {

@@ -4,9 +4,10 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"net/url"
 	"slices"
 	"time"
+
+	"github.com/gw/gw/internal/netaddr"
 )
 
 // Await holds the caller of a command that was answered 202 until a reply brings its result.
@@ -65,8 +66,7 @@ func (v *validator) awaits(c *Config) {
 func (v *validator) replies(key string, c *Config, r *Route) {
 	const example = "such as http://${POD_IP}:8081/done"
 	if text := r.Replies.Advertise; text != "" {
-		u, err := url.Parse(text)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil {
+		if u, ok := netaddr.ParseHTTPURL(text); !ok || u.User != nil {
 			v.fail(key, "must be an http or https URL with no password, "+example)
 		}
 	} else if r.Host != "" || len(r.Hosts) > 0 {

@@ -2,9 +2,10 @@ package config
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/gw/gw/internal/netaddr"
 )
 
 // Tracing sends spans to an OpenTelemetry collector, over OTLP/HTTP.
@@ -48,9 +49,8 @@ func (v *validator) tracing(t *Tracing) {
 	if t == nil || t.Endpoint == "" {
 		return
 	}
-	u, err := url.Parse(t.Endpoint)
-	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	switch u, ok := netaddr.ParseHTTPURL(t.Endpoint); {
+	case !ok:
 		v.fail("tracing.endpoint", "must be an http or https URL, such as http://127.0.0.1:4318")
 	case u.User != nil || u.RawQuery != "":
 		v.fail("tracing.endpoint", "must have no password or query; put credentials in OTEL_EXPORTER_OTLP_HEADERS")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/template"
 )
 
@@ -69,13 +70,12 @@ func (v *validator) redirectTo(key string, r *Route) {
 	if strings.HasPrefix(r.Redirect.To, "//") {
 		v.fail(key, "needs a scheme before //, such as https: or {scheme}:")
 	} else if !strings.HasPrefix(example, "/") {
-		_, example, _ = strings.Cut(example, "://")
-		end := strings.IndexAny(example+"/", "/?")
-		if end == 0 {
+		_, authority, target, _ := netaddr.CutURL(example)
+		if authority == "" {
 			v.fail(key, "needs a host after the scheme")
 		}
-		v.authority(key, example[:end])
-		example = "/" + example[end:]
+		v.authority(key, authority)
+		example = "/" + target
 	}
 	v.target(key, example)
 }

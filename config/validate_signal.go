@@ -1,11 +1,11 @@
 package config
 
 import (
-	"net/netip"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/gw/gw/internal/netaddr"
 )
 
 // jsonPointer is the syntax of RFC 6901, section 3.
@@ -86,18 +86,13 @@ func (v *validator) reply(key string, r *Reply) {
 }
 
 func (v *validator) origin(key, origin string) {
-	colon := strings.LastIndexByte(origin, ':')
-	switch {
-	case origin == "pool":
-	case colon < 0:
+	switch _, _, isNetwork := netaddr.ParseNetworkPort(origin); {
+	case origin == "pool", isNetwork:
+	case !strings.Contains(origin, ":"):
 		v.fail(key, "%q is not pool, host:port or CIDR:port", origin)
-	case !strings.Contains(origin, "/"):
-		v.hostPort(key, origin)
+	case strings.Contains(origin, "/"):
+		v.fail(key, "%q is not CIDR:port, such as 10.0.0.0/8:8080 or [fd00::/8]:8080", origin)
 	default:
-		_, networkErr := netip.ParsePrefix(strings.Trim(origin[:colon], "[]"))
-		port, portErr := strconv.ParseUint(origin[colon+1:], 10, 16)
-		if networkErr != nil || portErr != nil || port == 0 {
-			v.fail(key, "%q is not CIDR:port, such as 10.0.0.0/8:8080 or [fd00::/8]:8080", origin)
-		}
+		v.hostPort(key, origin)
 	}
 }

@@ -2,10 +2,10 @@ package config
 
 import (
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -68,8 +68,7 @@ func (v *validator) jwt(key string, j *JWT) {
 		v.fail(key, "needs one of jwks_url and jwks_file")
 	}
 	if j.JWKSURL != "" {
-		u, err := url.Parse(j.JWKSURL)
-		if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
+		if u, ok := netaddr.ParseHTTPURL(j.JWKSURL); !ok {
 			v.fail(key+".jwks_url", "must be a URL such as https://id.example.com/.well-known/jwks.json")
 		} else if u.User != nil {
 			v.fail(key+".jwks_url", "must not hold a name or password")

@@ -4,7 +4,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/gw/gw/internal/netaddr"
@@ -40,7 +39,7 @@ func (v *validator) storeURL(s *Store) {
 		v.fail("store.url", "must be like redis://host:6379/0, or rediss:// for TLS; a password with marks such as / or # goes in store.password")
 		return
 	}
-	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+	if port, _ := netaddr.ParsePort(u.Port()); u.Port() != "" && port == 0 {
 		v.fail("store.url", "must have a port from 1 to 65535")
 	}
 	v.storeServers(s, u.RawQuery)

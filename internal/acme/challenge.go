@@ -9,6 +9,8 @@ import (
 
 	"github.com/mholt/acmez/v3"
 	protocol "github.com/mholt/acmez/v3/acme"
+
+	"github.com/gw/gw/internal/netaddr"
 )
 
 // ChallengePath is what the path of an HTTP-01 challenge starts with (RFC 8555, section 8.3).
@@ -38,7 +40,7 @@ func findChallenge(host string) (protocol.Challenge, bool) {
 
 // AnswerHTTP returns the answer to the HTTP-01 challenge under way for host, if path is its path.
 func AnswerHTTP(host, path string) (answer string, found bool) {
-	name, _, _ := strings.Cut(host, ":")
+	name, _ := netaddr.CutPort(host)
 	challenge, found := findChallenge(name)
 	if !found || challenge.Type != protocol.ChallengeTypeHTTP01 || path != challenge.HTTP01ResourcePath() {
 		return "", false

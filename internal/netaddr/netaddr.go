@@ -1,12 +1,10 @@
-// Package netaddr reads the addresses that a config gives: of endpoints, and as host:port.
+// Package netaddr takes apart hosts, ports and URLs, and reads the addresses that a config gives.
 package netaddr
 
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
-	"strconv"
 	"strings"
 )
 
@@ -88,22 +86,19 @@ const NoPort = -1
 
 // SplitHost reads host, host:port or :port. The port is NoPort if there is none.
 func SplitHost(text string) (host string, port int, err error) {
-	host, port = text, NoPort
-	switch {
-	case strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]"):
-		host = text[1 : len(text)-1]
-	case strings.Contains(text, "://"):
+	if strings.Contains(text, "://") {
 		return "", 0, fmt.Errorf("%q is a URL: leave out the scheme", text)
-	case strings.Contains(text, ":"):
-		var digits string
-		if host, digits, err = net.SplitHostPort(text); err != nil {
-			return "", 0, fmt.Errorf("%q is not host:port; an IPv6 address goes in brackets, as in [::1]:8080", text)
-		}
-		n, err := strconv.ParseUint(digits, 10, 16)
-		if err != nil {
-			return "", 0, fmt.Errorf("%q is not a port from 1 to 65535", digits)
-		}
-		port = int(n)
+	}
+	written, digits := CutPort(text)
+	host, bracketed := CutBrackets(written)
+	number, isPort := ParsePort(digits)
+	switch port = int(number); {
+	case !bracketed && strings.Contains(host, ":"):
+		return "", 0, fmt.Errorf("%q is not host:port; an IPv6 address goes in brackets, as in [::1]:8080", text)
+	case written == text:
+		port = NoPort
+	case !isPort:
+		return "", 0, fmt.Errorf("%q is not a port from 1 to 65535", digits)
 	}
 	if ip, err := netip.ParseAddr(host); err == nil && (ip.Zone() == "" || IsHostName(ip.Zone())) {
 		return ip.String(), port, nil

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/upstream/retry"
 )
 
@@ -45,7 +46,7 @@ func (r *refusal) temporary() bool {
 }
 
 func newPoster(rawURL string, opts *Options) (*poster, error) {
-	if u, err := url.Parse(rawURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if _, ok := netaddr.ParseHTTPURL(rawURL); !ok {
 		return nil, errors.New("the URL must look like http://host:port/path")
 	}
 	claim, endClaim, err := newClaim()

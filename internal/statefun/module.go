@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/netaddr"
 )
 
 // Why a call has no endpoint.
@@ -79,7 +80,7 @@ func (e *Endpoint) AppendTarget(dst, function []byte) []byte {
 // AppendHost appends the Host header for a function that Route returned. Names
 // that differ only in letter case have the same host.
 func (e *Endpoint) AppendHost(dst, function []byte) []byte {
-	return e.host.append(dst, function, appendLower)
+	return e.host.append(dst, function, netaddr.AppendLower)
 }
 
 // Address is the one member of the pool of a function that Route returned.

@@ -57,8 +57,7 @@ func (e *Endpoint) setURL(text, name string) error {
 	e.scheme = strings.ToLower(scheme)
 	switch e.scheme {
 	case "http", "https", "h2c":
-		end := strings.IndexAny(rest+"/", "/?")
-		host, target = rest[:end], rest[end:]
+		_, host, target, _ = netaddr.CutURL(text)
 	case "http+unix":
 		socket, path, err := splitSocket(rest)
 		if err != nil {
@@ -112,7 +111,7 @@ func splitSocket(rest string) (socket, target string, err error) {
 
 // measureHost works out which names keep host a valid DNS name.
 func (e *Endpoint) measureHost(host string) {
-	host, _, _ = strings.Cut(host, ":")
+	host, _ = netaddr.CutPort(host)
 	room := func(text string, limit int) int {
 		uses := strings.Count(text, placeholder)
 		if uses == 0 {
@@ -180,13 +179,6 @@ func appendEscaped(dst, name []byte) []byte {
 		} else {
 			dst = append(dst, '%', hex[c>>4], hex[c&15])
 		}
-	}
-	return dst
-}
-
-func appendLower(dst, name []byte) []byte {
-	for _, c := range name {
-		dst = append(dst, wire.Lower(c))
 	}
 	return dst
 }

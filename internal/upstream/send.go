@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"net"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -127,9 +126,10 @@ func (p *Pool) nonMemberClient(origin string, now time.Time) (l *endpointClient,
 
 func (p *Pool) addNonMember(origin string, now time.Time) (*nonMember, error) {
 	origin = strings.Clone(origin)
-	host, digits, _ := net.SplitHostPort(origin)
-	port, err := strconv.ParseUint(digits, 10, 16)
-	if err != nil || host == "" {
+	host, digits := netaddr.CutPort(origin)
+	host, _ = netaddr.CutBrackets(host)
+	port, isPort := netaddr.ParsePort(digits)
+	if !isPort || host == "" {
 		return nil, fmt.Errorf("the origin %q is not host:port", origin)
 	}
 	p.mu.Lock()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/conf/yamltext"
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/units"
 )
 
@@ -87,7 +88,7 @@ func set(v reflect.Value, text string) (err error) {
 	case *config.Size:
 		*(*int64)(p), err = units.ParseSize(trimmed)
 	case *netip.Prefix:
-		*p, err = parseNetwork(trimmed)
+		*p, err = netaddr.ParseNetwork(trimmed)
 	default:
 		v.SetString(text)
 	}
@@ -102,15 +103,4 @@ func parseBool(text string) (bool, error) {
 		return false, nil
 	}
 	return false, errors.New("not true or false")
-}
-
-func parseNetwork(text string) (netip.Prefix, error) {
-	if ip, err := netip.ParseAddr(text); err == nil && ip.Zone() == "" {
-		return netip.PrefixFrom(ip.Unmap(), ip.Unmap().BitLen()), nil
-	}
-	network, err := netip.ParsePrefix(text)
-	if err != nil {
-		return network, errors.New("not an IP address or a network, such as 10.0.0.0/8")
-	}
-	return network.Masked(), nil
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/netaddr"
 )
 
 const (
@@ -84,7 +85,7 @@ func (s *Settings) readURL(endpoint string) error {
 	if name == "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" {
 		s.URL = value
 	}
-	if u, err := url.Parse(s.URL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+	if _, ok := netaddr.ParseHTTPURL(s.URL); !ok {
 		return fmt.Errorf("%s must be an http or https URL", name)
 	}
 	if name, protocol := exporterVariable("PROTOCOL"); protocol != "" && !strings.EqualFold(protocol, "http/protobuf") {

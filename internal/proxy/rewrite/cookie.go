@@ -2,8 +2,8 @@ package rewrite
 
 import (
 	"bytes"
-	"strings"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -33,7 +33,7 @@ func (m *Mapping) appendAttribute(attribute []byte) {
 			value = nil // /app/ would not cover /app
 		}
 	case wire.EqualFold(wire.Trim(name), "domain") && m.isInternalDomain(bytes.TrimPrefix(value, []byte("."))):
-		prefix, _ = SplitAuthority(m.Host)
+		prefix, _ = netaddr.CutPort(m.Host)
 		value = nil
 	default:
 		m.Text = append(append(m.Text, ';'), attribute...)
@@ -47,8 +47,9 @@ func (m *Mapping) appendAttribute(attribute []byte) {
 }
 
 func (m *Mapping) isInternalDomain(domain []byte) bool {
-	sentName, _ := SplitAuthority(m.SentHost)
+	sentName, _ := netaddr.CutPort(m.SentHost)
+	endpointName, _ := netaddr.CutPort(m.Endpoint)
 	var room [maxAuthority]byte
-	return len(domain) > 0 && (wire.EqualFold(domain, sentName) || m.Pool.names[string(appendLower(room[:0], domain))] ||
-		wire.EqualFold(domain, m.Endpoint[:max(0, strings.LastIndexByte(m.Endpoint, ':'))]))
+	return len(domain) > 0 && (wire.EqualFold(domain, sentName) || m.Pool.names[string(netaddr.AppendLower(room[:0], domain))] ||
+		wire.EqualFold(domain, endpointName))
 }

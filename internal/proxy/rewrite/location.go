@@ -2,8 +2,8 @@ package rewrite
 
 import (
 	"bytes"
-	"strings"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -101,8 +101,8 @@ func (m *Mapping) losesTLS(origin, authority []byte) bool {
 	if m.Scheme != "https" || !wire.HasPrefixFold(origin, "http:") {
 		return false
 	}
-	name, port := SplitAuthority(authority)
-	clientName, clientPort := SplitAuthority(m.Host)
+	name, port := netaddr.CutPort(authority)
+	clientName, clientPort := netaddr.CutPort(m.Host)
 	return wire.EqualFold(name, clientName) && (len(port) == 0 || string(port) == "80" || string(port) == "443" || bytes.Equal(port, clientPort))
 }
 
@@ -111,13 +111,13 @@ func (m *Mapping) isInternal(authority []byte, secure bool) bool {
 	if wire.EqualFold(authority, m.Host) {
 		return false
 	}
-	name, port := SplitAuthority(authority)
+	name, port := netaddr.CutPort(authority)
 	usualPort := "80"
 	if secure {
 		usualPort = "443"
 	}
 	var room [maxAuthority]byte
-	whole := append(appendLower(room[:0], name), ':')
+	whole := append(netaddr.AppendLower(room[:0], name), ':')
 	if len(port) == 0 {
 		whole = append(whole, usualPort...)
 	} else {
@@ -128,10 +128,11 @@ func (m *Mapping) isInternal(authority []byte, secure bool) bool {
 		return true
 	}
 	// A server often joins the name in Host to the port that it listens on.
-	ownPort := string(port) == m.Endpoint[strings.LastIndexByte(m.Endpoint, ':')+1:]
-	if clientName, _ := SplitAuthority(m.Host); len(m.SentHost) == 0 {
+	_, endpointPort := netaddr.CutPort(m.Endpoint)
+	ownPort := string(port) == endpointPort
+	if clientName, _ := netaddr.CutPort(m.Host); len(m.SentHost) == 0 {
 		return wire.EqualFold(name, clientName) && ownPort && string(port) != usualPort
 	}
-	sentName, sentPort := SplitAuthority(m.SentHost)
+	sentName, sentPort := netaddr.CutPort(m.SentHost)
 	return wire.EqualFold(name, sentName) && (ownPort || bytes.Equal(port, sentPort) || len(sentPort) == 0 && string(port) == usualPort)
 }

@@ -31,7 +31,8 @@ func NewPool(endpoints []config.Endpoint) *Pool {
 			p.scheme = a.Scheme
 		}
 		authority := net.JoinHostPort(a.Host, strconv.Itoa(a.Port))
-		p.names[authority], p.names[authority[:strings.LastIndexByte(authority, ':')]] = true, true
+		host, _ := netaddr.CutPort(authority)
+		p.names[authority], p.names[host] = true, true
 	}
 	return p
 }
@@ -111,34 +112,16 @@ func cutSegments(target, prefix []byte) (rest []byte, ok bool) {
 
 // splitURL takes an http or https URL, or one that starts with //, apart. Any other is all target.
 func splitURL(url []byte) (origin, authority, target []byte, secure bool) {
-	for _, start := range [...]string{"http://", "https://", "//"} {
-		if !wire.HasPrefixFold(url, start) {
-			continue
-		}
-		end := len(url)
-		if i := bytes.IndexAny(url[len(start):], "/?#"); i >= 0 {
-			end = len(start) + i
-		}
-		return url[:end], url[len(start):end], url[end:], start == "https://"
+	scheme, authority, target, ok := netaddr.CutURL(url)
+	secure = wire.EqualFold(scheme, "https")
+	if !ok || len(scheme) > 0 && !secure && !wire.EqualFold(scheme, "http") {
+		return nil, nil, url, false
 	}
-	return nil, nil, url, false
+	return url[:len(url)-len(target)], authority, target, secure
 }
 
-// SplitAuthority cuts the port, if there is one, off a host.
-func SplitAuthority(authority []byte) (name, port []byte) {
-	colon := bytes.LastIndexByte(authority, ':')
-	if colon <= bytes.LastIndexByte(authority, ']') {
-		return authority, nil
-	}
-	return authority[:colon], authority[colon+1:]
-}
+// SplitAuthority is netaddr.CutPort.
+func SplitAuthority(authority []byte) (name, port []byte) { return netaddr.CutPort(authority) }
 
 // maxAuthority has room for any DNS name with a port.
 const maxAuthority = 272
-
-func appendLower(dst, text []byte) []byte {
-	for _, c := range text {
-		dst = append(dst, wire.Lower(c))
-	}
-	return dst
-}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/router"
 )
@@ -36,8 +37,8 @@ func (m *Mapping) Request(req *wire.Request) error {
 // endpointURL returns the endpoint's URL for one of the client's, or else url itself and false.
 func (m *Mapping) endpointURL(url []byte) ([]byte, bool) {
 	_, authority, target, _ := splitURL(url)
-	name, _ := SplitAuthority(authority)
-	clientName, _ := SplitAuthority(m.Host)
+	name, _ := netaddr.CutPort(authority)
+	clientName, _ := netaddr.CutPort(m.Host)
 	rest, under := cutSegments(target, m.Prefix)
 	if authority != nil && !wire.EqualFold(name, clientName) || !bytes.HasPrefix(target, slash) || !under || router.MayClimb(target) {
 		return url, false

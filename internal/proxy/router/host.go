@@ -1,7 +1,6 @@
 package router
 
 import (
-	"bytes"
 	"iter"
 	"maps"
 	"net/netip"
@@ -9,7 +8,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/netaddr"
 )
 
 // MaxName is more than any DNS name takes (RFC 1035, section 2.3.4).
@@ -82,17 +81,15 @@ func pastFence(fence, r *rule) *rule {
 // bytes: lower case, with no final dot, and an IPv6 address in its shortest
 // spelling. port is 0 when there is none, and -1 when it is no port.
 func AppendName(dst, host []byte) (name []byte, port int) {
-	if colon := bytes.LastIndexByte(host, ':'); colon >= 0 && host[len(host)-1] != ']' {
-		if n, ok := wire.ParseLength(host[colon+1:]); ok && n < 1<<16 {
-			port = int(n)
-		} else if colon < len(host)-1 {
-			port = -1
-		}
-		host = host[:colon]
+	host, digits := netaddr.CutPort(host)
+	if n, ok := netaddr.ParsePort(digits); ok {
+		port = int(n)
+	} else if len(digits) > 0 {
+		port = -1
 	}
-	if n := len(host); n > 2 && n < MaxName && host[0] == '[' && host[n-1] == ']' {
+	if inner, bracketed := netaddr.CutBrackets(host); bracketed && len(host) < MaxName {
 		// The string does not outlive the call; a copy would be allocated.
-		if addr, err := netip.ParseAddr(unsafe.String(&host[1], n-2)); err == nil {
+		if addr, err := netip.ParseAddr(unsafe.String(unsafe.SliceData(inner), len(inner))); err == nil {
 			return append(addr.WithZone("").AppendTo(append(dst, '[')), ']'), port
 		}
 	}
@@ -100,12 +97,5 @@ func AppendName(dst, host []byte) (name []byte, port int) {
 		host = host[:len(host)-1]
 	}
 	// Only a wildcard can match a longer name, and its end decides that.
-	return appendLower(dst, host[max(0, len(host)-MaxName):]), port
-}
-
-func appendLower(dst, text []byte) []byte {
-	for _, c := range text {
-		dst = append(dst, wire.Lower(c))
-	}
-	return dst
+	return netaddr.AppendLower(dst, host[max(0, len(host)-MaxName):]), port
 }

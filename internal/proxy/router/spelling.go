@@ -3,6 +3,8 @@ package router
 import (
 	"bytes"
 	"strings"
+
+	"github.com/gw/gw/internal/netaddr"
 )
 
 // traits is what a path has that servers treat in different ways.
@@ -232,7 +234,7 @@ func appendNormal(dst, path []byte) []byte {
 
 // appendLoose appends a path in lower case, with no final slash.
 func appendLoose(dst, path []byte) []byte {
-	return appendLower(dst, bytes.TrimRight(path, "/"))
+	return netaddr.AppendLower(dst, bytes.TrimRight(path, "/"))
 }
 
 func escapeAt(path []byte, i int) (b byte, ok bool) {

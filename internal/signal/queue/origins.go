@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -34,22 +35,13 @@ func ParseOrigins(allowed []string) (*Origins, error) {
 			a.pool = true
 		} else if origin, ok := AppendOrigin(nil, []byte(entry)); ok {
 			a.named[string(origin)] = true
-		} else if n, ok := parseNetwork(entry); ok {
-			a.networks = append(a.networks, n)
+		} else if prefix, port, ok := netaddr.ParseNetworkPort(entry); ok {
+			a.networks = append(a.networks, network{prefix, port})
 		} else {
 			return nil, fmt.Errorf("origin %q is not pool, host:port or CIDR:port", entry)
 		}
 	}
 	return a, nil
-}
-
-func parseNetwork(entry string) (network, bool) {
-	cidr, port, ok := cutPort([]byte(entry))
-	prefix, err := netip.ParsePrefix(strings.NewReplacer("[", "", "]", "").Replace(string(cidr)))
-	if addr := prefix.Addr(); addr.Is4In6() && prefix.Bits() >= 96 {
-		prefix = netip.PrefixFrom(addr.Unmap(), prefix.Bits()-96)
-	}
-	return network{prefix, port}, ok && err == nil
 }
 
 // Allow appends the one spelling of the origin in header to dst, and reports
@@ -84,16 +76,14 @@ func AppendOrigin(dst, hostPort []byte) (canonical []byte, ok bool) {
 
 func appendOrigin(dst, hostPort []byte) ([]byte, netip.AddrPort, bool) {
 	var none netip.AddrPort
-	host, port, ok := cutPort(wire.Trim(hostPort))
+	host, digits := netaddr.CutPort(wire.Trim(hostPort))
+	port, _ := netaddr.ParsePort(digits)
 	host = bytes.TrimSuffix(host, []byte("."))
-	if !ok || len(host) == 0 || len(host) > maxHost {
+	if port == 0 || len(host) == 0 || len(host) > maxHost {
 		return dst, none, false
 	}
-	bracketed := host[0] == '[' && host[len(host)-1] == ']'
+	host, bracketed := netaddr.CutBrackets(host)
 	if bracketed || len(bytes.Trim(host, "0123456789.")) == 0 {
-		if bracketed {
-			host = host[1 : len(host)-1]
-		}
 		if bytes.IndexByte(host, '%') >= 0 { // a zone would choose gw's own interface
 			return dst, none, false
 		}
@@ -116,15 +106,6 @@ func appendOrigin(dst, hostPort []byte) ([]byte, netip.AddrPort, bool) {
 		return dst, none, false
 	}
 	return strconv.AppendUint(append(out, ':'), uint64(port), 10), none, true
-}
-
-func cutPort(hostPort []byte) (host []byte, port uint16, ok bool) {
-	i := bytes.LastIndexByte(hostPort, ':')
-	n, ok := wire.ParseLength(hostPort[i+1:])
-	if i < 0 || !ok || n < 1 || n > 65535 {
-		return nil, 0, false
-	}
-	return hostPort[:i], uint16(n), true
 }
 
 // borrow views b as a string for a callee that keeps neither. A conversion

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -48,9 +49,7 @@ func isExact(host string) bool { return host != "" && host[0] != '*' }
 // reaches reports whether a scope holds for a Host that it covers. A closer host keeps
 // out all but its owner, and a closer listener all of the others. It allocates nothing.
 func (all hostTable) reaches(s scope, host []byte) bool {
-	if colon := bytes.LastIndexByte(host, ':'); colon >= 0 {
-		host = host[:colon]
-	}
+	host, _ = netaddr.CutPort(host)
 	host = bytes.TrimRight(host, ".")
 	if s.listener == nil && s.host != "" && bytes.Count(host, []byte(".")) > strings.Count(s.host, ".") {
 		return false // the wildcard of an Ingress stands for one label

@@ -15,6 +15,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/netaddr"
 )
 
 var (
@@ -62,17 +63,6 @@ func (t *translator) applyNginxGuards(r *route, a *annotations) {
 	r.ForwardAuth = read(a, "auth-url", nil, func(address string) (*config.ForwardAuth, error) { return t.forwardAuth(r.from, address, a) })
 	r.failGuard(a.takeFault())
 	r.closeForUnreadGuards(a)
-}
-
-func parseNetwork(text string) (netip.Prefix, error) {
-	if address, err := netip.ParseAddr(text); err == nil {
-		return netip.PrefixFrom(address, address.BitLen()), nil
-	}
-	network, err := netip.ParsePrefix(text)
-	if err != nil {
-		return network, fmt.Errorf("%q is not a network such as 10.0.0.0/8", text)
-	}
-	return network.Masked(), nil
 }
 
 func (t *translator) basicAuth(from *source, kind string, a *annotations) (*config.Basic, error) {
@@ -155,3 +145,11 @@ func (t *translator) authPool(from *source, u *url.URL) (string, error) {
 var notHostName = regexp.MustCompile(`^_|:|(^|\.)(\d+|0x[0-9a-f]*)$`)
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
+func parseNetwork(text string) (netip.Prefix, error) {
+	network, err := netaddr.ParseNetwork(text)
+	if err != nil {
+		return network, fmt.Errorf("%q is not a network such as 10.0.0.0/8", text)
+	}
+	return network, nil
+}

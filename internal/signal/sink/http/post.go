@@ -17,6 +17,7 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/sink"
 	"github.com/gw/gw/internal/upstream"
+	"github.com/gw/gw/internal/upstream/retry"
 )
 
 const (
@@ -196,7 +197,7 @@ func (d *delivery) readResponse() response {
 	resp := response{status: transaction.Response.Status, endpoint: transaction.Endpoint}
 	passed := resp.passed()
 	if value, ok := transaction.Response.Fields.Get(wire.RetryAfter); ok && !passed {
-		resp.retryAfter = min(parseRetryAfter(value, transaction.Answered), maxRetryAfter)
+		resp.retryAfter = min(retry.ParseAfter(string(value), transaction.Answered), maxRetryAfter)
 	}
 	whole := passed && d.wholeBody
 	until, most := transaction.Answered.Add(responseSilence), maxSkipped
@@ -218,15 +219,4 @@ func (d *delivery) readResponse() response {
 	}
 	resp.body = d.scratch
 	return resp
-}
-
-// parseRetryAfter reads seconds or a date (RFC 9110, section 10.2.3); else 0.
-func parseRetryAfter(value []byte, now time.Time) time.Duration {
-	if seconds, ok := wire.ParseLength(value); ok {
-		return time.Duration(min(seconds, 1<<31)) * time.Second
-	}
-	if date, err := http.ParseTime(string(value)); err == nil {
-		return max(date.Sub(now), 0)
-	}
-	return 0
 }
