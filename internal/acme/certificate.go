@@ -45,7 +45,8 @@ type Certificate struct {
 	renewal       renewal
 	unstored      bool // current is not in the folder
 	rehearseUntil time.Time
-	orderAfter    time.Time // set once a certificate came that was already due
+	dueAtOnce     int // the orders in a row whose certificate was already due
+	orderAfter    time.Time
 
 	wake    chan struct{}
 	stopped context.Context
@@ -178,9 +179,14 @@ func (c *Certificate) renew(from authority, failures int) error {
 	c.log.Info().Time("expires", cert.Leaf.NotAfter).Msg("serving a new certificate")
 	c.renewal.ask(c.stopped, from)
 	if !c.renewal.due() {
+		c.dueAtOnce = 0
 		return nil
 	}
-	if needsOrder { // the next would be no better, and authorities give a name only a few in a week
+	if needsOrder {
+		c.dueAtOnce++
+	}
+	// One may be about to be revoked. After two, the next would be no better, and a name gets only a few in a week.
+	if c.dueAtOnce > 1 {
 		c.orderAfter = time.Now().Add(min(cert.Leaf.NotAfter.Sub(cert.Leaf.NotBefore)/6, longestPause))
 	}
 	return errDueAtOnce

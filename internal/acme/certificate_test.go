@@ -196,10 +196,10 @@ func TestWrongClockSpendsOneOrderADay(t *testing.T) {
 		pass(time.Minute)
 		c.Start(s)
 		pass(23 * time.Hour)
-		production.want(t, "0s")
+		production.want(t, "0s", "5s")
 		production.behind = 0
 		pass(3 * time.Hour)
-		if len(production.orders) != 2 || c.Failure() != "" {
+		if len(production.orders) != 3 || c.Failure() != "" {
 			t.Errorf("got the orders %q, and the failure %q", production.orders, c.Failure())
 		}
 	})

@@ -192,6 +192,36 @@ func TestPebbleComesLateAndGoesAway(t *testing.T) {
 	}
 }
 
+func TestPebbleKnowsTheFolderOfTheLastRelease(t *testing.T) {
+	t.Parallel()
+	p, own := newPebble(t), newCertificate(t)
+	p.start(t, own, "http-01", 3600)
+	config := writeFile(t, "gw.yaml", p.site(own, "shop.test"))
+	former := start(t, exec.Command(buildLastRelease(t), "run", "-c", config))
+	shop := p.awaitCertificate(t, "shop.test", nil)
+	former.end(syscall.SIGTERM)
+	accountKeys := func() (text string) {
+		files, _ := filepath.Glob(filepath.Join(filepath.Dir(config), "gw.state/acme/acme/*/users/*/*.key"))
+		for _, file := range files {
+			key, err := os.ReadFile(file)
+			must(t, err)
+			text += string(key)
+		}
+		return text
+	}
+	before := accountKeys()
+
+	must(t, os.WriteFile(config, []byte(p.site(own, "shop.test, api.test")), 0o600))
+	launch(t, "run", "-c", config)
+	p.awaitCertificate(t, "api.test", nil)
+	if !shop.Equal(p.shown("shop.test")) {
+		t.Error("the stored certificate does not serve")
+	}
+	if after := accountKeys(); before == "" || after != before {
+		t.Errorf("the account's key was %q, and is %q", before, after)
+	}
+}
+
 // TestPebbleBehindLimitsAndAdvice adds to Pebble what its version in Debian lacks: a rate limit, and renewal information.
 func TestPebbleBehindLimitsAndAdvice(t *testing.T) {
 	t.Parallel()
@@ -201,7 +231,7 @@ func TestPebbleBehindLimitsAndAdvice(t *testing.T) {
 	transport.TLSClientConfig = own.trusted()
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: p.address})
 	proxy.Transport = transport
-	var orders, replacing atomic.Int32
+	var orders, issued, replacing atomic.Int32 // a certificate takes two orders if gw first tries the other challenge
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		body, _ := io.ReadAll(r.Body)
@@ -211,12 +241,15 @@ func TestPebbleBehindLimitsAndAdvice(t *testing.T) {
 		if payload, _ := base64.RawURLEncoding.DecodeString(signed.Payload); bytes.Contains(payload, []byte(`"replaces"`)) {
 			replacing.Add(1)
 		}
+		if strings.HasPrefix(r.URL.Path, "/finalize-order/") {
+			issued.Add(1)
+		}
 		switch {
 		case r.URL.Path == "/dir":
 			fmt.Fprintf(w, `{"newNonce": "%[1]s/nonce-plz", "newAccount": "%[1]s/sign-me-up", "newOrder": "%[1]s/order-plz", "renewalInfo": "%[1]s/advice"}`, "https://"+r.Host)
 		case strings.HasPrefix(r.URL.Path, "/advice/"):
 			year := 2200
-			if orders.Load() == 2 { // the first certificate is to be revoked
+			if issued.Load() == 1 { // the first certificate is to be revoked
 				year = 2000
 			}
 			fmt.Fprintf(w, `{"suggestedWindow": {"start": "%[1]d-01-01T00:00:00Z", "end": "%[1]d-01-02T00:00:00Z"}}`, year)
@@ -237,8 +270,8 @@ func TestPebbleBehindLimitsAndAdvice(t *testing.T) {
 
 	g := launch(t, "run", "-c", writeFile(t, "gw.yaml", p.site(own, "shop.test")))
 	p.awaitCertificate(t, "shop.test", p.awaitCertificate(t, "shop.test", nil))
-	if log := g.output(t); !strings.Contains(log, `"retry_in":"7s"`) || orders.Load() != 3 || replacing.Load() != 1 {
-		t.Errorf("%d orders, of which %d replace a certificate, and the log:\n%s", orders.Load(), replacing.Load(), log)
+	if log := g.output(t); !strings.Contains(log, `"retry_in":"7s"`) || issued.Load() != 2 || replacing.Load() == 0 {
+		t.Errorf("%d certificates, %d orders that replace one, and the log:\n%s", issued.Load(), replacing.Load(), log)
 	}
 }
 
