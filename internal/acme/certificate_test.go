@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -47,7 +48,7 @@ type fakeAuthority struct {
 	refuse  func() error
 	pause   time.Time
 	revoked *x509.Certificate
-	behind  time.Duration // its clock
+	behind  atomic.Int64 // its clock, in days
 	began   time.Time
 	orders  []string
 }
@@ -57,7 +58,7 @@ func (a *fakeAuthority) order(_ context.Context, host string, replaces *x509.Cer
 	if err := a.refuse(); err != nil {
 		return nil, err
 	}
-	now := time.Now().Add(-a.behind)
+	now := time.Now().AddDate(0, 0, -int(a.behind.Load()))
 	key, template := newKey(), &x509.Certificate{DNSNames: []string{host}, NotBefore: now, NotAfter: now.AddDate(0, 0, 90)}
 	der, _ := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	leaf, err := x509.ParseCertificate(der)
@@ -191,13 +192,14 @@ func TestRetryAfterIsBounded(t *testing.T) {
 
 func TestWrongClockSpendsOneOrderADay(t *testing.T) {
 	withAuthorities(t, func(t *testing.T, c *Certificate, s Settings, production, _ *fakeAuthority) {
-		production.behind = 80 * 24 * time.Hour
+		production.behind.Store(80)
 		c.Start(s)
 		pass(time.Minute)
 		c.Start(s)
 		pass(23 * time.Hour)
 		production.want(t, "0s", "5s")
-		production.behind = 0
+		production.behind.Store(0)
+		c.Start(s)
 		pass(3 * time.Hour)
 		if len(production.orders) != 3 || c.Failure() != "" {
 			t.Errorf("got the orders %q, and the failure %q", production.orders, c.Failure())
