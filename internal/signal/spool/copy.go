@@ -56,6 +56,8 @@ func (s *Spool) copySparse() (more bool) {
 
 // nextCopy returns neighbours whose pending signals make one file of about most
 // bytes. Small files before them join in, or a stuck key would leave thousands.
+// All are of one start: a copy's name covers every place between its first and
+// its last, and between two starts there may be a third that still writes.
 func (s *Spool) nextCopy(quiet time.Duration, most int64) (group []*segment, more bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -71,8 +73,9 @@ func (s *Spool) nextCopy(quiet time.Duration, most int64) (group []*segment, mor
 		return nil, slices.ContainsFunc(s.segments, (*segment).sparse)
 	}
 	to, live, read := from+1, s.segments[from].liveBytes(), s.segments[from].size
+	start := s.segments[from].start()
 	joins := func(seg *segment) bool {
-		if !seg.sealed || seg.first == "" || live+seg.liveBytes() > most || read+seg.size > maxCopyRead {
+		if !seg.sealed || seg.first == "" || seg.start() != start || live+seg.liveBytes() > most || read+seg.size > maxCopyRead {
 			return false
 		}
 		live, read = live+seg.liveBytes(), read+seg.size

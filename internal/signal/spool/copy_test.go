@@ -133,3 +133,25 @@ func TestReusedFileShowsNoStaleRecordAndMayBePadded(t *testing.T) {
 	dir.put(reused.name, data)
 	want(t, "signals", start(t, dir).read(), []string{"new"})
 }
+
+// Of several processes that wait for a folder, the one that gets it need not be the last to start.
+func TestCopyStandsForNoSegmentThatItLacks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := newMemoryFolder()
+		first := start(t, dir)
+		first.add("first", "settled 1")
+		second := start(t, dir)
+		second.add("second")
+		third := start(t, dir)
+		third.add("third", "settled 3")
+		want(t, "close", third.Close(), nil)
+		want(t, "close", first.Close(), nil)
+		time.Sleep(time.Second)
+		second.read()
+		second.settle("settled 1", "settled 3")
+		time.Sleep(2 * quietUsually)
+		second.add("later")
+		want(t, "close", second.Close(), nil)
+		want(t, "after a restart", start(t, dir).read(), []string{"first", "second", "later", "third"})
+	})
+}

@@ -68,9 +68,10 @@ func parseSegmentName(name string) *segment {
 	return &segment{name: name, first: parts[1], last: max(parts[1], parts[3]), isCopy: parts[3] != "", version: versionOf(name), salt: salt}
 }
 
-// start returns that of the latest process whose signals the segment may hold.
+// start returns that of the process whose signals the segment holds, or 0 if its file is missing.
 func (seg *segment) start() int64 {
-	start, _ := strconv.ParseInt(seg.last[:16], 16, 64) // the pattern admits nothing else
+	digits, _, _ := strings.Cut(seg.last, "-")
+	start, _ := strconv.ParseInt(digits, 16, 64) // the pattern admits nothing else
 	return start
 }
 
