@@ -60,6 +60,26 @@ func TestGuards(t *testing.T) {
 			objects:   []string{newIngress("one/admin", officeOnly, "h.test /admin a"), newIngress("one/api", "n/rewrite-target: /$2", "h.test /api(/|$)(.*) a")},
 			responses: map[string]string{"http://h.test/api/admin/users": "403", "http://h.test/api/users": "200"},
 		},
+		"nor does one that is longer than a guarded pattern": {
+			objects: []string{
+				newIngress("one/admin", officeOnly, "h.test /admin a"), newIngress("one/api", "n/rewrite-target: /$2", "h.test /(api|rpc)/(.*) a"),
+			},
+			responses: map[string]string{"http://h.test/api/admin/users": "403", "http://h.test/api/users": "200"},
+		},
+		"nor one to a guarded host": {
+			objects: []string{
+				newIngress("one/all", pattern+officeOnly, "h.test /(.*) b"), newIngress("one/inside", officeOnly, "in.test +/assets/private a"),
+				newIngress("one/assets", "n/upstream-vhost: in.test", "h.test /assets a"),
+			},
+			responses: map[string]string{"http://h.test/assets/private": "403"},
+		},
+		"a rewrite that can reach no guard stays open below a pattern": {
+			objects: []string{
+				newIngress("one/all", pattern+officeOnly, "h.test /(.*) a", "h.test +/admin a"),
+				newIngress("one/files", "n/rewrite-target: /$1", "h.test /files/(.*) b"), newIngress("one/img", "n/rewrite-target: /static/$1", "h.test /img/(.*) a"),
+			},
+			responses: map[string]string{"http://h.test/files/admin": "200 one/b /admin", "http://h.test/img/admin": "200 one/a /static/admin"},
+		},
 		"a guarded twin wins over an older open one": {
 			objects:   []string{site, newIngress("one/guarded", officeOnly, "h.test / a")},
 			responses: map[string]string{"http://h.test/": "403"}, says: []string{"site: Ingress/one/guarded serves h.test/ with a guard"},

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gw/gw/internal/netaddr"
 )
 
 var (
@@ -136,7 +138,8 @@ func (t *translator) repeatPatterns(routes []*route) {
 }
 
 // exemptLongerPaths keeps the guard of a pattern off the longer paths of its host, as in ingress-nginx.
-// gw does so by itself for a plain guard. A path that a wider host guards too stays behind both.
+// gw does so by itself for a plain guard. A path that a wider host guards too stays behind both,
+// as does one that may be rewritten to another guard's path.
 func exemptLongerPaths(routes []*route) {
 	guards := map[scope][]*route{}
 	for _, r := range routes {
@@ -154,10 +157,28 @@ func exemptLongerPaths(routes []*route) {
 				return overlap(guard.start, r.start) && (guard.PathRegex != "" || len(trimmed(guard.Path)) > len(trimmed(r.Path)))
 			})
 		}
+		guardsTarget := func(host string) bool {
+			return slices.ContainsFunc(guards[scope{namespace: r.from.namespace(), host: host}], func(guard *route) bool {
+				isExcepted := guard.Host == r.Host && (isShorterPattern(guard) || guard.PathRegex == "" && within(r.Path, guard.Path))
+				return !isExcepted && r.mayRewriteTo(guard)
+			})
+		}
 		if slices.ContainsFunc(guards[scope{namespace: r.from.namespace(), host: r.Host}], isShorterPattern) {
-			r.Public = r.Public || !slices.ContainsFunc(hostAndWider(r.Host)[1:], guardsBelow)
+			sentHost, _ := netaddr.CutPort([]byte(strings.ToLower(r.RewriteHost)))
+			hosts := slices.Concat(hostAndWider(r.Host), hostAndWider(string(sentHost)))
+			r.Public = r.Public || !slices.ContainsFunc(hostAndWider(r.Host)[1:], guardsBelow) && !slices.ContainsFunc(hosts, guardsTarget)
 		}
 	}
+}
+
+// mayRewriteTo reports whether r can send its Service a request that another Ingress guards.
+func (r *route) mayRewriteTo(guard *route) bool {
+	start := r.start
+	if r.RewritePath != "" {
+		start, _, _ = strings.Cut(strings.ToLower(r.RewritePath), "{")
+	}
+	isRewritten := r.RewritePath != "" || r.RewriteHost != ""
+	return isRewritten && guard.from != r.from && guard.service == r.service && overlap(guard.start, start)
 }
 
 // overlap reports whether one path can begin with both texts.

@@ -20,6 +20,8 @@ type route struct {
 	listener *listener
 	// written is an Ingress's path, and start the text, in lower case, that all its matches begin with.
 	written, start string
+	// service is the name of an Ingress's backend.
+	service string
 	// fault, if set, closes the route.
 	fault error
 	// guardFault is set if the route asks for a guard that it cannot have.
