@@ -80,6 +80,8 @@ func TestWhatCountsAtOnce(t *testing.T) {
 		"spool at 79%":      {func(r *rig) { r.queue.SpoolBytes, r.queue.SpoolMaxBytes = 79, 100 }, Up, true, ""},
 		"spool at 80%":      {func(r *rig) { r.queue.SpoolBytes, r.queue.SpoolMaxBytes = 80, 100 }, Degraded, true, "holds 80 B of 100 B (80%)"},
 		"no room":           {func(r *rig) { r.queue.Rejected = map[string]uint64{"queue_full": 3} }, Degraded, true, "3 signals got 429"},
+		"no time":           {func(r *rig) { r.queue.Rejected = map[string]uint64{"too_slow": 3} }, Degraded, true, "3 signals got 429"},
+		"no more origins":   {func(r *rig) { r.queue.Rejected = map[string]uint64{"too_many_origins": 3} }, Degraded, true, "3 signals got 429"},
 		"paused":            {func(r *rig) { r.queue.Paused, r.queue.Pending = true, 57 }, Degraded, true, "former process has drained, with 57 waiting"},
 		"sink hangs":        {func(r *rig) { r.queue.SendingAge = 6 }, Degraded, true, "not responded to a batch for 6s"},
 		"one batch is slow": {func(r *rig) { r.queue.SendingAge, r.queue.Delivered = 6, 1 }, Up, true, ""},

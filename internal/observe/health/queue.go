@@ -59,7 +59,8 @@ func (q *queue) judge(now time.Time, s *status.Queue, limits config.Health) Comp
 
 // judgeRoom looks at the queue, the spool and the dead-letter file.
 func (q *queue) judgeRoom(now time.Time, c *Component, s *status.Queue, window time.Duration) {
-	if n := q.noRoom.increase(now, s.Rejected["queue_full"], window); n > 0 {
+	refused := s.Rejected["queue_full"] + s.Rejected["too_slow"] + s.Rejected["too_many_origins"]
+	if n := q.noRoom.increase(now, refused, window); n > 0 {
 		c.note(Losing, fmt.Sprintf("%d signals got 429 for lack of room in the last %v", n, window))
 	}
 	if s.SpoolMaxBytes > 0 && 100*s.SpoolBytes/s.SpoolMaxBytes >= spoolDegradedAt {
