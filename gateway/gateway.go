@@ -21,6 +21,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/filter"
 	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/netloop"
 	"github.com/gw/gw/internal/observe/admin"
 	"github.com/gw/gw/internal/observe/logsink"
 	"github.com/gw/gw/internal/observe/status"
@@ -115,7 +116,7 @@ func newGateway(opts Options) *Gateway {
 		opts.Log = os.Stderr
 	}
 	if opts.Listen == nil {
-		opts.Listen = net.Listen
+		opts.Listen = netloop.Listen
 	}
 	g := &Gateway{opts: opts, started: time.Now()}
 	g.runtime.Handlers, g.runtime.Filters = maps.Clone(opts.Handlers), maps.Clone(opts.Filters)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cloudflare/tableflip"
 
-	"github.com/gw/gw/internal/proto/sock"
+	"github.com/gw/gw/internal/netloop"
 )
 
 // sockets opens listening sockets that an upgrade hands to the new process.
@@ -29,11 +29,11 @@ func newSockets() (*sockets, error) {
 
 func (s *sockets) listen(network, address string) (net.Listener, error) {
 	if strings.HasSuffix(address, ":0") {
-		return sock.Listen(network, address) // any free port: the address does not tell such sockets apart
+		return netloop.Listen(network, address) // any free port: the address does not tell such sockets apart
 	}
 	ln, err := s.upgrader.Listener(network, address)
 	if ln == nil || err != nil { // not inherited, or released before the upgrade
-		if ln, err = sock.Listen(network, address); err != nil {
+		if ln, err = netloop.Listen(network, address); err != nil {
 			return nil, err
 		}
 		if err := s.upgrader.AddListener(network, address, ln.(tableflip.Listener)); err != nil {

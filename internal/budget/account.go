@@ -2,7 +2,8 @@ package budget
 
 import (
 	"sync/atomic"
-	"time"
+
+	"github.com/gw/gw/internal/task"
 )
 
 // Account is what one holder, such as a request or a queue, has of a Budget. It is
@@ -17,12 +18,12 @@ type Account struct {
 	evicted atomic.Bool
 
 	// Guarded by budget.mu.
-	leaving      [NumShares]int64 // its part of each share's leaving
-	waitingSince time.Time        // for the client; or zero
-	lag          time.Duration    // before that
+	leaving [NumShares]int64 // its part of each share's leaving
+	lag     Lag
+	waiter  *task.Task // for the client
 }
 
-// Open ties a new or closed account to b. owner may be nil if BeginWait is never called.
+// Open ties a new or closed account to b. owner is nil for a holder with a goroutine of its own.
 func (a *Account) Open(b *Budget, owner Owner) { a.budget, a.owner = b, owner }
 
 func (a *Account) unlimited() bool { return a == nil || a.budget == nil }

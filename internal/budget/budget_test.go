@@ -6,11 +6,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/gw/gw/internal/task"
 )
-
-type ownerFunc func()
-
-func (f ownerFunc) Evict() { f() }
 
 // limited has 100 bytes in each share.
 func limited() *Budget {
@@ -65,13 +63,17 @@ func TestSlowestStalledClientMakesRoom(t *testing.T) {
 		b := limited()
 		var evicted []string
 		for _, name := range []string{"slowest", "slow"} {
-			a := new(Account)
-			a.Open(b, ownerFunc(func() {
-				evicted = append(evicted, name)
-				go a.Close()
-			}))
+			a, waiter := open(b), new(task.Task)
 			a.Overdraw(Responses, 50)
-			a.BeginWait(time.Now())
+			a.BeginWait(waiter, time.Now())
+			defer waiter.Wake()
+			go func() {
+				waiter.Block()
+				if a.EndWait(0) {
+					evicted = append(evicted, name)
+					a.Close()
+				}
+			}()
 			time.Sleep(100 * time.Millisecond)
 		}
 		time.Sleep(time.Second)

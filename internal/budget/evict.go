@@ -4,28 +4,28 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/gw/gw/internal/task"
 )
 
 const (
 	// roomWait is how long Take waits for room.
 	roomWait = time.Second
-	// A client has stalled once it is stalledAfter behind a pace of leastPace bytes
-	// a second. It cannot get ahead, so a fast start does not pay for a later trickle.
+	// A client has stalled once it is stalledAfter behind a pace of leastPace bytes a second.
 	stalledAfter, leastPace = 500 * time.Millisecond, 64 << 10
 	// rankEvery bounds how often the clients are sorted by their lag.
 	rankEvery = 50 * time.Millisecond
 )
 
-// Owner is a holder that waits for a client, and can be ended if that stalls.
+// Owner is a holder that runs on a loop.
 type Owner interface {
-	// Evict ends the wait for the client. It is called with the budget's lock held,
-	// and must not block or use an Account.
-	Evict()
+	// Leave comes before Take waits.
+	Leave()
 }
 
 // BeginWait and EndWait go around a wait for the client to send or to read. Only
-// during one can an account be evicted. They take the budget's lock.
-func (a *Account) BeginWait(now time.Time) {
+// during one can an account be evicted, which wakes t. They take the budget's lock.
+func (a *Account) BeginWait(t *task.Task, now time.Time) {
 	b := a.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -35,7 +35,8 @@ func (a *Account) BeginWait(now time.Time) {
 		}
 		b.watched[a] = struct{}{}
 	}
-	a.waitingSince = now
+	a.waiter = t
+	a.lag.Begin(now)
 }
 
 // EndWait takes the bytes that the client moved, and reports whether the account was evicted.
@@ -43,8 +44,7 @@ func (a *Account) EndWait(moved int) (evicted bool) {
 	b := a.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	a.lag = max(a.lagAt(time.Now())-time.Duration(moved)*time.Second/leastPace, 0)
-	a.waitingSince = time.Time{}
+	a.lag.End(time.Now(), moved, leastPace)
 	return a.evicted.Load()
 }
 
@@ -56,17 +56,17 @@ func (a *Account) unwatch() {
 	for s := range NumShares {
 		b.shares[s].leaving -= a.leaving[s]
 	}
-	a.leaving, a.waitingSince, a.lag = [NumShares]int64{}, time.Time{}, 0
+	a.leaving, a.waiter, a.lag = [NumShares]int64{}, nil, Lag{}
 	a.evicted.Store(false)
 	a.watched.Store(false)
 }
 
 // lagAt is 0 unless gw is waiting for the client.
 func (a *Account) lagAt(now time.Time) time.Duration {
-	if a.waitingSince.IsZero() || a.evicted.Load() {
+	if a.evicted.Load() {
 		return 0
 	}
-	return a.lag + now.Sub(a.waitingSince)
+	return a.lag.At(now)
 }
 
 // Settle waits, as Take does, until s is within its limit, and reports whether it is.
@@ -77,6 +77,9 @@ func (b *Budget) Settle(s Share) bool {
 
 // awaitRoom takes n bytes as soon as they fit.
 func (a *Account) awaitRoom(s Share, n int64) bool {
+	if a.owner != nil {
+		a.owner.Leave()
+	}
 	b := a.budget
 	sh := &b.shares[s]
 	sh.waiting.Add(1)
@@ -151,7 +154,7 @@ func (b *Budget) evictSlowest(now time.Time, choose func(*Account) bool) bool {
 			a.leaving[s] = a.held[s].Load()
 			b.shares[s].leaving += a.leaving[s]
 		}
-		a.owner.Evict()
+		a.waiter.Wake()
 		return true
 	}
 	return false

@@ -94,13 +94,13 @@ func (a *awaitAction) act(x *exchange) (*wire.Response, outcome) {
 		return accepted, answered
 	}
 	deadline := a.beginWait(x, limit)
-	event := w.Wait(deadline, nil, x.req.Client)
+	event := w.Wait(x.task, deadline, nil)
 	a.metrics.waiting.Add(-1)
 	switch event {
 	case await.Replied:
 		code, result := w.Result()
 		return x.resultResponse(&w.Final, accepted.Fields, code, result), replied
-	case await.Gone:
+	case await.Aborted:
 		return nil, abandoned
 	case await.TimedOut:
 		a.metrics.timedOut.Add(1)
@@ -124,7 +124,7 @@ func (a *awaitAction) send(x *exchange, waitID []byte) (*wire.Response, outcome)
 	r := x.filterRequest()
 	others := len(r.Forward)
 	r.Forward = append(r.Forward, waitIDField.With(waitID), replyTo.With(*a.replyURL))
-	resp, end := a.action.act(x)
+	resp, end := x.complete(a.action.act(x))
 	r.Forward = r.Forward[:others] // no editor or log may see the id
 	if end == answered {
 		x.notePassedOn() // the wait for a reply is not gw's overhead

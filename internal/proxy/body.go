@@ -2,19 +2,21 @@ package proxy
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"runtime/debug"
 	"time"
 
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/grpc"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 // defaultMaxBody stands in where a route states no max_request_bytes.
 const defaultMaxBody = 32 << 20
+
+// maxOnLoop is the most of a body that a request works through, or passes on, before it leaves its loop.
+const maxOnLoop = 128 << 10
 
 // pieceSize is the most of an unfinished body in one buffer.
 const pieceSize = 64 << 10
@@ -89,18 +91,13 @@ func (u *meteredUpload) OverHTTP2() {
 }
 
 // Next is wire.Upload's.
-func (u *meteredUpload) Next() (p []byte, err error) {
+func (u *meteredUpload) Next(t *task.Task) (p []byte, err error) {
 	// This may run on a transport's goroutine, where a panic would end the process.
-	defer func() {
-		if cause := recover(); cause != nil {
-			u.x.runtime.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("request failed")
-			p, err = nil, errPanicked
-		}
-		u.err = err
-	}()
-	p, err = u.Upload.Next()
-	if u.x.recheck.revoked() {
-		return nil, errRevoked
+	defer func() { u.err = err }()
+	defer u.x.survive(func() { p, err = nil, errPanicked })
+	p, err = u.Upload.Next(t)
+	if u.x.recheck.revoked(t) {
+		return nil, task.Revoked
 	}
 	u.room -= int64(len(p))
 	u.received += int64(len(p))
@@ -137,7 +134,7 @@ func (x *exchange) gather() outcome {
 	}
 	b.memory = req.Memory
 	began := time.Since(req.Start)
-	err := b.readAll(req.Upload)
+	err := b.readAll(x.task, req.Upload)
 	x.overhead.uploading += time.Since(req.Start) - began
 	if err == nil {
 		req.ReleaseBody()
@@ -145,8 +142,11 @@ func (x *exchange) gather() outcome {
 	}
 	if err != nil {
 		b.release()
-		if errors.Is(err, errRevoked) {
-			return x.refuse(x.recheck.refused(), errRevoked)
+		if errors.Is(err, task.Revoked) {
+			return x.refuse(x.recheck.refused(), task.Revoked)
+		}
+		if task.IsAbort(err) {
+			return abandoned
 		}
 		return x.refuseFault(err)
 	}
@@ -155,11 +155,14 @@ func (x *exchange) gather() outcome {
 	return undecided
 }
 
-func (b *requestBody) readAll(upload wire.Upload) error {
+func (b *requestBody) readAll(t *task.Task, upload wire.Upload) error {
 	for {
-		p, err := upload.Next()
+		p, err := upload.Next(t)
 		if errors.Is(err, io.EOF) {
 			return b.add(p)
+		}
+		if len(b.pieces)*pieceSize > maxOnLoop {
+			t.Leave()
 		}
 		if err == nil {
 			err = b.add(p)
@@ -237,6 +240,13 @@ func (b *requestBody) release() {
 	b.recycle(b.gathered)
 	b.memory.Give(budget.Bodies, b.counted)
 	b.gathered, b.memory, b.counted = nil, nil, 0
+}
+
+// leaveIfLarge comes before work on a whole body.
+func (x *exchange) leaveIfLarge() {
+	if len(x.req.Body) > maxOnLoop {
+		x.task.Leave()
+	}
 }
 
 // releaseSent frees a body that the endpoint has, so that a slow reader of the response does not keep it.

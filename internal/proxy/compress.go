@@ -35,5 +35,9 @@ func (x *exchange) compressed(resp *wire.Response, room int64) *compress.Body {
 	if x.route == nil || x.route.compression.policy == nil || x.grpc {
 		return nil
 	}
-	return x.route.compression.policy.Start(&x.req.Request, resp, room, &x.text, x.req.Memory)
+	body := x.route.compression.policy.Start(&x.req.Request, resp, room, &x.text, x.req.Memory)
+	if body != nil {
+		x.task.Leave()
+	}
+	return body
 }

@@ -53,8 +53,8 @@ func containsAll(list, wanted []string) bool {
 	return !slices.ContainsFunc(wanted, func(item string) bool { return !slices.Contains(list, item) })
 }
 
-// submitWithCopies has the route and all that get its copies take the signals, or none of them.
-func (a *enqueueAction) submitWithCopies(x *exchange, sub queue.Submission) outcome {
+// commitWithCopies has the route and all that get its copies take the signals, or none of them.
+func (a *enqueueAction) commitWithCopies(x *exchange, all *submissions, sub queue.Submission) outcome {
 	for _, to := range a.copies {
 		for _, signal := range sub.Signals {
 			if len(signal) > to.rules.MaxSignal {
@@ -63,8 +63,6 @@ func (a *enqueueAction) submitWithCopies(x *exchange, sub queue.Submission) outc
 			}
 		}
 	}
-	all := newSubmissions()
-	defer all.release()
 	for group := range x.splitter.Groups() {
 		sub.Signals, sub.Wrapper = group.Signals, group.Wrapper
 		all.add(a, sub)
@@ -80,5 +78,5 @@ func (a *enqueueAction) submitWithCopies(x *exchange, sub queue.Submission) outc
 			return x.refuseFault(err)
 		}
 	}
-	return all.submit(x)
+	return all.commit(x)
 }

@@ -61,15 +61,14 @@ func (a *enqueueAction) act(x *exchange) (*wire.Response, outcome) {
 		a.queue.Reject(rejections[end])
 		return nil, end
 	}
-	end = a.submitWithCopies(x, sub)
+	all := newSubmissions()
+	all.route = a
+	end = a.commitWithCopies(x, all, sub)
 	if end != undecided {
+		all.release()
 		return nil, end
 	}
-	resp, end := a.acknowledge(x)
-	if a.reply != nil {
-		resp, _ = a.reply.act(x)
-	}
-	return resp, end
+	return all.resume(x)
 }
 
 func (a *enqueueAction) acknowledge(x *exchange) (*wire.Response, outcome) {
@@ -100,7 +99,8 @@ func (x *exchange) awaitDelivery(receipt *queue.Receipt) outcome {
 	}
 	x.unpin()
 	x.releaseSignals()
-	switch receipt.Wait(x.req.Client.Gone) {
+	x.task.Leave()
+	switch receipt.Wait(x.task.Done()) {
 	case queue.Delivered:
 		return undecided
 	case queue.Expired:
@@ -167,6 +167,10 @@ func (a *enqueueAction) readSignals(x *exchange, sub *queue.Submission, rules *i
 // splitBody returns the JSON objects of a gathered body, which last until x.splitter is released.
 func (x *exchange) splitBody(rules *intake.Rules) ([][]byte, outcome) {
 	encoding, _ := x.req.Fields.Get(wire.ContentEncoding)
+	if len(encoding) > 0 || bytes.HasPrefix(x.req.Body, []byte("\x1f\x8b")) { // it is packed
+		x.task.Leave()
+	}
+	x.leaveIfLarge()
 	x.splitter.Memory = x.req.Memory
 	objects, err := x.splitter.Split(x.req.Body, encoding, rules)
 	switch {

@@ -42,25 +42,70 @@ var errPanicked = errors.New(outcomes[panicked].detail)
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
-// Serve answers one request.
+// continuation is the second half of an action that has returned pending.
+type continuation interface {
+	// resume is called each time that the request's task is woken, and returns as act does.
+	resume(*exchange) (*wire.Response, outcome)
+}
+
+// Serve begins a request.
 func (l *Listener) Serve(req *server.Request) {
 	x := exchanges.Get().(*exchange)
-	x.arrival = arrival{runtime: l.runtime, listener: l, binding: l.pin(), req: req}
+	x.arrival = arrival{runtime: l.runtime, listener: l, binding: l.pin(), req: req, task: req.Task}
 	x.result = result{logged: x.binding.logsAccess, listenerName: x.binding.name, metrics: x.binding.unmatched}
 	x.accessFields = x.binding.accessFields
 	x.recheck.begin(x)
+	x.Run()
+}
+
+// Run implements task.Runner. It takes the request as far as it can go without its one usual wait.
+func (x *exchange) Run() {
 	end := undecided
 	defer func() {
 		if end == undecided {
 			x.finishAfterPanic() // and x is not trusted again
-			return
 		}
-		finish(x, end)
-		x.arrival, x.result, x.observed, x.text = arrival{}, result{}, observed{}, x.text[:0]
-		exchanges.Put(x)
 	}()
-	resp, decided := decide(x)
-	end = respond(x, resp, decided)
+	end = x.advance()
+	if end == pending {
+		x.req.Suspended = x
+		return
+	}
+	finish(x, end)
+	x.arrival, x.result, x.observed, x.text = arrival{}, result{}, observed{}, x.text[:0]
+	exchanges.Put(x)
+}
+
+func (x *exchange) advance() outcome {
+	var resp *wire.Response
+	var end outcome
+	switch {
+	case x.tunnel != nil:
+		return x.carry()
+	case x.next != nil:
+		resp, end = x.next.resume(x)
+	default:
+		resp, end = decide(x)
+	}
+	if end == pending {
+		return end
+	}
+	return respond(x, resp, end)
+}
+
+// suspend has an action return until next can go on.
+func (x *exchange) suspend(next continuation) (*wire.Response, outcome) {
+	x.next = next
+	return nil, pending
+}
+
+// complete takes what an action has returned, and waits while that is pending.
+func (x *exchange) complete(resp *wire.Response, end outcome) (*wire.Response, outcome) {
+	for end == pending {
+		x.task.Block()
+		resp, end = x.next.resume(x)
+	}
+	return resp, end
 }
 
 // decide runs the phases before respond. A nil response stands for gw's usual one to that outcome.

@@ -12,6 +12,7 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/filters"
 	"github.com/gw/gw/internal/server"
+	"github.com/gw/gw/internal/task"
 )
 
 // Explain says, for people, which route a request would match on a listener, and what it would do.
@@ -22,7 +23,7 @@ func (r *Routes) Explain(listener string, req wire.Request, tls bool) string {
 	}
 	route := r.routes[found.Route]
 	b := &binding{Routes: r, name: listener, table: r.table.On(listener)}
-	x := &exchange{arrival: arrival{binding: b, req: &server.Request{Request: req}, route: route, rest: found.Rest, found: found}}
+	x := &exchange{arrival: arrival{binding: b, req: &server.Request{Request: req}, task: new(task.Task), route: route, rest: found.Rest, found: found}}
 	x.req.Peer = &server.Peer{TLS: tls}
 	x.host, x.client = req.Host, netip.IPv4Unspecified()
 	x.path, _, _ = bytes.Cut(req.Target, []byte("?"))

@@ -17,7 +17,7 @@ func (a *forwardAction) failOver(x *exchange, to *routePool, draw uint32) (*wire
 		}
 	}
 	for {
-		resp, end := x.forwardTo(to)
+		resp, end := x.complete(x.forwardTo(to))
 		if end != unreachable || !x.command.transaction.Repeatable() {
 			return resp, end
 		}

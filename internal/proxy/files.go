@@ -54,6 +54,7 @@ func (a *filesAction) act(x *exchange) (*wire.Response, outcome) {
 	if !ok {
 		return nil, noFile
 	}
+	x.task.Leave()
 	file, err := a.folder.Find(name)
 	if errors.Is(err, files.ErrIsFolder) {
 		if resp, end := x.admitIndex(); end != undecided {

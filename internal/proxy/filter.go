@@ -10,6 +10,7 @@ import (
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/filters"
+	"github.com/gw/gw/internal/task"
 )
 
 // filterState is the request as filters see it, and their filters.Caller.
@@ -72,11 +73,15 @@ func (s *filterState) Body() ([]byte, error) {
 	if s.bodyRefusal != undecided {
 		return nil, errNoBody
 	}
+	s.x.leaveIfLarge()
 	return s.x.req.Body, nil
 }
 
 // Gone is filter.Caller's.
-func (s *filterState) Gone() bool { return !s.request.Again && s.x.req.Client.Gone() }
+func (s *filterState) Gone() bool { return s.x.task.Aborted() != nil }
+
+// Task implements filters.Caller.
+func (s *filterState) Task() *task.Task { return s.x.task }
 
 // State is filters.Caller's.
 func (s *filterState) State() *filters.State { return &s.state }
@@ -106,6 +111,9 @@ func applyFilters(x *exchange, steps []*filters.Step) (*wire.Response, outcome) 
 	for _, step := range steps {
 		if r.Again && !step.Guard {
 			continue
+		}
+		if step.Foreign {
+			x.task.Leave()
 		}
 		supplied := len(r.Forward)
 		r.Reply = r.Reply[:0]
@@ -190,12 +198,14 @@ func refusalOutcome(status int) outcome {
 func (x *exchange) applyEditors(resp *wire.Response) {
 	r, head := x.filterRequest(), &x.filters.response
 	*head = filter.Response{Header: filter.Header(resp.Fields), Local: resp.Local}
-	for _, editor := range x.route.chain.Editors {
-		head.Status = resp.Status
-		editor.Response(r, head)
-	}
-	for _, step := range x.filters.inherited {
-		if step.Editor != nil {
+	for _, steps := range [...][]*filters.Step{x.route.chain.Editors, x.filters.inherited} {
+		for _, step := range steps {
+			if step.Editor == nil {
+				continue
+			}
+			if step.Foreign {
+				x.task.Leave()
+			}
 			head.Status = resp.Status
 			step.Editor.Response(r, head)
 		}

@@ -3,6 +3,8 @@ package proxy
 import (
 	"cmp"
 	"time"
+
+	"github.com/gw/gw/internal/server"
 )
 
 // statusLeft is nginx's code for a client that left, which dashboards know.
@@ -21,6 +23,8 @@ type result struct {
 	countedStatus int // if another than status
 	sent          int64
 	upgradedAt    time.Time
+	next          continuation  // or nil
+	tunnel        server.Tunnel // or nil
 
 	// actionState is pooled memory of the action that the response still needs, or nil.
 	actionState interface{ Release() }
@@ -32,6 +36,7 @@ type result struct {
 
 // finish is the one exit: it counts the request, logs it, and releases what it held.
 func finish(x *exchange, end outcome) {
+	x.recheck.unwatch()
 	x.command.close(false)
 	x.leaveInflight()
 	x.status = cmp.Or(x.countedStatus, x.status, statusLeft)

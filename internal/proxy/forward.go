@@ -84,6 +84,18 @@ func (x *exchange) forwardTo(to *routePool) (*wire.Response, outcome) {
 		}
 	}
 	resp, end := x.send(to.pool, to.maxPayload, now)
+	return to.received(x, resp, end)
+}
+
+func (to *routePool) resume(x *exchange) (*wire.Response, outcome) {
+	resp, end := x.receive()
+	return to.received(x, resp, end)
+}
+
+func (to *routePool) received(x *exchange, resp *wire.Response, end outcome) (*wire.Response, outcome) {
+	if end == pending {
+		return x.suspend(to)
+	}
 	if to.affinity != nil && end == answered {
 		x.bindClient(to, resp)
 	}

@@ -126,7 +126,8 @@ func (a *functionAction) act(x *exchange) (*wire.Response, outcome) {
 	start = len(x.text)
 	x.text = e.AppendTarget(x.text, function)
 	x.command.request.Target = x.since(start)
-	return x.send(pool, to.maxPayload, time.Now())
+	resp, end := x.send(pool, to.maxPayload, time.Now())
+	return x.complete(to.received(x, resp, end))
 }
 
 func (a *functionAction) describe(*exchange) string {

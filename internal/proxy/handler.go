@@ -61,6 +61,8 @@ func (a *handlerAction) act(x *exchange) (*wire.Response, outcome) {
 		}
 	}
 	rewrite(x)
+	x.task.Leave()
+	x.req.Peer.Retain() // a handler that times out runs on
 	call := handlerCalls.Get().(*handlerCall)
 	call.begin(x)
 	a.handler(&call.ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/gw/gw/internal/credentials"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/store"
+	"github.com/gw/gw/internal/task"
 )
 
 var errKeyOnStream = errors.New("an idempotency key cannot go with gRPC or an upgrade")
@@ -57,9 +58,10 @@ func (a *idempotencyAction) act(x *exchange) (*wire.Response, outcome) {
 	if end := x.gather(); end != undecided {
 		return nil, end
 	}
+	x.task.Leave()
 	use := a.store.Use(a.storeKey(x, key), x.req.Memory)
 	defer use.Close()
-	record, err := use.Begin(x.stopsWaiting)
+	record, err := use.Begin(x.task, x.ownDeadline())
 	switch {
 	case err != nil:
 		return x.refuseKey(err)
@@ -79,9 +81,12 @@ func (a *idempotencyAction) storeKey(x *exchange, key []byte) store.Key {
 	return storeKey
 }
 
-// stopsWaiting reports whether a repeat must stop waiting for its running command.
-func (x *exchange) stopsWaiting() bool {
-	return x.req.Client.Gone() || x.runtime.ShutdownDeadline.Err() != nil || x.timeout > 0 && time.Since(x.req.Start) >= x.timeout
+// ownDeadline returns when the client's Gw-Timeout ends, or zero.
+func (x *exchange) ownDeadline() time.Time {
+	if x.timeout == 0 {
+		return time.Time{}
+	}
+	return x.req.Start.Add(x.timeout)
 }
 
 func (x *exchange) refuseKey(err error) (*wire.Response, outcome) {
@@ -90,7 +95,7 @@ func (x *exchange) refuseKey(err error) (*wire.Response, outcome) {
 		return x.replayFailure(x.refuse(broken, err))
 	case errors.Is(err, store.ErrReused):
 		return nil, keyReused
-	case errors.Is(err, store.ErrRunning) && x.req.Client.Gone():
+	case errors.Is(err, store.ErrRunning) && x.task.AbortedBy(task.ClientLeft) != nil:
 		return nil, abandoned
 	case errors.Is(err, store.ErrRunning):
 		return nil, keyRunning
@@ -133,7 +138,7 @@ func (a *idempotencyAction) runOnce(x *exchange, use *store.Use) (resp *wire.Res
 	if a.await != nil {
 		resp, end = a.await.send(x, use.WaitID())
 	} else {
-		resp, end = a.action.act(x)
+		resp, end = x.complete(a.action.act(x))
 	}
 	if !x.command.transaction.MayHaveRun || resp != nil && idempotency.InvitesRepeat(resp.Status) {
 		ending = store.Ending{}
@@ -221,8 +226,8 @@ func (a *idempotencyAction) awaitResult(x *exchange, use *store.Use, acceptedByt
 	deadline := a.await.beginWait(x, limit)
 	defer a.await.metrics.waiting.Add(-1)
 	for {
-		event := w.Wait(deadline, use.Changed(), x.req.Client)
-		if event == await.Gone {
+		event := w.Wait(x.task, deadline, use.Changed())
+		if event == await.Aborted {
 			return nil, abandoned
 		}
 		// It looks at the end too, since a notice can be lost. A look that fails leaves the 202.

@@ -2,12 +2,11 @@ package proxy
 
 import (
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 var errStillRunning = errors.New("the endpoint did not respond within Gw-Timeout; the command goes on, so ask again with the same key")
@@ -15,21 +14,16 @@ var errStillRunning = errors.New("the endpoint did not respond within Gw-Timeout
 // detachedClient stands in for the client while a keyed command runs. The command
 // belongs to its key, so it goes on when the client leaves or its Gw-Timeout ends.
 type detachedClient struct {
+	task    task.Task // the command's
 	timeout time.Duration
 	timer   *time.Timer // nil without a timeout
 	status  chan int    // gets what the client was told when that ended
 }
 
-// Gone implements wire.Caller.
-func (*detachedClient) Gone() bool { return false }
-
-// Interim implements wire.Caller. It passes nothing on, since the timer may be writing.
-func (*detachedClient) Interim(*wire.Response) {}
-
 // detach must be followed by attach.
 func detach(x *exchange) *detachedClient {
 	c := &detachedClient{timeout: x.timeout}
-	x.recheck.Caller, x.req.Once, x.timeout = c, true, 0
+	x.task, x.req.Once, x.timeout = &c.task, true, 0
 	if c.timeout == 0 {
 		return c
 	}
@@ -37,6 +31,7 @@ func detach(x *exchange) *detachedClient {
 	x.id()
 	// The command keeps x and this goroutine, so the 504 needs others.
 	late := &exchange{arrival: x.arrival, filters: x.filters}
+	late.task = x.req.Task
 	late.binding, late.filters.x, late.filters.request.Caller = nil, late, &late.filters
 	late.filters.bodyRefusal = timedOut // the body is the command's, so no editor may read it
 	c.status = make(chan int, 1)
@@ -45,12 +40,8 @@ func detach(x *exchange) *detachedClient {
 }
 
 func (c *detachedClient) respondTimedOut(x *exchange) {
-	defer func() {
-		if cause := recover(); cause != nil { // an editor's
-			x.runtime.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("request failed")
-		}
-		c.status <- x.status
-	}()
+	defer func() { c.status <- x.status }()
+	defer x.survive(func() {}) // an editor may panic
 	if x.req.Version != "2" {
 		x.req.Fault = errStillRunning // this closes the connection, whose next request would wait for the command
 	}
@@ -64,6 +55,8 @@ func (c *detachedClient) attach(x *exchange) (responded bool) {
 		x.status = <-c.status
 		x.refuse(timedOut, errStillRunning)
 	}
-	x.recheck.Caller, x.req.Once, x.timeout = x.req.Client, false, c.timeout
+	c.task.Close()
+	x.task, x.req.Once, x.timeout = x.req.Task, false, c.timeout
+	x.command.transaction.Task = x.task
 	return responded
 }

@@ -75,7 +75,12 @@ func (x *exchange) admitAt(path []byte) (*wire.Response, outcome) {
 		}
 		n.take(x.binding.routes, done)
 	}
-	return applyFilters(x, n.steps[done:])
+	// A sign-in service has rules for the guarded path, not for the one that leads there.
+	r := x.filterRequest()
+	r.Target = sent.Target
+	resp, end := applyFilters(x, n.steps[done:])
+	r.Target = x.req.Target
+	return resp, end
 }
 
 // admitIndex is admitAt for the index.html of the folder that the request names.
@@ -86,13 +91,14 @@ func (x *exchange) admitIndex() (*wire.Response, outcome) {
 	return x.admitAt(x.since(start))
 }
 
-// asSent returns the request with all that a client can change in its rewrites: the query, and the headers from templates.
+// asSent returns the request with its rewritten target and headers.
 func (x *exchange) asSent() *wire.Request {
 	sent := &x.filters.sent
 	room := sent.Fields[:0]
 	*sent = x.req.Request
 	sent.Target = x.rewrittenTarget()
-	sent.Fields = x.addHeaders(append(room, x.req.Fields...), &headerRules{templates: x.route.requestRules.templates})
+	rules := &x.route.requestRules
+	sent.Fields = x.addHeaders(rules.strip(append(room, x.req.Fields...)), &rules.headerRules)
 	return sent
 }
 

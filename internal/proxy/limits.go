@@ -27,7 +27,7 @@ func applyLimits(x *exchange) outcome {
 	return undecided
 }
 
-// HasDescriptor is wire.Descriptors'.
+// HasDescriptor implements transport.Client.
 func (x *exchange) HasDescriptor() bool { return x.req.HasDescriptor(x.runtime.Inflight.Load()) }
 
 // leaveInflight gives up the request's place among limits.max_inflight.

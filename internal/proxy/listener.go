@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"sync/atomic"
 
 	"github.com/gw/gw/internal/proxy/router"
@@ -13,7 +12,7 @@ import (
 type Listener struct {
 	runtime *Runtime
 	binding atomic.Pointer[binding]
-	stopped atomic.Bool // its event streams are to end
+	streams streams
 	// outlasting is set while a drain keeps it open for the sake of commands in flight.
 	outlasting atomic.Bool
 }
@@ -24,9 +23,6 @@ type binding struct {
 	name     string
 	settings *server.Settings
 	table    *router.Table
-	// replaced ends when the listener has its next binding.
-	replaced context.Context
-	replace  context.CancelFunc
 }
 
 // NewListener returns a listener that must be bound before it serves.
@@ -35,17 +31,15 @@ func NewListener(runtime *Runtime) *Listener { return &Listener{runtime: runtime
 // Bind puts a config in force for the listener, which has that name in it.
 func (l *Listener) Bind(routes *Routes, name string, settings *server.Settings) {
 	b := &binding{Routes: routes, name: name, settings: settings, table: routes.table.On(name)}
-	b.replaced, b.replace = context.WithCancel(context.Background())
-	if old := l.binding.Swap(b); old != nil {
-		old.replace()
-	}
+	l.binding.Store(b)
+	l.streams.review()
 }
 
 // Settings returns those of the config in force.
 func (l *Listener) Settings() *server.Settings { return l.binding.Load().settings }
 
 // Stop ends the listener's event streams.
-func (l *Listener) Stop() { l.stopped.Store(true) }
+func (l *Listener) Stop() { l.streams.stop() }
 
 // pin counts the caller among the users of the binding in force. The second
 // look makes sure that a release has not already found no users.

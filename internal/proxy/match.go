@@ -11,6 +11,7 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/router"
 	"github.com/gw/gw/internal/server"
+	"github.com/gw/gw/internal/task"
 	"github.com/gw/gw/internal/units"
 )
 
@@ -23,6 +24,7 @@ type arrival struct {
 	listener *Listener
 	binding  *binding // nil once the request no longer counts among its users
 	req      *server.Request
+	task     *task.Task // the request's, unless its command goes on without the client
 
 	host, path, requestID, traceparent []byte
 	client                             netip.Addr

@@ -7,6 +7,7 @@ type outcome uint8
 
 const (
 	undecided outcome = iota // run the next phase
+	pending                  // the action goes on when the task is woken
 
 	// The client has its answer.
 	answered // the endpoint's, whatever its status

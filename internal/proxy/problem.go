@@ -9,11 +9,11 @@ import (
 
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/grpc"
+	"github.com/gw/gw/internal/proto/h2"
 	"github.com/gw/gw/internal/proto/http1"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/server"
 	"github.com/gw/gw/internal/signal/intake"
-	"github.com/gw/gw/internal/upstream/transport/h2client"
 )
 
 var (
@@ -48,11 +48,11 @@ func faultOutcome(err error) outcome {
 		return slowRequest
 	case errors.Is(err, budget.ErrNoRoom):
 		return overloaded
-	case errors.Is(err, server.ErrHeadSize), errors.Is(err, server.ErrHeadLines):
+	case errors.Is(err, wire.ErrHeadSize), errors.Is(err, wire.ErrHeadLines):
 		return headTooLarge
-	case errors.Is(err, server.ErrTargetSize):
+	case errors.Is(err, wire.ErrTargetSize):
 		return targetTooLong
-	case errors.Is(err, server.ErrVersion):
+	case errors.Is(err, wire.ErrVersion):
 		return badVersion
 	case errors.Is(err, http1.ErrUnknownCoding):
 		return unknownCoding
@@ -103,8 +103,8 @@ func (x *exchange) problem(end outcome, status int, extra wire.Fields) *wire.Res
 
 func (x *exchange) appendGRPCStatus(fields wire.Fields, end outcome) wire.Fields {
 	code, message := outcomes[end].grpc, x.detailText(end)
-	if reset, ok := errors.AsType[h2client.ResetError](x.cause); ok && end == broken {
-		code, message = grpc.StatusOfReset(uint32(reset)), []byte(reset.Error())
+	if reset, ok := errors.AsType[h2.ResetError](x.cause); ok && end == broken {
+		code, message = grpc.StatusOfReset(uint32(reset)), []byte("the endpoint reset the stream: "+h2.Code(reset).String())
 	}
 	fields = append(fields, grpcStatus.With(x.number(int64(code))))
 	start := len(x.text)

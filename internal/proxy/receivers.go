@@ -129,7 +129,8 @@ func (s *receivers) describe(r *route) router.Facts {
 	cfg := &r.cfg
 	facts := router.Facts{Kinds: r.chain.Kinds, Checks: r.chain.Checks, Limits: r.chain.Limits, Receivers: s.of(cfg)}
 	path, widened := rewrittenRoutePath(cfg)
-	r.rewrites = cfg.StripPrefix || cfg.ReplacePrefix != "" || cfg.RewritePath != "" || cfg.RewriteHost != "" || len(cfg.RequestHeaders.Template) > 0
+	r.rewrites = cfg.StripPrefix || cfg.ReplacePrefix != "" || cfg.RewritePath != "" || cfg.RewriteHost != "" ||
+		len(cfg.RequestHeaders.Template)+len(cfg.RequestHeaders.Set)+len(cfg.RequestHeaders.Add) > 0
 	facts.Destinations = []router.Destination{{Receivers: facts.Receivers, Path: path, Widened: widened, Unchanged: !r.rewrites}}
 	r.destinationPrefixes = []string{""}
 	if cfg.Files == nil {

@@ -66,7 +66,11 @@ func (a *enqueueAction) takeReplay(x *exchange, claim replay.Claim) (*wire.Respo
 		to.queue.Reject(rejections[end])
 		return nil, end
 	}
-	if end := all.submit(x); end != undecided {
+	x.task.Leave()
+	if end := all.commit(x); end != undecided {
+		return nil, end
+	}
+	if end := all.settle(x); end != undecided {
 		return nil, end
 	}
 	return to.acknowledge(x) // not its reply, which would hide whether they have arrived

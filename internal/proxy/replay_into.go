@@ -149,7 +149,7 @@ func (r *committedLetter) wait(ctx context.Context) error {
 		r.receipt.Discard()
 		return err
 	}
-	if r.receipt.Wait(func() bool { return ctx.Err() != nil }) != queue.Delivered {
+	if r.receipt.Wait(ctx.Done()) != queue.Delivered {
 		return errors.New("the sink has not taken the signal, and its route has no dead_letter file")
 	}
 	return nil

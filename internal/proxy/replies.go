@@ -87,6 +87,9 @@ func (a *repliesAction) act(x *exchange) (*wire.Response, outcome) {
 	if end := x.gather(); end != undecided {
 		return nil, end
 	}
+	if a.store != nil {
+		x.task.Leave()
+	}
 	defer x.splitter.Release()
 	replies, end := x.splitBody(&a.rules)
 	if end != undecided {

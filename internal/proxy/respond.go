@@ -4,13 +4,28 @@ import (
 	"errors"
 	"io"
 	"math"
+	"net/http"
 	"time"
 
+	"github.com/gw/gw/internal/netloop"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 var errAnswerTooLarge = errors.New("the answer is over payload_max_bytes")
+
+// kernelCopier is a body that may be able to reach a socket without passing through gw's memory.
+type kernelCopier interface {
+	// CopyTo writes the rest of the body to dst, or nothing if it cannot or it would
+	// not pay. Next goes on from there. A failure of dst is task.ClientLeft.
+	CopyTo(t *task.Task, dst *netloop.Socket, silence time.Duration) (int64, error)
+}
+
+// upgradedBody is the body of a 101.
+type upgradedBody interface {
+	Upgraded() (endpoint *netloop.Socket, early *buffer.Buffer)
+}
 
 // respond is the one phase that writes to the client. It returns how the request ended.
 func respond(x *exchange, resp *wire.Response, end outcome) outcome {
@@ -30,9 +45,12 @@ func respond(x *exchange, resp *wire.Response, end outcome) outcome {
 	x.unpin()
 	x.status = resp.Status
 	switch {
-	case resp.Tunnel != nil:
-		return x.tunnel(resp)
+	case resp.Status == http.StatusSwitchingProtocols && !resp.Local:
+		return x.upgrade(resp)
 	case !resp.Local:
+		if resp.Length == wire.Unknown {
+			x.recheck.watch()
+		}
 		x.releaseSent()
 		return x.write(resp, x.command.clientSilence, x.command.maxAnswer)
 	case resp.Body == nil:
@@ -56,22 +74,33 @@ func (x *exchange) write(resp *wire.Response, silence time.Duration, room int64)
 		body, room = compressed, math.MaxInt64
 	}
 	x.req.Client.Head(resp, silence)
-	return x.relay(body, room)
+	return x.relay(body, silence, room)
 }
 
-func (x *exchange) tunnel(resp *wire.Response) outcome {
+func (x *exchange) upgrade(resp *wire.Response) outcome {
 	x.leaveInflight()
 	x.upgradedAt = time.Now()
+	endpoint, early := x.command.transaction.Response.Body.(upgradedBody).Upgraded()
+	x.tunnel = x.req.Client.Upgrade(resp, endpoint, early)
+	if x.tunnel == nil {
+		return upgraded
+	}
 	x.runtime.Upgrades.Add(1)
-	defer x.runtime.Upgrades.Add(-1)
-	defer x.recheck.watchTunnel(resp.Tunnel)()
-	x.req.Client.Tunnel(resp)
+	x.recheck.watch()
+	return x.carry()
+}
+
+func (x *exchange) carry() outcome {
+	if x.tunnel.Carry() {
+		return pending
+	}
+	x.runtime.Upgrades.Add(-1)
 	return upgraded
 }
 
 // relay copies a body of at most room bytes. What has arrived together leaves
 // in one write, and nothing is held back while gw waits for more.
-func (x *exchange) relay(body wire.Download, room int64) outcome {
+func (x *exchange) relay(body wire.Download, silence time.Duration, room int64) outcome {
 	client := x.req.Client
 	if !body.Ready() {
 		x.notePassedOn()
@@ -79,15 +108,16 @@ func (x *exchange) relay(body wire.Download, room int64) outcome {
 			return abandoned
 		}
 	}
-	splicer, _ := body.(wire.Splicer)
+	copier, _ := body.(kernelCopier)
+	watched := x.recheck.watched.task != nil
 	for held := 0; ; {
 		p, err := body.Next()
 		room -= int64(len(p))
 		if room < 0 {
 			err = errAnswerTooLarge
 		}
-		if err == nil && x.recheck.streaming && x.recheck.revoked() {
-			err = errRevoked
+		if err == nil && watched && x.recheck.revoked(x.task) {
+			err = task.Revoked
 		}
 		if err != nil {
 			return x.endBody(body, err)
@@ -99,16 +129,19 @@ func (x *exchange) relay(body wire.Download, room int64) outcome {
 			x.notePassedOn()
 		}
 		x.sent += int64(len(p))
+		if x.sent > maxOnLoop {
+			x.task.Leave()
+		}
 		if client.Write(p, flush) != nil {
 			return abandoned
 		}
-		if flush && x.command.stream.due() { // a stream that is never quiet takes no look
+		if flush && x.task.AbortedBy(task.Deadline|task.Drain) != nil { // a stream that is never quiet has no wait to end
 			return x.endStream()
 		}
-		if splicer != nil && flush {
-			// Only a body with a length is spliced, and that is known to have room.
-			n, err := splicer.Splice(client.Stream())
-			x.sent, splicer = x.sent+n, nil
+		if copier != nil && flush && client.Socket() != nil {
+			// Only a body with a length is copied so, and that is known to have room.
+			n, err := copier.CopyTo(x.task, client.Socket(), silence)
+			x.sent, copier = x.sent+n, nil
 			if err != nil {
 				return x.endBody(body, err)
 			}
@@ -126,10 +159,10 @@ func (x *exchange) endBody(body wire.Download, err error) outcome {
 		}
 		return x.endWhole(trailers)
 	case x.recheck.refused() != undecided:
-		return x.endCut(x.refuse(x.recheck.refused(), errRevoked), false)
-	case x.command.stream.due():
+		return x.endCut(x.refuse(x.recheck.refused(), task.Revoked), false)
+	case x.timeIsOver():
 		return x.endStream()
-	case errors.Is(err, wire.ErrGone):
+	case task.IsAbort(err):
 		return abandoned
 	}
 	x.cause = err

@@ -38,7 +38,7 @@ func newSink(b *builder, r *route) *routeSink {
 	lifecycle.Declare(b.parts, lifecycle.Part[*httpsink.Endpoints]{
 		Name: r.cfg.Name + " " + s.receiver, // what the last receiver asked for does not bind a new one
 		Open: func() (*httpsink.Endpoints, error) { return new(httpsink.Endpoints), nil },
-		Use:  func(known *httpsink.Endpoints) { s.Endpoints, s.GiveUp = known, runtime.ShutdownDeadline.Done() },
+		Use:  func(known *httpsink.Endpoints) { s.Endpoints = known },
 	})
 	s.inPool = func(origin string) bool { return s.Pool.Has(origin) }
 	return s

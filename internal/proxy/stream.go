@@ -1,54 +1,125 @@
 package proxy
 
 import (
-	"errors"
+	"fmt"
 	"net/http"
+	"runtime/debug"
+	"sync"
 	"time"
 
-	"github.com/gw/gw/internal/proto/grpc"
-	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
-var errGRPCTimeout = errors.New("the call's grpc-timeout ran out")
+// streams are the requests of a listener that may last long and be quiet, so that a reload or a drain must come to them.
+type streams struct {
+	mu      sync.Mutex
+	all     []*recheck
+	stopped bool // its event streams are to end
+}
 
-// streamCaller is the client of a stream that gw may have to end. It counts as
-// gone from then on, so the look that every wait takes ends the stream, and the
-// endpoint is not blamed. The zero value never ends anything.
-type streamCaller struct {
-	wire.Caller
-	endsAt time.Time // or zero
-	// listener is set for an event stream, which ends grace after listener has stopped.
-	listener *Listener
+// watchedStream is a request's place among its listener's streams. Their lock guards it.
+type watchedStream struct {
+	task  *task.Task // nil unless it is among them
+	index int
+	// An event stream ends grace after its listener has stopped.
+	events   bool
 	grace    time.Duration
+	reviewed bool
+	reviews  sync.WaitGroup
 }
 
-// Gone is wire.Caller's.
-func (c *streamCaller) Gone() bool { return c.due() || c.Caller.Gone() }
-
-// due reports whether the stream's time is over.
-func (c *streamCaller) due() bool {
-	if c.listener != nil && c.endsAt.IsZero() && c.listener.stopped.Load() {
-		c.endsAt = time.Now().Add(c.grace)
+// watch has a reload abort the request with task.Revoked, if it must.
+func (c *recheck) watch() {
+	s, w := &c.x.listener.streams, &c.watched
+	if w.task != nil {
+		return
 	}
-	return !c.endsAt.IsZero() && !time.Now().Before(c.endsAt)
-}
-
-// watchDeadline holds a gRPC call to its grpc-timeout, whatever flows meanwhile.
-func (x *exchange) watchDeadline() {
-	value, _ := x.req.Fields.Get(wire.GRPCTimeout)
-	if timeout := grpc.ParseTimeout(value); timeout > 0 {
-		x.command.stream = streamCaller{Caller: &x.recheck, endsAt: x.req.Start.Add(timeout)}
-		x.command.transaction.Caller = &x.command.stream
+	s.mu.Lock()
+	w.task, w.index, w.events, w.reviewed = c.x.req.Task, len(s.all), false, false
+	s.all = append(s.all, c)
+	s.mu.Unlock()
+	if c.revoked(c.x.task) {
+		w.task.Abort(task.Revoked)
 	}
 }
 
-// watchDrain has an event stream end when its listener closes. A client drops
+// watchEvents has an event stream end when its listener closes, too. A client drops
 // half an event, and opens a GET again by itself. Any other method is a command
 // that may be about to finish, and has half of the drain for that.
-func (x *exchange) watchDrain() {
-	x.command.stream = streamCaller{Caller: &x.recheck, listener: x.listener}
-	if string(x.req.Method) != http.MethodGet {
-		x.command.stream.grace = x.route.drainTimeout / 2
+func (c *recheck) watchEvents() {
+	c.watch()
+	s, w := &c.x.listener.streams, &c.watched
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w.events, w.grace = true, 0
+	if string(c.x.req.Method) != http.MethodGet {
+		w.grace = c.x.route.drainTimeout / 2
 	}
-	x.command.transaction.Caller = &x.command.stream
+	if s.stopped {
+		w.drain()
+	}
+}
+
+func (w *watchedStream) drain() {
+	if w.grace == 0 {
+		w.task.Abort(task.Drain)
+	} else {
+		w.task.AbortAt(time.Now().Add(w.grace))
+	}
+}
+
+// unwatch returns when no reload uses the request any more.
+func (c *recheck) unwatch() {
+	w := &c.watched
+	if w.task == nil {
+		return
+	}
+	s := &c.x.listener.streams
+	s.mu.Lock()
+	last := len(s.all) - 1
+	s.all[last].watched.index = w.index
+	s.all[w.index] = s.all[last]
+	s.all[last] = nil
+	s.all = s.all[:last]
+	s.mu.Unlock()
+	if w.reviewed {
+		w.task.Leave()
+		w.reviews.Wait()
+	}
+	w.task = nil
+}
+
+// review follows a reload.
+func (s *streams) review() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.all {
+		w := &c.watched
+		w.reviewed = true
+		w.reviews.Go(func() {
+			defer c.x.survive(func() { w.task.Abort(task.Shutdown) })
+			if c.revoked(new(task.Task)) {
+				w.task.Abort(task.Revoked)
+			}
+		})
+	}
+}
+
+func (s *streams) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopped = true
+	for _, c := range s.all {
+		if c.watched.events {
+			c.watched.drain()
+		}
+	}
+}
+
+// survive, deferred on a goroutine that the server does not know, makes a panic cost this request alone.
+func (x *exchange) survive(then func()) {
+	if cause := recover(); cause != nil {
+		x.runtime.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("request failed")
+		then()
+	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
+	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/queue"
 )
 
@@ -17,7 +18,10 @@ const (
 )
 
 // submissions is a request that several queues, or one several times, must all take.
-type submissions struct{ list []submission }
+type submissions struct {
+	list  []submission
+	route *enqueueAction // that answers
+}
 
 type submission struct {
 	queue.Submission
@@ -42,6 +46,7 @@ func (all *submissions) release() {
 		all.list[i].Receipt.Discard()
 	}
 	clear(all.list)
+	all.route = nil
 	all.list = all.list[:0]
 	if cap(all.list) <= keptSubmissions {
 		submissionLists.Put(all)
@@ -65,15 +70,31 @@ func (all *submissions) countEnvelopes(memory *budget.Account) error {
 	return memory.Take(budget.Bodies, size)
 }
 
-// submit returns undecided once each is as safe as its route's ack promises.
-func (all *submissions) submit(x *exchange) outcome {
+// commit has all queues take their signals, or none. After undecided, settle must follow.
+func (all *submissions) commit(x *exchange) outcome {
 	if end := all.reserve(x); end != undecided {
 		return end
 	}
 	for i := range all.list {
 		s := &all.list[i]
+		s.Task = x.task
 		s.acceptance = s.reservation.Commit(&s.Submission)
 	}
+	return undecided
+}
+
+// onDisk reports whether no submission waits for a disk any more.
+func (all *submissions) onDisk() bool {
+	for i := range all.list {
+		if !all.list[i].acceptance.Ready() {
+			return false
+		}
+	}
+	return true
+}
+
+// settle returns undecided once each is as safe as its route's ack promises.
+func (all *submissions) settle(x *exchange) outcome {
 	var err error
 	for i := range all.list {
 		err = cmp.Or(err, all.list[i].acceptance.Wait())
@@ -105,4 +126,20 @@ func (all *submissions) reserve(x *exchange) outcome {
 		}
 	}
 	return undecided
+}
+
+// resume implements continuation. It ends the use of the list.
+func (all *submissions) resume(x *exchange) (*wire.Response, outcome) {
+	if !all.onDisk() {
+		return x.suspend(all)
+	}
+	defer all.release()
+	if end := all.settle(x); end != undecided {
+		return nil, end
+	}
+	resp, end := all.route.acknowledge(x)
+	if reply := all.route.reply; reply != nil {
+		resp, _ = reply.act(x)
+	}
+	return resp, end
 }

@@ -1,9 +1,10 @@
 package replay
 
 import (
+	"path/filepath"
+
 	"github.com/gw/gw/internal/signal/queue"
 	"github.com/gw/gw/internal/signal/spool"
-	"path/filepath"
 )
 
 // spoolSource is a spool that no gateway has. Its folder has the name of its route.

@@ -2,185 +2,207 @@ package server
 
 import (
 	"container/list"
-	"context"
-	"io"
-	"net"
+	"fmt"
+	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/netloop"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/http1"
-	"github.com/gw/gw/internal/proto/sock"
+	"github.com/gw/gw/internal/task"
 )
 
 const (
-	// parkAfter is how long a connection idles before it gives up its buffer
-	// and its grown stack.
+	// parkAfter is how long a connection idles before a drain or a lack of descriptors
+	// may close it. One that was just used may have a request on its way.
 	parkAfter = 500 * time.Millisecond
 	// A client that is still sending when gw closes would get a reset, which
-	// can destroy the answer (RFC 9112, section 9.6). So gw reads on for a while.
+	// can destroy the response (RFC 9112, section 9.6). So gw reads on for a while.
 	lingerSilence, lingerTotal = time.Second, 10 * time.Second
+	// hangUpGrace is how long a client that has closed its side may get nothing before
+	// it counts as gone. Some close as soon as they have sent their request.
+	hangUpGrace = 250 * time.Millisecond
 )
 
-// conn is one client connection. One goroutine at a time serves it.
+// conn is one client connection. Over HTTP/1 its task is that of its request, too.
 type conn struct {
-	server   *Server
-	sock     *sock.Conn
-	stream   net.Conn // sock, or TLS on it
-	peer     Peer
-	peerText [len("255.255.255.255")]byte
-
-	memory     budget.Account
-	in         http1.Reader
-	used       bool          // it has had a request
-	spareLines int           // since the last request
-	pending    *http1Request // by Received, for serve to answer
-	end        connAction
-	idleSince  time.Time
-	busy       atomic.Int32  // requests in the handler
-	dismissed  atomic.Bool   // it takes no further request
-	parked     bool          // guarded by server.mu
-	idleEntry  *list.Element // among the gate's idle connections
-	unwanted   atomic.Bool   // its descriptor is needed, so it does not linger
-
-	admitted atomic.Pointer[Settings]           // the last that peer was found to meet; nil while it opens
-	refused  atomic.Bool                        // by later settings
-	goAway   atomic.Pointer[context.CancelFunc] // set over HTTP/2
+	task   task.Task
+	socket netloop.Socket
+	memory budget.Account
+	busy   atomic.Int32 // requests in the handler
+	hungUp atomic.Bool
+	// closing keeps a late look at a hang-up from reaching the next connection.
+	closing sync.Mutex
+	connState
 }
 
-// connAction is what becomes of a connection after a request.
-type connAction uint8
+// connState starts from zero with each connection.
+type connState struct {
+	server    *Server
+	index     int // in server.conns
+	peer      Peer
+	peerText  [len("255.255.255.255")]byte
+	idleSince time.Time
+	idleEntry *list.Element // among the gate's idle connections
+
+	dismissed atomic.Bool              // it takes no further request
+	unwanted  atomic.Bool              // its descriptor is needed, so it does not linger
+	admitted  atomic.Pointer[Settings] // the last that peer was found to meet; nil while it opens
+	refused   atomic.Bool              // by later settings
+
+	multiplexed bool
+	http2       *http2Conn
+	in          http1.RequestReader
+	used        bool          // it has had a request
+	request     *http1Request // that is suspended
+}
+
+var conns sync.Pool
+
+func newConn() *conn {
+	c, _ := conns.Get().(*conn)
+	if c == nil {
+		c = new(conn)
+		c.socket.OnHangUp = c.onHangUp
+	}
+	c.hungUp.Store(false)
+	return c
+}
+
+// Run implements task.Runner.
+func (c *conn) Run() {
+	defer c.survive()
+	switch {
+	case c.admitted.Load() == nil && !c.open():
+	case c.multiplexed:
+		c.serveHTTP2()
+	default:
+		c.serveHTTP1()
+	}
+}
+
+// handled is how far a handler has come.
+type handled uint8
 
 const (
-	keepOpen      connAction = iota
-	closeNow                 // close; the client has nothing more to send
-	linger                   // close; the client may still be sending
-	reset                    // close so that the answer does not look whole
-	switchToHTTP2            // it began with that preface
+	finished handled = iota
+	suspended
+	panicked // whatever it left behind may still use the request
 )
 
-// serve answers HTTP/1 requests until the connection ends or parks.
-func (c *conn) serve() {
-	growStack(0)
-	for c.end == keepOpen {
-		if c.pending != nil || len(c.in.Buffered()) > 0 {
-			c.end = c.serveRequest()
-			continue
+// handle runs the handler, or what it has left to be run. A panic costs this request alone.
+func (c *conn) handle(req *Request) (state handled) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.logPanic(fmt.Sprint(cause))
+			state = panicked
 		}
-		c.beginIdle()
-		var err error
-		if c.peer.TLS {
-			err = c.in.Fill(c.stream)
-		} else {
-			err = c.sock.ReadEach(c)
+		if state != suspended {
+			c.busy.Add(-1)
 		}
-		if sock.IsTimeout(err) {
-			c.in.Release()
-			go c.awaitParked()
-			return
-		} else if err != nil {
-			c.end = closeNow
-		}
+	}()
+	if rest := req.Suspended; rest != nil {
+		req.Suspended = nil
+		rest.Run()
+	} else {
+		c.begin(req)
 	}
-	switch c.end {
-	case switchToHTTP2:
-		c.serveHTTP2()
-		return
-	case linger:
-		c.linger()
-	case reset:
-		c.sock.Reset()
+	if req.Suspended != nil {
+		return suspended
 	}
-	c.close()
+	return finished
 }
 
-// growStack makes the room that a request will need. The runtime pays for each
-// frame that it moves, so growing here costs far less than deep in a handler.
-//
-//go:noinline
-func growStack(i int) byte {
-	var room [5 << 10]byte
-	return room[i]
+func (c *conn) begin(req *Request) {
+	c.busy.Add(1)
+	if c.hungUp.Load() {
+		c.onHangUp()
+	}
+	if c.server.cutOff.Load() {
+		req.Task.Abort(task.Shutdown)
+	}
+	c.server.Handler(req)
 }
 
-func (c *conn) beginIdle() {
-	c.in.Shrink()
-	c.sock.ReadWithin(c.idleSince, min(parkAfter, c.idleLimit()))
-}
-
-// Room is sock.Receiver's.
-func (c *conn) Room() []byte { return c.in.Room(buffer.ReadSize) }
-
-// Received is sock.Receiver's. It answers a request that came whole in one
-// read, and leaves to serve whatever needs more reading.
-func (c *conn) Received(n int) (more bool) {
-	c.in.Filled(n)
-	c.sock.Pace(1)
-	head, settings := c.in.Block(), c.server.Settings()
-	if len(head) <= len("\r\n") || len(head) > settings.MaxHeaderBytes || string(head) == preface {
-		return false
-	}
-	t := c.newHTTP1Request(settings, time.Now(), head, nil)
-	if t.req.Upload != nil || t.req.Upgrade != nil {
-		c.pending = t
-		return false
-	}
-	c.end = c.answer(t)
-	if c.end != keepOpen || len(c.in.Buffered()) > 0 {
-		return false
-	}
-	c.beginIdle()
-	return true
-}
-
-func (c *conn) idleLimit() time.Duration {
-	if c.used {
-		return c.server.Settings().IdleTimeout
-	}
-	return c.server.Settings().HeaderTimeout
-}
-
-// awaitParked waits for the next request on a fresh, small stack and with no buffer.
-func (c *conn) awaitParked() {
-	defer c.survive()
-	var first [1]byte
-	n := 0
-	if c.server.park(c, true) {
-		c.sock.ReadWithin(c.idleSince, c.idleLimit())
-		c.server.Gate.markIdle(c, c.idleSince, c.peer.Dismiss)
-		n, _ = c.stream.Read(first[:])
-		c.server.Gate.markBusy(c)
-	}
-	if !c.server.park(c, false) {
-		c.sock.Resume()
-	}
-	if n == 0 {
+// survive, deferred, makes a panic outside the handler cost this connection alone.
+func (c *conn) survive() {
+	if cause := recover(); cause != nil {
+		c.logPanic(fmt.Sprint(cause))
+		c.peer.retained = true
+		c.socket.Break(true)
 		c.close()
-		return
 	}
-	c.in.Filled(copy(c.in.Room(1), first[:]))
-	c.serve()
 }
 
-func (c *conn) linger() {
-	c.in.Release()
-	if sock.CloseWrite(c.stream) != nil || c.unwanted.Load() {
+func (c *conn) logPanic(cause string) {
+	c.server.Log.Error().Str("panic", cause).Bytes("stack", debug.Stack()).Msg("request failed")
+}
+
+func (c *conn) dismiss() {
+	c.dismissed.Store(true)
+	c.task.Wake()
+}
+
+func (c *conn) onHangUp() {
+	c.hungUp.Store(true)
+	if c.busy.Load() == 0 {
 		return
 	}
-	c.sock.Resume()
-	// A drain does not wait for this courtesy beyond one silence.
-	for start, now := time.Now(), time.Now(); now.Sub(start) < lingerTotal; now = time.Now() {
-		c.sock.ReadWithin(now, lingerSilence)
-		if n, _ := io.CopyN(io.Discard, c.sock, 64<<10); n == 0 || c.server.draining.Err() != nil {
+	written := c.socket.Written()
+	time.AfterFunc(hangUpGrace, func() {
+		c.closing.Lock()
+		defer c.closing.Unlock()
+		switch {
+		case !c.socket.HungUp():
+		case c.socket.Written() != written || c.socket.Full():
+			c.onHangUp()
+		default:
+			c.task.Abort(task.ClientLeft)
+		}
+	})
+}
+
+// linger ends gw's side, and reads on until the client has ended its own.
+func (c *conn) linger() {
+	if c.socket.Finish(&c.task, c.server.Settings().BodyTimeout) != nil || c.unwanted.Load() {
+		return
+	}
+	c.socket.CloseWrite()
+	c.task.Reset()
+	c.task.Ignore(task.ClientLeft)
+	scratch := buffer.Get(buffer.ReadSize)
+	defer scratch.Release()
+	c.task.Leave()
+	end := time.Now().Add(lingerTotal)
+	for now := time.Now(); now.Before(end); now = time.Now() {
+		// A drain does not wait for this courtesy beyond one silence. But an HTTP/2 client that is
+		// still reading its last responses sends WINDOW_UPDATE, which a closed socket would reset.
+		if c.server.draining.Load() && !c.multiplexed {
+			end = task.Earliest(end, now.Add(lingerSilence))
+		}
+		if _, err := c.socket.Blocking(&c.task, now.Add(lingerSilence)).Read(scratch.B[:cap(scratch.B)]); err != nil {
 			return
 		}
 	}
 }
 
 func (c *conn) close() {
-	c.sock.WriteWithin(lingerSilence) // TLS says goodbye
-	_ = c.stream.Close()
+	c.closing.Lock()
+	c.socket.Close()
+	c.closing.Unlock()
 	c.in.Release()
+	c.task.Stop()
+	reusable := !c.peer.retained && !c.multiplexed && !c.peer.TLS && c.peer.Attached == nil
+	if c.peer.Attached != nil {
+		_ = c.peer.Attached.Close()
+	}
 	c.server.forget(c)
+	if reusable {
+		conns.Put(c)
+	} else {
+		c.task.Close()
+	}
 }

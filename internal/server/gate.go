@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/gw/gw/internal/budget"
-	"github.com/gw/gw/internal/proto/sock"
+	"github.com/gw/gw/internal/netloop"
+	"github.com/gw/gw/internal/task"
 )
 
 const (
@@ -54,7 +55,6 @@ type Gate struct {
 type idleConn struct {
 	conn  *conn
 	since time.Time
-	close func() // does not wait
 }
 
 // DescriptorLimit returns how many descriptors the process may open, or 0 if that is not known.
@@ -73,11 +73,12 @@ func (g *Gate) Reserve() int64 {
 }
 
 // short reports whether only the reserve is free.
-func (g *Gate) short() bool {
+func (g *Gate) short(t *task.Task) bool {
 	limit := g.Descriptors.Load()
 	g.countMu.Lock()
 	defer g.countMu.Unlock()
 	if start := time.Now(); start.After(g.countAgain) {
+		t.Leave()
 		all := countDescriptors(limit)
 		g.others = max(all-g.sockets(), 0)
 		g.countAgain = start.Add(max(countEvery, time.Duration(all)*countPause))
@@ -86,7 +87,7 @@ func (g *Gate) short() bool {
 }
 
 // sockets counts the connections of clients and to endpoints.
-func (g *Gate) sockets() int64 { return g.Open.Load() + sock.Dialled() }
+func (g *Gate) sockets() int64 { return g.Open.Load() + netloop.Dialled() }
 
 func countDescriptors(limit int64) int64 {
 	dir, err := os.Open("/dev/fd")
@@ -101,12 +102,13 @@ func countDescriptors(limit int64) int64 {
 }
 
 // awaitDescriptor holds a new connection back until it leaves the reserve whole, or stop is closed.
-func (g *Gate) awaitDescriptor(stop <-chan struct{}) {
+func (g *Gate) awaitDescriptor(t *task.Task, stop <-chan struct{}) {
 	// Clients always get as many as the reserve, which also spares most gateways the count.
-	short := func() bool { return g.Descriptors.Load() > 0 && g.Open.Load() >= g.Reserve() && g.short() }
+	short := func() bool { return g.Descriptors.Load() > 0 && g.Open.Load() >= g.Reserve() && g.short(t) }
 	if !short() {
 		return
 	}
+	t.Leave()
 	g.Shortages.Add(1)
 	for closed := g.nextClose(); short(); closed = g.nextClose() {
 		g.reclaim()
@@ -156,13 +158,17 @@ func (g *Gate) reclaim() bool {
 
 // closeIdleClient begins to close the connection that has been idle longest.
 func (g *Gate) closeIdleClient() bool {
-	oldest, ok := g.takeOldest()
-	if ok {
-		oldest.conn.unwanted.Store(true)
-		oldest.close()
-		g.Reclaimed.Add(1)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	first := g.idle.Front()
+	if first == nil || time.Since(first.Value.(idleConn).since) < parkAfter {
+		return false
 	}
-	return ok
+	c := g.idle.Remove(first).(idleConn).conn
+	c.unwanted.Store(true)
+	c.task.Abort(task.Cancelled)
+	g.Reclaimed.Add(1)
+	return true
 }
 
 func (g *Gate) closeSlowestUpload() bool {
@@ -179,22 +185,12 @@ func (g *Gate) closeSlowestUpload() bool {
 	return ok
 }
 
-func (g *Gate) takeOldest() (oldest idleConn, ok bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	first := g.idle.Front()
-	if first == nil || time.Since(first.Value.(idleConn).since) < parkAfter {
-		return oldest, false
-	}
-	return g.idle.Remove(first).(idleConn), true
-}
-
 // markIdle offers c to reclaim, until markBusy. Calls of the two for one connection must not overlap.
-func (g *Gate) markIdle(c *conn, since time.Time, closeConn func()) {
+func (g *Gate) markIdle(c *conn, since time.Time) {
 	if c.idleEntry == nil {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		c.idleEntry = g.idle.PushBack(idleConn{c, since, closeConn})
+		c.idleEntry = g.idle.PushBack(idleConn{c, since})
 	}
 }
 
@@ -203,6 +199,7 @@ func (g *Gate) markBusy(c *conn) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.idle.Remove(c.idleEntry) // harmless if reclaim has
+		c.task.Withdraw(task.Cancelled)
 		c.idleEntry = nil
 	}
 }

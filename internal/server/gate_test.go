@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gw/gw/internal/proto/sock"
+	"github.com/gw/gw/internal/netloop"
+	"github.com/gw/gw/internal/task"
 )
 
 func TestReclaimTakesTheLongestIdleFirst(t *testing.T) {
@@ -19,10 +20,15 @@ func TestReclaimTakesTheLongestIdleFirst(t *testing.T) {
 			since = time.Now().Add(time.Hour) // however slowly the test runs
 		}
 		conns[name] = new(conn)
-		gate.markIdle(conns[name], since, func() { closed = append(closed, name) })
+		gate.markIdle(conns[name], since)
 	}
 	gate.markBusy(conns["busy again"])
 	for gate.reclaim() {
+		for name, c := range conns {
+			if c.unwanted.Swap(false) {
+				closed = append(closed, name)
+			}
+		}
 	}
 	if want := []string{"first", "second"}; !slices.Equal(closed, want) || gate.Reclaimed.Load() != 2 {
 		t.Errorf("closed %q and counted %d, want %q", closed, gate.Reclaimed.Load(), want)
@@ -36,7 +42,7 @@ func TestCommandsLeaveTheReserve(t *testing.T) {
 		return idleEndpoints >= 0
 	}}
 	gate.Descriptors.Store(1024)
-	req := Request{Peer: &Peer{conn: &conn{server: &Server{Options: Options{Gate: &gate}}}}}
+	req := Request{Peer: &Peer{conn: &conn{connState: connState{server: &Server{Options: Options{Gate: &gate}}}}}}
 	for _, tc := range []struct {
 		open, inflight int64
 		idleEndpoints  int
@@ -48,7 +54,7 @@ func TestCommandsLeaveTheReserve(t *testing.T) {
 			t.Errorf("%+v: got %v", tc, got)
 		}
 	}
-	gate.markIdle(new(conn), time.Now().Add(-time.Minute), func() {})
+	gate.markIdle(new(conn), time.Now().Add(-time.Minute))
 	if !req.HasDescriptor(33) {
 		t.Error("an idle client did not give way")
 	}
@@ -63,15 +69,18 @@ func TestEndpointConnectionsCountAtOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, err := sock.NewDial().Connect(t.Context(), "tcp", endpoint.Addr().String())
-	if err != nil {
+	var c netloop.Socket
+	dial := func() (net.Conn, error) { return net.Dial("tcp", endpoint.Addr().String()) }
+	if err := c.Dial(nil, dial); err != nil {
 		t.Fatal(err)
 	}
-	if !gate.short() {
+	if !gate.short(new(task.Task)) {
 		t.Error("a client may take the descriptor that an endpoint's connection has")
 	}
-	_, _, _ = c.Close(), c.Close(), endpoint.Close()
-	if _, err := sock.NewDial().Connect(t.Context(), "tcp", endpoint.Addr().String()); err == nil || sock.Dialled() != 0 || gate.short() {
-		t.Errorf("after two closes and a dial with the error %v, %d connections count", err, sock.Dialled())
+	c.Close()
+	c.Close()
+	_ = endpoint.Close()
+	if err := c.Dial(nil, dial); err == nil || netloop.Dialled() != 0 || gate.short(new(task.Task)) {
+		t.Errorf("after two closes and a dial with the error %v, %d connections count", err, netloop.Dialled())
 	}
 }

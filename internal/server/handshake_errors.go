@@ -11,6 +11,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/gw/gw/internal/proto/buffer"
+	"github.com/gw/gw/internal/task"
 )
 
 // challengeProtocol marks an ACME authority's look at a certificate. RFC 8737, section 4: no data follows.
@@ -66,7 +69,7 @@ func reasonOf(err error) handshakeReason {
 	switch {
 	case notTLS && header.Conn != nil && requestStart.Match(header.RecordHeader[:]):
 		return reasonPlainHTTP
-	case errors.Is(err, os.ErrDeadlineExceeded):
+	case errors.Is(err, os.ErrDeadlineExceeded), task.IsAbort(err):
 		return reasonTimeout
 	case onSocket && operation.Op == "remote error":
 		return reasonRejected
@@ -84,7 +87,7 @@ func reasonOf(err error) handshakeReason {
 
 const plainHTTPText = "This port serves HTTPS, and the request came as plain HTTP. Use https://.\n"
 
-var plainHTTPAnswer = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\nContent-Type: text/plain; charset=utf-8\r\n" +
+var plainHTTPResponse = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\nContent-Type: text/plain; charset=utf-8\r\n" +
 	"Content-Length: " + strconv.Itoa(len(plainHTTPText)) + "\r\n\r\n" + plainHTTPText
 
 // failHandshake counts the failure, and tells a client that spoke plain HTTP.
@@ -94,7 +97,6 @@ func (c *conn) failHandshake(err error) {
 	if reason != reasonPlainHTTP {
 		return
 	}
-	if _, err := io.WriteString(c.sock, plainHTTPAnswer); err == nil {
-		c.linger()
-	}
+	c.socket.Queue(buffer.Get(0).Append([]byte(plainHTTPResponse)))
+	c.linger()
 }

@@ -1,199 +1,214 @@
 package server
 
 import (
-	"context"
-	"io"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/gw/gw/internal/budget"
-	"github.com/gw/gw/internal/proto/buffer"
+	"github.com/gw/gw/internal/h2conn"
 	"github.com/gw/gw/internal/proto/h2"
-	"github.com/gw/gw/internal/proto/http1"
-	"github.com/gw/gw/internal/proto/sock"
+	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 const (
 	// It takes sixteen stalled uploads to hold up the rest.
 	streamWindow, connWindow = 256 << 10, 4 << 20
-	windowStep               = streamWindow / 4
-	// maxStreamWindow is what a stream's window can grow to: 20 MiB a second at a round trip of 100 ms.
-	maxStreamWindow = 2 << 20
 	// leastFatalHead is the smallest head that ends its connection. Below it, and
 	// below four times max_header_bytes, a head that is too large gets 431.
 	leastFatalHead = 128 << 10
-	// noLimit is the time limit of a read that only the timer ends.
-	noLimit = 100 * 365 * 24 * time.Hour
+
+	// Bounds on the output. A client that reads slowly can have as much again in the socket's buffer.
+	maxOutData  = 112 << 10 // bodies wait beyond it
+	maxOutHeads = 192 << 10 // heads and trailers wait beyond it
+	maxOut      = 1 << 20   // the connection ends beyond it
 )
 
-// http2Conn is a client connection that speaks HTTP/2 (RFC 9113).
-//
-// One goroutine reads: it takes in all the frames of a read, and then starts
-// their requests, each on a worker. Workers add their answers to one buffer,
-// which the writer sends. The writer waits for more work, and ends
-// when none has come for parkAfter. The reader closes the connection, once all
-// of them have ended.
+var (
+	errNoMemory     = &h2.Violation{Code: h2.CodeRefused, What: "a request for which gw has no memory"}
+	errNoHeadMemory = &h2.Violation{Code: h2.CodeCalm, What: "a large head or trailers for which gw has no memory"}
+)
+
+// http2Conn is the server's role in a connection. Its lock guards it, and the state of every request.
 type http2Conn struct {
-	*conn
-	maxStreams int
-	goroutines sync.WaitGroup // the writer, and the workers that serve its streams
-	// Bound once, so that starting them allocates nothing.
-	runWriter, runReader func()
-	forgetDrain          func() bool
-	firstByte            [1]byte // what an idle connection reads into
-
-	// mu guards the rest, and the state of every request. It is never held during
-	// I/O or a call of the handler.
+	h2conn.Conn
+	client  *conn
+	server  *Server
 	mu      sync.Mutex
-	streams h2.Streams[http2Request]
-	client  h2.Settings
-	closed  bool // nothing is read or added to out any more
+	encoder h2.ResponseEncoder
 
-	http2Input
-	http2Output
-	http2Workers
+	// running are the requests whose handlers have begun, though their streams may have
+	// closed. They stay within max_streams, so resetting streams starts no more work.
+	running []*http2Request
+	queued  []*http2Request // not yet running
+
+	closed     bool // nothing more is read
+	clientLeft bool
+	silence    time.Duration // for the socket's writes
+	overdrawn  bool          // by the latest read
+	awaitsRoom bool          // a goroutine waits for that to end
+	settling   bool          // and reading has stopped meanwhile
+	roomWanted bool          // by a head or trailers, in the output
+	inCounted  int           // in the connection's account
+	outCounted int
 	http2Timers
 }
 
-// serveHTTP2 takes the connection over, with what c.in holds, and closes it in the end.
+// serveHTTP2 is a run of the task of a connection that speaks HTTP/2.
 func (c *conn) serveHTTP2() {
-	settings := c.server.Settings()
-	h := &http2Conn{conn: c, maxStreams: settings.MaxStreams, client: h2.DefaultSettings()}
-	h.runWriter, h.runReader = h.write, h.readAfterIdle
-	h.writerWake.init()
-	h.encoder.Init()
-	h.sendWindow, h.receiveWindow = h2.DefaultWindow, h2.NewReceiveWindow(connWindow, windowStep)
-	fatalHead := max(4*settings.MaxHeaderBytes, leastFatalHead)
-	h.decoder.Init(h2.BlockLimits{
-		Kept: settings.MaxHeaderBytes + http1.MaxFields*h2.FieldOverhead, Packed: fatalHead, Unpacked: fatalHead,
-	})
 	now := time.Now()
-	h.resets = newAllowance(max(leastResets, 2*h.maxStreams), now)
-	h.overhead = newAllowance(max(leastOverhead, 4*h.maxStreams), now)
-	c.sock.WriteWithin(settings.BodyTimeout)
+	if c.http2 == nil {
+		c.http2 = c.newHTTP2(now)
+	}
+	if c.http2.run(now) {
+		return
+	}
+	if !c.http2.clientLeft {
+		c.linger()
+	}
+	c.close()
+}
 
-	var payload [18]byte
-	own := h2.AppendSetting(payload[:0], h2.SettingMaxStreams, uint32(h.maxStreams))
-	own = h2.AppendSetting(own, h2.SettingInitialWindow, streamWindow)
-	own = h2.AppendSetting(own, h2.SettingMaxHead, uint32(fatalHead))
-	h.mu.Lock()
-	h.out = buffer.Get(0)
-	h.out.B = h2.AppendFrame(h.out.B, h2.FrameSettings, 0, 0, own)
-	h.sendWords(h2.FrameWindowUpdate, 0, connWindow-h2.DefaultWindow)
+func (c *conn) newHTTP2(now time.Time) *http2Conn {
+	settings := c.server.Settings()
+	h := &http2Conn{client: c, server: c.server, silence: settings.BodyTimeout}
+	h.Mu, h.Socket, h.Task = &h.mu, &c.socket, &c.task
+	h.encoder.Init()
+	fatalHead := max(4*settings.MaxHeaderBytes, leastFatalHead)
+	h.Init(h2.Config{
+		Server: true, MaxStreams: settings.MaxStreams, StreamWindow: streamWindow, ConnWindow: connWindow,
+		Blocks:  h2.BlockLimits{Kept: settings.MaxHeaderBytes + wire.MaxFields*h2.FieldOverhead, Packed: fatalHead, Unpacked: fatalHead},
+		MaxHead: fatalHead, MaxTrailers: settings.MaxHeaderBytes, MaxData: maxOutData, MaxOutput: maxOut,
+	}, h, now)
 	h.idleAt, h.headBy = now, now.Add(settings.HeaderTimeout)
-	h.checkBy(h.headBy, now)
+	h.Unread(c.in.Buffered())
+	c.in.Release()
+	return h
+}
+
+// run reads, starts requests and writes, and reports whether the connection goes on.
+func (h *http2Conn) run(now time.Time) (open bool) {
+	settings := h.server.Settings()
+	h.client.admit(h.Task, settings)
+	var err error
+	if !h.closed && !h.settling { // only this task sets them
+		_, err = h.Read(now)
+	}
+	h.mu.Lock()
+	h.onRead(err)
+	next := h.checkTimers(settings, now)
+	h.startQueued(now)
+	h.Send()
 	h.mu.Unlock()
 
-	goAway := context.CancelFunc(h.shutDown)
-	c.goAway.Store(&goAway)
-	h.forgetDrain = context.AfterFunc(c.server.draining, goAway)
-	if !c.admit(settings) {
-		h.shutDown()
+	writeAt, err := h.Write(h.silence)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err != nil {
+		h.clientLeft = true
+		h.stop()
 	}
-	h.read()
+	h.onWrite(!writeAt.IsZero())
+	h.Task.WakeAt(task.Earliest(next, writeAt))
+	return !h.closed || len(h.running) > 0 || err == nil && !h.Idle()
 }
 
-// read takes in frames until the connection ends or has been quiet for parkAfter.
-func (h *http2Conn) read() {
-	for {
-		h.sock.Pace(max(h.lastBurst, 1))
-		now := time.Now()
-		if !h.receive(now) {
-			break
+func (h *http2Conn) onRead(err error) {
+	if v, ok := errors.AsType[*h2.Violation](err); ok {
+		h.abort(v)
+	} else if err != nil {
+		h.clientLeft, h.silence = true, lingerSilence
+		h.stop()
+	}
+	if why := h.Task.AbortedBy(task.Shutdown); why != nil {
+		for _, r := range h.running {
+			r.task.Abort(task.Shutdown)
 		}
-		if h.overdrawn {
-			h.awaitRoom()
-			now = time.Now()
-		}
-		h.sock.ReadWithin(now, parkAfter)
-		err := h.fill()
-		if err != nil && (!sock.IsTimeout(err) || h.sock.Stopped()) {
-			break
-		}
-		if err != nil && len(h.in.Buffered()) == 0 {
-			h.in.Release()
-			h.memory.Recount(budget.Connections, &h.inCounted, 0)
-			go h.runReader()
+	}
+	memory, size := &h.client.memory, countedSize(h.HeldInput())
+	if size > h.inCounted && h.Fragments() > 0 {
+		if !memory.TryTake(budget.Connections, size-h.inCounted) {
+			h.server.Gate.Budget.CountRefusal(budget.Connections)
+			h.abort(errNoHeadMemory)
 			return
 		}
+		h.inCounted = size
 	}
-	h.finish()
+	memory.Recount(budget.Connections, &h.inCounted, size)
+	h.settle()
 }
 
-// fill reads once. Beyond what a frame needs, the buffer grows only while the budget has bytes to spare.
-func (h *http2Conn) fill() error {
-	size := buffer.ReadSize
-	if more := buffer.CopySize - h.inCounted; h.in.Full() && more > 0 && h.memory.TakeSpare(budget.Connections, more) {
-		size, h.inCounted = buffer.CopySize, buffer.CopySize
+// onWrite counts the output of a client that does not keep up: one buffer in the socket, and one behind it.
+func (h *http2Conn) onWrite(full bool) {
+	size := 0
+	if full {
+		size = 2 * max(h.Buffered(), maxOutData)
 	}
-	err := h.in.FillUpTo(h.stream, size)
-	h.memory.Recount(budget.Connections, &h.inCounted, countedSize(h.in.Size()))
-	return err
+	h.client.memory.Recount(budget.Connections, &h.outCounted, size)
+	if h.roomWanted && h.Buffered() < maxOutHeads {
+		h.roomWanted = false
+		for _, r := range h.running {
+			r.WakeWaiters()
+		}
+	}
 }
 
-// readAfterIdle waits for the next frame on a fresh, small stack and with no buffer.
-func (h *http2Conn) readAfterIdle() {
-	defer h.survive()
-	h.sock.ReadWithin(time.Now(), noLimit)
-	if n, _ := h.stream.Read(h.firstByte[:]); n == 0 {
-		h.finish()
-		return
-	}
-	h.in.Filled(copy(h.in.Room(1), h.firstByte[:]))
-	h.read()
-}
-
-// stop ends every stream, and then the reader. What is in out still leaves.
+// stop ends every stream, and the reading. What is in the output still leaves.
 func (h *http2Conn) stop() {
-	if h.closed {
-		return
-	}
 	h.closed = true
-	for len(h.streams) > 0 {
-		h.streams[len(h.streams)-1].Stream.fail(errLeft)
+	for s := range h.Streams() {
+		s.Fail(task.ClientLeft)
 	}
-	h.startQueued()
-	h.writerWake.notify()
-	h.timer.Stop()
-	h.sock.StopRead()
+	h.startQueued(time.Time{})
 }
 
 // abort ends the connection for a violation.
 func (h *http2Conn) abort(v *h2.Violation) {
-	h.server.Log.Debug().Str("sent", v.What).Stringer("client", h.peer.Addr).Msg("HTTP/2 connection ended")
-	h.sock.WriteWithin(lingerSilence)
-	h.sendWords(h2.FrameGoAway, 0, h.lastAccepted, uint32(v.Code))
-	h.stop()
-}
-
-func (h *http2Conn) finish() {
-	h.mu.Lock()
-	clientLeft := !h.closed
-	if clientLeft {
-		h.sock.WriteWithin(lingerSilence)
-	}
-	h.stop()
-	h.mu.Unlock()
-	h.forgetDrain()
-	h.goroutines.Wait()
-	if !clientLeft && !h.unwanted.Load() {
-		h.awaitClose()
-	}
-	h.close()
-}
-
-// awaitClose is linger, but a drain waits for it too: a client that is still
-// reading its last answers sends WINDOW_UPDATE, which a closed socket would reset.
-func (h *http2Conn) awaitClose() {
-	h.sock.WriteWithin(lingerSilence)
-	if sock.CloseWrite(h.stream) != nil {
+	if h.closed {
 		return
 	}
-	h.sock.Resume()
-	for start, now := time.Now(), time.Now(); now.Sub(start) < lingerTotal; now = time.Now() {
-		h.sock.ReadWithin(now, lingerSilence)
-		if n, _ := io.CopyN(io.Discard, h.sock, 64<<10); n == 0 {
-			return
+	h.server.Log.Debug().Str("sent", v.What).Stringer("client", &h.client.peer.Addr).Msg("HTTP/2 connection ended")
+	h.silence = lingerSilence
+	h.GoAway(v.Code)
+	h.stop()
+}
+
+// Accept implements h2.Role.
+func (h *http2Conn) Accept() *h2.Stream { return &h.newRequest().Stream.Stream }
+
+// OnControl implements h2.Role.
+func (h *http2Conn) OnControl(f h2.Frame) {
+	switch {
+	case f.Type == h2.FrameSettings:
+		h.encoder.Limit(h.Peer.TableSize)
+	case f.Type == h2.FramePing && h.drain == warned:
+		h.refuseNewStreams()
+	}
+}
+
+// OnReset implements h2.Role.
+func (h *http2Conn) OnReset(id uint32, code h2.Code, cause error) {
+	if v, ok := errors.AsType[*h2.Violation](cause); ok {
+		h.server.Log.Debug().Str("sent", v.What).Stringer("client", &h.client.peer.Addr).Msg("HTTP/2 stream reset")
+	}
+	h.WriteReset(id, code)
+}
+
+// startQueued starts as many requests as may run, and drops those that were reset first.
+func (h *http2Conn) startQueued(now time.Time) {
+	waiting := h.queued[:0]
+	for _, r := range h.queued {
+		switch {
+		case r.Err != nil || h.closed:
+			r.release()
+			http2Requests.Put(r)
+		case len(h.running) >= h.MaxStreams || h.settling:
+			waiting = append(waiting, r)
+		default:
+			r.start(now)
 		}
 	}
+	clear(h.queued[len(waiting):])
+	h.queued = waiting
 }

@@ -73,7 +73,7 @@ func describe(req *Request) {
 	body, err := bytes.Clone(req.Body), req.Fault
 	for req.Upload != nil && err == nil {
 		var p []byte
-		p, err = req.Upload.Next()
+		p, err = req.Upload.Next(req.Task)
 		body = append(body, p...)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {

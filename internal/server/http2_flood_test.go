@@ -84,6 +84,7 @@ func TestResetStreamsStartNoMoreHandlersThanMaxStreams(t *testing.T) {
 	release := make(chan struct{})
 	c := dialHTTP2(t, http2Server(t, func(req *Request) {
 		started.Add(1)
+		req.Task.Leave()
 		<-release
 		describe(req)
 	}, func(s *Settings) { s.MaxStreams = 2 }))
@@ -105,28 +106,9 @@ func TestResetStreamsStartNoMoreHandlersThanMaxStreams(t *testing.T) {
 	}
 }
 
-func TestAllowanceRefillsWithTime(t *testing.T) {
-	now := time.Now()
-	a := newAllowance(10, now)
-	for _, step := range []struct {
-		wait time.Duration
-		want int
-	}{{0, 10}, {4 * refillEvery, 3}, {time.Hour, 10}} { // the spend that was refused is owed
-		now = now.Add(step.wait)
-		got := 0
-		for a.overdrawn(now); ; got++ {
-			if a.spend(); a.overdrawn(now) {
-				break
-			}
-		}
-		if got != step.want {
-			t.Errorf("after %v it allows %d, want %d", step.wait, got, step.want)
-		}
-	}
-}
-
 func TestHTTP2CallsThatTimeOutAreNoFlood(t *testing.T) {
 	t.Parallel()
+	const leastResets, rapidReset = 1000, 100 * time.Millisecond
 	c := dialHTTP2(t, http2Server(t, describe, func(s *Settings) { s.MaxStreams = leastResets / 2 }))
 	for first := uint32(1); first < 4*leastResets; first += leastResets {
 		for id := first; id < first+leastResets; id += 2 {

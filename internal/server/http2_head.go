@@ -6,53 +6,56 @@ import (
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/h2"
-	"github.com/gw/gw/internal/proto/http1"
 	"github.com/gw/gw/internal/proto/wire"
 )
-
-// lineOverhead is what a field counts against max_header_bytes beyond its name and
-// value. It is that of an HTTP/1.1 line, so that both versions take the same heads.
-const lineOverhead = len(": \r\n")
 
 // keptOfRefused is how much of a refused request's method, host and target stays for the log.
 const keptOfRefused = 1 << 10
 
+// OnHead implements h2.Owner.
+func (r *http2Request) OnHead(endsStream bool) *h2.Violation {
+	r.length = wire.Unknown
+	if v := r.parse(endsStream); v != nil {
+		return v
+	}
+	if r.req.Fault != nil && r.Stream.Head.Size > buffer.ReadSize {
+		r.dropHead()
+	}
+	if !r.count() {
+		return errNoMemory
+	}
+	r.Begin(r.length)
+	return nil
+}
+
 // parse fills req from the decoded head. A violation makes the request malformed
 // (RFC 9113, section 8.1.1). What only gw refuses is req.Fault, and gets an answer.
-func (r *http2Request) parse() *h2.Violation {
-	head, req := &r.head, &r.req
+func (r *http2Request) parse(endsStream bool) *h2.Violation {
+	head, req := &r.Stream.Head, &r.req
 	scheme, regular, v := takePseudo(req, head.Fields)
 	limit := r.conn.server.Settings().MaxHeaderBytes
-	size := head.Size - len(head.Fields)*(h2.FieldOverhead-lineOverhead)
-	if head.Flaw != nil {
-		return head.Flaw
-	}
 	if v != nil {
 		return v
 	}
-	r.length = wire.Unknown
 	connect := string(req.Method) == "CONNECT"
 	switch {
 	case len(req.Target) > limit:
-		req.Fault = ErrTargetSize
-	case head.TooLarge || size > limit:
-		req.Fault = ErrHeadSize
-	case len(regular) > http1.MaxFields:
-		req.Fault = ErrHeadLines
+		req.Fault = wire.ErrTargetSize
+	case head.TooLarge || head.TextSize() > limit:
+		req.Fault = wire.ErrHeadSize
+	case len(regular) > wire.MaxFields:
+		req.Fault = wire.ErrHeadLines
 	case connect:
-		req.Fault = errConnect
+		req.Fault = wire.ErrConnect
 	case len(req.Method) == 0 || len(scheme) == 0 || len(req.Target) == 0:
 		return h2.ErrPseudo
 	default:
-		if v := r.takeFields(regular); v != nil {
+		if v := r.takeFields(regular, endsStream); v != nil {
 			return v
 		}
 		if req.Fault == nil {
 			req.Fault = checkPseudo(req, scheme)
 		}
-	}
-	if req.Fault != nil && head.Size > buffer.ReadSize {
-		r.dropHead()
 	}
 	return nil
 }
@@ -64,7 +67,7 @@ func (r *http2Request) dropHead() {
 	for _, part := range [...]*[]byte{&req.Method, &req.Host, &req.Target} {
 		*part = bytes.Clone((*part)[:min(len(*part), keptOfRefused)])
 	}
-	req.Fields, r.head = nil, h2.Block{}
+	req.Fields, r.Stream.Head = nil, h2.Block{}
 }
 
 // takePseudo takes the pseudo-headers off the front (RFC 9113, section 8.3.1).
@@ -92,31 +95,25 @@ func takePseudo(req *Request, fields wire.Fields) (scheme []byte, regular wire.F
 func checkPseudo(req *Request, scheme []byte) error {
 	switch {
 	case !wire.ValidName(req.Method):
-		return errHead
+		return wire.ErrHead
 	case !wire.EqualFold(scheme, "https") && !wire.EqualFold(scheme, "http"),
 		req.Target[0] != '/' && (string(req.Target) != "*" || string(req.Method) != "OPTIONS"),
 		bytes.IndexByte(req.Target, ' ') >= 0, bytes.IndexByte(req.Target, '\t') >= 0:
-		return errTarget
+		return wire.ErrTarget
 	case !wire.PlainHost(req.Host):
-		return errHost
+		return wire.ErrHost
 	}
 	return nil
 }
 
 // takeFields leaves the end-to-end fields in req, and acts on the others.
-func (r *http2Request) takeFields(regular wire.Fields) *h2.Violation {
-	req, kept := &r.req, r.head.Fields[:0]
+func (r *http2Request) takeFields(regular wire.Fields, endsStream bool) *h2.Violation {
+	req, kept := &r.req, r.Stream.Head.Fields[:0]
 	hosts, cookies, announcesTrailers := 0, 0, false
 	for i := range regular {
 		f := &regular[i]
 		f.Value = wire.Trim(f.Value)
 		switch f.Kind {
-		case wire.Other:
-			if h2.IsPseudo(f.Name) {
-				return h2.ErrPseudo
-			}
-		case wire.Connection, wire.KeepAlive, wire.ProxyConnection, wire.TransferEncoding, wire.Upgrade:
-			return h2.ErrHopByHop // RFC 9113, section 8.2.2
 		case wire.HTTP2Settings:
 			continue
 		case wire.TE:
@@ -126,21 +123,13 @@ func (r *http2Request) takeFields(regular wire.Fields) *h2.Violation {
 			req.WantsTrailers = true
 			continue
 		case wire.Host:
-			if hosts++; hosts > 1 {
-				req.Fault = errHost
+			hosts++
+			if hosts > 1 {
+				req.Fault = wire.ErrHost
 			} else if len(req.Host) == 0 {
 				req.Host = f.Value
 			}
 			continue
-		case wire.ContentLength:
-			n, ok := wire.ParseLength(f.Value)
-			if !ok || r.length != wire.Unknown && n != r.length {
-				return h2.ErrContentLength
-			}
-			if n == r.length {
-				continue
-			}
-			r.length = n
 		case wire.Expect:
 			if wire.EqualFold(f.Value, "100-continue") {
 				r.continueDue = true
@@ -151,46 +140,40 @@ func (r *http2Request) takeFields(regular wire.Fields) *h2.Violation {
 		case wire.Trailer:
 			announcesTrailers = true
 		}
-		kept = append(kept, *f)
+		keep, v := h2.CheckField(f, &r.length)
+		if v != nil {
+			return v
+		}
+		if keep {
+			kept = append(kept, *f)
+		}
 	}
-	if r.clientEnded && r.length > 0 {
-		return h2.ErrLength
-	}
-	r.head.Fields = kept
+	r.Stream.Head.Fields = kept
 	if cookies > 1 {
-		r.head.JoinCookies()
+		r.Stream.Head.JoinCookies()
 	}
-	req.Fields, req.Length = r.head.Fields, r.length
-	if announcesTrailers && !r.clientEnded {
+	req.Fields, req.Length = r.Stream.Head.Fields, r.length
+	if announcesTrailers && !endsStream {
 		// Only chunks carry trailers over HTTP/1.1.
 		req.Fields, req.Length = req.Fields.Without(wire.ContentLength), wire.Unknown
 	}
 	return nil
 }
 
-// onTrailers takes the block just decoded into r.trailers.
-func (r *http2Request) onTrailers(endsStream bool) *h2.Violation {
-	block := &r.trailers
-	size := block.Size - len(block.Fields)*(h2.FieldOverhead-lineOverhead)
-	switch {
-	case !endsStream:
-		return h2.ErrOrder
-	case block.Flaw != nil:
-		return block.Flaw
-	case block.TooLarge || size > r.conn.server.Settings().MaxHeaderBytes || len(block.Fields) > http1.MaxFields:
-		return errTrailerSize
-	case block.Size > buffer.ReadSize && !r.memory.TryTake(budget.Requests, headCopies*block.Size):
-		return errNoHeadMemory
+// count takes what the request costs, and reports whether it may start. The connection
+// cannot wait for room. Its only request can, if its head is small; the client of
+// any other is told that it may try again.
+func (r *http2Request) count() bool {
+	h, size := r.conn, r.Stream.Head.Size
+	cost := requestCost(size)
+	if r.memory.TryTake(budget.Requests, cost) {
+		return true
 	}
-	kept := block.Fields[:0]
-	for _, f := range block.Fields {
-		if h2.IsPseudo(f.Name) {
-			return h2.ErrPseudo
-		}
-		if f.Kind.FitsTrailer() {
-			kept = append(kept, f.With(wire.Trim(f.Value)))
-		}
+	if len(h.running) == 0 && len(h.queued) == 1 && size <= buffer.ReadSize {
+		r.unpaid = cost
+		return true
 	}
-	block.Fields = kept
-	return r.onEnd()
+	h.server.Gate.Budget.CountRefusal(budget.Requests)
+	h.server.Gate.Budget.MakeRoom(budget.Requests, cost)
+	return false
 }

@@ -3,6 +3,8 @@ package server
 import (
 	"strings"
 	"testing"
+
+	"github.com/gw/gw/internal/proto/wire"
 )
 
 func TestHTTP2HeadsReachTheHandlerAsTheyCame(t *testing.T) {
@@ -33,15 +35,15 @@ func TestHTTP2FaultsAreTheHandlersToAnswer(t *testing.T) {
 		head string
 		want error
 	}{
-		"large head":     {http2Post + "|x: " + strings.Repeat("x", 33<<10), ErrHeadSize},
-		"larger head":    {http2Post + "|x: " + strings.Repeat("x", 100<<10), ErrHeadSize},
-		"unpacks large":  {http2Post + strings.Repeat("|x: "+strings.Repeat("x", 3000), 30), ErrHeadSize},
-		"too many lines": {http2Post + strings.Repeat("|x: 1", 1025), ErrHeadLines},
-		"long target":    {http2Post + strings.Repeat("x", 33<<10), ErrTargetSize},
-		"space":          {http2Post + "a b", errTarget},
-		"scheme":         {strings.Replace(http2Post, "http", "ftp", 1), errTarget},
-		"two hosts":      {http2Post + "|host: a|host: b", errHost},
-		"CONNECT":        {":method: CONNECT|:authority: a:443", errConnect},
+		"large head":     {http2Post + "|x: " + strings.Repeat("x", 33<<10), wire.ErrHeadSize},
+		"larger head":    {http2Post + "|x: " + strings.Repeat("x", 100<<10), wire.ErrHeadSize},
+		"unpacks large":  {http2Post + strings.Repeat("|x: "+strings.Repeat("x", 3000), 30), wire.ErrHeadSize},
+		"too many lines": {http2Post + strings.Repeat("|x: 1", 1025), wire.ErrHeadLines},
+		"long target":    {http2Post + strings.Repeat("x", 33<<10), wire.ErrTargetSize},
+		"space":          {http2Post + "a b", wire.ErrTarget},
+		"scheme":         {strings.Replace(http2Post, "http", "ftp", 1), wire.ErrTarget},
+		"two hosts":      {http2Post + "|host: a|host: b", wire.ErrHost},
+		"CONNECT":        {":method: CONNECT|:authority: a:443", wire.ErrConnect},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := dialHTTP2(t, s)

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/net/http2"
 
-	"github.com/gw/gw/internal/proto/sock"
+	"github.com/gw/gw/internal/netloop"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -63,7 +63,7 @@ func misreadable(req *Request) string {
 	n, err := len(req.Body), io.EOF
 	for more := req.Upload != nil; more; more = err == nil {
 		var p []byte
-		p, err = req.Upload.Next()
+		p, err = req.Upload.Next(req.Task)
 		n += len(p)
 	}
 	if whole := errors.Is(err, io.EOF); req.Length != wire.Unknown && (whole && int64(n) != req.Length || !whole && n > 0 && int64(n) >= req.Length) {
@@ -98,7 +98,7 @@ func FuzzHTTP2(f *testing.F) {
 		c.out.Write(frames)
 		c.send()
 		c.conn.(*net.TCPConn).CloseWrite()
-		if _, err := io.Copy(io.Discard, c.conn); sock.IsTimeout(err) {
+		if _, err := io.Copy(io.Discard, c.conn); netloop.IsTimeout(err) {
 			t.Fatal("the connection stays open")
 		}
 		select {

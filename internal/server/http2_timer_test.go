@@ -55,28 +55,3 @@ func TestHeaderTimeoutHoldsForHTTP2(t *testing.T) {
 		c.want("goaway 0 ENHANCE_YOUR_CALM", "EOF")
 	})
 }
-
-func TestIdleHTTP2ConnectionKeepsNoBufferAndNoWorker(t *testing.T) {
-	t.Parallel()
-	conns := make(chan *http2Conn, 2)
-	c := dialHTTP2(t, http2Server(t, func(req *Request) {
-		conns <- req.Client.(*http2Request).conn
-		describe(req)
-	}))
-	for _, id := range []uint32{1, 3} {
-		c.head(id, http2Post, true)
-		c.wantAnswer(id, 200, "POST a/ 0|")
-		h := <-conns
-		for start, idle := time.Now(), false; !idle; time.Sleep(parkAfter / 10) {
-			if time.Since(start) > http2Patience {
-				t.Fatal("it still holds a buffer or a goroutine")
-			}
-			spare := &h.server.spareWorkers
-			h.mu.Lock()
-			spare.mu.Lock()
-			idle = h.out == nil && !h.hasWriter && h.running == 0 && len(spare.requests) == 0
-			spare.mu.Unlock()
-			h.mu.Unlock()
-		}
-	}
-}

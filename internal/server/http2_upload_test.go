@@ -44,7 +44,7 @@ func TestSilentHTTP2UploadEnds(t *testing.T) {
 func TestUnreadHTTP2UploadsAreBoundedAndGiveTheirWindowBack(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)
-	c := dialHTTP2(t, http2Server(t, func(*Request) { <-release }))
+	c := dialHTTP2(t, http2Server(t, func(req *Request) { req.Task.Leave(); <-release }))
 	piece := make([]byte, 16<<10)
 	fill := func(id uint32) {
 		c.head(id, http2Post, false)

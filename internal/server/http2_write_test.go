@@ -2,40 +2,11 @@
 package server
 
 import (
-	"runtime"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/gw/gw/internal/proto/wire"
 )
-
-func TestReadyHTTP2AnswersShareWrites(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that all are ready together
-	const rounds, streams = 20, 16
-	conns := make(chan *http2Conn, rounds*streams)
-	c := dialHTTP2(t, http2Server(t, func(req *Request) {
-		conns <- req.Client.(*http2Request).conn
-		answerWith(req, 204, "")
-	}))
-	for id := uint32(1); id < 2*rounds*streams; {
-		for range streams {
-			c.head(id, http2Post, true)
-			id += 2
-		}
-		for range streams {
-			if got := c.next(); !strings.HasSuffix(got, "head 204.") {
-				t.Fatalf("got %q", got)
-			}
-		}
-	}
-	h := <-conns
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.writes > rounds*streams/4 {
-		t.Errorf("%d writes for %d rounds", h.writes, rounds)
-	}
-}
 
 func TestHTTP2ClientThatReadsNothingIsDropped(t *testing.T) {
 	t.Parallel()

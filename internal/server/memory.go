@@ -2,9 +2,11 @@ package server
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
+	"github.com/gw/gw/internal/task"
 )
 
 // What the parts with no buffer of their own to measure count as: stacks, state and
@@ -32,11 +34,6 @@ func countedSize(size int) int {
 	return size
 }
 
-// holdsMessage reports whether a request holds more than every request does.
-func holdsMessage(a *budget.Account) bool {
-	return a.Held(budget.Bodies) > 0 || a.Held(budget.Responses) > 0
-}
-
 // admitConn counts a new connection. If there is no room, it takes the place of an idle one.
 func (g *Gate) admitConn(c *conn, settings *Settings) bool {
 	cost := plainConnCost
@@ -55,5 +52,16 @@ func (g *Gate) admitConn(c *conn, settings *Settings) bool {
 	return true
 }
 
-// Evict implements budget.Owner, for a head that is still arriving.
-func (c *conn) Evict() { c.sock.StopRead() }
+// Leave implements budget.Owner.
+func (c *conn) Leave() { c.task.Leave() }
+
+// awaitClient waits until t is woken for more of a request, or returns why it must not.
+// An EndWait must follow, with what has come.
+func awaitClient(t *task.Task, memory *budget.Account, until time.Time) error {
+	now := time.Now()
+	memory.BeginWait(t, now)
+	if !now.Before(until) {
+		return ErrSlow
+	}
+	return t.Wait(until)
+}

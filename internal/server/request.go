@@ -13,8 +13,11 @@ import (
 	"time"
 
 	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/netloop"
+	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/networks"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 // Settings are what a reload may change. A request reads them when it starts.
@@ -28,18 +31,15 @@ type Settings struct {
 	HeaderTimeout, BodyTimeout, StreamIdleTimeout, IdleTimeout time.Duration
 }
 
-// Why a request could not be read. Any other fault means that it is malformed.
+// Why a request could not be read. Package wire has those of a head.
 var (
-	ErrSlow      = errors.New("the request did not arrive in time")
-	ErrHeadSize  = errors.New("the request head is over max_header_bytes")
-	ErrHeadLines = errors.New("the request head has more than 1024 lines")
-	// ErrTargetSize means that the request line alone is more than a head may be.
-	ErrTargetSize = errors.New("the request line is over max_header_bytes")
+	ErrSlow = errors.New("the request did not arrive in time")
 	// ErrCut means that the client stopped in the middle of its body.
 	ErrCut = errors.New("the request body was cut short")
 )
 
-// Request is valid until the handler returns. The handler may change it.
+// Request is valid until the handler has returned and left it no longer Suspended. The
+// handler may change it. It runs on a loop, so Task.Leave must come before anything slow.
 type Request struct {
 	wire.Request
 	// Fault, if set, is why the head could not be read. Its text is safe to
@@ -51,6 +51,11 @@ type Request struct {
 	Peer     *Peer
 	Settings *Settings
 	Client   Client
+	// Task runs the request, and has the one record of why it must stop.
+	Task *task.Task
+	// Suspended is set by a handler that returns before it has responded. It is run
+	// in the handler's place when Task is next woken, and may be set again.
+	Suspended task.Runner
 	// Memory counts what the request holds. All of it is given back when the handler returns.
 	Memory *budget.Account
 }
@@ -63,9 +68,7 @@ func (r *Request) ReleaseBody() {
 	case *http1Request:
 		client.releaseReadBuffer()
 	case *http2Request:
-		client.conn.mu.Lock()
-		defer client.conn.mu.Unlock()
-		client.release(&client.lent)
+		client.releaseBody()
 	}
 }
 
@@ -78,6 +81,7 @@ type Peer struct {
 	Attached io.Closer
 
 	conn         *conn
+	retained     bool
 	proxied      bool       // it began with a PROXY header
 	balancer     netip.Addr // who sent that, if it names a source
 	believed     bool       // balancer was trusted
@@ -90,23 +94,43 @@ type Peer struct {
 // HTTPS reports whether the client used TLS, to gw or to a balancer that says so in its PROXY header.
 func (p *Peer) HTTPS() bool { return p.TLS || p.proxiedTLS }
 
-// Dismiss closes an HTTP/1 connection after its current answer, or soon if it
-// is idle. Any goroutine may call it.
-func (p *Peer) Dismiss() { p.conn.server.dismiss(p.conn) }
+// Dismiss closes a connection after its current responses, or soon if it is idle.
+// Any goroutine may call it, while the request lasts or the peer has something Attached.
+func (p *Peer) Dismiss() { p.conn.dismiss() }
 
-// Client takes the answer to a Request: Head, any number of Writes, then End.
-// An answer that does not reach End is cut so that the client can tell.
+// Retain keeps p valid after its connection has closed.
+func (p *Peer) Retain() {
+	if !p.conn.multiplexed {
+		p.retained = true
+	}
+}
+
+// LocalAddr returns the address that the peer connected to.
+func (p *Peer) LocalAddr() net.Addr { return p.conn.socket.LocalAddr() }
+
+// TLSState describes the connection of a peer whose TLS is set.
+func (p *Peer) TLSState() tls.ConnectionState { return p.conn.socket.TLS().ConnectionState() }
+
+// Client takes the response to a Request: Head, any number of Writes, then End. One
+// that does not reach End is cut so that the client can tell. Only Request.Task may call it.
 type Client interface {
-	wire.Caller
-	// Head starts the answer. It keeps nothing of resp, and sends nothing yet.
+	// Interim passes on a 1xx response other than 101.
+	Interim(*wire.Response)
+	// Head starts the response. It keeps nothing of resp, and sends nothing yet.
 	// silence is how long the client may then leave it unread.
 	Head(resp *wire.Response, silence time.Duration)
 	// Write adds to the body and, with flush, sends all that is held.
 	Write(p []byte, flush bool) error
 	End(trailers wire.Fields) error
-	// Stream returns the connection if, after a flush, the body's bytes may be
+	// Socket returns the connection if, after a flush, the body's bytes may be
 	// written to it as they are; otherwise nil.
-	Stream() net.Conn
-	// Tunnel answers 101 and carries bytes both ways until both sides end.
-	Tunnel(resp *wire.Response)
+	Socket() *netloop.Socket
+	// Upgrade responds with 101 and then early, and returns the tunnel to the endpoint. It is nil if that failed.
+	Upgrade(resp *wire.Response, endpoint *netloop.Socket, early *buffer.Buffer) Tunnel
+}
+
+// Tunnel is an upgrade.
+type Tunnel interface {
+	// Carry moves what has come, and reports whether to call it again when the task is next woken.
+	Carry() (open bool)
 }

@@ -3,6 +3,8 @@ package server
 import (
 	"crypto/tls"
 	"crypto/x509"
+
+	"github.com/gw/gw/internal/task"
 )
 
 // Admits reports whether a connection that began under other settings could
@@ -37,38 +39,25 @@ func verifies(chain []*x509.Certificate, authorities *x509.CertPool) bool {
 }
 
 // admit reports whether c may bring a request under settings. A refusal is final.
-func (c *conn) admit(settings *Settings) bool {
+func (c *conn) admit(t *task.Task, settings *Settings) bool {
 	switch {
 	case c.refused.Load():
 		return false
 	case c.admitted.Load() == settings:
 		return true
-	case !settings.Admits(&c.peer):
-		c.refuse()
+	}
+	if len(c.peer.certificates) > 0 {
+		t.Leave() // a chain takes long to verify
+	}
+	if !settings.Admits(&c.peer) {
+		c.refused.Store(true)
+		c.dismiss()
 		return false
 	}
 	c.admitted.Store(settings)
 	return true
 }
 
-// refuse has c close once the requests under way on it have ended.
-func (c *conn) refuse() {
-	c.refused.Store(true)
-	if goAway := c.goAway.Load(); goAway != nil {
-		(*goAway)()
-	} else {
-		c.server.dismiss(c)
-	}
-}
-
-// Review closes the connections that the settings in force would refuse. A
-// request checks its own connection, so none gets through before the review.
-func (s *Server) Review() {
-	var open []*conn
-	s.each(func(c *conn) { open = append(open, c) })
-	for _, c := range open {
-		if c.admitted.Load() != nil {
-			c.admit(s.Settings())
-		}
-	}
-}
+// Review has each connection check that the settings in force would admit it, and close if not.
+// A request checks its own connection, so none gets through before that.
+func (s *Server) Review() { s.each(func(c *conn) { c.task.Wake() }) }

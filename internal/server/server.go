@@ -4,13 +4,22 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
-	"github.com/gw/gw/internal/proto/sock"
+	"github.com/gw/gw/internal/netloop"
+	"github.com/gw/gw/internal/task"
+)
+
+const (
+	// maxAccepts in one round leave the other connections their turn.
+	maxAccepts = 64
+	// A listener that cannot accept pauses for firstPause, and then longer each time.
+	firstPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
 )
 
 // Options are what lasts as long as a Server.
@@ -26,139 +35,135 @@ type Options struct {
 // Server serves one listening socket.
 type Server struct {
 	Options
-	listener net.Listener
-	accepted chan struct{} // closed when the accept loop ends
-	running  sync.WaitGroup
+	listener *netloop.Listener
+	acceptor task.Task
+	pause    time.Duration  // the latest, or 0
+	running  sync.WaitGroup // the acceptor and the connections
 
-	lastCall atomic.Bool // answers close their connections
-	draining context.Context
-	drain    context.CancelFunc
-
-	spareWorkers spareWorkers
+	lastCall atomic.Bool // responses close their connections
+	draining atomic.Bool
+	stopped  chan struct{} // closed with that
+	cutOff   atomic.Bool   // the drain's time is up
 
 	mu    sync.Mutex
-	conns map[*conn]struct{}
+	conns []*conn
 }
 
 // Serve accepts from ln until Stop.
 func Serve(ln net.Listener, opts Options) *Server {
-	s := &Server{Options: opts, listener: ln, accepted: make(chan struct{}), conns: map[*conn]struct{}{}}
-	s.draining, s.drain = context.WithCancel(context.Background())
-	go s.accept()
+	s := &Server{Options: opts, listener: netloop.NewListener(ln), stopped: make(chan struct{})}
+	s.running.Add(1)
+	s.acceptor.Start(s.listener.Loop(), (*acceptor)(s))
+	s.acceptor.Wake()
 	return s
 }
 
 // Addr is the address that the server listens on.
 func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 
-func (s *Server) accept() {
-	defer close(s.accepted)
-	const firstPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
-	for pause := firstPause; ; {
-		raw, err := s.listener.Accept()
-		switch {
-		case err == nil:
-			pause = firstPause
-			s.Gate.awaitDescriptor(s.draining.Done())
-			s.start(raw)
-		case errors.Is(err, net.ErrClosed), s.draining.Err() != nil:
-			return
-		default:
-			// Mostly a lack of descriptors, which closing connections will end.
-			s.Gate.reclaim()
-			if pause == firstPause {
-				s.Log.Warn().Err(err).Msg("cannot accept connections; waiting")
-			}
-			time.Sleep(pause)
-			pause = min(2*pause, longestPause)
+type acceptor Server
+
+// Run implements task.Runner.
+func (a *acceptor) Run() {
+	s := (*Server)(a)
+	for range maxAccepts {
+		c := newConn()
+		peer, err := s.listener.Accept(&s.acceptor, &c.socket)
+		if err == nil {
+			s.pause = 0
+			s.Gate.awaitDescriptor(&s.acceptor, s.stopped)
+			s.start(c, peer)
+			continue
 		}
+		conns.Put(c)
+		switch {
+		case netloop.WouldBlock(err):
+		case errors.Is(err, net.ErrClosed), s.draining.Load():
+			s.acceptor.Stop()
+			s.running.Done()
+		default:
+			s.pauseFor(err)
+		}
+		return
 	}
+	s.acceptor.WakeAtRoundEnd()
 }
 
-func (s *Server) start(raw net.Conn) {
-	c := &conn{server: s}
+// pauseFor mostly follows a lack of descriptors, which closing connections will end.
+func (s *Server) pauseFor(err error) {
+	s.Gate.reclaim()
+	if s.pause == 0 {
+		s.Log.Warn().Err(err).Msg("cannot accept connections; waiting")
+	}
+	s.pause = min(max(2*s.pause, firstPause), longestPause)
+	s.acceptor.WakeAt(time.Now().Add(s.pause))
+}
+
+func (s *Server) start(c *conn, peer netip.Addr) {
 	if s.Gate.Open.Add(1) > s.Gate.Max.Load() || !s.Gate.admitConn(c, s.Settings()) {
 		s.Gate.Open.Add(-1)
 		s.Gate.Refused.Add(1)
-		_ = raw.Close()
+		c.socket.Close()
+		conns.Put(c)
 		return
 	}
-	c.sock = sock.Wrap(raw)
-	c.peer.conn = c
+	c.connState = connState{server: s, peer: Peer{Addr: peer, conn: c}}
+	c.task.Reset()
 	s.running.Add(1)
 	s.mu.Lock()
-	s.conns[c] = struct{}{}
+	c.index = len(s.conns)
+	s.conns = append(s.conns, c)
 	s.mu.Unlock()
-	go c.open()
+	c.task.Start(c.socket.Loop(), c)
+	c.task.Wake()
 }
 
 func (s *Server) forget(c *conn) {
-	if c.peer.Attached != nil {
-		_ = c.peer.Attached.Close()
-	}
 	s.mu.Lock()
-	delete(s.conns, c)
+	last := len(s.conns) - 1
+	s.conns[last].index = c.index
+	s.conns[c.index] = s.conns[last]
+	s.conns[last] = nil
+	s.conns = s.conns[:last]
 	s.mu.Unlock()
 	s.Gate.leave(c)
 	s.running.Done()
 }
 
-// park marks c as idle for long, or no longer so. A drain ends parked
-// connections only: one that was just used may have a request on its way.
-func (s *Server) park(c *conn, parked bool) (ok bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c.parked = parked
-	return s.draining.Err() == nil && !c.dismissed.Load()
-}
-
-func (s *Server) dismiss(c *conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c.dismissed.Store(true)
-	if c.parked {
-		c.sock.StopRead()
-	}
-}
-
-// LastCall makes every answer from now on close its connection.
+// LastCall makes every response from now on close its connection.
 func (s *Server) LastCall() { s.lastCall.Store(true) }
 
-// Stop closes the listening socket and the upgrades.
+// Stop closes the listening socket, the upgrades and the idle connections.
 func (s *Server) Stop() {
 	s.LastCall()
-	s.drain()
+	if s.draining.Swap(true) {
+		return
+	}
+	close(s.stopped)
 	_ = s.listener.Close()
+	s.acceptor.Wake()
+	s.each(func(c *conn) { c.task.Wake() })
 }
 
-// Drain follows Stop. It closes idle connections and waits for the requests
-// that are running. When ctx ends it cuts them off, and returns how many
-// connections that hit.
+// Drain follows Stop, and waits for the requests that are running. When ctx ends
+// it cuts them off, and returns how many connections that hit.
 func (s *Server) Drain(ctx context.Context) (cut int) {
-	<-s.accepted
-	s.each(func(c *conn) {
-		if c.parked {
-			c.sock.StopRead()
-		}
-	})
-	stopped := make(chan struct{})
+	done := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		defer close(stopped)
-		var closing sync.WaitGroup // a close waits until the connection's handler has noticed it
+		defer close(done)
+		s.cutOff.Store(true)
 		s.each(func(c *conn) {
-			if c.busy.Load() > 0 {
+			busy := c.busy.Load() > 0
+			if busy {
 				cut++
-				closing.Go(c.sock.Reset)
-			} else {
-				closing.Go(func() { _ = c.sock.Close() })
 			}
+			c.socket.Break(busy)
+			c.task.Abort(task.Shutdown)
 		})
-		closing.Wait()
 	})
 	s.running.Wait()
-	s.spareWorkers.close()
 	if !stop() {
-		<-stopped
+		<-done
 	}
 	return cut
 }
@@ -166,7 +171,7 @@ func (s *Server) Drain(ctx context.Context) (cut int) {
 func (s *Server) each(do func(*conn)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for c := range s.conns {
+	for _, c := range s.conns {
 		do(c)
 	}
 }

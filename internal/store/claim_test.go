@@ -15,6 +15,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/observe/status"
+	"github.com/gw/gw/internal/task"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,7 +48,7 @@ func (k *oneKey) use() *Use {
 func (k *oneKey) begin(when string, claimed bool, want error) (*Use, Record) {
 	k.t.Helper()
 	u := k.use()
-	record, err := u.Begin(func() bool { return true })
+	record, err := u.Begin(new(task.Task), time.Now())
 	if record.Claimed != claimed || !errors.Is(err, want) {
 		k.t.Fatalf("%s: got %+v and %v; want claimed %v and %v", when, record, err, claimed, want)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gw/gw/internal/action/held"
 	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/task"
 )
 
 // nowScript begins each script that needs the server's time, in milliseconds.
@@ -108,9 +109,9 @@ func (u *Use) Close() { u.store.unwatch(u.claim.name, u.watch) }
 func (u *Use) Changed() <-chan struct{} { return u.changed }
 
 // Begin claims the key, or returns its record once that has a response or a result.
-// While the command runs, on any replica, it waits, and asks giveUp from time to time
-// whether to return ErrRunning. Only this package's errors and the budget's are fit to print.
-func (u *Use) Begin(giveUp func() bool) (Record, error) {
+// While the command runs, on any replica, it waits. It returns ErrRunning if t is aborted, or at
+// until, which may be zero. Only this package's errors and the budget's are fit to print.
+func (u *Use) Begin(t *task.Task, until time.Time) (Record, error) {
 	for {
 		reply, err := u.look(u.claim.owner)
 		if err != nil {
@@ -134,7 +135,7 @@ func (u *Use) Begin(giveUp func() bool) (Record, error) {
 		case found.leaseLeft <= 0:
 			u.store.replays.Add(1)
 			return Record{}, ErrLost
-		case !awaitChange(u.changed, found.leaseLeft+time.Millisecond, giveUp):
+		case !awaitChange(t, u.changed, found.leaseLeft+time.Millisecond, until):
 			return Record{}, ErrRunning
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/valkey-io/valkey-go"
 
-	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 // endedChannel carries the name of each record that has got a reply, or whose command has
@@ -76,17 +76,8 @@ func (s *Store) listen(ctx context.Context, client valkey.Client) {
 	}
 }
 
-// awaitChange waits for at most limit. It reports false if giveUp ended the wait.
-func awaitChange(changed <-chan struct{}, limit time.Duration, giveUp func() bool) bool {
-	for end := time.Now().Add(limit); time.Now().Before(end); {
-		select {
-		case <-changed:
-			return true
-		case <-time.After(min(wire.Tick, time.Until(end))):
-		}
-		if giveUp() {
-			return false
-		}
-	}
-	return true
+// awaitChange waits for at most limit. It reports false if an abort or until, which may be zero, ended the wait.
+func awaitChange(t *task.Task, changed <-chan struct{}, limit time.Duration, until time.Time) bool {
+	err := t.Sleep(task.Earliest(until, time.Now().Add(limit)), changed)
+	return err == nil && (until.IsZero() || time.Now().Before(until))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 // bare starts an endpoint that allocates nothing. A request is one read.
@@ -34,10 +35,12 @@ func bare(t testing.TB) string {
 
 // repeatable returns a function that makes one whole transaction.
 func repeatable(t testing.TB, send func(*Transaction, time.Time) error) func() {
+	caller := new(task.Task)
 	transaction, request := new(Transaction), &wire.Request{Method: []byte("POST"), Target: []byte("/"), Body: []byte("{}"), Length: 2}
 	return func() {
 		now := time.Now()
 		transaction.Reset()
+		transaction.Task = caller
 		transaction.Request, transaction.Silence, transaction.Deadline = request, time.Minute, now.Add(time.Minute)
 		if err := send(transaction, now); err != nil {
 			t.Fatal(err)

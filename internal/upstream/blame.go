@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 	"github.com/gw/gw/pool"
 )
 
@@ -30,7 +31,7 @@ func (t *Transaction) blame(p *Pool, start, now time.Time, err error, fair bool)
 	case t.current == nil:
 	case errors.Is(err, wire.ErrBusy):
 		t.current.shed.Add(1)
-	case t.Cancel.Fired():
+	case t.Task.AbortedBy(task.Overtaken) != nil:
 		t.pick.Overtaken(now.Add(-t.Queued))
 	case !endpointsFault(err) || t.streamIsOver():
 	case timedOut && (!fair || t.Queued > t.Deadline.Sub(start)/10):

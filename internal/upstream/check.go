@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 	"github.com/gw/gw/internal/upstream/transport"
 )
 
@@ -23,7 +24,7 @@ const maxProbeBody = 64 << 10
 func (s *Settings) check(ctx context.Context, to destination) error {
 	probe, opts := s.cfg.Probe, s.options(to)
 	if probe.Type == "tcp" {
-		conn, err := new(net.Dialer).DialContext(ctx, opts.Network, opts.Address)
+		conn, err := opts.Dial(ctx)
 		if err != nil {
 			return err
 		}
@@ -47,16 +48,19 @@ func (s *Settings) check(ctx context.Context, to destination) error {
 		judge, opts.H2C = judgeHealth, opts.TLS == nil
 	}
 
+	opts.WaitRoom = new(atomic.Int64)
 	client := transport.New(opts)
 	defer client.Close()
 	deadline, _ := ctx.Deadline()
-	call := &wire.Call{Request: request, Caller: prober{ctx}, Deadline: deadline, Silence: probe.Timeout}
-	err := client.RoundTrip(call, time.Now())
+	call := &transport.Call{Request: request, Task: new(task.Task), Deadline: deadline, Silence: probe.Timeout}
+	defer call.Task.Close()
+	defer context.AfterFunc(ctx, func() { call.Task.Abort(task.Cancelled) })()
+	err := call.Await(client.Send(call, time.Now()))
 	if err == nil {
 		err = judge(ctx, &call.Response)
 		call.Response.Body.Close()
 	}
-	if errors.Is(err, wire.ErrTimeout) || errors.Is(err, wire.ErrGone) {
+	if errors.Is(err, wire.ErrTimeout) || task.IsAbort(err) {
 		return context.DeadlineExceeded
 	}
 	return err
@@ -85,9 +89,3 @@ func readSome(ctx context.Context, body wire.Download) (all []byte, err error) {
 	}
 	return nil, cmp.Or(ctx.Err(), fmt.Errorf("the answer is over %d bytes", maxProbeBody))
 }
-
-// prober is the caller of a probe, who leaves when its context ends.
-type prober struct{ ctx context.Context }
-
-func (p prober) Gone() bool           { return p.ctx.Err() != nil }
-func (prober) Interim(*wire.Response) {}

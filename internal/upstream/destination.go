@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"context"
 	"net"
 	"net/netip"
 	"strconv"
@@ -30,7 +31,7 @@ func (t destination) id() string {
 type endpointClient struct {
 	destination
 	pool      *Pool
-	conns     *transport.Client
+	conns     *transport.Endpoint
 	hostBytes []byte
 }
 
@@ -83,4 +84,12 @@ func (s source) resolved(m discovery.Member) destination {
 		name = strings.SplitN(name, ".", 3)[2]
 	}
 	return tcpDestination(s.Scheme, m.Addr.String(), name, int(m.Addr.Port()))
+}
+
+func (t destination) dial(ctx context.Context) (net.Conn, error) {
+	network := "tcp"
+	if t.scheme == "unix" {
+		network = "unix"
+	}
+	return new(net.Dialer).DialContext(ctx, network, t.address)
 }

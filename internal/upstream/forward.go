@@ -7,6 +7,7 @@ import (
 
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/upstream/retry"
+	"github.com/gw/gw/internal/upstream/transport"
 	"github.com/gw/gw/pool"
 )
 
@@ -25,13 +26,25 @@ const (
 var ErrNoEndpoints = errors.New("the pool has no endpoints")
 
 // Forward sends a command, begun at now, and repeats it as the pool's rules
-// allow. The caller sets t.Request, t.Caller and t.Silence.
+// allow. The caller sets t.Request, t.Task and t.Silence.
 //
-// With no error, t.Response is the endpoint's answer, whatever its status, and
+// With no error, t.Response is the endpoint's response, whatever its status, and
 // the caller must call t.Finish. With one, t.MayHaveRun says whether any
 // endpoint may have seen the command.
 func (p *Pool) Forward(t *Transaction, now time.Time) error {
-	c := command{Transaction: t, pool: p, Settings: p.view.Load().Settings, now: now}
+	err := p.Begin(t, now)
+	for transport.IsPending(err) {
+		t.Task.Block()
+		err = t.Resume()
+	}
+	return err
+}
+
+// Begin is Forward that returns transport.ErrPending in place of waiting for a
+// response. Resume must then follow each time that t.Task is woken.
+func (p *Pool) Begin(t *Transaction, now time.Time) error {
+	c := &t.command
+	*c = command{Transaction: t, pool: p, Settings: p.view.Load().Settings, now: now}
 	c.limit = c.cfg.Transport.Call
 	if t.Timeout > 0 && (t.Unbounded || t.Timeout < c.limit) {
 		c.limit = t.Timeout
@@ -44,37 +57,56 @@ func (p *Pool) Forward(t *Transaction, now time.Time) error {
 			return err
 		}
 	}
-
 	k, err := c.chooseFirst()
-	for err == nil {
-		if c.mayHedge() {
-			c.now, err = c.attemptWithHedge(k)
-		} else {
-			c.now, err = t.attempt(t.usePick(k), c.now, c.setDeadline())
-		}
-		if err == nil && !c.refuses(t.Response.Status) {
-			return nil
-		}
-		t.tried = append(t.tried, k.Endpoint)
-		next, wait, again := c.plan(err)
-		if !again {
-			return err
-		}
-		k.Endpoint.Value().retries.Add(1)
-		if err == nil {
-			t.Finish(false)
-		}
-		if k, err = next, nil; k.Endpoint == nil {
-			k, err = c.backOff(wait)
-		} else if t.Caller != nil && t.Caller.Gone() {
-			k.Done()
-			return wire.ErrGone
-		}
+	if err != nil {
+		return err
+	}
+	return c.proceed(c.try(k))
+}
+
+// Resume goes on with a command that was pending, and returns as Begin does.
+func (t *Transaction) Resume() (err error) {
+	t.command.now, err = t.resumeAttempt()
+	return t.command.proceed(err)
+}
+
+func (c *command) try(k pool.Pick[*endpoint]) (err error) {
+	c.picked = k.Endpoint
+	if c.mayHedge() {
+		c.now, err = c.attemptWithHedge(k)
+	} else {
+		c.now, err = c.beginAttempt(c.usePick(k), c.now, c.setDeadline())
 	}
 	return err
 }
 
-// command is the state of one Forward. It stays on the stack.
+// proceed takes the result of an attempt, and makes more while the rules allow.
+func (c *command) proceed(err error) error {
+	for !transport.IsPending(err) {
+		if err == nil && !c.refuses(c.Response.Status) {
+			return nil
+		}
+		c.tried = append(c.tried, c.picked)
+		next, wait, again := c.plan(err)
+		if !again {
+			return err
+		}
+		c.picked.Value().retries.Add(1)
+		if err == nil {
+			c.Finish(false)
+		}
+		if next.Endpoint == nil {
+			next, err = c.backOff(wait)
+			if err != nil {
+				return err
+			}
+		}
+		err = c.try(next)
+	}
+	return err
+}
+
+// command is the state of one Forward.
 type command struct {
 	*Transaction
 	*Settings
@@ -82,7 +114,8 @@ type command struct {
 	now, end time.Time
 	limit    time.Duration // for all attempts
 	backoffs int
-	bound    bool // affinity chose its first endpoint
+	picked   *pool.Endpoint[*endpoint] // for the latest attempt
+	bound    bool                      // affinity chose its first endpoint
 }
 
 // setDeadline bounds the next attempt, and reports whether running out of that
@@ -186,7 +219,7 @@ func (c *command) backoff() time.Duration {
 func (c *command) backOff(wait time.Duration) (k pool.Pick[*endpoint], err error) {
 	c.backoffs++
 	c.tried = append(c.tried[:0], c.tried[len(c.tried)-1])
-	c.now, err = c.sleep(c.now, c.now.Add(wait), nil)
+	c.now, err = c.sleep(c.now.Add(wait), nil)
 	if err != nil {
 		return k, err
 	}
@@ -201,7 +234,7 @@ func (c *command) choose() (k pool.Pick[*endpoint], err error) {
 		if err == nil || !c.cfg.Retry.UntilCall || !errors.Is(err, ErrNoEndpoints) {
 			return k, err
 		}
-		c.now, err = c.sleep(c.now, c.end, v.replaced)
+		c.now, err = c.sleep(c.end, v.replaced)
 		if err != nil {
 			return k, err
 		}
@@ -251,5 +284,5 @@ func (p *Pool) awaitLookup(t *Transaction, v *view, start, now, end time.Time) (
 	case !v.resolving || !now.Before(end) || p.ctx.Err() != nil:
 		return now, ErrNoEndpoints
 	}
-	return t.sleep(now, end, v.replaced)
+	return t.sleep(end, v.replaced)
 }

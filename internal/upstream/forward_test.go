@@ -12,6 +12,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 	"github.com/gw/gw/internal/upstream/retry"
 )
 
@@ -123,9 +124,7 @@ func TestAttemptTimeoutLeavesAStalledEndpoint(t *testing.T) {
 func TestOnlyTheEndpointsOwnFaultsCountAgainstIt(t *testing.T) {
 	hasty, gone := newTrip("GET"), newTrip("GET")
 	hasty.Timeout = 20 * ms
-	caller := new(leaver)
-	caller.Store(true)
-	gone.Caller = caller
+	gone.Task.Abort(task.ClientLeft)
 	for name, tc := range map[string]struct {
 		transaction *Transaction
 		call        time.Duration
@@ -134,7 +133,7 @@ func TestOnlyTheEndpointsOwnFaultsCountAgainstIt(t *testing.T) {
 	}{
 		"call":          {newTrip("GET"), 100 * ms, wire.ErrTimeout, 1},
 		"short timeout": {hasty, time.Minute, wire.ErrTimeout, 0},
-		"caller left":   {gone, time.Minute, wire.ErrGone, 0},
+		"caller left":   {gone, time.Minute, task.ClientLeft, 0},
 		"bad upload":    {uploading("PUT", &upload{pieces: []string{"x"}, end: io.ErrUnexpectedEOF}), time.Minute, wire.ErrUpload, 0},
 	} {
 		stalled := serve(t, stall)
@@ -147,12 +146,11 @@ func TestOnlyTheEndpointsOwnFaultsCountAgainstIt(t *testing.T) {
 }
 
 func TestBackoffEndsWhenTheCallerLeaves(t *testing.T) {
-	transaction, caller := newTrip("GET"), new(leaver)
-	transaction.Caller = caller
-	time.AfterFunc(20*ms, func() { caller.Store(true) })
+	transaction := newTrip("GET")
+	time.AfterFunc(20*ms, func() { transaction.Task.Abort(task.ClientLeft) })
 	p := start(t, config.Pool{Retry: config.Retry{Backoff: time.Minute, MaxBackoff: time.Minute}}, dead(t, 1)...)
 	began := time.Now()
-	if r := p.do(transaction); !errors.Is(r.err, wire.ErrGone) || time.Since(began) > 5*time.Second {
+	if r := p.do(transaction); !errors.Is(r.err, task.ClientLeft) || time.Since(began) > 5*time.Second {
 		t.Errorf("%v after %v", r.err, time.Since(began))
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/proto/pemfile"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -167,7 +168,7 @@ func (r *running) endpoint(address string) status.Endpoint {
 func newTrip(method string) *Transaction {
 	t := new(Transaction)
 	t.Request = &wire.Request{Method: []byte(method), Target: []byte("/")}
-	t.Silence = 5 * time.Second
+	t.Task, t.Silence = new(task.Task), 5*time.Second
 	return t
 }
 
@@ -229,12 +230,6 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-// leaver is a caller who can leave.
-type leaver struct{ atomic.Bool }
-
-func (l *leaver) Gone() bool           { return l.Load() }
-func (*leaver) Interim(*wire.Response) {}
-
 // upload yields its pieces, each after a pause, and then its end.
 type upload struct {
 	pieces []string
@@ -242,7 +237,7 @@ type upload struct {
 	end    error
 }
 
-func (u *upload) Next() ([]byte, error) {
+func (u *upload) Next(*task.Task) ([]byte, error) {
 	if len(u.pieces) == 0 {
 		return nil, u.end
 	}
@@ -253,7 +248,6 @@ func (u *upload) Next() ([]byte, error) {
 }
 
 func (*upload) Trailers() wire.Fields { return nil }
-func (*upload) Interrupt()            {}
 
 func uploading(method string, u *upload) *Transaction {
 	t := newTrip(method)

@@ -1,9 +1,12 @@
 package upstream
 
 import (
+	"errors"
 	"time"
 
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
+	"github.com/gw/gw/internal/upstream/transport"
 	"github.com/gw/gw/pool"
 )
 
@@ -11,9 +14,9 @@ import (
 // attempt runs on the caller's goroutine, the second on the timer's. A Transaction keeps
 // its hedge, so only a second attempt allocates.
 type hedge struct {
-	timer                     *time.Timer
-	done                      chan struct{} // receives once for each run
-	cancelFirst, cancelSecond wire.Cancel
+	timer *time.Timer
+	done  chan struct{} // receives once for each run
+	task  task.Task     // of the second attempt
 
 	race
 }
@@ -50,16 +53,13 @@ func (c *command) attemptWithHedge(k pool.Pick[*endpoint]) (time.Time, error) {
 	h := t.hedge
 	h.race = race{command: *c, request: *t.Request, first: k.Endpoint, silence: t.Silence}
 	defer func() { h.race = race{} }()
-	h.cancelFirst.Reset()
-	h.cancelSecond.Reset()
+	h.task.Reset()
 	if h.timer == nil {
 		h.timer = time.AfterFunc(forever, h.run)
 	}
 	h.timer.Reset(c.cfg.Retry.Hedge)
 
-	t.Cancel = &h.cancelFirst
 	now, err := t.attempt(t.usePick(k), c.now, c.setDeadline())
-	t.Cancel = nil
 	if h.timer.Stop() {
 		return now, err
 	}
@@ -84,15 +84,14 @@ func (h *hedge) run() {
 	h.first.Value().hedges.Add(1)
 
 	request := h.request
-	c.Transaction = &Transaction{Call: wire.Call{Request: &request, Memory: first.Memory, GiveUp: first.GiveUp, Silence: h.silence, Cancel: &h.cancelSecond}}
+	c.Transaction = &Transaction{Call: transport.Call{Request: &request, Memory: first.Memory, Silence: h.silence, Task: &h.task}}
 	c.Tracer, c.Attempts = first.Tracer, 1
 	h.second, h.other = c.Transaction, k.Endpoint
 	_, err := c.attempt(c.usePick(k), c.now, c.setDeadline())
-	c.Cancel = nil
 	h.open = err == nil
 	h.won = h.open && !c.faulted && !c.refuses(c.Response.Status)
 	if h.won {
-		h.cancelFirst.Fire()
+		first.Task.Abort(task.Overtaken)
 	}
 }
 
@@ -101,10 +100,10 @@ func (h *hedge) run() {
 func (h *hedge) settle(c *command, err error) error {
 	t := c.Transaction
 	firstStands := err == nil && !c.refuses(t.Response.Status)
-	if firstStands || callersFault(err) && !h.cancelFirst.Fired() {
-		h.cancelSecond.Fire()
+	if firstStands || callersFault(err) && !errors.Is(err, task.Overtaken) {
+		h.task.Abort(task.Overtaken)
 	}
-	h.await(t.Caller)
+	h.await(t.Task)
 	second := h.second
 	if second == nil {
 		return err
@@ -126,23 +125,24 @@ func (h *hedge) settle(c *command, err error) error {
 	return err
 }
 
-// await waits for run, and hastens it if the caller leaves.
-func (h *hedge) await(caller wire.Caller) {
-	for {
-		select {
-		case <-h.done:
-			return
-		case <-time.After(wire.Tick):
-			if caller != nil && caller.Gone() {
-				h.cancelSecond.Fire()
-			}
+// await waits for run, and hastens it if the first attempt's task is aborted.
+func (h *hedge) await(first *task.Task) {
+	first.Withdraw(task.Overtaken)
+	first.Leave()
+	select {
+	case <-h.done:
+	case <-first.Done():
+		if !errors.Is(first.Aborted(), task.Overtaken) {
+			h.task.Abort(task.Overtaken)
 		}
+		<-h.done
 	}
+	first.Withdraw(task.Overtaken)
 }
 
 // adopt makes the open answer of a second attempt the transaction's own.
 func (t *Transaction) adopt(second *Transaction) {
-	second.Caller = t.Caller
+	second.Task = t.Task
 	t.Response, t.BodySent = second.Response, second.BodySent
 	t.Response.Body = &adoptedBody{Download: second.Response.Body, owner: t, call: &second.Call}
 	t.current, t.pick, t.faulted = second.current, second.pick, second.faulted
@@ -153,12 +153,10 @@ func (t *Transaction) adopt(second *Transaction) {
 type adoptedBody struct {
 	wire.Download
 	owner *Transaction
-	call  *wire.Call
+	call  *transport.Call
 }
 
 func (b *adoptedBody) Next() ([]byte, error) {
-	if b.call.Silence != b.owner.Silence { // the owner may change it once it has seen the head
-		b.call.Silence = b.owner.Silence
-	}
+	b.call.Silence, b.call.Task = b.owner.Silence, b.owner.Task // which may change once the head has been seen
 	return b.Download.Next()
 }

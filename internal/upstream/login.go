@@ -63,13 +63,13 @@ func (c *command) forwardPinned() (pinned bool, err error) {
 	return !errors.Is(err, transport.ErrPinEnded), err
 }
 
-// roundTrip gives a request with a login a connection that serves nobody else.
-func (t *Transaction) roundTrip(l *endpointClient, now time.Time) error {
+// send gives a request with a login a connection that serves nobody else.
+func (t *Transaction) send(l *endpointClient, now time.Time) error {
 	switch {
 	case t.pinned != nil:
-		return t.pinned.RoundTrip(&t.Call, now)
+		return t.pinned.Send(&t.Call, now)
 	case t.Login == wire.NoLogin:
-		return l.conns.RoundTrip(&t.Call, now)
+		return l.conns.Send(&t.Call, now)
 	case t.Logins == nil:
 		return l.conns.LogIn(&t.Call, now, t.Login, &transport.Pin{Term: transport.OneUse})
 	}

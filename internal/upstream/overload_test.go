@@ -12,6 +12,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 // eachVersion runs a test over HTTP/1.1 and HTTP/2, with pools that have room for one command at a time.
@@ -82,19 +83,13 @@ func TestTimeInLineIsNotTheEndpoints(t *testing.T) {
 	})
 }
 
-// silentUpload sends nothing until it is interrupted.
-type silentUpload struct {
-	upload
-	interrupted chan struct{}
-	once        sync.Once
-}
+// silentUpload sends nothing until its task is aborted.
+type silentUpload struct{ upload }
 
-func (u *silentUpload) Next() ([]byte, error) {
-	<-u.interrupted
-	return nil, io.ErrUnexpectedEOF
+func (*silentUpload) Next(t *task.Task) ([]byte, error) {
+	<-t.Done()
+	return nil, t.Aborted()
 }
-
-func (u *silentUpload) Interrupt() { u.once.Do(func() { close(u.interrupted) }) }
 
 func TestStalledUploadsMakeWay(t *testing.T) {
 	eachVersion(t, func(t *testing.T, pool func(time.Duration, http.HandlerFunc) *running) {
@@ -102,11 +97,11 @@ func TestStalledUploadsMakeWay(t *testing.T) {
 		p.ask("GET").is(t, 200, "")
 		var uploads sync.WaitGroup
 		var ended atomic.Int64
-		callers := new(leaver)
+		var clients []*task.Task
 		for range 10 {
 			transaction := newTrip("POST")
-			transaction.Caller, transaction.Request.Length = callers, wire.Unknown
-			transaction.Request.Upload = &silentUpload{interrupted: make(chan struct{})}
+			clients, transaction.Request.Length = append(clients, transaction.Task), wire.Unknown
+			transaction.Request.Upload = new(silentUpload)
 			uploads.Go(func() {
 				if errors.Is(p.do(transaction).err, wire.ErrUploadStalled) {
 					ended.Add(1)
@@ -115,7 +110,9 @@ func TestStalledUploadsMakeWay(t *testing.T) {
 		}
 		eventually(t, "all uploads have begun", func() bool { return p.state().Endpoints[0].Inflight+ended.Load() == 10 })
 		p.ask("GET").is(t, 200, "")
-		callers.Store(true)
+		for _, client := range clients {
+			client.Abort(task.ClientLeft)
+		}
 		uploads.Wait()
 		if n := ended.Load(); n < 1 || n > 4 {
 			t.Errorf("%d uploads were ended before a command that came after all 10", n)

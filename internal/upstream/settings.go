@@ -104,13 +104,10 @@ func (s *Settings) loadTLS(authorities func(path string) (*x509.CertPool, error)
 func (s *Settings) options(to destination) transport.Options {
 	t := &s.cfg.Transport
 	opts := transport.Options{
-		Network: "tcp", Address: to.address, H2C: to.scheme == "h2c",
+		Dial: to.dial, H2C: to.scheme == "h2c",
 		Connect: t.Connect, TTL: *t.PoolTTL, Idle: t.PoolIdle, Size: t.PoolSize,
 	}
-	switch to.scheme {
-	case "unix":
-		opts.Network = "unix"
-	case "https":
+	if to.scheme == "https" {
 		opts.TLS = s.tls.Clone()
 		if opts.TLS.ServerName == "" {
 			opts.TLS.ServerName = to.name

@@ -8,8 +8,8 @@ import (
 
 	"github.com/gw/gw/internal/proto/grpc"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 	"github.com/gw/gw/internal/upstream/transport"
-	"github.com/gw/gw/internal/upstream/transport/h2client"
 	"github.com/gw/gw/pool"
 )
 
@@ -24,7 +24,7 @@ type Tracer interface {
 // Transaction is one command or batch on its way through a pool. It is reused, so
 // that a transaction allocates nothing.
 type Transaction struct {
-	wire.Call
+	transport.Call
 	// Key is what balance: hash goes by.
 	Key uint64
 	// Bound is the client's affinity cookie, which may be a Binding.
@@ -52,6 +52,8 @@ type Transaction struct {
 	// GRPCStatus is the answer's grpc-status, or 0. It is known after Finish.
 	GRPCStatus uint8
 
+	command command
+	attemptState
 	current     *endpoint            // of the attempt under way; nil for a non-member
 	pick        pool.Pick[*endpoint] // zero when an origin chose the endpoint
 	pinned      *transport.Pin       // of the attempt under way, if the client has logged in
@@ -63,10 +65,20 @@ type Transaction struct {
 	tried       []*pool.Endpoint[*endpoint]
 }
 
+// attemptState is what the end of an attempt must know of its start.
+type attemptState struct {
+	via     *endpointClient
+	start   time.Time
+	fair    bool // its deadline gives the endpoint its time, so a timeout counts against it
+	endSpan func(int, error)
+	cohort  *cohort // or nil
+}
+
 // Reset readies the transaction for a new request.
 func (t *Transaction) Reset() {
 	clear(t.tried[:cap(t.tried)])
-	*t = Transaction{Call: wire.Call{Response: wire.Response{Fields: t.Response.Fields[:0]}}, tried: t.tried[:0], hedge: t.hedge}
+	t.Call.Reset()
+	*t = Transaction{Call: t.Call, tried: t.tried[:0], hedge: t.hedge}
 }
 
 // Finish closes Response.Body and ends the attempt. broke says that the
@@ -100,24 +112,56 @@ func (t *Transaction) failLate(cause error) {
 // timeout counts against the endpoint only if fair says that it had its time.
 // After an error nothing is left to finish.
 func (t *Transaction) attempt(l *endpointClient, start time.Time, fair bool) (time.Time, error) {
+	now, err := t.beginAttempt(l, start, fair)
+	for transport.IsPending(err) {
+		t.Task.Block()
+		now, err = t.resumeAttempt()
+	}
+	return now, err
+}
+
+// beginAttempt is attempt that returns transport.ErrPending in place of waiting for the response.
+func (t *Transaction) beginAttempt(l *endpointClient, start time.Time, fair bool) (time.Time, error) {
 	t.Attempts++
+	t.attemptState = attemptState{via: l, start: start, fair: fair, cohort: t.joinCohort()}
 	t.Queued, t.MayPause = 0, t.Unbounded
 	t.Sent, t.faulted, t.GRPCStatus = false, false, 0
 	t.defaultHost = len(t.Request.Host) == 0
 	if t.defaultHost {
 		t.Request.Host = l.hostBytes
 	}
-	var endSpan func(int, error)
 	if t.Tracer != nil {
-		endSpan = t.Tracer.Attempt(t.Request, t.Endpoint, t.Attempts-1)
+		t.endSpan = t.Tracer.Attempt(t.Request, t.Endpoint, t.Attempts-1)
 	}
-	now, err := t.timedRoundTrip(l, start)
-	if endSpan != nil {
-		endSpan(t.Response.Status, err)
+	err := t.send(l, start)
+	if transport.IsPending(err) {
+		return start, err
+	}
+	return t.endAttempt(time.Now(), err)
+}
+
+func (t *Transaction) resumeAttempt() (time.Time, error) {
+	now := time.Now()
+	err := t.Receive(now)
+	if transport.IsPending(err) {
+		return now, err
+	}
+	if err != nil {
+		now = time.Now() // it may have been sent again meanwhile
+	}
+	return t.endAttempt(now, err)
+}
+
+func (t *Transaction) endAttempt(now time.Time, err error) (time.Time, error) {
+	if t.cohort != nil {
+		t.current.waits.end(t.cohort, now.Sub(t.start), err == nil)
+	}
+	if t.endSpan != nil {
+		t.endSpan(t.Response.Status, err)
 	}
 	if err != nil {
 		t.MayHaveRun = t.MayHaveRun || t.Sent
-		t.blame(l.pool, start, now, err, fair)
+		t.blame(t.via.pool, t.start, now, err, t.fair)
 		t.release()
 		t.clearDefaultHost()
 		return now, err
@@ -130,9 +174,12 @@ func (t *Transaction) attempt(l *endpointClient, start time.Time, fair bool) (ti
 	return now, nil
 }
 
-// streamIsOver reports whether a stream's caller has left or run out of time.
+// streamIsOver reports whether a stream's client has left or run out of time.
 // A gRPC server resets a call at its deadline, and is right to.
-func (t *Transaction) streamIsOver() bool { return t.Unbounded && t.Caller != nil && t.Caller.Gone() }
+func (t *Transaction) streamIsOver() bool {
+	t.Task.CheckDeadline()
+	return t.Unbounded && t.Task.Aborted() != nil
+}
 
 func (t *Transaction) judgeHead(now time.Time) {
 	r := &t.Response
@@ -177,7 +224,7 @@ func endpointsFault(err error) bool {
 }
 
 func callersFault(err error) bool {
-	return errors.Is(err, wire.ErrGone) || errors.Is(err, wire.ErrUpload) || errors.Is(err, h2client.ErrRequestHead) ||
+	return task.IsAbort(err) || errors.Is(err, wire.ErrUpload) || errors.Is(err, transport.ErrRequestHead) ||
 		errors.Is(err, transport.ErrNTLMOverHTTP2) || errors.Is(err, transport.ErrPinEnded) || errors.Is(err, wire.ErrUploadStalled)
 }
 
@@ -202,7 +249,7 @@ func (t *Transaction) report(now time.Time, result pool.Result, cause error) {
 // usePick makes a pick the attempt's, and returns its connections.
 func (t *Transaction) usePick(k pool.Pick[*endpoint]) *endpointClient {
 	t.pick, t.current, t.Endpoint = k, k.Endpoint.Value(), k.Endpoint.ID()
-	t.Pace = k.Endpoint
+	t.Latency = k.Endpoint
 	return t.current.client.Load()
 }
 
@@ -228,16 +275,7 @@ func (t *Transaction) clearDefaultHost() {
 }
 
 // sleep waits until a time, or until wake is closed, and returns the time then.
-func (t *Transaction) sleep(now, until time.Time, wake <-chan struct{}) (time.Time, error) {
-	for now.Before(until) {
-		select {
-		case <-wake:
-			return time.Now(), nil
-		case <-time.After(min(wire.Tick, until.Sub(now))):
-		}
-		if now = time.Now(); t.Caller != nil && t.Caller.Gone() {
-			return now, wire.ErrGone
-		}
-	}
-	return now, nil
+func (t *Transaction) sleep(until time.Time, wake <-chan struct{}) (time.Time, error) {
+	err := t.Task.Sleep(until, wake)
+	return time.Now(), err
 }

@@ -95,20 +95,15 @@ func (w *waits) noteUsual(now time.Time) {
 	}
 }
 
-// timedRoundTrip is roundTrip, counted among the endpoint's waits if an answer is
+// joinCohort counts an attempt among its endpoint's waits if a response is
 // due. None is while the client uploads, or on a stream with no deadline.
-func (t *Transaction) timedRoundTrip(l *endpointClient, start time.Time) (end time.Time, err error) {
+func (t *Transaction) joinCohort() *cohort {
 	due := t.Request.Upload == nil
 	if t.Unbounded {
 		due = t.Timeout > 0
 	}
 	if t.current == nil || !due {
-		err = t.roundTrip(l, start)
-		return time.Now(), err
+		return nil
 	}
-	c := t.current.waits.begin()
-	err = t.roundTrip(l, start)
-	end = time.Now()
-	t.current.waits.end(c, end.Sub(start), err == nil)
-	return end, err
+	return t.current.waits.begin()
 }

@@ -85,6 +85,27 @@ routes:
 	c.Want(200, "GET /api/other", "")
 }
 
+func TestInheritedSignInServiceIsAskedAboutTheRewrittenPath(t *testing.T) {
+	t.Parallel()
+	sso := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.Header.Get("X-Forwarded-Uri"), "/admin") {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})
+	_, c := gwtest.Startf(t, `pools: {app: {endpoints: [%s]}, sso: {endpoints: [%s]}}
+routes: [{forward_auth: {pool: sso}, pool: app}, {path: /api, strip_prefix: true, pool: app}]`, gwtest.Upstream(t, gwtest.Echo), sso)
+	c.Want(401, "GET /api/admin", "")
+	c.Want(200, "GET /api/cart", "")
+}
+
+func TestGuardMeetsTheHeadersThatARouteSets(t *testing.T) {
+	t.Parallel()
+	_, c := startWithTwoPools(t, `{headers: {Team: a}, %s, pool: app}, {path: /a, strip_prefix: true, request_headers: {set: {Team: a}}, pool: app},
+  {path: /b, strip_prefix: true, request_headers: {set: {Team: b}}, pool: app}`, officeOnly)
+	c.Want(403, "GET /a", "")
+	c.Want(200, "GET /b", "", "Team: a")
+}
+
 func TestReloadEndsAnUploadThatAnInheritedGuardRefuses(t *testing.T) {
 	t.Parallel()
 	app := gwtest.NewRecorder(t, 200)

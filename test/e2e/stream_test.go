@@ -35,9 +35,11 @@ func TestDrainEndsAnEventStreamCleanly(t *testing.T) {
 			}
 		})
 		a := r.Open(gwtest.NewRequest(t, tc.method, r.URL, nil))
+		_, err := io.ReadFull(a.Body, make([]byte, len("data")))
+		gwtest.Must(t, err)
 		stopped := make(chan error, 1)
 		go func() { stopped <- r.Shutdown(t.Context()) }()
-		if a = a.ReadAll(); a.Err != nil || !strings.HasSuffix(a.Text, "data: 1\n\n") {
+		if a = a.ReadAll(); a.Err != nil || !strings.HasSuffix("data"+a.Text, "data: 1\n\n") {
 			t.Errorf("got %.50q and %v", a.Text, a.Err)
 		}
 		gwtest.Equal(t, "the drain's error", gwtest.Receive(t, "end of the drain", stopped), nil)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/task"
 )
 
 func TestStatusOfAReply(t *testing.T) {
@@ -32,10 +33,6 @@ func FuzzParseReply(f *testing.F) {
 	})
 }
 
-type patientClient struct{}
-
-func (patientClient) Gone() bool { return false }
-
 func TestResultCountsUntilItsClientIsDone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var b budget.Budget
@@ -57,7 +54,7 @@ func TestResultCountsUntilItsClientIsDone(t *testing.T) {
 		deliver(w, budget.ErrNoRoom)
 		first.Close()
 		deliver(w, nil)
-		if event := w.Wait(time.Now(), nil, patientClient{}); event != Replied {
+		if event := w.Wait(new(task.Task), time.Now(), nil); event != Replied {
 			t.Errorf("the wait ended with %v", event)
 		}
 		if used := b.Usage(budget.Responses).Used; used != 1<<20 {

@@ -12,11 +12,8 @@ import (
 	"github.com/gw/gw/internal/action/held"
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
+	"github.com/gw/gw/internal/task"
 )
-
-// clientPoll is how often a wait looks whether its client has left. It is longer
-// than wire.Tick, since tens of thousands may wait.
-const clientPoll = 800 * time.Millisecond
 
 // id is a secret, in hexadecimal: whoever has it can give a client its result.
 type id [32]byte
@@ -144,13 +141,14 @@ const (
 	Changed
 	TimedOut
 	Ended // by Waiters.End
-	Gone
+	Aborted
 )
 
 // Wait returns Changed when changed, which may be nil, is closed.
-func (w *Waiter) Wait(deadline time.Time, changed <-chan struct{}, client interface{ Gone() bool }) Event {
-	for left := time.Until(deadline); left > 0 || len(w.done) > 0; left = time.Until(deadline) {
-		w.timer.Reset(min(left, clientPoll))
+func (w *Waiter) Wait(t *task.Task, deadline time.Time, changed <-chan struct{}) Event {
+	t.Leave()
+	w.timer.Reset(time.Until(deadline))
+	for {
 		select {
 		case <-w.done:
 			if w.result == nil {
@@ -159,13 +157,14 @@ func (w *Waiter) Wait(deadline time.Time, changed <-chan struct{}, client interf
 			return Replied
 		case <-changed:
 			return Changed
+		case <-t.Done():
+			return Aborted
 		case <-w.timer.C:
-		}
-		if client.Gone() {
-			return Gone
+			if len(w.done) == 0 {
+				return TimedOut
+			}
 		}
 	}
-	return TimedOut
 }
 
 // Result is valid after Replied, until Release.

@@ -4,15 +4,16 @@ import (
 	"errors"
 	"io"
 	"math"
-	"net"
 	"net/http"
 	"strconv"
 	"sync"
+	"time"
 
+	"github.com/gw/gw/internal/netloop"
 	"github.com/gw/gw/internal/proto/buffer"
-	"github.com/gw/gw/internal/proto/sock"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/compress"
+	"github.com/gw/gw/internal/task"
 )
 
 // PieceSize is the most of a file that a response holds in memory.
@@ -123,20 +124,19 @@ func (r *response) Next() ([]byte, error) {
 	return p[:n], err
 }
 
-// Splice implements wire.Splicer.
-func (r *response) Splice(dst net.Conn) (int64, error) {
-	to, plain := dst.(*sock.Conn)
-	if !plain || r.left < PieceSize {
+// CopyTo sends the rest of a large file inside the kernel.
+func (r *response) CopyTo(t *task.Task, dst *netloop.Socket, silence time.Duration) (int64, error) {
+	if r.left < PieceSize {
 		return 0, nil
 	}
 	count := r.left
 	if count > longDownload {
 		count-- // Next sends the last byte, if the file is still the same
 	}
-	sent, err := to.SendFile(r.content.file, r.offset, int(min(count, math.MaxInt)))
+	sent, err := dst.SendFile(t, r.content.file, r.offset, int(min(count, math.MaxInt)), silence)
 	r.offset, r.left = r.offset+int64(sent), r.left-int64(sent)
 	if err != nil {
-		err = wire.ErrGone
+		err = task.ClientLeft
 	}
 	return int64(sent), err
 }

@@ -1,6 +1,8 @@
 package h2
 
 import (
+	"sync"
+
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/gw/gw/internal/proto/buffer"
@@ -157,6 +159,16 @@ func (d *Decoder) Decode(dst *Block, src []byte) *Violation {
 	}
 	return v
 }
+
+// Skip is Decode for a block that nobody wants, for the table's sake.
+func (d *Decoder) Skip(src []byte) *Violation {
+	dst := skipped.Get().(*Block)
+	defer skipped.Put(dst)
+	defer dst.Reset()
+	return d.Decode(dst, src)
+}
+
+var skipped = sync.Pool{New: func() any { return new(Block) }}
 
 func (d *Decoder) decode(dst *Block, src []byte) *Violation {
 	dst.Reset()

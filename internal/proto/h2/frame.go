@@ -1,6 +1,5 @@
-// Package h2 is the HTTP/2 format (RFC 9113) for both sides of gw: frames, HPACK
-// and flow control. Connections, time limits and what to do about a violation
-// are its callers'.
+// Package h2 is the HTTP/2 format (RFC 9113) for both sides of gw: frames, HPACK,
+// flow control and the state of a connection. Sockets, locks and time limits are its callers'.
 package h2
 
 import "encoding/binary"
@@ -148,17 +147,17 @@ func appendFrameHeader(dst []byte, size int, kind, flags byte, stream uint32) []
 		byte(stream>>24), byte(stream>>16), byte(stream>>8), byte(stream))
 }
 
-// PeekHeaders returns the stream of the HEADERS frame that b begins with, or 0.
+// peekHeaders returns the stream of the HEADERS frame that b begins with, or 0.
 // The frame need not be whole.
-func PeekHeaders(b []byte) uint32 {
+func peekHeaders(b []byte) uint32 {
 	if len(b) < FrameHeaderLen || b[3] != FrameHeaders {
 		return 0
 	}
 	return be.Uint32(b[5:]) & MaxUint31
 }
 
-// MarkEnd makes the DATA or HEADERS frame that b begins with end its stream.
-func MarkEnd(b []byte) { b[4] |= FlagEndStream }
+// markEnd makes the DATA or HEADERS frame that b begins with end its stream.
+func markEnd(b []byte) { b[4] |= FlagEndStream }
 
 // AppendFrame appends a frame.
 func AppendFrame(dst []byte, kind, flags byte, stream uint32, payload []byte) []byte {

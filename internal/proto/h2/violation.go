@@ -33,6 +33,11 @@ func (c Code) String() string {
 	return "code " + strconv.FormatUint(uint64(c), 10)
 }
 
+// ResetError is the error code of the peer's RST_STREAM.
+type ResetError Code
+
+func (e ResetError) Error() string { return "the stream was reset: " + Code(e).String() }
+
 // Violation is a breach of the protocol by the peer, with the code that tells it so.
 type Violation struct {
 	Code Code
@@ -43,6 +48,10 @@ func (v *Violation) Error() string { return v.What }
 
 // Violations that end the connection.
 var (
+	ErrPreface      = &Violation{CodeProtocol, "no HTTP/2 preface"}
+	ErrHTTP1        = &Violation{CodeProtocol, "HTTP/1.1, not HTTP/2"}
+	ErrTLS          = &Violation{CodeProtocol, "TLS, not plain HTTP/2"}
+	errCircular     = &Violation{CodeProtocol, "a stream that depends on itself"}
 	ErrFrameSize    = &Violation{CodeFrameSize, "an HTTP/2 frame of a wrong size"}
 	ErrFrameStream  = &Violation{CodeProtocol, "an HTTP/2 frame on a wrong stream"}
 	ErrPadding      = &Violation{CodeProtocol, "more padding than its frame holds"}
@@ -55,13 +64,16 @@ var (
 
 // Violations that end the stream, or the connection, whose window they concern.
 var (
-	ErrIncrement = &Violation{CodeProtocol, "a WINDOW_UPDATE of 0"}
-	ErrWindow    = &Violation{CodeFlowControl, "a flow-control window that is too large"}
-	ErrOverrun   = &Violation{CodeFlowControl, "more data than its flow-control window allows"}
+	ErrStreamClosed = &Violation{CodeStreamClosed, "a frame on a stream that it had ended"}
+	errStreamLimit  = &Violation{CodeRefused, "more streams than gw takes"}
+	ErrIncrement    = &Violation{CodeProtocol, "a WINDOW_UPDATE of 0"}
+	ErrWindow       = &Violation{CodeFlowControl, "a flow-control window that is too large"}
+	ErrOverrun      = &Violation{CodeFlowControl, "more data than its flow-control window allows"}
 )
 
 // Violations that make a message malformed, and end its stream (RFC 9113, section 8.1.1).
 var (
+	ErrTrailerSize   = &Violation{CodeCalm, "trailers over the size limit"}
 	ErrName          = &Violation{CodeProtocol, "an invalid field name"}
 	ErrValue         = &Violation{CodeProtocol, "an invalid field value"}
 	ErrHopByHop      = &Violation{CodeProtocol, "a connection-specific field over HTTP/2"}

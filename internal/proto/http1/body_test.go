@@ -20,7 +20,7 @@ func decode(src io.Reader, length int64, chunked bool) (body, trailers, after st
 	defer r.Release()
 	for b.Start(&r, length, chunked, 64); err == nil; {
 		var p []byte
-		if p, err = b.Take(); len(p) == 0 && err == nil && r.Fill(src) != nil {
+		if p, err = b.Take(); len(p) == 0 && err == nil && r.Fill(src, 4096) != nil {
 			err = b.Closed()
 		}
 		body += string(p)

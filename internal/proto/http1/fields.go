@@ -9,9 +9,6 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 )
 
-// MaxFields is the most lines in a head or a trailer block.
-const MaxFields = 1024
-
 // maxNominated bounds the names in Connection, each of which costs a pass.
 const maxNominated = 32
 
@@ -61,7 +58,7 @@ func ScanFields(dst wire.Fields, block []byte, strict bool) (wire.Fields, error)
 		if !wire.ValidValue(value) {
 			return dst, errFieldValue
 		}
-		if len(dst) == MaxFields {
+		if len(dst) == wire.MaxFields {
 			return dst, ErrTooManyFields
 		}
 		dst = append(dst, wire.Field{Name: name, Value: value, Kind: wire.KindOf(name)})

@@ -45,23 +45,14 @@ func (r *Reader) Room(size int) []byte {
 // Filled adds n bytes that were read into Room.
 func (r *Reader) Filled(n int) { r.buf.B = r.buf.B[:len(r.buf.B)+n] }
 
-// Fill reads once from src. A read that filled the buffer suggests that more
-// is waiting, so the next gets the copy size; a trickle stays in a small one.
-func (r *Reader) Fill(src io.Reader) error {
-	if r.Full() {
-		return r.FillUpTo(src, buffer.CopySize)
-	}
-	return r.FillUpTo(src, buffer.ReadSize)
-}
-
 // Full reports whether the last read filled the buffer.
 func (r *Reader) Full() bool { return r.buf != nil && len(r.buf.B) == cap(r.buf.B) }
 
 // Size returns the memory that the buffer takes.
 func (r *Reader) Size() int { return cap(r.buf.Bytes()) }
 
-// FillUpTo reads once from src, into a buffer of at least size bytes.
-func (r *Reader) FillUpTo(src io.Reader, size int) error {
+// Fill reads once from src, into a buffer of at least size bytes.
+func (r *Reader) Fill(src io.Reader, size int) error {
 	n, err := src.Read(r.Room(size))
 	r.Filled(n)
 	if n > 0 {
@@ -70,17 +61,19 @@ func (r *Reader) FillUpTo(src io.Reader, size int) error {
 	return err
 }
 
+// TakeBuffered returns the unused bytes, which the caller then owns, or nil.
+func (r *Reader) TakeBuffered() (rest *buffer.Buffer) {
+	if p := r.Buffered(); len(p) > 0 {
+		rest = rest.Append(p)
+	}
+	r.Release()
+	return rest
+}
+
 // Release gives the buffer back, with whatever it holds.
 func (r *Reader) Release() {
 	r.buf.Release()
 	*r = Reader{}
-}
-
-// Shrink gives back an empty buffer that has grown.
-func (r *Reader) Shrink() {
-	if r.buf != nil && r.start == len(r.buf.B) && cap(r.buf.B) > 2*buffer.ReadSize {
-		r.Release()
-	}
 }
 
 // Block returns the buffered lines up to and with the first blank one, or nil

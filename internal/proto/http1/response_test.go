@@ -44,7 +44,7 @@ func TestBrokenAnswersAreRefused(t *testing.T) {
 		"SSH-2.0-x\r\n", "HTTP/2.0 200 OK\r\n", "HTTP/1.1 20 OK\r\n", "HTTP/1.1 2000\r\n", "HTTP/1.1 099 x\r\n", "HTTP/1.1 200 a\rb\r\n",
 		ok + "no colon\r\n", ok + "A: 1\r\n folded: 2\r\n", ok + "A: \x00\r\n", ok + ": 1\r\n",
 		ok + "Content-Length: 1\r\nContent-Length: 2\r\n", ok + "Content-Length: -1\r\n", ok + "Transfer-Encoding: gzip, chunked\r\n",
-		ok + strings.Repeat("A: 1\r\n", MaxFields+1), ok + "Connection: " + strings.Repeat("a,", maxNominated+1) + "\r\n",
+		ok + strings.Repeat("A: 1\r\n", wire.MaxFields+1), ok + "Connection: " + strings.Repeat("a,", maxNominated+1) + "\r\n",
 	} {
 		if _, err := ParseResponse(new(wire.Response), []byte(in+"\r\n")); err == nil {
 			t.Errorf("%.60q was accepted", in)

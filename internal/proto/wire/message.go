@@ -2,10 +2,16 @@
 // and the header rules that every version shares. It does no I/O.
 package wire
 
-import "net"
+import "github.com/gw/gw/internal/task"
 
 // Unknown is the length of a body that is not known until it ends.
 const Unknown = -1
+
+// MaxFields is the most lines in a head or a trailer block.
+const MaxFields = 1024
+
+// MaxResponseHead is the largest response head or trailer block.
+const MaxResponseHead = 128 << 10
 
 // MaxInterims is the most 1xx answers before a final one.
 const MaxInterims = 128
@@ -34,12 +40,11 @@ type Request struct {
 // Upload is a request body that is still arriving.
 type Upload interface {
 	// Next waits for more of the body and returns at least one byte, valid
-	// until the next call, or an error. Only a whole body ends in io.EOF.
-	Next() ([]byte, error)
+	// until the next call, or an error. Only a whole body ends in io.EOF. An abort
+	// of t, the calling task, ends the wait and leaves the rest of the body as it is.
+	Next(t *task.Task) ([]byte, error)
 	// Trailers is valid after io.EOF.
 	Trailers() Fields
-	// Interrupt makes Next fail, now and later. Any goroutine may call it.
-	Interrupt()
 }
 
 // MessageUpload is an Upload that may be a stream of gRPC messages.
@@ -62,16 +67,14 @@ type Response struct {
 	Body   Download
 	// Local is set if gw gives the answer itself. Body may then be nil.
 	Local bool
-	// Upgrade and Tunnel are set after 101. Closing Body closes Tunnel.
+	// Upgrade is set after 101, when Body has the connection.
 	Upgrade []byte
-	Tunnel  net.Conn
 }
 
 // Download is a response body that is still arriving.
 type Download interface {
 	// Next waits for more of the body and returns at least one byte, valid
-	// until the next call, or an error. Only a whole body ends in io.EOF. The
-	// wait ends as Call.CheckBody says.
+	// until the next call, or an error. Only a whole body ends in io.EOF.
 	Next() ([]byte, error)
 	// Ready reports whether Next would return without waiting.
 	Ready() bool
@@ -80,14 +83,6 @@ type Download interface {
 	// Close must be called once. It cancels an exchange that is not complete,
 	// and returns only when nothing uses the Request any more.
 	Close()
-}
-
-// Splicer is a Download that may be able to go from socket to socket without
-// passing through gw's memory.
-type Splicer interface {
-	// Splice writes the rest of the body to dst, or nothing if it cannot or it
-	// would not pay. Next goes on from there. A failure of dst is ErrGone.
-	Splice(dst net.Conn) (int64, error)
 }
 
 // IsHead reports whether the answer has no body whatever its head says.

@@ -92,6 +92,7 @@ func (f *basic) Request(r *filter.Request) filter.Verdict {
 }
 
 func (f *basic) verify(r *filter.Request, key verifiedKey, hash *passwordHash, known bool, password string) (right bool, err error) {
+	taskOf(r).Leave()
 	return f.queue.run(r.Client, func() bool {
 		// A browser sends several requests at once, and only the first needs the work.
 		if known && f.cache.get(&key) != nil {

@@ -55,24 +55,20 @@ type forwardAuth struct {
 	pool    *upstream.Pool // set when the config is put in force
 }
 
-// question is one transaction to the service, and its wire.Caller. It is pooled.
+// question is one transaction to the service. It is pooled.
 type question struct {
 	request     wire.Request
 	transaction upstream.Transaction
-	client      filter.Caller
 	user        [][]byte // the parts of the identity
 }
 
 var questions = sync.Pool{New: func() any { return new(question) }}
 
-func (q *question) Gone() bool           { return q.client.Gone() }
-func (*question) Interim(*wire.Response) {}
-
 func (q *question) release() {
 	q.transaction.Reset()
 	clear(q.request.Fields)
 	clear(q.user)
-	q.request, q.client, q.user = wire.Request{Fields: q.request.Fields[:0]}, nil, q.user[:0]
+	q.request, q.user = wire.Request{Fields: q.request.Fields[:0]}, q.user[:0]
 	questions.Put(q)
 }
 
@@ -135,12 +131,11 @@ func (f *forwardAuth) Request(r *filter.Request) filter.Verdict {
 func (f *forwardAuth) ask(r *filter.Request) (status int, body []byte, err error) {
 	q := questions.Get().(*question)
 	defer q.release()
-	q.client = r.Caller
 	// With no Host the service gets its own, so a client cannot choose among the sites that it serves.
 	q.request = wire.Request{Method: methodGet, Target: f.target, Fields: f.appendQuestion(q.request.Fields, r)}
-	q.transaction.Request, q.transaction.Caller, q.transaction.Silence = &q.request, q, f.timeout
 	memory := r.Caller.(Caller).Memory()
 	q.transaction.Memory = memory
+	q.transaction.Request, q.transaction.Task, q.transaction.Silence = &q.request, taskOf(r), f.timeout
 	q.transaction.Login = wire.LoginOf(q.request.Fields)
 	start := time.Now()
 	if f.pool.Forward(&q.transaction, start) != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/filter"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 // clockSkew is how far the issuer's clock may be from gw's.
@@ -100,7 +101,7 @@ func (f *jwtFilter) checks() []string {
 func (f *jwtFilter) Request(r *filter.Request) filter.Verdict {
 	// r.Time is when the request began, so a reload ends no stream just because its token has expired since.
 	text := credentials(r, "bearer ")
-	token, err := f.check(text, r.Time)
+	token, err := f.check(taskOf(r), text, r.Time)
 	if errors.Is(err, errNoKeys) {
 		return filter.Verdict{Status: http.StatusServiceUnavailable, Detail: err.Error(), RetryAfter: minFetchInterval}
 	}
@@ -135,7 +136,7 @@ func (f *jwtFilter) keys() *keyList {
 	return f.fileKeys
 }
 
-func (f *jwtFilter) check(text []byte, now time.Time) (token *verified, err error) {
+func (f *jwtFilter) check(t *task.Task, text []byte, now time.Time) (token *verified, err error) {
 	if len(text) == 0 {
 		return nil, errNoToken
 	}
@@ -145,6 +146,7 @@ func (f *jwtFilter) check(text []byte, now time.Time) (token *verified, err erro
 		token = f.cache.get(&key)
 	}
 	if token == nil {
+		t.Leave()
 		token, key.keys, err = f.verify(string(text))
 		if err != nil {
 			return nil, err

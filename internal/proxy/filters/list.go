@@ -57,6 +57,8 @@ type Step struct {
 	Name, Route string
 	// Kind is 0 if it is no guard.
 	Kind router.Kinds
+	// Foreign is set for an embedding program's filter, which may wait.
+	Foreign bool
 	// Order is its place among the filters of any route.
 	Order int
 	// effect is equal for steps of which a request needs only one.
@@ -69,7 +71,7 @@ func (s *Step) Repeats(other *Step) bool { return s.effect == other.effect }
 // Chain is the filters that one route uses, and what they say of themselves.
 type Chain struct {
 	Steps   []*Step
-	Editors []filter.ResponseEditor
+	Editors []*Step
 	Kinds   router.Kinds
 	// Checks names each check of who may pass. Equal checks have equal names.
 	Checks             []string
@@ -95,7 +97,7 @@ func Build(env *Env, named map[string]filter.Filter) (c Chain, faults config.Err
 	}
 	for i, name := range env.Route.Filters {
 		if f := named[name]; f != nil {
-			c.add(env, &Step{Filter: f, Name: name, Kind: router.Custom, Order: len(builtIn)}, "filter "+name)
+			c.add(env, &Step{Filter: f, Name: name, Kind: router.Custom, Foreign: true, Order: len(builtIn)}, "filter "+name)
 		} else {
 			cause := fmt.Sprintf("this program has no filter named %q; a Go program that embeds gw gives them in gateway.Options", name)
 			faults = append(faults, config.Error{Key: fmt.Sprintf("filters[%d]", i), Cause: cause})
@@ -127,7 +129,7 @@ func (c *Chain) add(env *Env, s *Step, check string) {
 	c.Supplies = append(c.Supplies, s.Supplies...)
 	c.Consumes = append(c.Consumes, s.Consumes...)
 	if s.Editor != nil {
-		c.Editors = append(c.Editors, s.Editor)
+		c.Editors = append(c.Editors, s)
 	}
 	if s.Guard {
 		c.Checks = append(c.Checks, checks...)

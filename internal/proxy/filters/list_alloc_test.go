@@ -35,7 +35,7 @@ func TestFiltersAllocateNothing(t *testing.T) {
 			}
 			for _, editor := range chain.Editors {
 				resp.Header = resp.Header[:0]
-				editor.Response(r, resp)
+				editor.Editor.Response(r, resp)
 			}
 		}); n != 0 {
 			t.Errorf("%s: %v allocations", r.Method, n)

@@ -103,6 +103,7 @@ func (f *rateLimit) allow(r *filter.Request) (wait time.Duration, ok bool) {
 	}
 	key := f.limiter.key(r.Client, value)
 	if f.shared != nil {
+		taskOf(r).Leave()
 		return f.shared.allow(f.limiter, key, r.Client, value)
 	}
 	return f.limiter.allow(key, r.Time)

@@ -6,6 +6,7 @@ import (
 	"github.com/gw/gw/filter"
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 // maxKeptText is the most scratch space that one request leaves to the next.
@@ -17,6 +18,8 @@ type Caller interface {
 	State() *State
 	// Memory counts what a filter keeps for the request.
 	Memory() *budget.Account
+	// Task runs the request. A filter calls its Leave before anything slow.
+	Task() *task.Task
 	// AddForwarding adds the fields by which gw tells an endpoint of the client and of itself.
 	AddForwarding(wire.Fields) wire.Fields
 }
@@ -77,6 +80,8 @@ func (s *State) Reset() {
 }
 
 func stateOf(r *filter.Request) *State { return r.Caller.(Caller).State() }
+
+func taskOf(r *filter.Request) *task.Task { return r.Caller.(Caller).Task() }
 
 // keep returns a copy of p that lasts until the request has ended.
 func (s *State) keep(p []byte) []byte {

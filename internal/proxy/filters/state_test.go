@@ -10,14 +10,17 @@ import (
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/task"
 )
 
 type testCaller struct {
+	task  task.Task
 	state State
 	body  []byte
 }
 
 func (c *testCaller) Body() ([]byte, error)                  { return c.body, nil }
+func (c *testCaller) Task() *task.Task                       { return &c.task }
 func (*testCaller) Gone() bool                               { return false }
 func (c *testCaller) State() *State                          { return &c.state }
 func (*testCaller) Memory() *budget.Account                  { return nil }

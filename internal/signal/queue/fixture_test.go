@@ -91,13 +91,14 @@ type request struct {
 	lane         int
 	numbers      []int
 	at, deadline time.Duration
-	cancelled    func() bool
+	cancelled    <-chan struct{}
 }
 
 // hang is a receiver that never answers.
 func (r request) hang() Answer {
-	for left := r.deadline - r.at; left > 0 && !r.cancelled(); left -= wire.Tick {
-		time.Sleep(min(left, wire.Tick))
+	select {
+	case <-r.cancelled:
+	case <-time.After(r.deadline - r.at):
 	}
 	return Answer{Err: wire.ErrTimeout}
 }
@@ -135,7 +136,7 @@ func (f *fixture) settingsFor(cfg config.Signal, answer func(request) Answer) Se
 	setDefaults(&cfg)
 	return Settings{Signal: cfg, Sink: testSink{&cfg, func(ctx context.Context, b *sink.Batch) Answer {
 		r := request{origin: b.Origin, lane: b.Lane, body: string(bodyOf(b)), at: f.now(), deadline: b.Deadline.Sub(f.epoch)}
-		r.cancelled = func() bool { return ctx.Err() != nil }
+		r.cancelled = ctx.Done()
 		r.key = fmt.Sprint(b.Signals[0].Serial, b.Signals[len(b.Signals)-1].Serial)
 		array := r.body
 		if array[0] != '[' {
@@ -231,3 +232,12 @@ func (o *Queue) Submit(s *Submission) error {
 }
 
 var takesAll = testSink{send: func(context.Context, *sink.Batch) Answer { return Answer{Status: 204} }}
+
+// closedIf stands for a client that has left, or that stays.
+func closedIf(left bool) <-chan struct{} {
+	c := make(chan struct{})
+	if left {
+		close(c)
+	}
+	return c
+}

@@ -133,7 +133,7 @@ func (m *model) submit(o *Queue, r *rand.Rand, n int, ttl time.Duration, callers
 	}
 	leaves := r.IntN(2) == 0
 	callers.Go(func() {
-		fate := s.Receipt.Wait(func() bool { return leaves })
+		fate := s.Receipt.Wait(closedIf(leaves))
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		delivered := 0

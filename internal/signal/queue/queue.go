@@ -18,7 +18,6 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/observe/status"
-	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/deadletter"
 	"github.com/gw/gw/internal/signal/intake"
 	"github.com/gw/gw/internal/signal/sink"
@@ -209,6 +208,9 @@ func (o *Queue) Close(ctx context.Context) (dropped uint64) {
 	return dropped
 }
 
+// stuckSenderWait is how long a close waits for senders that it has cancelled.
+const stuckSenderWait = 500 * time.Millisecond
+
 func (o *Queue) giveUp() {
 	o.mu.Lock()
 	o.stopped.Store(true) // under the lock, so that no sender starts after it
@@ -226,7 +228,7 @@ func (o *Queue) giveUp() {
 	go func() { o.workers.Wait(); close(ended) }()
 	select {
 	case <-ended:
-	case <-time.After(2 * wire.Tick):
+	case <-time.After(stuckSenderWait):
 	}
 	o.drop(left, closed, nil)
 	<-ended

@@ -14,7 +14,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/gw/gw/config"
-	"github.com/gw/gw/internal/proto/wire"
 )
 
 func to(origin string) Submission { return Submission{Origin: []byte(origin)} }
@@ -140,7 +139,7 @@ func TestCloseGivesUpOnceForAllCallers(t *testing.T) {
 			callers.Go(func() { want(t, "dropped", f.closeWithin(d), 7) })
 		}
 		callers.Wait()
-		want(t, "returned at", f.now(), time.Second+wire.Tick)
+		want(t, "returned at", f.now(), time.Second+ms)
 		want(t, "closed", f.Status().Dropped["closed"], 7)
 	})
 }
@@ -157,13 +156,13 @@ func TestReceipts(t *testing.T) {
 		"empty":       {always(204), nil, false, Delivered, 0},
 		"one refused": {refuseIf(422, func(r request) bool { return slices.Contains(r.numbers, 1) }), []int{1, 2}, false, Dropped, 0},
 		"late":        {slow(2 * time.Second), []int{1}, false, Expired, 600 * ms},
-		"abandoned":   {slow(500 * ms), []int{1}, true, Abandoned, wire.Tick},
+		"abandoned":   {slow(500 * ms), []int{1}, true, Abandoned, 0},
 	} {
 		bubble(t, func(t *testing.T) {
 			f := start(t, config.Signal{}, tc.answer)
 			r := NewReceipt()
 			f.send(Submission{Receipt: r, TTL: 600 * ms}, tc.ns...)
-			want(t, name, r.Wait(func() bool { return tc.gone }), tc.fate)
+			want(t, name, r.Wait(closedIf(tc.gone)), tc.fate)
 			want(t, name+" at", f.now(), tc.at)
 		})
 	}

@@ -4,8 +4,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/gw/gw/internal/proto/wire"
 )
 
 // Fate is what became of the signals of one request: the worst of theirs.
@@ -40,33 +38,28 @@ func NewReceipt() *Receipt {
 	return r
 }
 
-// Wait returns once the signals are settled, their time is up, or gone, which
-// it asks every wire.Tick, reports that the caller has left.
-func (r *Receipt) Wait(gone func() bool) Fate {
+// Wait returns once the signals are settled, their time is up, or left is closed.
+func (r *Receipt) Wait(left <-chan struct{}) Fate {
 	if r.timer == nil {
 		r.timer = time.NewTimer(never)
 	}
 	defer r.Discard()
 	defer r.timer.Stop()
-	for {
-		// A signal may share a request with one that has more time, so the
-		// queue can be late with its word.
-		left := time.Until(r.deadline)
-		r.timer.Reset(min(left, wire.Tick))
-		select {
-		case fate := <-r.done:
-			return fate
-		case <-r.timer.C:
-		}
-		switch {
-		case len(r.done) > 0:
-			return <-r.done
-		case left <= wire.Tick:
-			return Expired
-		case gone != nil && gone():
-			return Abandoned
-		}
+	// A signal may share a request with one that has more time, so the
+	// queue can be late with its word.
+	r.timer.Reset(time.Until(r.deadline))
+	fate := Expired
+	select {
+	case settled := <-r.done:
+		return settled
+	case <-r.timer.C:
+	case <-left:
+		fate = Abandoned
 	}
+	if len(r.done) > 0 {
+		return <-r.done
+	}
+	return fate
 }
 
 // Discard ends the use of a receipt without waiting.

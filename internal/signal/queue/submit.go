@@ -10,6 +10,7 @@ import (
 
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/spool"
+	"github.com/gw/gw/internal/task"
 )
 
 // memoryTTL is for signals in memory on a route that has no ttl, because it now stores the others.
@@ -23,8 +24,8 @@ var (
 	// ErrUnstored hides the disk's own error, which is in the log.
 	ErrUnstored = errors.New("the signals could not be written to the disk")
 
-	errOverCapacity   = fmt.Errorf("%w: it has more signals tha queue_capacity", ErrTooLarge)
-	errOverQueueBytes = fmt.Errorf("%w: it has more bytes tha queue_bytes allows", ErrTooLarge)
+	errOverCapacity   = fmt.Errorf("%w: it has more signals than queue_capacity", ErrTooLarge)
+	errOverQueueBytes = fmt.Errorf("%w: it has more bytes than queue_bytes allows", ErrTooLarge)
 	errOverSpoolBytes = fmt.Errorf("%w: it has more bytes than spool_bytes", ErrTooLarge)
 	errOverRecord     = fmt.Errorf("%w: it has more bytes than one record of the spool holds", ErrTooLarge)
 
@@ -50,7 +51,8 @@ type Submission struct {
 	Wrapper []byte        // for the envelope; see intake.Group
 	// Envelope has the members of the envelope that a lone, replayed signal had. It stands for a new one.
 	Envelope []byte
-	Receipt  *Receipt // nil unless the caller waits for delivery
+	Receipt  *Receipt   // nil unless the caller waits for delivery
+	Task     *task.Task // is woken once the Acceptance is Ready; may be nil
 
 	// RetryAfter is set with ErrFull, if it is known when there will be room.
 	RetryAfter time.Duration
@@ -135,6 +137,9 @@ func (r *Reservation) Cancel() {
 		r.unreserve()
 	}
 }
+
+// Ready reports whether Wait would return at once.
+func (a Acceptance) Ready() bool { return a.write.Ready() }
 
 // Wait returns nil once the signals are accepted.
 func (a Acceptance) Wait() error {
@@ -231,7 +236,7 @@ func (r *Reservation) release() {
 }
 
 func (r *Reservation) request(s *Submission) spool.Request {
-	request := spool.Request{Accepted: s.Now, TTL: r.ttl, Signals: s.Signals}
+	request := spool.Request{Task: s.Task, Accepted: s.Now, TTL: r.ttl, Signals: s.Signals}
 	request.Envelope, request.Lanes = r.extra()
 	return request
 }

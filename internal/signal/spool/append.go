@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/gw/gw/internal/task"
 )
 
 // Why a request is not appended, other than by a fault of the disk.
@@ -46,7 +48,9 @@ type group struct {
 	buffer   *[]byte // of records, from recordBuffers
 	signals  int64
 	requests int
-	full     bool // a request waits for the next group
+	full     bool         // a request waits for the next group
+	tasks    []*task.Task // of the requests
+	answered atomic.Bool
 	done     sync.WaitGroup
 	err      error        // set before done
 	owners   atomic.Int32 // the writer, and each request that has yet to read err
@@ -100,6 +104,9 @@ func (s *Spool) Append(r *Request, size int64) Write {
 	for in.gathering != nil && int64(len(in.gathering.records))+size > in.buffer && !in.closed {
 		in.gathering.full = true
 		in.endGatherWait()
+		if r.Task != nil {
+			r.Task.Leave()
+		}
 		in.room.Wait()
 	}
 	switch {
@@ -122,6 +129,7 @@ func (s *Spool) Append(r *Request, size int64) Write {
 	g.signals += int64(len(r.Signals))
 	g.owners.Add(1)
 	g.requests++
+	g.tasks = append(g.tasks, r.Task)
 	if g.requests >= in.wait.senders {
 		in.endGatherWait()
 	}
@@ -133,6 +141,9 @@ type Write struct {
 	group *group
 	err   error
 }
+
+// Ready reports whether Wait would return at once. The request's Task is woken when it would.
+func (w Write) Ready() bool { return w.group == nil || w.group.answered.Load() }
 
 // Wait returns nil once the request is synced. After an error its signals may
 // still be sent, as after any answer that was lost.
@@ -147,7 +158,13 @@ func (w Write) Wait() error {
 
 func (g *group) answer(err error) {
 	g.err = err
+	g.owners.Add(1) // the last request may leave before all are woken
+	defer g.release()
 	g.done.Done()
+	g.answered.Store(true)
+	for _, t := range g.tasks {
+		t.Wake()
+	}
 }
 
 func (g *group) release() {
@@ -155,6 +172,9 @@ func (g *group) release() {
 		*g.buffer = g.records[:0]
 		recordBuffers.Put(g.buffer)
 		g.records, g.buffer, g.signals, g.requests, g.full = nil, nil, 0, 0, false
+		clear(g.tasks)
+		g.tasks = g.tasks[:0]
+		g.answered.Store(false)
 		g.home.Put(g)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"math/bits"
 	"time"
+
+	"github.com/gw/gw/internal/task"
 )
 
 // A record is the signals of one request. Its numbers are little-endian, and
@@ -32,6 +34,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Request is the signals of one request. Append keeps none of its slices.
 type Request struct {
+	Task     *task.Task // that waits for the disk, or nil
 	Accepted time.Time
 	TTL      time.Duration // 0 for none
 	Envelope []byte

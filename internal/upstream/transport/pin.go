@@ -2,14 +2,12 @@ package transport
 
 import (
 	"errors"
-	"net"
 	"net/http"
 	"sync"
 	"time"
 
-	"github.com/gw/gw/internal/proto/sock"
 	"github.com/gw/gw/internal/proto/wire"
-	"github.com/gw/gw/internal/upstream/transport/h2client"
+	"github.com/gw/gw/internal/task"
 )
 
 // Why a request that belongs on a pinned connection was not sent.
@@ -37,80 +35,47 @@ type Pin struct {
 	// may be called more than once, from any goroutine.
 	OnEnd func()
 
-	mu      sync.Mutex
-	idle    *conn
-	watched chan bool // says whether idle is still open, once its watch is stopped
-	ended   bool
+	watcher task.Task // of the idle connection
+
+	mu    sync.Mutex
+	idle  *http1Conn
+	ended bool
 }
 
-// LogIn is RoundTrip for a request with a login. Its connection goes to pin.
-func (c *Client) LogIn(call *wire.Call, now time.Time, login wire.Login, pin *Pin) error {
+// LogIn is Send for a request with a login. Its connection goes to pin or, over HTTP/2, carries no other.
+func (e *Endpoint) LogIn(call *Call, now time.Time, login wire.Login, pin *Pin) error {
 	call.Sent = false
-	switch {
-	case c.opts.H2C && login == wire.NTLM:
+	if e.opts.H2C && login == wire.NTLM {
 		return ErrNTLMOverHTTP2
-	case c.opts.H2C, c.multiplexed.Load() && pin.Term == OneUse:
-		err := c.roundTripAlone(call, now)
-		if !errors.Is(err, errSwitched) && !errors.Is(err, h2client.ErrHTTP1Required) {
-			return err
-		}
-		now = time.Now()
 	}
-	if !c.http1Conns.addPin(pin) {
+	alone := e.opts.H2C || e.multiplexed.Load() && pin.Term == OneUse
+	if !e.addPin(pin) {
 		return wire.ErrPinsBusy
 	}
-	cn, now, err := c.leaseHTTP1(call, now)
-	if err != nil {
-		c.http1Conns.removePin(pin)
-		return err
+	call.attempt = attempt{endpoint: e, pin: pin, needsHTTP1: !alone}
+	if alone {
+		call.alone = New(e.opts)
+		call.alone.multiplexed.Store(true)
+		call.alone.Close() // its connection closes with its one stream
 	}
-	cn.pin = pin
-	return cn.roundTrip(call, now)
+	return call.begin(now)
 }
 
-// roundTripAlone sends a request over an HTTP/2 connection that carries no other.
-func (c *Client) roundTripAlone(call *wire.Call, now time.Time) error {
-	opts := c.sharedOptions()
-	opts.Dial = func(deadline time.Time) (net.Conn, error) {
-		pin := new(Pin)
-		if !c.http1Conns.addPin(pin) {
-			return nil, wire.ErrPinsBusy
-		}
-		release := sync.OnceFunc(func() { c.http1Conns.removePin(pin) })
-		stream, err := c.dialShared(deadline)
-		if err != nil {
-			release()
-			return nil, err
-		}
-		return &releasingConn{Conn: stream, release: release}, nil
-	}
-	alone := h2client.New(opts)
-	defer alone.Close() // the connection closes with its one stream
-	return alone.RoundTrip(call, now)
-}
-
-type releasingConn struct {
-	net.Conn
-	release func()
-}
-
-func (c *releasingConn) Close() error {
-	c.release()
-	return c.Conn.Close()
-}
-
-// RoundTrip is Client.RoundTrip on the pinned connection.
-func (p *Pin) RoundTrip(call *wire.Call, now time.Time) error {
+// Send is Endpoint.Send on the pinned connection.
+func (p *Pin) Send(call *Call, now time.Time) error {
 	call.Sent = false
 	c := p.take()
 	if c == nil {
 		return ErrPinEnded
 	}
-	if announced := c.idleLimit < c.pool.opts.Idle; announced && now.Sub(c.idleSince) >= c.idleLimit {
-		c.discard() // the endpoint is about to close it
+	aboutToClose := c.idleLimit < c.endpoint.opts.Idle && now.Sub(c.idleSince) >= c.idleLimit
+	if aboutToClose || !c.socket.Quiet(true) {
+		c.discard()
 		return ErrPinEnded
 	}
-	return c.roundTrip(call, now)
+	call.attempt = attempt{endpoint: c.endpoint}
+	c.send(call)
+	return call.Receive(now)
 }
 
 // Idle reports whether the connection is open and waits for a request.
@@ -137,10 +102,10 @@ func (p *Pin) end() {
 	}
 }
 
-// answered ends the pin before the answer is passed on, so that its head can
+// onResponse ends the pin before the answer is passed on, so that its head can
 // tell the client of the close. A 401 alone is no challenge: a user who has
 // logged in gets one for what they may not see.
-func (p *Pin) answered(resp *wire.Response, reusable bool) {
+func (p *Pin) onResponse(resp *wire.Response, reusable bool) {
 	refused := resp.Status == http.StatusUnauthorized || resp.Status == http.StatusProxyAuthRequired
 	challenged := refused && wire.ContinuesLogin(resp.Fields)
 	if !reusable || p.Term == OneUse || p.Term == WhileChallenged && !challenged {
@@ -149,62 +114,73 @@ func (p *Pin) answered(resp *wire.Response, reusable bool) {
 }
 
 // holdIdle holds c until the next request, and reports false if the pin has ended.
-func (p *Pin) holdIdle(c *conn) bool {
+func (p *Pin) holdIdle(c *http1Conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ended {
 		return false
 	}
-	watched := make(chan bool, 1)
-	p.idle, p.watched = c, watched
-	c.idleSince = time.Now()
-	c.sock.Resume()
-	go func() {
-		_, err := c.stream.Read(make([]byte, 1))
-		open := sock.IsTimeout(err)
-		if !open {
-			c.discard()
-		}
-		watched <- open
-	}()
+	if p.watcher.Home() == nil {
+		p.watcher.Start(c.socket.Loop(), p)
+	}
+	p.idle = c
+	p.watcher.Wake()
 	return true
 }
 
-func (p *Pin) take() *conn {
+// Run implements task.Runner. It ends the pin when the endpoint closes its idle connection.
+func (p *Pin) Run() {
+	if c := p.takeIfClosed(); c != nil {
+		c.discard()
+	}
+}
+
+func (p *Pin) takeIfClosed() *http1Conn {
 	p.mu.Lock()
-	c, watched := p.idle, p.watched
+	defer p.mu.Unlock()
+	c := p.idle
+	if c == nil || c.socket.Quiet(false) && !c.socket.WatchInput(&p.watcher) {
+		return nil
+	}
 	p.idle = nil
-	p.mu.Unlock()
-	if c == nil {
-		return nil
-	}
-	c.sock.StopRead()
-	if !<-watched {
-		return nil
-	}
-	c.sock.Resume()
+	return c
+}
+
+func (p *Pin) take() *http1Conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := p.idle
+	p.idle = nil
 	return c
 }
 
 // addPin keeps half of the places for requests without a login.
-func (p *connPool) addPin(pin *Pin) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.pins) >= p.opts.Size/2 {
+func (e *Endpoint) addPin(pin *Pin) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if len(e.pins) >= e.opts.Size/2 {
 		return false
 	}
-	if p.pins == nil {
-		p.pins = map[*Pin]struct{}{}
+	if e.pins == nil {
+		e.pins = map[*Pin]struct{}{}
 	}
-	p.pins[pin] = struct{}{}
-	if p.closed {
+	e.pins[pin] = struct{}{}
+	if e.closed {
 		pin.Term = OneUse
 	}
 	return true
 }
 
-func (p *connPool) removePin(pin *Pin) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.pins, pin)
+func (e *Endpoint) removePin(pin *Pin) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.pins, pin)
+}
+
+// releasePin ends a login that has no HTTP/1.1 connection.
+func (c *Call) releasePin() {
+	if c.pin != nil {
+		c.endpoint.removePin(c.pin)
+		c.pin = nil
+	}
 }

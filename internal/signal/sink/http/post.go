@@ -2,7 +2,6 @@ package httpsink
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/sink"
+	"github.com/gw/gw/internal/task"
 	"github.com/gw/gw/internal/upstream"
 	"github.com/gw/gw/internal/upstream/retry"
 )
@@ -30,11 +30,11 @@ const (
 	maxRedirects  = 5
 )
 
-// delivery is one attempt for a batch, and the wire.Caller that waits for it.
+// delivery is one attempt for a batch.
 type delivery struct {
 	transaction upstream.Transaction
 	request     wire.Request
-	ctx         context.Context
+	task        task.Task
 	batch       *sink.Batch
 	key         [32]byte // Idempotency-Key
 	// bodyLimit is the most of a response's body that is wanted. With wholeBody,
@@ -46,11 +46,9 @@ type delivery struct {
 
 var deliveries = sync.Pool{New: func() any { return new(delivery) }}
 
-func (d *delivery) Gone() bool             { return d.ctx.Err() != nil }
-func (d *delivery) Interim(*wire.Response) {}
-
 func (d *delivery) release() {
-	d.ctx, d.batch, d.request.Body = nil, nil, nil
+	d.batch, d.request.Body = nil, nil
+	d.task.Reset()
 	if cap(d.scratch) > maxSkipped {
 		d.scratch = nil
 	}
@@ -137,9 +135,9 @@ func fieldNamed(fields wire.Fields, name string) []byte {
 func (s *Sink) resetTrip(d *delivery, now time.Time) {
 	transaction := &d.transaction
 	transaction.Reset()
-	transaction.Request, transaction.Caller, transaction.Deadline, transaction.Share = &d.request, d, d.batch.Deadline, s.Config.Concurrency
+	transaction.Request, transaction.Task, transaction.Deadline, transaction.Share = &d.request, &d.task, d.batch.Deadline, s.Config.Concurrency
 	transaction.Key = rand.Uint64() // a batch has no one client; a fixed key would send all to one endpoint
-	transaction.Silence, transaction.GiveUp = d.batch.Deadline.Sub(now), s.GiveUp
+	transaction.Silence = d.batch.Deadline.Sub(now)
 }
 
 // exchange goes on from a request that ended with err, through any redirects.

@@ -30,8 +30,7 @@ type Sink struct {
 	Endpoints  *Endpoints
 	Record     *status.SinkRecord
 	Path, Host []byte
-	Fields     wire.Fields     // of every batch
-	GiveUp     <-chan struct{} // as in wire.Call
+	Fields     wire.Fields // of every batch
 
 	mu sync.Mutex
 	// readsArrays has the origins that take a lone signal only in an array.
@@ -72,7 +71,8 @@ func (s *Sink) Framing() int {
 func (s *Sink) Send(ctx context.Context, b *sink.Batch, outcomes []sink.Outcome) time.Duration {
 	d := deliveries.Get().(*delivery)
 	defer d.release()
-	d.ctx, d.batch = ctx, b
+	d.batch = b
+	d.task.CancelOn(ctx.Done())
 	lone := len(b.Signals) == 1 && s.Config.Format == "json"
 	asArray := lone && s.wantsArrays(b.Origin)
 	resp := s.post(d, asArray)

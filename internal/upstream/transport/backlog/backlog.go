@@ -9,8 +9,6 @@ package backlog
 
 import (
 	"time"
-
-	"github.com/gw/gw/internal/proto/wire"
 )
 
 const (
@@ -29,23 +27,33 @@ const (
 
 // Ticket is what is known of one waiting call.
 type Ticket struct {
-	joined, deadline time.Time
-	pace             wire.Pace
-	batch            bool
+	Call
+	joined time.Time
+}
+
+// Call is what the line must know of a call.
+type Call struct {
+	Deadline time.Time
+	Latency  LatencySource // or nil
+	// Batch says that it carries signals. Those are bounded in number and were
+	// accepted long ago, so they keep their place and are never refused early.
+	Batch bool
+}
+
+// LatencySource tells how fast an endpoint responds.
+type LatencySource interface {
+	// Latency is the usual wait for a response head, or 0 if that is unknown. It takes no lock.
+	Latency() time.Duration
 }
 
 // Waited returns how long the call has been in line.
 func (t *Ticket) Waited(now time.Time) time.Duration { return now.Sub(t.joined) }
 
-// Batch reports whether the call carries signals. Those are bounded in number and
-// were accepted long ago, so they keep their place and are never refused early.
-func (t *Ticket) Batch() bool { return t.batch }
-
 func (t *Ticket) latency() time.Duration {
-	if t.pace == nil {
+	if t.Latency == nil {
 		return 0
 	}
-	return t.pace.Latency()
+	return t.Latency.Latency()
 }
 
 func (t *Ticket) period() time.Duration { return max(minPeriod, 2*t.latency()) }
@@ -60,8 +68,8 @@ type Monitor struct {
 }
 
 // Join notes a call that begins to wait. first says that the line was empty.
-func (m *Monitor) Join(call *wire.Call, now time.Time, first bool) Ticket {
-	t := Ticket{joined: now, deadline: call.Deadline, pace: call.Pace, batch: call.Share > 0}
+func (m *Monitor) Join(call Call, now time.Time, first bool) Ticket {
+	t := Ticket{Call: call, joined: now}
 	switch {
 	case first:
 		m.grown = 0
@@ -93,8 +101,8 @@ func (m *Monitor) Standing(now time.Time) bool { return now.Before(m.standingUnt
 // Sheds reports whether a call must now be refused: it has waited too long in a
 // standing queue, or has too little time left for an answer.
 func (m *Monitor) Sheds(t *Ticket, now time.Time) bool {
-	latency, left := t.latency(), t.deadline.Sub(now)
-	if t.batch {
+	latency, left := t.latency(), t.Deadline.Sub(now)
+	if t.Batch {
 		return left <= 0
 	}
 	if m.Standing(now) && t.Waited(now) >= max(minWait, 2*latency) {
@@ -102,7 +110,7 @@ func (m *Monitor) Sheds(t *Ticket, now time.Time) bool {
 		return true
 	}
 	// Long polls can make the average say little of this call, so it may always wait for half its time.
-	return left <= min(latency*3/2, t.deadline.Sub(t.joined)/2)
+	return left <= min(latency*3/2, t.Deadline.Sub(t.joined)/2)
 }
 
 // NoteStall notes that a stalled upload was ended to make room.

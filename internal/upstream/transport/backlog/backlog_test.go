@@ -4,8 +4,6 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	"github.com/gw/gw/internal/proto/wire"
 )
 
 const ms = time.Millisecond
@@ -28,7 +26,7 @@ func (*model) Latency() time.Duration { return 40 * ms }
 
 func (m *model) arrive(n int) {
 	for range n {
-		m.line = append(m.line, m.Join(&wire.Call{Deadline: m.now.Add(m.call), Pace: m}, m.now, len(m.line) == 0))
+		m.line = append(m.line, m.Join(Call{Deadline: m.now.Add(m.call), Latency: m}, m.now, len(m.line) == 0))
 	}
 }
 
@@ -117,7 +115,7 @@ func TestCallersThatWaitTheirTurnAreNotShed(t *testing.T) {
 func TestBatchWaitsUntilItsDeadline(t *testing.T) {
 	m := newModel(time.Minute)
 	m.offer(500, 2*time.Second)
-	batch := m.Join(&wire.Call{Deadline: m.now.Add(time.Second), Pace: m, Share: 1}, m.now, false)
+	batch := m.Join(Call{Deadline: m.now.Add(time.Second), Latency: m, Batch: true}, m.now, false)
 	m.offer(500, 999*ms)
 	if !m.Standing(m.now) || m.Sheds(&batch, m.now) || !m.Sheds(&batch, m.now.Add(ms)) {
 		t.Error("a batch in a standing queue should be refused at its deadline, and no sooner")

@@ -1,0 +1,141 @@
+package netloop
+
+import (
+	"net"
+	"sync"
+
+	"github.com/gw/gw/internal/proto/buffer"
+	"github.com/gw/gw/internal/task"
+)
+
+// portable drives any net.Conn. One goroutine reads a buffer ahead, and another
+// starts for each write. The socket's lock guards it.
+type portable struct {
+	socket *Socket
+	conn   net.Conn
+
+	in      []byte // read, and not yet taken
+	readErr error
+	taken   sync.Cond
+
+	out     *buffer.Buffer // being written
+	writers sync.WaitGroup
+	runOut  func() // writeOut, bound once so that starting it allocates nothing
+}
+
+func (s *Socket) openPortable(conn net.Conn) {
+	p := &portable{socket: s, conn: conn}
+	p.taken.L, p.runOut = &s.mu, p.writeOut
+	s.mu.Lock()
+	s.socketState = socketState{driver: p, loop: task.NewLoop(nil), writable: true}
+	s.mu.Unlock()
+	go p.readAhead()
+}
+
+func (p *portable) readAhead() {
+	for size, open := buffer.ReadSize, true; open; {
+		b := buffer.Get(size)
+		n, err := p.conn.Read(b.B[:size])
+		open = p.offer(b.B[:n], err)
+		b.Release()
+		if size = buffer.ReadSize; n >= size {
+			size = buffer.CopySize
+		}
+	}
+}
+
+// offer waits until in has been taken, and reports whether to read on.
+func (p *portable) offer(in []byte, err error) bool {
+	s := p.socket
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p.in, p.readErr = in, err
+	p.report(news{readable: true, hungUp: err != nil})
+	for len(p.in) > 0 && p.open() {
+		p.taken.Wait()
+	}
+	return err == nil && p.open()
+}
+
+func (p *portable) open() bool { return p.socket.driver == driver(p) }
+
+// report lets go of the socket's lock for a moment.
+func (p *portable) report(n news) {
+	s := p.socket
+	if !p.open() {
+		return
+	}
+	reader, writer := s.note(n)
+	s.mu.Unlock()
+	reader.Wake()
+	writer.Wake()
+	if n.hungUp && s.OnHangUp != nil {
+		s.OnHangUp()
+	}
+	s.mu.Lock()
+}
+
+func (p *portable) read(dst []byte) (int, error) {
+	if len(p.in) == 0 && p.readErr != nil {
+		return 0, p.readErr
+	}
+	n := copy(dst, p.in)
+	p.in = p.in[n:]
+	if len(p.in) == 0 {
+		p.socket.readable = p.readErr != nil
+		p.taken.Signal()
+	}
+	if n == 0 {
+		return 0, ErrWouldBlock
+	}
+	return n, nil
+}
+
+// maxPortableWrite is small, since only a whole write shows that a slow peer makes progress.
+const maxPortableWrite = 32 << 10
+
+func (p *portable) write(a, b []byte, _ bool) (int, error) {
+	a = a[:min(len(a), maxPortableWrite)]
+	b = b[:min(len(b), maxPortableWrite-len(a))]
+	p.out = buffer.Get(len(a) + len(b)).Append(a).Append(b)
+	p.socket.writable = false
+	p.writers.Add(1)
+	go p.runOut()
+	return len(p.out.B), nil
+}
+
+func (p *portable) writeOut() {
+	s := p.socket
+	n, err := p.conn.Write(p.out.B)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		s.written -= int64(len(p.out.B) - n)
+		s.writeErr = err
+	}
+	p.out.Release()
+	p.out = nil
+	p.writers.Done()
+	p.report(news{writable: true})
+}
+
+func (p *portable) queued() int         { return len(p.out.Bytes()) }
+func (p *portable) quiet() bool         { return len(p.in) == 0 && p.readErr == nil }
+func (p *portable) localAddr() net.Addr { return p.conn.LocalAddr() }
+
+func (p *portable) closeWrite() {
+	if half, ok := p.conn.(interface{ CloseWrite() error }); ok {
+		go half.CloseWrite() //nolint:errcheck // it fails only if the peer has left; a wrapper's may wait
+	} else {
+		go p.conn.Close()
+	}
+}
+
+func (p *portable) release(reset bool) {
+	if tcp, ok := p.conn.(*net.TCPConn); ok && reset {
+		_ = tcp.SetLinger(0)
+	}
+	_ = p.conn.Close()
+	p.taken.Signal()
+	p.writers.Wait() // only then is it known what was written
+}
