@@ -146,6 +146,9 @@ func (s *Socket) AwaitInput(t *task.Task, until time.Time) error {
 // Quiet reports that the peer has neither sent nor closed. Without ask, it may
 // miss what has happened since the loop's round began.
 func (s *Socket) Quiet(ask bool) bool {
+	if s.tls != nil && s.holdsRecords() {
+		return false
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.hungUp || s.broken || s.driver == nil {

@@ -25,6 +25,7 @@ type recordCount struct {
 	header [5]byte
 	filled int // of header
 	left   int // of the record's body
+	probe  [1]byte
 }
 
 func (c *recordCount) add(p []byte) {
@@ -85,6 +86,16 @@ func (s *Socket) readTLS(p []byte) (n int, err error) {
 		return n, nil // the error comes again
 	}
 	return 0, err
+}
+
+// holdsRecords reports whether TLS has input that the kernel no longer shows. It may use up a byte of it.
+func (s *Socket) holdsRecords() bool {
+	if s.decrypted {
+		if _, err := s.readTLS(s.records.probe[:]); !WouldBlock(err) {
+			return true
+		}
+	}
+	return s.records.filled > 0
 }
 
 // encrypt queues p. Several records so leave in one system call.

@@ -85,6 +85,7 @@ type committedLetter struct {
 	acceptance queue.Acceptance
 	receipt    *queue.Receipt
 	refusal    error
+	lettered   bool // a drop makes it a dead letter again
 }
 
 // take queues letters in order, up to the first that finds its route full.
@@ -128,7 +129,7 @@ func commitLetter(to *enqueueAction, letter replay.Letter) (r committedLetter, e
 			return r, fmt.Errorf("the origins of route %q do not allow %q", to.name, letter.Origin)
 		}
 	}
-	if !to.keepsLetters() { // a drop would be the end of the signal, so its source keeps it until it is delivered
+	if to.cfg.Ack != "stored" { // a kill would be the end of the signal, so its source keeps it until it is delivered
 		sub.Receipt = queue.NewReceipt()
 	}
 	reservation, err := to.queue.Reserve(&sub)
@@ -136,7 +137,7 @@ func commitLetter(to *enqueueAction, letter replay.Letter) (r committedLetter, e
 		sub.Receipt.Discard()
 		return r, err
 	}
-	return committedLetter{acceptance: reservation.Commit(&sub), receipt: sub.Receipt}, nil
+	return committedLetter{acceptance: reservation.Commit(&sub), receipt: sub.Receipt, lettered: to.keepsLetters()}, nil
 }
 
 // wait returns nil once the letter may leave its source.
@@ -149,8 +150,9 @@ func (r *committedLetter) wait(ctx context.Context) error {
 		r.receipt.Discard()
 		return err
 	}
-	if r.receipt.Wait(ctx.Done()) != queue.Delivered {
-		return errors.New("the sink has not taken the signal, and its route has no dead_letter file")
+	fate := r.receipt.Wait(ctx.Done())
+	if fate != queue.Delivered && (fate != queue.Dropped || !r.lettered) {
+		return errors.New("the sink has not taken the signal, and its route does not store it")
 	}
 	return nil
 }

@@ -55,9 +55,11 @@ func (t *Task) onTimer() {
 	now := int64(time.Since(epoch))
 	t.mu.Lock()
 	t.armedAt.Store(0)
-	expired := takeIfDue(&t.abortAt, now)
+	deadline := t.abortAt.Load()
+	expired := deadline != 0 && deadline <= now
 	if expired {
-		t.causes.Or(uint32(Deadline))
+		t.causes.Or(uint32(Deadline)) // first, since Reset takes the lock only while abortAt is set
+		t.abortAt.CompareAndSwap(deadline, 0)
 	}
 	t.mu.Unlock()
 	if expired {

@@ -94,11 +94,11 @@ func TestHedgesThatRaceTheAnswerMixNothingUp(t *testing.T) {
 	for _, path := range []string{"/a", "/b", "/c", "/d"} {
 		callers.Go(func() {
 			transaction := newTrip("GET")
-			request := transaction.Request
+			request, own := transaction.Request, transaction.Task
 			request.Target = []byte(path)
 			for range 200 {
 				transaction.Reset()
-				transaction.Request, transaction.Silence = request, time.Minute
+				transaction.Request, transaction.Task, transaction.Silence = request, own, time.Minute
 				if r := p.do(transaction); r.err != nil || r.body != path {
 					t.Errorf("%s got %q, %v", path, r.body, r.err)
 				}

@@ -106,6 +106,7 @@ func relay(tb testing.TB, c *Endpoint, call *Call) {
 		}
 		call.Response.Body.Close()
 	}
+	call.upload.reset()
 	if !errors.Is(err, io.EOF) {
 		tb.Error(err)
 	}
