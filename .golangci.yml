@@ -25,9 +25,24 @@ linters:
           list-mode: lax
           files: ["**/balance/*.go", "**/probe/*.go", "**/internal/budget/*.go", "**/internal/units/*.go", "**/internal/suggest/*.go", "**/internal/proto/wire/*.go", "**/internal/upstream/retry/*.go", "**/internal/observe/status/*.go", "!$test"]
           allow:
+            - github.com/gw/gw/internal/task
             - github.com/gw/gw/internal/budget
           deny:
-            - {pkg: github.com/gw/gw, desc: "a leaf imports nothing of gw but the budget"}
+            - {pkg: github.com/gw/gw, desc: "a leaf imports nothing of gw but the budget and tasks"}
+        task:
+          list-mode: lax
+          files: ["**/internal/task/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/gw/gw, desc: "a task knows nothing of what it runs"}
+        netloop:
+          list-mode: lax
+          files: ["**/internal/netloop/*.go", "**/internal/h2conn/*.go", "!$test"]
+          allow:
+            - github.com/gw/gw/internal/task
+            - github.com/gw/gw/internal/netloop
+            - github.com/gw/gw/internal/proto
+          deny:
+            - {pkg: github.com/gw/gw, desc: "sockets serve both sides of gw, and know neither"}
         config:
           list-mode: lax
           files: ["**/config/*.go", "**/filter/*.go", "!$test"]
@@ -51,6 +66,7 @@ linters:
           list-mode: lax
           files: ["**/internal/proto/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/task
             - github.com/gw/gw/internal/budget
             - github.com/gw/gw/config
             - github.com/gw/gw/internal/proto
@@ -60,6 +76,9 @@ linters:
           list-mode: lax
           files: ["**/internal/server/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/task
+            - github.com/gw/gw/internal/netloop
+            - github.com/gw/gw/internal/h2conn
             - github.com/gw/gw/internal/budget
             - github.com/gw/gw/internal/proto
             - github.com/gw/gw/internal/server
@@ -70,6 +89,9 @@ linters:
           list-mode: lax
           files: ["**/internal/upstream/transport/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/task
+            - github.com/gw/gw/internal/netloop
+            - github.com/gw/gw/internal/h2conn
             - github.com/gw/gw/internal/budget
             - github.com/gw/gw/internal/proto
             - github.com/gw/gw/internal/upstream/transport
@@ -79,6 +101,9 @@ linters:
           list-mode: lax
           files: ["**/internal/upstream/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/task
+            - github.com/gw/gw/internal/netloop
+            - github.com/gw/gw/internal/h2conn
             - github.com/gw/gw/internal/budget
             - github.com/gw/gw/config
             - github.com/gw/gw/internal/proto
@@ -96,6 +121,7 @@ linters:
           list-mode: lax
           files: ["**/internal/signal/sink/http/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/task
             - github.com/gw/gw/config
             - github.com/gw/gw/internal/proto
             - github.com/gw/gw/internal/signal/sink
@@ -108,6 +134,7 @@ linters:
           list-mode: lax
           files: ["**/internal/signal/**", "!**/internal/signal/sink/http/**", "!$test"]
           allow:
+            - github.com/gw/gw/internal/task
             - github.com/gw/gw/internal/budget
             - github.com/gw/gw/config
             - github.com/gw/gw/internal/proto

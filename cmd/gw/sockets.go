@@ -82,12 +82,20 @@ type listener struct {
 	release   func() error
 }
 
-// Accept leaves all connections to the old process of an upgrade until this one is ready.
-func (l *listener) Accept() (net.Conn, error) {
+var _ netloop.Shared = (*listener)(nil)
+
+func (l *listener) Unwrap() net.Listener { return l.Listener }
+
+// AwaitTurn leaves all connections to the old process of an upgrade until this one is ready.
+func (l *listener) AwaitTurn() {
 	select {
 	case <-l.accepting:
 	case <-l.closed:
 	}
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	l.AwaitTurn()
 	return l.Listener.Accept()
 }
 

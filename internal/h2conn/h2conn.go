@@ -56,10 +56,7 @@ func (c *Conn) Read(now time.Time) (heard bool, err error) {
 	if err != nil && !netloop.WouldBlock(err) {
 		return false, err
 	}
-	c.Mu.Lock()
-	used, v := c.Receive(in.B, now)
-	c.Send()
-	c.Mu.Unlock()
+	used, v := c.receive(in.B, now)
 	if v != nil {
 		return true, v
 	}
@@ -68,6 +65,14 @@ func (c *Conn) Read(now time.Time) (heard bool, err error) {
 		c.Task.WakeAtRoundEnd()
 	}
 	return n > 0, nil
+}
+
+func (c *Conn) receive(p []byte, now time.Time) (int, *h2.Violation) {
+	c.Mu.Lock()
+	defer c.Mu.Unlock()
+	used, v := c.Receive(p, now)
+	c.Send()
+	return used, v
 }
 
 // HeldInput returns the memory of the frames and heads that are not whole yet. It is for the connection's task.

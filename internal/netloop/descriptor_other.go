@@ -16,7 +16,7 @@ import (
 type descriptor struct{}
 
 func (*Socket) openDescriptor(net.Conn, *task.Loop) bool { return false }
-func (*Listener) watch()                                 {}
+func (*Listener) watch(net.Listener)                     {}
 
 func (*Listener) acceptDescriptor(*task.Task, *Socket) (netip.Addr, error) {
 	return netip.Addr{}, errors.ErrUnsupported

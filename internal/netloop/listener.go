@@ -16,18 +16,31 @@ func Listen(network, address string) (net.Listener, error) {
 	return config.Listen(context.Background(), network, address)
 }
 
+// Shared is a listener whose socket another process may still accept from.
+type Shared interface {
+	net.Listener
+	// Unwrap returns the listener that has the socket.
+	Unwrap() net.Listener
+	// AwaitTurn returns once this process may accept, or the listener is closed.
+	AwaitTurn()
+}
+
 // Listener accepts sockets.
 type Listener struct {
 	net.Listener
 	socket   Socket // open if a loop watches the listener
 	inherits bool   // new connections have the listener's options
 	tuned    bool
+	shared   Shared // until its turn has come
 }
 
 // NewListener takes ln over.
 func NewListener(ln net.Listener) *Listener {
 	l := &Listener{Listener: ln}
-	l.watch()
+	if shared, ok := ln.(Shared); ok {
+		l.shared, ln = shared, shared.Unwrap()
+	}
+	l.watch(ln)
 	return l
 }
 
@@ -41,6 +54,11 @@ func (l *Listener) Loop() *task.Loop {
 
 // Accept opens s on the next connection, and returns its peer. After ErrWouldBlock, t is woken for the next.
 func (l *Listener) Accept(t *task.Task, s *Socket) (peer netip.Addr, err error) {
+	if l.shared != nil {
+		t.Leave()
+		l.shared.AwaitTurn()
+		l.shared = nil
+	}
 	if l.socket.loop != nil {
 		return l.acceptDescriptor(t, s)
 	}

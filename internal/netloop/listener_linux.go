@@ -19,8 +19,8 @@ import (
 const keepAliveSeconds = 15
 
 // watch has a loop watch the listener, if it can.
-func (l *Listener) watch() {
-	raw := rawSocket(l.Listener)
+func (l *Listener) watch(ln net.Listener) {
+	raw := rawSocket(ln)
 	if raw == nil {
 		return
 	}

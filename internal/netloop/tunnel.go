@@ -49,6 +49,8 @@ func (w *way) carry(t *task.Task, silence time.Duration) (moved bool, lookAt tim
 	for !w.ended {
 		lookAt, err = w.dst.WatchOutput(t, silence)
 		switch {
+		case err != nil && !IsTimeout(err):
+			w.ended = true // the other way may still have that peer's last bytes to read
 		case err != nil || !lookAt.IsZero():
 			return moved, lookAt, err
 		case w.finishing:

@@ -133,6 +133,11 @@ func (c *conn) survive() {
 		c.logPanic(fmt.Sprint(cause))
 		c.peer.retained = true
 		c.socket.Break(true)
+		if h := c.http2; h != nil {
+			h.mu.Lock()
+			h.stop()
+			h.mu.Unlock()
+		}
 		c.close()
 	}
 }

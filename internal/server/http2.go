@@ -95,12 +95,7 @@ func (h *http2Conn) run(now time.Time) (open bool) {
 	if !h.closed && !h.settling { // only this task sets them
 		_, err = h.Read(now)
 	}
-	h.mu.Lock()
-	h.onRead(err)
-	next := h.checkTimers(settings, now)
-	h.startQueued(now)
-	h.Send()
-	h.mu.Unlock()
+	next := h.update(err, settings, now)
 
 	writeAt, err := h.Write(h.silence)
 	h.mu.Lock()
@@ -112,6 +107,17 @@ func (h *http2Conn) run(now time.Time) (open bool) {
 	h.onWrite(!writeAt.IsZero())
 	h.Task.WakeAt(task.Earliest(next, writeAt))
 	return !h.closed || len(h.running) > 0 || err == nil && !h.Idle()
+}
+
+// update follows a read, and returns when to look again.
+func (h *http2Conn) update(readErr error, settings *Settings, now time.Time) time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.onRead(readErr)
+	next := h.checkTimers(settings, now)
+	h.startQueued(now)
+	h.Send()
+	return next
 }
 
 func (h *http2Conn) onRead(err error) {

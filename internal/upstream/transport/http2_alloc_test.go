@@ -150,15 +150,47 @@ func TestExchangeAllocatesNothing(t *testing.T) {
 
 func crowd(tb testing.TB, c *Endpoint, callers, calls int) {
 	var group sync.WaitGroup
+	relay(tb, c, command())
+	loop := c.shared[0].Socket.Loop()
 	for range callers {
-		call := command()
-		group.Go(func() {
-			for range calls {
-				relay(tb, c, call)
-			}
-		})
+		group.Add(1)
+		r := &repeater{tb: tb, endpoint: c, call: command(), left: calls, done: group.Done}
+		r.call.Task.Start(loop, r)
+		r.call.Task.Wake()
 	}
 	group.Wait()
+}
+
+// repeater makes one call after another on a loop, as a client's connection does.
+type repeater struct {
+	tb       testing.TB
+	endpoint *Endpoint
+	call     *Call
+	pending  bool
+	left     int
+	done     func()
+}
+
+func (r *repeater) Run() {
+	for ; r.left > 0; r.left-- {
+		var err error
+		if r.pending {
+			err = r.call.Receive(time.Now())
+		} else {
+			err = r.endpoint.Send(r.call, time.Now())
+		}
+		if r.pending = IsPending(err); r.pending {
+			return
+		}
+		if err != nil {
+			r.tb.Error(err)
+			break
+		}
+		r.call.Response.Body.Close()
+	}
+	r.call.Task.Stop()
+	r.call.Task.Close()
+	r.done()
 }
 
 func TestCallersShareWrites(t *testing.T) {

@@ -93,6 +93,9 @@ func (c *http2Conn) Run() {
 	if err != nil {
 		c.onWriteError(now, err)
 	}
+	if c.endpoint.forStream.first != nil {
+		c.endpoint.dispatchStreams() // the write may have ended a stream
+	}
 	ends := c.closing && (c.Idle() || err != nil) || !c.closeBy.IsZero() && !now.Before(c.closeBy)
 	c.task.WakeAt(task.Earliest(task.Earliest(next, writeAt), c.closeBy))
 	c.Mu.Unlock()

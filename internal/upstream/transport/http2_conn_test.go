@@ -46,7 +46,7 @@ func TestStreamsRunOut(t *testing.T) {
 func TestLimitOfNoStreamsDialsNoMore(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
 		hasty := get()
-		hasty.Deadline = time.Now().Add(time.Second)
+		hasty.Deadline = time.Now().Add(sweepEvery)
 		gaveUp, done := r.start(hasty), r.start(get())
 		p := r.accept(streamLimit(0))
 		r.wantErr(gaveUp, wire.ErrTimeout)

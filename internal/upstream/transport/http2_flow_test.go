@@ -42,7 +42,7 @@ func TestUnreadUploadSendsLaterBodiesElsewhere(t *testing.T) {
 		r.start(newCall("POST", "/", body))
 		p := r.accept(window(1 << 20))
 		r.wantData(p, body[:h2.DefaultWindow], false)
-		time.Sleep(lookEvery)
+		time.Sleep(3 * sweepEvery)
 		r.start(newCall("POST", "/", "small"))
 		r.wantData(r.accept(), "small", true)
 		p.WriteWindowUpdate(0, 10)

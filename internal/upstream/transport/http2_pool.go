@@ -21,20 +21,16 @@ func (e *Endpoint) openStream(call *Call, now time.Time) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.share = max(e.share, call.Share)
-	c := e.reserve(call)
-	for c == nil || c.retired {
-		if c != nil {
-			c.free(call.Share > 0) // it has retired since the call's turn came
-		}
-		w := e.forStream.join(call, c != nil || call.Share > 0 || call.refusals > 0)
-		e.dispatchStreams()
-		if err := e.wait(&e.forStream, w, now); err != nil {
-			e.dispatchStreams()
-			return err
-		}
-		c = w.shared
+	if c := e.reserve(call); c != nil {
+		return c.open(call)
 	}
-	return c.open(call)
+	w := e.forStream.join(call, call.Share > 0 || call.refusals > 0)
+	e.dispatchStreams()
+	err := e.wait(&e.forStream, w, now)
+	if err != nil {
+		e.dispatchStreams()
+	}
+	return err
 }
 
 // reserve takes a place on the oldest connection with room for call, or returns nil. Filling
@@ -51,17 +47,18 @@ func (e *Endpoint) reserve(call *Call) *http2Conn {
 	return nil
 }
 
-// dispatchStreams serves waiting calls, closes the connections that are done, and
+// dispatchStreams sends the waiting calls in their order, closes the connections that are done, and
 // dials if calls still wait. Whatever frees a place or retires a connection calls it before it unlocks.
 func (e *Endpoint) dispatchStreams() {
 	l := &e.forStream
 	var first *waiter
 	for first = l.next(); first != nil; first = l.next() {
-		first.shared = e.reserve(first.call)
-		if first.shared == nil {
+		c := e.reserve(first.call)
+		if c == nil {
 			break
 		}
 		l.serve(first)
+		first.err = c.open(first.call)
 	}
 	paused := false
 	for _, c := range e.shared {

@@ -69,7 +69,6 @@ func (c *http2Conn) open(call *Call) error {
 	if c.encoder.Size > c.Peer.MaxHead {
 		// Some servers would end the connection, with everyone's streams.
 		c.free(call.Share > 0)
-		c.endpoint.dispatchStreams()
 		return ErrRequestHead
 	}
 	s := http2Streams.Get().(*http2Stream)

@@ -26,11 +26,10 @@ type waiter struct {
 	counted    bool
 	ticket     backlog.Ticket // once it is counted
 
-	// How the wait has ended: with an error, a connection, a place on a shared one, or else a place to dial in.
-	ended  bool
-	err    error
-	conn   *http1Conn
-	shared *http2Conn
+	// How the wait has ended: with an error, a connection, an open stream, or else a place to dial in.
+	ended bool
+	err   error
+	conn  *http1Conn
 }
 
 // join puts a call at the line's end or, with early, behind only the batches at its front.
