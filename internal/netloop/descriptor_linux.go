@@ -44,7 +44,7 @@ func (s *Socket) openDescriptor(conn net.Conn, loop *task.Loop) (moved bool) {
 	if p == nil {
 		return false
 	}
-	fd, err := 0, error(net.ErrClosed)
+	fd, err := 0, net.ErrClosed
 	_ = raw.Control(func(old uintptr) { fd, err = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) })
 	if err != nil {
 		return false

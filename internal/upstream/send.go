@@ -75,7 +75,7 @@ func (p *Pool) chooseForBatch(t *Transaction, origin string, now time.Time) (_ *
 // failing and another is not, as with a node that has an unreachable IPv6 address.
 func firstHealthy(named []*endpoint) *endpoint {
 	for _, e := range named {
-		if !e.health.Failing() {
+		if !e.Failing() {
 			return e
 		}
 	}

@@ -20,7 +20,8 @@ const (
 )
 
 var (
-	errResetFlood    = &Violation{Code: CodeCalm, What: "too many resets, or streams that gw had to reset"}
+	errResetFlood = &Violation{Code: CodeCalm, What: "too many resets, or streams that gw had to reset"}
+	// ErrOverheadFlood ends a connection whose peer sends mostly frames that do no work.
 	ErrOverheadFlood = &Violation{Code: CodeCalm, What: "too many frames that carry no request"}
 	errUnreadFlood   = &Violation{Code: CodeCalm, What: "frames faster than it reads the replies"}
 )
