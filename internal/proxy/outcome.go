@@ -93,7 +93,7 @@ var outcomes = [numOutcomes]struct {
 	targetTooLong:     {"target_too_long", 414, grpc.ResourceExhausted, "http_request_error", "the request line is over max_header_bytes"},
 	badEncoding:       {"bad_encoding", 415, grpc.InvalidArgument, "http_request_error", "the Content-Encoding is not supported"},
 	misdirected:       {"misdirected", 421, grpc.Unavailable, "http_request_denied", "the host is served on another listener"},
-	keyReused:         {"key_reused", 422, grpc.InvalidArgument, "http_request_error", "the idempotency key is known with another request"},
+	keyReused:         {"key_reused", 422, grpc.InvalidArgument, "http_request_error", "the idempotency key is known with another request, or other credentials"},
 	rateLimited:       {"rate_limited", 429, grpc.ResourceExhausted, "http_request_denied", "the route's rate limit is reached"},
 	queueFull:         {"queue_full", 429, grpc.ResourceExhausted, "http_request_denied", "the queue is full"},
 	headTooLarge:      {"head_too_large", 431, grpc.ResourceExhausted, "http_request_error", "the head is over max_header_bytes"},

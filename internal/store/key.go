@@ -52,7 +52,7 @@ return {'found', redis.call('HGET', KEYS[1], ARGV[3]) or ''}`
 
 // Why a key gives neither a claim nor a response, other than that the store failed.
 var (
-	ErrReused     = errors.New("the key is known with another request")
+	ErrReused     = errors.New("the key is known with another request, or other credentials")
 	ErrLost       = errors.New("the replica that ran the key's command stopped before it had the response; the command may have run")
 	ErrRunning    = errors.New("the key's command is still running")
 	ErrUnreadable = errors.New("the key's record has a format that this version of gw cannot read; nothing was sent")
