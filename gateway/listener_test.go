@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -75,12 +74,12 @@ func (c panickingConn) Write(p []byte) (int, error) {
 }
 
 func TestPanicCostsOneRequest(t *testing.T) {
-	type row struct{ head, body, answer string }
+	type row struct{ head, body string }
 	gwtest.Cases(t, map[string]row{
-		"reading the head":   {"GET /read-mine HTTP/1.1|Host: a||", "", ""},
-		"reading the body":   {"PUT / HTTP/1.1|Host: a|Expect: 100-continue|Content-Length: 9||", "read-mine", "HTTP/1.1 500"},
-		"reading an upload":  {"PUT / HTTP/1.1|Host: a|Expect: 100-continue|Transfer-Encoding: chunked||", "read-mine", "HTTP/1.1 500"},
-		"writing the answer": {"GET /write-mine HTTP/1.1|Host: a||", "", ""},
+		"reading the head":   {"GET /read-mine HTTP/1.1|Host: a||", ""},
+		"reading the body":   {"PUT / HTTP/1.1|Host: a|Expect: 100-continue|Content-Length: 9||", "read-mine"},
+		"reading an upload":  {"PUT / HTTP/1.1|Host: a|Expect: 100-continue|Transfer-Encoding: chunked||", "read-mine"},
+		"writing the answer": {"GET /write-mine HTTP/1.1|Host: a||", ""},
 	}, func(t *testing.T, tc row) {
 		g := startAccepting(t, func(ln net.Listener) (net.Conn, error) {
 			c, err := ln.Accept()
@@ -91,9 +90,7 @@ func TestPanicCostsOneRequest(t *testing.T) {
 			c.ReadHead()
 			c.Send(tc.body)
 		}
-		got := c.ReadN(4096)
-		gwtest.Equal(t, "answer", got[:min(len(got), 12)], tc.answer)
-		gwtest.Equal(t, "announced close", strings.Contains(got, "Connection: close"), got != "")
+		gwtest.Equal(t, "response", c.ReadN(4096), "")
 		gwtest.Equal(t, "next status", bystander.Ask("GET /").StatusCode, 200)
 		g.AwaitMetric(0, "gw_endpoint_inflight")
 	})

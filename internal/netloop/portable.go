@@ -1,7 +1,9 @@
 package netloop
 
 import (
+	"log"
 	"net"
+	"runtime/debug"
 	"sync"
 
 	"github.com/gw/gw/internal/proto/buffer"
@@ -35,13 +37,25 @@ func (s *Socket) openPortable(conn net.Conn) {
 func (p *portable) readAhead() {
 	for size, open := buffer.ReadSize, true; open; {
 		b := buffer.Get(size)
-		n, err := p.conn.Read(b.B[:size])
+		n, err := survive(p.conn, net.Conn.Read, b.B[:size])
 		open = p.offer(b.B[:n], err)
 		b.Release()
 		if size = buffer.ReadSize; n >= size {
 			size = buffer.CopySize
 		}
 	}
+}
+
+// survive makes a panic in an embedding program's net.Conn cost that connection alone.
+func survive(conn net.Conn, transfer func(net.Conn, []byte) (int, error), p []byte) (n int, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			log.Printf("gw: panic in a connection's Read or Write: %v\n%s", cause, debug.Stack())
+			_ = conn.Close()
+			n, err = 0, net.ErrClosed
+		}
+	}()
+	return transfer(conn, p)
 }
 
 // offer waits until in has been taken, and reports whether to read on.
@@ -106,7 +120,7 @@ func (p *portable) write(a, b []byte, _ bool) (int, error) {
 
 func (p *portable) writeOut() {
 	s := p.socket
-	n, err := p.conn.Write(p.out.B)
+	n, err := survive(p.conn, net.Conn.Write, p.out.B)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
