@@ -166,7 +166,7 @@ func TestRemovedRouteLogsEveryDropSinceItsRemoval(t *testing.T) {
 	app.Await(t, 1)
 	c.Want(202, "POST /signals", "[{},{}]")
 	gwtest.Reloadf(t, g, noSignalsConfig)
-	sink.StatusCode.Store(409)
+	sink.StatusCode.Store(400)
 	gwtest.AwaitSignalCounts(g, 0, 2, 0)
 	release()
 	<-running
