@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
-	urls "github.com/gw/gw/internal/proxy/rewrite"
 	"github.com/gw/gw/internal/template"
 )
 
@@ -45,7 +45,7 @@ func (a *redirectAction) url(x *exchange) []byte {
 	case a.Host != "":
 		x.text = append(x.text, a.Host...)
 	case a.Scheme != "" && a.Scheme != scheme:
-		name, _ := urls.SplitAuthority(x.host) // the port belongs to the old scheme
+		name, _ := netaddr.CutPort(x.host) // the port belongs to the old scheme
 		x.text = append(x.text, name...)
 	default:
 		x.text = append(x.text, x.host...)

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
-	urls "github.com/gw/gw/internal/proxy/rewrite"
 	"github.com/gw/gw/internal/proxy/router"
 	"github.com/gw/gw/internal/template"
 )
@@ -47,7 +47,7 @@ func (x *exchange) expand(t template.Template) (start int) {
 func (x *exchange) templateValue(part *template.Part) []byte {
 	switch part.Kind {
 	case template.Host:
-		name, _ := urls.SplitAuthority(x.host)
+		name, _ := netaddr.CutPort(x.host)
 		return name
 	case template.Method:
 		return x.req.Method

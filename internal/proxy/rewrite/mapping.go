@@ -120,8 +120,5 @@ func splitURL(url []byte) (origin, authority, target []byte, secure bool) {
 	return url[:len(url)-len(target)], authority, target, secure
 }
 
-// SplitAuthority is netaddr.CutPort.
-func SplitAuthority(authority []byte) (name, port []byte) { return netaddr.CutPort(authority) }
-
 // maxAuthority has room for any DNS name with a port.
 const maxAuthority = 272
