@@ -1,26 +1,58 @@
 package e2e_test
 
 import (
+	"net/http"
+	"runtime"
 	"testing"
 
+	"github.com/valyala/fasthttp"
+
+	"github.com/gw/gw/filter"
+	"github.com/gw/gw/gateway"
 	"github.com/gw/gw/internal/gwtest"
 )
 
-func TestRequestMayComeBackForAnotherRoute(t *testing.T) {
-	t.Parallel()
-	const format = `
-pools: {app: {endpoints: [%q]}, self: {endpoints: [%q]}}
+type heldFilter func()
+
+func (heldFilter) Traits() filter.Traits { return filter.Traits{} }
+
+func (hold heldFilter) Request(*filter.Request) filter.Verdict {
+	hold()
+	return filter.Admit()
+}
+
+func TestSlowWorkHoldsUpNoOtherConnection(t *testing.T) {
+	for _, path := range []string{"/filter", "/handler", "/unread"} {
+		t.Run(path, func(t *testing.T) {
+			entered, released := make(chan struct{}), make(chan struct{})
+			defer close(released)
+			hold := func() { entered <- struct{}{}; <-released }
+			endless := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
+				for sent := 0; ; sent++ {
+					if _, err := w.Write(make([]byte, 32<<10)); err != nil {
+						return
+					}
+					if sent == 1 {
+						entered <- struct{}{}
+					}
+				}
+			})
+			g := gwtest.StartWith(t, `
+pools: {app: {endpoints: ["`+endless+`"]}}
 routes:
-  - {name: app, pool: app}
-  - {name: outer, path: /outer, strip_prefix: true, pool: self}
-  - {name: asks-itself, path: /ask, forward_auth: {pool: self, path: /ask}, pool: app}
-  - {name: events, path: /events, signal: {ack: queued, max_attempts: 2}, pool: self}`
-	app := gwtest.Upstream(t, gwtest.Echo)
-	g, c := gwtest.Startf(t, format, app, app)
-	gwtest.Reloadf(t, g, format, app, g.Address())
-	gwtest.Equal(t, "Via lines", len(c.Want(200, "GET /outer/x", "").Header["Got-Via"]), 2)
-	c.Want(508, "GET /outer/outer/x", "")
-	c.Want(508, "GET /ask", "")
-	c.Want(202, "POST /events", "{}")
-	gwtest.AwaitSignalCounts(g, 0, 1, 0)
+  - {path: /filter, filters: [held], respond: {status: 200}}
+  - {path: /handler, handler: held}
+  - {path: /unread, pool: app}
+  - {path: /, respond: {status: 200}}`, gateway.Options{
+				Filters:  map[string]filter.Filter{"held": heldFilter(hold)},
+				Handlers: map[string]fasthttp.RequestHandler{"held": func(*fasthttp.RequestCtx) { hold() }},
+			})
+			for range 4 * runtime.GOMAXPROCS(0) { // several for each loop
+				slow := gwtest.Dial(t, g.Address()).Send(gwtest.CRLF("GET " + path + " HTTP/1.1|Host: a||"))
+				defer slow.Close()
+				<-entered
+				gwtest.Equal(t, "status", gwtest.Dial(t, g.Address()).Ask("GET /").StatusCode, 200)
+			}
+		})
+	}
 }
