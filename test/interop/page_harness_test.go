@@ -27,9 +27,9 @@ type watched struct {
 	caller *http.Client
 }
 
-func startWatched(t *testing.T, config string, args ...string) *watched {
+func startWatched(t *testing.T, config string) *watched {
 	t.Helper()
-	return startWatchedBinary(t, gwBinary, config, args...)
+	return startWatchedBinary(t, gwBinary, config)
 }
 
 func startWatchedBinary(t *testing.T, binary, config string, args ...string) *watched {
