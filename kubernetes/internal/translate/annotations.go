@@ -118,10 +118,10 @@ func (a *annotations) takeFault() error {
 // reportRest tells of the annotations that nothing has read, and of values that could not be used.
 func (t *translator) reportRest(from *source, a *annotations) {
 	for _, fault := range a.faults {
-		t.tell(from, reasonIgnored, "ignored: %v", fault)
+		t.addEvent(from, reasonIgnored, "ignored: %v", fault)
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.unread)) {
-		t.tell(from, reasonIgnored, "ignored: %s%s has no counterpart in gw, or no effect here", a.prefix, name)
+		t.addEvent(from, reasonIgnored, "ignored: %s%s has no counterpart in gw, or no effect here", a.prefix, name)
 	}
 }
 

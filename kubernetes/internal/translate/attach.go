@@ -82,7 +82,7 @@ func (t *translator) permittedPlaces(r *gatewayRoute) map[string][]*listener {
 			err := t.mayUse(p.host, r.from.namespace(), p.listener.gateway)
 			switch {
 			case err != nil:
-				t.tell(r.from, reasonClosed, "not served: %v", err)
+				t.addEvent(r.from, reasonClosed, "not served: %v", err)
 				refused++
 				if refused == len(a.places) {
 					r.attachments[i].refusal = refFault(gatewayv1.RouteReasonNotAllowedByListeners, "%v", err)
@@ -137,12 +137,12 @@ func (t *translator) attach(r *gatewayRoute, ref gatewayv1.ParentReference, g *s
 				continue
 			}
 			a.places = append(a.places, place{host, l})
-			t.namings = append(t.namings, naming{host, r.from, g})
+			t.mentions = append(t.mentions, mention{host, r.from, g})
 		}
 	}
 	for _, p := range isolated {
 		if !slices.ContainsFunc(a.places, func(other place) bool { return other.host == p.host }) {
-			t.tell(r.from, reasonIgnored, "not served: %s has a listener of its own in %s, and the route is not attached to that", p.host, g.from)
+			t.addEvent(r.from, reasonIgnored, "not served: %s has a listener of its own in %s, and the route is not attached to that", p.host, g.from)
 		}
 	}
 	switch {

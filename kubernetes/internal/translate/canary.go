@@ -29,13 +29,13 @@ func (t *translator) joinCanary(main, c *claim) {
 	own := &c.owner.template
 	switch {
 	case main == nil || main.owner.Namespace != c.owner.Namespace:
-		t.tell(own.from, reasonIgnored, "ignored: no Ingress of this namespace serves %s%s, so it can have no canary", c.host, c.path)
+		t.addEvent(own.from, reasonIgnored, "ignored: no Ingress of this namespace serves %s%s, so it can have no canary", c.host, c.path)
 	case main.canary != nil:
-		t.tell(own.from, reasonIgnored, "ignored: %s%s has an older canary", c.host, c.path)
+		t.addEvent(own.from, reasonIgnored, "ignored: %s%s has an older canary", c.host, c.path)
 	case own.fault != nil:
-		t.tell(own.from, reasonClosed, "closed: %v", own.fault)
+		t.addEvent(own.from, reasonClosed, "closed: %v", own.fault)
 	case own.guarded() && !sameGuards(own, &main.owner.template):
-		t.tell(own.from, reasonClosed, "closed: a canary has the guards of %s, and this one asks for others", main.owner.template.from)
+		t.addEvent(own.from, reasonClosed, "closed: a canary has the guards of %s, and this one asks for others", main.owner.template.from)
 	default:
 		main.canary = c
 	}
@@ -56,7 +56,7 @@ func (t *translator) addCanary(main *route, c *claim, fallback Backend) {
 	backend, err := t.ingressPool(c.canary, options)
 	pool := backend.Pool
 	if err != nil {
-		t.tell(from, reasonClosed, "closed: %v", err)
+		t.addEvent(from, reasonClosed, "closed: %v", err)
 		return
 	}
 	addVariant := func(pool string, headers, cookies map[string]string, rank int) {
@@ -79,7 +79,7 @@ func (t *translator) addCanary(main *route, c *claim, fallback Backend) {
 	switch {
 	case rule.weight == 0:
 	case main.Signal != nil:
-		t.tell(from, reasonIgnored, "ignored: a signal route has one sink, so canary-weight has no effect")
+		t.addEvent(from, reasonIgnored, "ignored: a signal route has one sink, so canary-weight has no effect")
 	default:
 		main.sendTo(map[string]int{main.Pool: rule.total - rule.weight, pool: rule.weight})
 	}

@@ -45,7 +45,7 @@ func (t *translator) readIngresses() (served []*ingress) {
 		}
 		servedElsewhere := len(addresses) > 0 && !slices.Contains(t.Report.Addresses, addresses[0].IP+addresses[0].Hostname)
 		if !ours && !servedElsewhere && t.settings.IngressClasses == nil && slices.Contains(own, class) {
-			t.tell(&source{kind: "Ingress", object: object}, reasonIgnored, "not served by the deployment of the class %s: the class %s needs one with --ingress-class", own[0], class)
+			t.addEvent(&source{kind: "Ingress", object: object}, reasonIgnored, "not served by the deployment of the class %s: the class %s needs one with --ingress-class", own[0], class)
 		}
 		if !ours {
 			continue
@@ -53,11 +53,11 @@ func (t *translator) readIngresses() (served []*ingress) {
 		in := t.readIngress(object)
 		served = append(served, in)
 		for _, rule := range object.Spec.Rules {
-			t.namings = append(t.namings, naming{host: rule.Host, from: in.template.from})
+			t.mentions = append(t.mentions, mention{host: rule.Host, from: in.template.from})
 		}
 		for _, entry := range object.Spec.TLS {
 			for _, host := range entry.Hosts {
-				t.namings = append(t.namings, naming{host: host, from: in.template.from})
+				t.mentions = append(t.mentions, mention{host: host, from: in.template.from})
 			}
 		}
 	}

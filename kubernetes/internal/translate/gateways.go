@@ -18,6 +18,8 @@ const (
 	DedicatedAnnotation = ownPrefix + "dedicated"
 	// portPrefix begins the name of a listener that a Gateway has opened.
 	portPrefix = "port-"
+	// portMark begins the name of a port among the hosts.
+	portMark = ":"
 )
 
 // servedGateway is a Gateway that this deployment serves.
@@ -53,7 +55,7 @@ func (l *listener) isClosestTo(host string) bool {
 }
 
 // portName stands for the port among the hosts, so that it too has an owner.
-func (l *listener) portName() string { return ":" + strconv.Itoa(int(l.Port)) }
+func (l *listener) portName() string { return portMark + strconv.Itoa(int(l.Port)) }
 
 func (t *translator) readGateways() (served []*servedGateway) {
 	t.Report.GatewayClasses, t.Report.Elsewhere = map[Name][]metav1.Condition{}, map[Name]bool{}
@@ -105,7 +107,7 @@ func (t *translator) readGateway(object *gatewayv1.Gateway, classFault error) *s
 				l.refusal = refFault(gatewayv1.ListenerReasonUnsupportedValue, "gw-ingress cannot check client certificates, so the listener stays closed")
 			}
 		}
-		t.namings = append(t.namings, naming{l.host, g.from, g}, naming{l.portName(), g.from, g})
+		t.mentions = append(t.mentions, mention{l.host, g.from, g}, mention{l.portName(), g.from, g})
 	}
 	return g
 }
@@ -127,7 +129,7 @@ func (t *translator) openListeners(gateways []*servedGateway) {
 func (t *translator) openListener(l *listener) (err error) {
 	g := l.gateway
 	if err := t.mayUse(l.host, g.Namespace, g); err != nil {
-		t.tell(g.from, reasonClosed, "the listener %s is not served: %v", l.Name, err)
+		t.addEvent(g.from, reasonClosed, "the listener %s is not served: %v", l.Name, err)
 		return refFault(gatewayv1.ListenerReasonHostnameConflict, "%v", err)
 	}
 	l.socket, err = t.socketFor(l)

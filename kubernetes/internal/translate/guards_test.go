@@ -20,11 +20,12 @@ func TestGuards(t *testing.T) {
 				"http://h.test/": "200 one/b", "http://h.test/admin/x": "401", "http://h.test/admin.php": "401", "http://h.test/admin" + signsIn: "200 one/b",
 				"http://blog.test/admin": "200 two/a", "http://blog.test/ADMIN": "200 two/a", "http://other.test/admin" + signsIn: "200 one/a",
 			},
+			says: []string{"admin: blog.test of two"},
 		},
 		"a closed one too": {
 			objects:   []string{newIngress("one/admin", "n/auth-type: digest", "- /admin a"), newIngress("one/site", "", "h.test / a"), newIngress("two/blog", "", "blog.test / a")},
 			responses: map[string]string{"http://h.test/": "200", "http://h.test/admin": "503", "http://blog.test/admin": "200"},
-			says:      []string{"admin: digest"},
+			says:      []string{"admin: digest", "admin: blog.test of two"},
 		},
 		"also in front of an HTTPRoute that rewrites": {
 			objects: []string{
@@ -93,11 +94,38 @@ func TestGuards(t *testing.T) {
 				newIngress("two/admin", "n/whitelist-source-range: 127.0.0.1", "- /admin a"), newIngress("one/admin", officeOnly, "- /admin a"), site,
 			},
 			responses: map[string]string{"http://h.test/admin": "403", "http://h.test/admin.php": "403", "http://other.test/admin": "200 two/a"},
-			says:      []string{"admin: Ingress/two/admin has /admin too"},
+			says:      []string{"admin: h.test of one", "admin: Ingress/one/admin has /admin", "admin: Ingress/two/admin has /admin"},
 		},
 		"a default backend beside a rule for /": {
 			objects:   []string{withSpec(newIngress("one/web", officeOnly, "h.test / a"), "defaultBackend: {service: {name: b, port: {number: 80}}}")},
 			responses: map[string]string{"http://h.test/x": "403"},
+		},
+		"an ACME challenge passes the allow list of a wider host": {
+			objects: []string{
+				newIngress("one/wide", pattern+officeOnly, "*.test /(.*) a"), newIngress("one/token", officeOnly, "- +/.well-known/acme-challenge/private a"),
+				newIngress("one/solver", "", "h.test /.well-known/acme-challenge b", "h.example /.well-known/acme-challenge b"),
+			},
+			responses: map[string]string{
+				"http://h.test/.well-known/acme-challenge/token":    "403",
+				"http://h.example/.well-known/acme-challenge/token": "200 one/b", "http://h.example/.well-known/acme-challenge/private": "403",
+			},
+		},
+		"but not its sign-in": {
+			objects:   []string{newIngress("one/wide", pattern+"n/auth-url: 'http://b/auth'", "*.test /(.*) a"), newIngress("one/solver", "", "h.test /.well-known/acme-challenge b")},
+			responses: map[string]string{"http://h.test/.well-known/acme-challenge/token": "200 one/b", "http://h.test/x": "401"},
+		},
+		"a rewritten path is no ACME challenge": {
+			objects: []string{
+				newIngress("one/web", "n/auth-url: 'http://b/auth', n/rewrite-target: /app", "h.test /.well-known/acme-challenge/own a"),
+			},
+			responses: map[string]string{"http://h.test/.well-known/acme-challenge/own": "401"},
+		},
+		"a closed HTTPRoute of a wider host stays closed below an exempt path": {
+			objects: []string{
+				webGateway, newRoute("one/admin", "[]", "{matches: [{path: {value: /app/admin}}], filters: [{type: ExtensionRef}], "+to("a")+"}"),
+				newIngress("one/all", pattern+"n/limit-rps: '99'", "h.test /.* a"), newIngress("one/app", "", "h.test /app a"),
+			},
+			responses: map[string]string{"http://h.test/app/admin": "500", "http://h.test/app/x": "200"}, says: []string{"admin: may guard access"},
 		},
 		"an ACME challenge needs no sign-in": {
 			objects: []string{

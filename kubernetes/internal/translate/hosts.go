@@ -18,7 +18,7 @@ type hostTable map[string]*ownedHost
 
 type ownedHost struct {
 	name, owner string
-	guests      []string
+	sharedWith  []string
 	// gateways are those through which the owner names the host. Their own rules say who else may.
 	gateways []*servedGateway
 	// closedTo has the namespaces that lost a guard of this host to a limit.
@@ -32,7 +32,7 @@ func (t *translator) mayUse(host, namespace string, g *servedGateway) error {
 	case host == "":
 	case h == nil:
 		return t.quotas[hostLimit].refusal()
-	case h.owner != namespace && !t.settings.SharedHosts && !slices.Contains(h.guests, namespace) && !slices.Contains(h.gateways, g):
+	case h.owner != namespace && !t.settings.SharedHosts && !slices.Contains(h.sharedWith, namespace) && !slices.Contains(h.gateways, g):
 		return fmt.Errorf("the host %s belongs to the namespace %s, which does not list %s in %s", host, h.owner, namespace, ownPrefix+shareHost)
 	}
 	return nil

@@ -31,7 +31,7 @@ func TestHostsBelongToOneNamespace(t *testing.T) {
 		"a wildcard yields to an exact name": {
 			objects:   []string{newIngress("two/all", "", "*.test / a", "- / b"), newIngress("one/site", "", "h.test /app a", "- / b")},
 			responses: map[string]string{"http://h.test/app": "200 one/a", "http://H.test.:80/x": "200 one/b", "http://x.test/app": "200 two/a", "http://other/": "200 two/b"},
-			says:      []string{"site: Ingress/two/all has / too"},
+			says:      []string{"all: h.test of one", "all: Ingress/one/site has /", "site: *.test of two", "site: Ingress/two/all has /"},
 		},
 		"a Gateway of its own does not help": {
 			objects: []string{

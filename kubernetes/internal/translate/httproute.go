@@ -40,7 +40,7 @@ func (t *translator) addRules(r *gatewayRoute, places map[string][]*listener) {
 			t.applyBackends(r, &ofRule, rule, withTimeouts(options, rule.Timeouts, i))
 		}
 		if rule.Retry != nil || rule.SessionPersistence != nil {
-			t.tell(r.from, reasonIgnored, "ignored: the retry and sessionPersistence of a rule")
+			t.addEvent(r.from, reasonIgnored, "ignored: the retry and sessionPersistence of a rule")
 		}
 		matches := rule.Matches
 		if len(matches) == 0 {
@@ -49,7 +49,7 @@ func (t *translator) addRules(r *gatewayRoute, places map[string][]*listener) {
 		for _, match := range matches {
 			ofMatch := ofRule
 			if err := ofMatch.applyMatch(match); err != nil {
-				t.tell(r.from, reasonClosed, "a match of rules[%d] is left out: %v", i, err)
+				t.addEvent(r.from, reasonClosed, "a match of rules[%d] is left out: %v", i, err)
 				continue
 			}
 			for _, host := range hosts {
@@ -161,6 +161,7 @@ func (r *route) applyMatch(match gatewayv1.HTTPRouteMatch) error {
 	case gatewayv1.PathMatchRegularExpression:
 		r.Path, r.PathRegex = plainPrefix(strings.TrimPrefix(written, "^")+"$"), "^(?:"+written+")$"
 	}
+	r.start = strings.ToLower(r.Path)
 	var err error
 	for _, header := range match.Headers {
 		isExact := ptr.Deref(header.Type, gatewayv1.HeaderMatchExact) == gatewayv1.HeaderMatchExact

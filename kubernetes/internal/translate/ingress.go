@@ -61,14 +61,14 @@ func (t *translator) addIngresses(served []*ingress) {
 		t.addIngressPath(c, secure)
 	}
 	t.repeatPatterns(t.routes[first:])
-	exemptLongerPaths(t.routes[first:])
+	t.markPublic(t.routes[first:])
 }
 
 // mayServe is mayUse for an Ingress, with an Event in place of the error.
 func (t *translator) mayServe(in *ingress, host string) bool {
 	err := t.mayUse(host, in.Namespace, nil)
 	if err != nil {
-		t.tell(in.template.from, reasonClosed, "not served: %v", err)
+		t.addEvent(in.template.from, reasonClosed, "not served: %v", err)
 	}
 	return err == nil
 }
@@ -92,15 +92,15 @@ func (t *translator) addIngressTLS(in *ingress, secure map[string]bool) {
 		}
 		pair, err := t.keyPair(from, Name{Namespace: in.Namespace, Name: entry.SecretName})
 		if err != nil {
-			t.tell(from, reasonIgnored, "the default certificate is served: %v", err)
+			t.addEvent(from, reasonIgnored, "the default certificate is served: %v", err)
 			continue
 		}
 		for _, host := range hosts {
 			switch {
 			case host == "":
-				t.tell(from, reasonIgnored, "a rule with no host gets the default certificate; name the hosts under tls")
+				t.addEvent(from, reasonIgnored, "a rule with no host gets the default certificate; name the hosts under tls")
 			case !pair.isFor(host):
-				t.tell(from, reasonIgnored, "the certificate in the Secret %s is not valid for %s", pair.secret, host)
+				t.addEvent(from, reasonIgnored, "the certificate in the Secret %s is not valid for %s", pair.secret, host)
 			default:
 				t.addOffer(httpsListener, offer{scope{namespace: in.Namespace, host: host}, []keyPair{pair}})
 			}
@@ -132,16 +132,11 @@ func (t *translator) claimPaths(served []*ingress) (claims []*claim) {
 					t.joinCanary(older, c)
 				case older == nil:
 					taken[k], claims = c, append(claims, c)
-					k.server.namespace = "" // rules with no host still meet on the hosts that have no owner
-					if first := taken[k]; first != nil && first != c {
-						t.tell(in.template.from, reasonIgnored, "%s has %s too, so only one of the two serves it where a host has no owner", first.owner.template.from, c.path)
-					}
-					taken[k] = cmp.Or(taken[k], c)
 				case in.template.guarded() && !older.owner.template.guarded():
-					t.tell(older.owner.template.from, reasonIgnored, "ignored: %s serves %s%s with a guard", in.template.from, c.host, c.path)
+					t.addEvent(older.owner.template.from, reasonIgnored, "ignored: %s serves %s%s with a guard", in.template.from, c.host, c.path)
 					*older = *c
 				case older.owner != in:
-					t.tell(in.template.from, reasonIgnored, "ignored: the older %s serves %s%s", older.owner.template.from, c.host, c.path)
+					t.addEvent(in.template.from, reasonIgnored, "ignored: the older %s serves %s%s", older.owner.template.from, c.host, c.path)
 				}
 			}
 		}

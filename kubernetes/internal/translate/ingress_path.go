@@ -15,6 +15,9 @@ import (
 // acmeChallenges are asked for before there is a certificate, and with no credentials.
 const acmeChallenges = "/.well-known/acme-challenge"
 
+// isChallenge is false for a path that is rewritten, since that could lead anywhere.
+func (r *route) isChallenge() bool { return within(r.Path, acmeChallenges) && r.RewritePath == "" }
+
 // addIngressPath adds the routes that one path of an Ingress becomes.
 func (t *translator) addIngressPath(c *claim, secure map[string]bool) {
 	in, r := c.owner, c.owner.template
@@ -32,7 +35,7 @@ func (t *translator) addIngressPath(c *claim, secure map[string]bool) {
 		err := r.matchAndRewrite(in.useRegex, in.rewriteTarget)
 		if errors.Is(err, errNoPattern) && !r.guarded() {
 			// Closing its plain start, which may be the whole host, would cost other objects their requests.
-			t.tell(r.from, reasonClosed, "not served: %v", err)
+			t.addEvent(r.from, reasonClosed, "not served: %v", err)
 			return
 		}
 		r.fail(err)
@@ -40,8 +43,8 @@ func (t *translator) addIngressPath(c *claim, secure map[string]bool) {
 	wildcard := wildcardOf(c.host)
 	hasTLS := secure[c.host] || secure[wildcard] && t.hosts.reaches(scope{namespace: t.hosts[wildcard].owner, host: wildcard}, []byte(c.host))
 	wantsTLS := in.forceSSL || in.sslRedirect && hasTLS
-	if within(r.Path, acmeChallenges) {
-		r.Basic, r.ForwardAuth, r.Public, wantsTLS = nil, nil, true, false
+	if r.isChallenge() {
+		r.Basic, r.ForwardAuth, wantsTLS = nil, nil, false
 	}
 	if in.appRoot != "" && !in.hasRoot[c.host] {
 		in.hasRoot[c.host] = true

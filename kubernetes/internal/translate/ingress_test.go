@@ -52,6 +52,7 @@ func TestIngress(t *testing.T) {
 				"Ingress two/all spec: {defaultBackend: {service: {name: a, port: {number: 80}}}}",
 			},
 			responses: map[string]string{"http://h.test/app": "200 one/a", "http://h.test/x": "200 one/b", "http://other.test/x": "200 two/a"},
+			says:      []string{"all: h.test of one"},
 		},
 		"the older wins": {
 			objects:   []string{newIngress("two/old", "g/share-host: one", "h.test /app a"), newIngress("one/new", "", "h.test /app/ a", "h.test /more b")},

@@ -46,8 +46,8 @@ func (o Owners) Contradicts(other Owners) bool {
 	return false
 }
 
-// naming is an object's mention of a host.
-type naming struct {
+// mention is an object's mention of a host.
+type mention struct {
 	host    string
 	from    *source
 	gateway *servedGateway // nil for an Ingress
@@ -55,29 +55,29 @@ type naming struct {
 
 // assignHosts gives each host to the namespace that had it and still names it, or else to that of the oldest object.
 func (t *translator) assignHosts() {
-	namings := slices.DeleteFunc(t.namings, func(n naming) bool { return n.host == "" })
-	slices.SortStableFunc(namings, func(a, b naming) int { return compareAge(a.from.object, b.from.object) })
+	mentions := slices.DeleteFunc(t.mentions, func(n mention) bool { return n.host == "" })
+	slices.SortStableFunc(mentions, func(a, b mention) int { return compareAge(a.from.object, b.from.object) })
 	t.Report.Owners = Owners{}
-	assign := func(n naming) {
+	assign := func(n mention) {
 		if t.hosts[n.host] == nil && t.quotas[hostLimit].take(n.from.namespace()) == nil {
 			t.hosts[n.host] = &ownedHost{name: n.host, owner: n.from.namespace()}
 			t.Report.Owners[keyOf(n.host)] = n.from.namespace()
 		}
 	}
 	for _, former := range []Owners{t.objects.Recorded, t.objects.Served} {
-		for _, n := range namings {
+		for _, n := range mentions {
 			if t.hosts[n.host] == nil && former[keyOf(n.host)] == n.from.namespace() {
 				assign(n)
 			}
 		}
 	}
-	for _, n := range namings {
+	for _, n := range mentions {
 		assign(n)
 		h := t.hosts[n.host]
 		if h == nil || h.owner != n.from.namespace() {
 			continue
 		}
-		h.guests = append(h.guests, splitList(n.from.object.GetAnnotations()[ownPrefix+shareHost])...)
+		h.sharedWith = append(h.sharedWith, splitList(n.from.object.GetAnnotations()[ownPrefix+shareHost])...)
 		if n.gateway != nil && !slices.Contains(h.gateways, n.gateway) {
 			h.gateways = append(h.gateways, n.gateway)
 		}

@@ -125,7 +125,7 @@ func (t *translator) repeatPatterns(routes []*route) {
 	for _, other := range routes {
 		for _, pattern := range patterns[other.server()] {
 			at := repeat{pattern, trimmed(other.Path)}
-			isBelow := within(other.Path, pattern.Path) && at.path != trimmed(pattern.Path) && overlap(pattern.start, strings.ToLower(at.path)+"/")
+			isBelow := within(other.Path, pattern.Path) && at.path != trimmed(pattern.Path) && mayStartAlike(pattern.start, strings.ToLower(at.path)+"/")
 			if !isBelow || other.Exact || other.Priority >= pattern.Priority || done[at] {
 				continue
 			}
@@ -137,52 +137,61 @@ func (t *translator) repeatPatterns(routes []*route) {
 	}
 }
 
-// exemptLongerPaths keeps the guard of a pattern off the longer paths of its host, as in ingress-nginx.
-// gw does so by itself for a plain guard. A path that a wider host guards too stays behind both,
-// as does one that may be rewritten to another guard's path.
-func exemptLongerPaths(routes []*route) {
+// markPublic keeps the guard of a pattern off the longer paths of its host, as in ingress-nginx, and sign-in off
+// ACME's challenges. gw does so by itself for a plain guard. A public route inherits nothing at all, so a route
+// stays behind every guard if it meets one more: that of a wider host, or of a path that it may be rewritten to.
+func (t *translator) markPublic(ingressRoutes []*route) {
 	guards := map[scope][]*route{}
-	for _, r := range routes {
+	for _, r := range t.routes {
 		if r.guarded() || r.RateLimit != nil {
 			at := scope{namespace: r.from.namespace(), host: r.Host}
 			guards[at] = append(guards[at], r)
 		}
 	}
-	for _, r := range routes {
-		isShorterPattern := func(guard *route) bool {
-			return guard.PathRegex != "" && len(guard.written) < len(r.written) && overlap(guard.start, r.start)
-		}
-		guardsBelow := func(host string) bool {
-			return slices.ContainsFunc(guards[scope{namespace: r.from.namespace(), host: host}], func(guard *route) bool {
-				return overlap(guard.start, r.start) && (guard.PathRegex != "" || len(trimmed(guard.Path)) > len(trimmed(r.Path)))
+	for _, r := range ingressRoutes {
+		hasGuard := func(hosts []string, matches func(guard *route) bool) bool {
+			return slices.ContainsFunc(hosts, func(host string) bool {
+				return slices.ContainsFunc(guards[scope{namespace: r.from.namespace(), host: host}], matches)
 			})
 		}
-		guardsTarget := func(host string) bool {
-			return slices.ContainsFunc(guards[scope{namespace: r.from.namespace(), host: host}], func(guard *route) bool {
-				isExcepted := guard.Host == r.Host && (isShorterPattern(guard) || guard.PathRegex == "" && within(r.Path, guard.Path))
-				return !isExcepted && r.mayRewriteTo(guard)
-			})
-		}
-		if slices.ContainsFunc(guards[scope{namespace: r.from.namespace(), host: r.Host}], isShorterPattern) {
-			sentHost, _ := netaddr.CutPort([]byte(strings.ToLower(r.RewriteHost)))
-			hosts := slices.Concat(hostAndWider(r.Host), hostAndWider(string(sentHost)))
-			r.Public = r.Public || !slices.ContainsFunc(hostAndWider(r.Host)[1:], guardsBelow) && !slices.ContainsFunc(hosts, guardsTarget)
+		if r.isChallenge() || hasGuard([]string{r.Host}, r.isLongerThanPattern) {
+			hosts := hostAndWider(r.Host)
+			sentHost, _ := netaddr.CutPort(strings.ToLower(r.RewriteHost))
+			r.Public = !hasGuard(hosts, r.mustInherit) && !hasGuard(append(hosts, hostAndWider(sentHost)...), r.mayRewriteTo)
 		}
 	}
 }
 
+// isLongerThanPattern reports whether guard is a shorter pattern of an Ingress of the same host.
+func (r *route) isLongerThanPattern(guard *route) bool {
+	isPattern := guard.from.kind == "Ingress" && guard.Host == r.Host && guard.PathRegex != ""
+	return isPattern && len(guard.written) < len(r.written) && mayStartAlike(guard.start, r.start)
+}
+
+// mustInherit reports whether r may win a request that must still pass guard.
+func (r *route) mustInherit(guard *route) bool {
+	onlySignsIn := !guard.guardFault && guard.Allow == nil && guard.Deny == nil && guard.RateLimit == nil
+	if r.isChallenge() && onlySignsIn || guard.Host == r.Host && guard.from.kind == "Ingress" {
+		return false
+	}
+	return mayStartAlike(guard.start, r.start) && (guard.PathRegex != "" || len(trimmed(guard.Path)) > len(trimmed(r.Path)))
+}
+
 // mayRewriteTo reports whether r can send its Service a request that another Ingress guards.
 func (r *route) mayRewriteTo(guard *route) bool {
+	if r.isLongerThanPattern(guard) || guard.Host == r.Host && guard.PathRegex == "" && within(r.Path, guard.Path) {
+		return false
+	}
 	start := r.start
 	if r.RewritePath != "" {
 		start, _, _ = strings.Cut(strings.ToLower(r.RewritePath), "{")
 	}
 	isRewritten := r.RewritePath != "" || r.RewriteHost != ""
-	return isRewritten && guard.from != r.from && guard.service == r.service && overlap(guard.start, start)
+	return isRewritten && guard.from != r.from && guard.service == r.service && mayStartAlike(guard.start, start)
 }
 
-// overlap reports whether one path can begin with both texts.
-func overlap(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
+// mayStartAlike reports whether one path can begin with both texts.
+func mayStartAlike(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
 
 func trimmed(path string) string { return strings.TrimRight(path, "/") }
 

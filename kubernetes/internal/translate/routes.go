@@ -18,7 +18,7 @@ type route struct {
 	from *source
 	// listener is that of a Gateway. It is nil for an Ingress.
 	listener *listener
-	// written is an Ingress's path, and start the text, in lower case, that all its matches begin with.
+	// written is an Ingress's path, and start the text, in lower case, that all matches begin with.
 	written, start string
 	// service is the name of an Ingress's backend.
 	service string
@@ -26,6 +26,14 @@ type route struct {
 	fault error
 	// guardFault is set if the route asks for a guard that it cannot have.
 	guardFault bool
+}
+
+// gateway returns that of the route's listener, or nil.
+func (r *route) gateway() *servedGateway {
+	if r.listener == nil {
+		return nil
+	}
+	return r.listener.gateway
 }
 
 func (r *route) guarded() bool {
@@ -66,9 +74,9 @@ func (t *translator) add(r route) {
 	// Guards, and the redirects to HTTPS before them, get half a share more.
 	inReserve := (r.guarded() || r.Redirect != nil) && quota.asked[namespace] <= quota.share*3/2
 	if err != nil && !inReserve {
-		t.tell(r.from, reasonClosed, "not served: %v", err)
+		t.addEvent(r.from, reasonClosed, "not served: %v", err)
 		if r.guarded() {
-			t.tell(r.from, reasonClosed, "closed: no route of this namespace serves the hosts of a guard that does not fit")
+			t.addEvent(r.from, reasonClosed, "closed: no route of this namespace serves the hosts of a guard that does not fit")
 			t.unguarded[scope{namespace: namespace, host: r.Host}] = true
 		}
 		return
@@ -86,7 +94,7 @@ func (t *translator) add(r route) {
 		t.routes = append(t.routes, &r)
 		return
 	}
-	t.tell(r.from, reasonClosed, "closed: %v", r.fault)
+	t.addEvent(r.from, reasonClosed, "closed: %v", r.fault)
 	if rejected.level == leftOut || rejected.level == closedByPrefix && !r.guarded() {
 		return
 	}

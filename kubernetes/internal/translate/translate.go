@@ -101,9 +101,9 @@ type translator struct {
 	grants      map[string][]*gatewayv1beta1.ReferenceGrant // by namespace
 	tlsPolicies map[string][]*gatewayv1.BackendTLSPolicy    // by namespace
 
-	namings []naming
-	hosts   hostTable
-	offers  map[listenerHost][]offer
+	mentions []mention
+	hosts    hostTable
+	offers   map[listenerHost][]offer
 
 	routes     []*route
 	routeNames map[string]int
@@ -176,6 +176,7 @@ func (t *translator) translate() {
 	}
 	t.reportGateways(gateways)
 	t.addIngresses(ingresses)
+	t.reportOverlaps()
 	t.addCertificates()
 	t.Config.Routes = t.finishRoutes()
 }
@@ -217,8 +218,8 @@ func (s *source) String() string {
 	return s.kind + "/" + s.object.GetNamespace() + "/" + s.object.GetName()
 }
 
-// tell records an Event, once for each message.
-func (t *translator) tell(from *source, reason, format string, args ...any) {
+// addEvent records an Event, once for each message.
+func (t *translator) addEvent(from *source, reason, format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
 	if from.said[message] {
 		return
