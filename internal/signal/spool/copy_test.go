@@ -108,8 +108,8 @@ func TestSignalsAreStoredAnewAfterTheFolderIsDeleted(t *testing.T) {
 		want(t, "delete", os.RemoveAll(path), nil)
 		f.add("c")
 		time.Sleep(time.Second)
-		lock, err := diskFolder(path).TryLock()
-		want(t, "another's lock", fmt.Sprint(lock, err), "<nil> <nil>")
+		_, err := diskFolder(path).TryLock(lockName, os.O_CREATE)
+		want(t, "another's lock", err, errLocked)
 		want(t, "close", f.Close(), nil)
 		f = start(t, diskFolder(path))
 		want(t, "after a restart", f.read(), []string{"c"})
@@ -134,24 +134,26 @@ func TestReusedFileShowsNoStaleRecordAndMayBePadded(t *testing.T) {
 	want(t, "signals", start(t, dir).read(), []string{"new"})
 }
 
-// Of several processes that wait for a folder, the one that gets it need not be the last to start.
-func TestCopyStandsForNoSegmentThatItLacks(t *testing.T) {
+func TestNothingCountsAsLostAfterAKillOnADiskTooFullForTheProgress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := newMemoryFolder()
-		first := start(t, dir)
-		first.add("first", "settled 1")
-		second := start(t, dir)
-		second.add("second")
-		third := start(t, dir)
-		third.add("third", "settled 3")
-		want(t, "close", third.Close(), nil)
-		want(t, "close", first.Close(), nil)
+		f := start(t, dir)
+		f.add(texts(0, 1, minSegment)...)
+		f.add("kept")
 		time.Sleep(time.Second)
-		second.read()
-		second.settle("settled 1", "settled 3")
-		time.Sleep(2 * quietUsually)
-		second.add("later")
-		want(t, "close", second.Close(), nil)
-		want(t, "after a restart", start(t, dir).read(), []string{"first", "second", "later", "third"})
+		dir.setCapacity(1)
+		f.settle(f.read()[0])
+		time.Sleep(time.Second)
+		want(t, "segments", len(dir.segments()), 1)
+		killed := start(t, dir.afterKill())
+		want(t, "after a kill", killed.read(), []string{"kept"})
+		want(t, "lost", killed.lost, 0)
+
+		dir.setCapacity(0)
+		time.Sleep(time.Second)
+		want(t, "delete", dir.Remove(dir.segments()[0]), nil)
+		killed = start(t, dir.afterKill())
+		killed.read()
+		want(t, "lost to a deletion, once the progress is saved", killed.lost, 1)
 	})
 }

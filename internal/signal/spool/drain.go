@@ -2,6 +2,7 @@ package spool
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/rs/zerolog"
 )
@@ -14,28 +15,12 @@ type Drain struct {
 	last   []Settled // the signals that Next gave
 }
 
-type noObserver struct{}
-
-func (noObserver) Stored(int64)    {}
-func (noObserver) Readable(*Chunk) {}
-
 // OpenDrain fails if another process has the spool.
 func OpenDrain(path string) (*Drain, error) {
-	lock, err := diskFolder(path).TryLock()
-	if err != nil {
-		return nil, err
-	}
-	if lock == nil {
-		return nil, fmt.Errorf("%s: a running gateway, or another replay, has this spool and sends its signals", path)
-	}
-	_ = lock.Close() // Open takes it again
-	s, err := Open(path, zerolog.Nop())
-	if err != nil {
-		return nil, err
-	}
-	if s.End() == 0 {
-		_ = s.Close() // nothing was read
-		return nil, fmt.Errorf("%s: another process has just taken this spool, or its disk is full", path)
+	s := newSpool(diskFolder(path), zerolog.Nop())
+	s.start = math.MaxInt64 // it writes no segment, and takes all
+	if err := s.tryAdopt(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	s.Start(noObserver{})
 	return &Drain{spool: s, reader: s.NewReader()}, nil

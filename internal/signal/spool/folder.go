@@ -21,8 +21,8 @@ type folder interface {
 	Rename(from, to string) error
 	// Sync makes the creation and removal of files last.
 	Sync() error
-	// TryLock returns nil if another process has the lock. Closing ends it.
-	TryLock() (io.Closer, error)
+	// TryLock locks a file until it is closed, or fails with errLocked. flag may be os.O_CREATE.
+	TryLock(name string, flag int) (io.Closer, error)
 }
 
 type file interface {
@@ -34,7 +34,10 @@ type file interface {
 	Unlinked() bool
 }
 
-var errUnlinked = errors.New("the spool's file was deleted")
+var (
+	errUnlinked = errors.New("the spool's file was deleted")
+	errLocked   = errors.New("a running gateway, or another replay, has this spool and sends its signals")
+)
 
 // writeSynced returns nil if the next start will find the bytes.
 func writeSynced(f file, b []byte, at int64) error {
@@ -98,8 +101,8 @@ func (d diskFolder) Open(name string, flag int) (file, error) {
 	return diskFile{f}, nil
 }
 
-func (d diskFolder) TryLock() (io.Closer, error) {
-	f, err := os.OpenFile(d.path(lockName), os.O_RDWR|os.O_CREATE, 0o600)
+func (d diskFolder) TryLock(name string, flag int) (io.Closer, error) {
+	f, err := os.OpenFile(d.path(name), os.O_RDWR|flag, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +112,7 @@ func (d diskFolder) TryLock() (io.Closer, error) {
 	}
 	_ = f.Close() // nothing was written
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, nil
+		return nil, errLocked
 	}
 	return nil, &fs.PathError{Op: "lock", Path: f.Name(), Err: err}
 }

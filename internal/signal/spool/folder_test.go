@@ -16,7 +16,7 @@ import (
 type memoryFolder struct {
 	mu            sync.Mutex
 	files, listed map[string]*memoryFile // now, and as of the last Sync
-	locked        bool
+	locks         sync.Map               // by name
 
 	steps         int                  // changes and syncs so far
 	before        func(step int) error // runs under mu before each; an error fails it
@@ -148,21 +148,21 @@ func (m *memoryFolder) Sync() error {
 	return m.change(func() { m.listed = maps.Clone(m.files) }, nothing)
 }
 
-func (m *memoryFolder) TryLock() (io.Closer, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.locked {
-		return nil, nil
+// TryLock keeps its files apart from the others, so that they are no steps and never fail.
+func (m *memoryFolder) TryLock(name string, _ int) (io.Closer, error) {
+	if _, held := m.locks.LoadOrStore(name, true); held {
+		return nil, errLocked
 	}
-	m.locked = true
-	return m, nil
+	return memoryLock{m, name}, nil
 }
 
-// Close ends the lock.
-func (m *memoryFolder) Close() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.locked = false
+type memoryLock struct {
+	dir  *memoryFolder
+	name string
+}
+
+func (l memoryLock) Close() error {
+	l.dir.locks.Delete(l.name)
 	return nil
 }
 
@@ -198,8 +198,17 @@ func (f *memoryFile) Sync() error {
 	return f.dir.change(func() { f.synced = bytes.Clone(f.data) }, func() { clear(f.data[min(len(f.synced), len(f.data)):]) })
 }
 
+func (m *memoryFolder) setCapacity(bytes int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.capacity = bytes
+}
+
 func (m *memoryFolder) fits(growth int) bool {
-	return growth <= 0 || m.capacity == 0 || m.used()+growth <= m.capacity
+	m.mu.Lock()
+	capacity := m.capacity
+	m.mu.Unlock()
+	return growth <= 0 || capacity == 0 || m.used()+growth <= capacity
 }
 
 func (m *memoryFolder) used() (bytes int) {

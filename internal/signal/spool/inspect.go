@@ -34,7 +34,7 @@ func inspect(dir folder, visit func(*Signal) bool) (sum Summary, err error) {
 	if err != nil {
 		return sum, err
 	}
-	s := &Spool{folder: dir, log: zerolog.Nop()}
+	s := newSpool(dir, zerolog.Nop())
 	s.adopt(found.segments)
 	sum.Bytes = s.Bytes()
 	for _, seg := range found.segments {

@@ -3,6 +3,7 @@ package spool
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"time"
 )
@@ -10,10 +11,6 @@ import (
 const (
 	// progressInterval is how long a change waits to be saved with later ones.
 	progressInterval = 50 * time.Millisecond
-	// adoptInterval is how often a process looks whether the one before it has left.
-	adoptInterval = 20 * time.Millisecond
-	// adoptsPerCount is how many such looks pass between two counts of that one's signals.
-	adoptsPerCount = 25
 	// idleAfter is how long an open segment stays once all of it is settled.
 	idleAfter = time.Second
 )
@@ -39,16 +36,13 @@ func (s *Spool) keepUntilStopped() {
 			return false
 		}
 	}
-	for looks := 1; !s.adopted; looks++ { // only this goroutine changes it now
+	for looks := 1; !s.isOwner(); looks++ {
 		if !sleep(adoptInterval) {
 			return
 		}
-		adopted, err := s.tryAdopt(looks%adoptsPerCount == 0)
-		s.reportKeeping(err, "the spool of the process before this one cannot be read")
-		if adopted {
-			s.observer.Readable(nil)
-		}
+		s.reportKeeping(s.tryOwn(looks%adoptsPerCount == 0), "the spool of the process before this one cannot be read")
 	}
+	s.AdoptLeftovers() // a later process may have come and gone meanwhile
 	for {
 		select {
 		case <-s.progress.wake:
@@ -88,8 +82,7 @@ func (s *Spool) renewIfSettled() {
 }
 
 // saveProgress records the segments, and then deletes those that are settled.
-// So one that the progress names as pending is never missing by gw's own doing,
-// unless the disk refuses the progress: it then needs the room more.
+// If the disk is too full for the progress, it deletes them all the same.
 func (s *Spool) saveProgress() (err error) {
 	var done []*segment
 	s.mu.Lock()
@@ -100,12 +93,15 @@ func (s *Spool) saveProgress() (err error) {
 		}
 	}
 	s.mu.Unlock()
-	if s.adopted {
+	if s.isOwner() {
 		err = s.writeProgress()
 	}
 	if errors.Is(err, errUnlinked) || s.noteDiskError(err) {
 		err = s.writeProgress()
 		s.relock()
+	}
+	if isDiskFull(err) && len(done)+len(s.obsolete) > 0 {
+		s.markProgressStale()
 	}
 	if err == nil || isDiskFull(err) {
 		err = errors.Join(err, s.delete(done))
@@ -118,10 +114,18 @@ func (s *Spool) saveProgress() (err error) {
 	return err
 }
 
+// markProgressStale keeps a later start from counting deleted segments as lost.
+// An empty file needs no block of the disk.
+func (s *Spool) markProgressStale() {
+	if f, err := s.folder.Open(staleName, os.O_WRONLY|os.O_CREATE); err == nil {
+		_ = errors.Join(f.Close(), s.folder.Sync()) // a failure costs only a wrong count
+	}
+}
+
 // relock takes the lock anew if its file was deleted.
 func (s *Spool) relock() {
-	if lock, _ := s.folder.TryLock(); lock != nil { // else this process has it still
-		s.unlock()
+	if lock, err := s.folder.TryLock(lockName, os.O_CREATE); err == nil { // else this process has it still
+		_ = s.lock.Close() // nothing was written
 		s.lock = lock
 	}
 }

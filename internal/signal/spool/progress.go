@@ -24,6 +24,9 @@ var (
 )
 
 const (
+	// staleName is an empty file, which says that segments were deleted after the last frame.
+	staleName = "progress-stale"
+
 	frameHeader = 8
 	// leastProgress is the size to which a file may grow however small its first frame is.
 	leastProgress = 16 << 10
@@ -190,6 +193,7 @@ func (s *Spool) writeProgress() error {
 	p.turn, p.offset = turn, at+int64(len(p.buf))
 	if at == 0 {
 		p.limit = max(2*p.offset, leastProgress)
+		_ = s.folder.Remove(staleName) // mostly there is none
 	}
 	return nil
 }

@@ -59,6 +59,9 @@ func survey(dir folder, wanted func(start int64) bool) (found contents, err erro
 			copiedUpTo = max(copiedUpTo, seg.last)
 		}
 	}
+	if slices.ContainsFunc(files, func(f fileInfo) bool { return f.name == staleName }) {
+		return found, nil
+	}
 	for salt, seg := range found.progress.segments {
 		seg.name, seg.pending = fmt.Sprintf("missing-%016x", salt), seg.count-seg.settled.len()
 		if _, exists := sizes[salt]; !exists && seg.pending > 0 {
@@ -105,67 +108,6 @@ func (seg *segment) extend(dir folder, scan *scanner, fileSize int64) error {
 	}
 }
 
-// tryAdopt makes the folder this process's, unless another still has it. With
-// count, it then brings Foreign up to date.
-func (s *Spool) tryAdopt(count bool) (adopted bool, err error) {
-	if s.lock == nil {
-		s.lock, err = s.folder.TryLock()
-	}
-	if err != nil || s.lock == nil && !count {
-		return false, err
-	}
-	found, err := survey(s.folder, func(start int64) bool { return start != s.start })
-	if err != nil {
-		return false, err
-	}
-	if s.lock == nil {
-		pending, bytes := total(found.segments)
-		s.foreign.Store(pending)
-		s.bytes.Add(bytes - s.unadopted)
-		s.unadopted = bytes
-		return false, nil
-	}
-	for _, seg := range found.torn {
-		s.log.Warn().AnErr("cut_error", s.cut(seg)).Str("segment", seg.name).Int64("offset", seg.size).
-			Msg("the spool ended in a record that was not written whole; it is cut off")
-	}
-	s.progress.serial, s.progress.turn, s.obsolete = found.progress.serial, found.progress.turn, found.obsolete
-	s.foreign.Store(0)
-	s.adopt(append(found.missing, found.segments...)) // the reader counts the missing as lost
-	return true, nil
-}
-
-// Foreign returns about how many signals the process before this one has yet to hand over.
-func (s *Spool) Foreign() int64 { return s.foreign.Load() }
-
-func (s *Spool) cut(seg *segment) error {
-	f, err := s.folder.Open(seg.name, os.O_WRONLY)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Truncate(seg.size), f.Close())
-}
-
-// adopt puts segments before this process's own, and numbers them all.
-func (s *Spool) adopt(found []*segment) {
-	pending, bytes := total(found)
-	if s.observer != nil { // else Start tells it
-		s.observer.Stored(pending)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.segments = append(found, s.segments...)
-	next := int64(1)
-	for _, seg := range s.segments {
-		seg.base = next
-		next += seg.count
-	}
-	s.end.Store(next)
-	s.bytes.Add(bytes - s.unadopted)
-	s.adopted = true
-	s.noteChange()
-}
-
 func total(segments []*segment) (pending, bytes int64) {
 	for _, seg := range segments {
 		if seg.pending > 0 {
@@ -174,40 +116,4 @@ func total(segments []*segment) (pending, bytes int64) {
 		}
 	}
 	return pending, bytes
-}
-
-// AdoptLeftovers takes over the segments of a later process, which has ended
-// without owning the folder. It does not wait for that.
-func (s *Spool) AdoptLeftovers() {
-	s.writer.leftovers.Store(true)
-	notify(s.intake.wake)
-}
-
-// appendLeftovers runs between writes, since it puts segments after the open one.
-func (s *Spool) appendLeftovers() {
-	if !s.writer.leftovers.Swap(false) || s.End() == 0 {
-		return
-	}
-	left, err := survey(s.folder, func(start int64) bool { return start > s.start })
-	if err != nil {
-		s.log.Error().Err(err).Msg("signals that the new process accepted cannot be read; the next start tries again")
-	}
-	found := left.segments
-	if err != nil || len(found) == 0 {
-		return
-	}
-	s.sealSegment()
-	s.start = found[len(found)-1].start() + 1
-	pending, bytes := total(found)
-	s.observer.Stored(pending)
-	s.mu.Lock()
-	for _, seg := range found {
-		seg.base = s.end.Load()
-		s.end.Add(seg.count)
-	}
-	s.segments = append(s.segments, found...)
-	s.bytes.Add(bytes)
-	s.noteChange()
-	s.mu.Unlock()
-	s.observer.Readable(nil)
 }

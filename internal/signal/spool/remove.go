@@ -9,8 +9,8 @@ import (
 // it did. One that another process uses has its lock, or a segment of that process.
 func RemoveIfEmpty(path string) bool {
 	dir := diskFolder(path)
-	lock, _ := dir.TryLock() // what cannot be locked stays
-	if lock == nil {
+	lock, err := dir.TryLock(lockName, os.O_CREATE)
+	if err != nil {
 		return false
 	}
 	defer lock.Close()

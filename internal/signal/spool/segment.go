@@ -117,6 +117,18 @@ func listKnown(dir folder) ([]fileInfo, error) {
 	return files, err
 }
 
+// listStarts returns those of the processes that have segments in a folder, in order.
+func listStarts(dir folder) (starts []int64, err error) {
+	files, err := listKnown(dir)
+	for _, f := range files {
+		if seg := parseSegmentName(f.name); seg != nil {
+			starts = append(starts, seg.start())
+		}
+	}
+	slices.Sort(starts)
+	return slices.Compact(starts), err
+}
+
 // bitmap is a set of small numbers.
 type bitmap []uint64
 

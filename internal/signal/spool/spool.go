@@ -4,8 +4,10 @@
 package spool
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,11 +29,16 @@ type Observer interface {
 	Readable(fresh *Chunk)
 }
 
+type noObserver struct{}
+
+func (noObserver) Stored(int64)    {}
+func (noObserver) Readable(*Chunk) {}
+
 // Spool is an open spool. It is safe for concurrent use.
 //
 // One process at a time owns a spool's folder. Another, which an upgrade has
-// started, may append to segments of its own, but reads nothing until the first
-// has closed and it has adopted that one's segments.
+// started, may append to segments of its own, but reads nothing until all
+// earlier ones have ended and it has adopted their segments.
 type Spool struct {
 	folder   folder
 	log      zerolog.Logger
@@ -42,15 +49,17 @@ type Spool struct {
 	end     atomic.Int64
 	parked  atomic.Int64
 	foreign atomic.Int64
+	// foreignBytes is the part of bytes that is another process's.
+	foreignBytes atomic.Int64
 
-	intake    intake
-	writer    writer
-	progress  progress
-	reserve   reserve
-	lock      io.Closer
-	obsolete  []string // files that wait for the progress to be saved
-	unadopted int64    // the part of bytes that is another process's
+	intake   intake
+	writer   writer
+	progress progress
+	reserve  reserve
+	lock     io.Closer
+	obsolete []string // files that wait for the progress to be saved
 
+	started   bool
 	stop      chan struct{}
 	stopped   chan struct{}
 	closeOnce sync.Once
@@ -58,8 +67,7 @@ type Spool struct {
 
 	mu       sync.Mutex // guards the rest, and every segment
 	segments []*segment // in order
-	adopted  bool
-	changed  bool // since the progress was saved
+	changed  bool       // since the progress was saved
 }
 
 // Open opens or makes the spool in a folder, and cuts off what a crash left
@@ -75,20 +83,22 @@ func Open(path string, log zerolog.Logger) (*Spool, error) {
 	return s, nil
 }
 
-func open(f folder, log zerolog.Logger) (*Spool, error) {
-	s := &Spool{folder: f, log: log, start: time.Now().UnixNano(), stop: make(chan struct{}), stopped: make(chan struct{})}
+func newSpool(f folder, log zerolog.Logger) *Spool {
+	s := &Spool{folder: f, log: log, observer: noObserver{}, stop: make(chan struct{}), stopped: make(chan struct{})}
 	s.intake.init()
 	s.progress.wake = make(chan struct{}, 1)
-	files, err := listKnown(f)
+	return s
+}
+
+func open(f folder, log zerolog.Logger) (*Spool, error) {
+	starts, err := listStarts(f)
 	if err != nil {
 		return nil, err
 	}
-	for _, info := range files {
-		if seg := parseSegmentName(info.name); seg != nil {
-			s.start = max(s.start, seg.start()+1)
-		}
-	}
-	if _, err = s.tryAdopt(true); err == nil {
+	s := newSpool(f, log)
+	s.start = max(time.Now().UnixNano(), slices.Max(append(starts, 0))+1)
+	err = s.tryOwn(true)
+	if err == nil {
 		err = s.openSegment()
 	}
 	// On a full disk gw must start, since only sending the backlog makes room.
@@ -101,11 +111,8 @@ func open(f folder, log zerolog.Logger) (*Spool, error) {
 
 // Start tells the observer what the spool holds, and begins to write.
 func (s *Spool) Start(observer Observer) {
-	s.observer = observer
-	var found int64
-	for _, seg := range s.segments {
-		found += seg.pending
-	}
+	s.observer, s.started = observer, true
+	found, _ := total(s.segments)
 	observer.Stored(found)
 	observer.Readable(nil)
 	go s.run()
@@ -125,7 +132,7 @@ func (s *Spool) Close() error {
 	s.closeOnce.Do(func() {
 		s.intake.close()
 		close(s.stop)
-		if s.observer == nil {
+		if !s.started {
 			go s.finish()
 		}
 	})
@@ -141,10 +148,10 @@ func (s *Spool) finish() {
 	s.sealSegment()
 	s.closeErr = s.saveProgress()
 	s.progress.close()
-	if s.adopted {
+	if s.isOwner() {
 		s.reserve.remove(s.folder)
 	}
-	if s.adopted && s.closeErr == nil && len(s.segments) == 0 {
+	if s.isOwner() && s.closeErr == nil && len(s.segments) == 0 {
 		// With no file left, a gw of any format can start. The older one must not outlast the newer.
 		_ = s.folder.Remove(progressNames[1-s.progress.turn])
 		if s.folder.Sync() == nil {
@@ -156,6 +163,9 @@ func (s *Spool) finish() {
 }
 
 func (s *Spool) unlock() {
+	if w := &s.writer; w.lock != nil {
+		_ = errors.Join(s.folder.Remove(w.lockName), w.lock.Close()) // the next owner removes one that stays
+	}
 	if s.lock != nil {
 		_ = s.lock.Close() // nothing was written
 	}

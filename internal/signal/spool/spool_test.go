@@ -221,45 +221,6 @@ func TestHungDiskFailsItsWaitersAndRecovers(t *testing.T) {
 	})
 }
 
-func TestSuccessorReadsOnlyOnceItHasTheOldSegments(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		dir := newMemoryFolder()
-		old := start(t, dir)
-		old.add("sent", "old")
-		next := start(t, dir)
-		next.add("new")
-		old.add("late")
-		old.read()
-		old.settle("sent")
-		time.Sleep(time.Second)
-		want(t, "while the old one runs", next.read(), nil)
-		want(t, "close", old.Close(), nil)
-		time.Sleep(time.Second)
-		next.add("newer")
-		want(t, "afterwards", next.read(), []string{"old", "late", "new", "newer"})
-		want(t, "counted", next.stored.Load(), 4)
-	})
-}
-
-func TestSignalsOfAFailedSuccessorAreAdoptedOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		dir := newMemoryFolder()
-		old := start(t, dir)
-		old.add("a")
-		old.read()
-		failed := start(t, dir)
-		failed.add("b")
-		want(t, "close", failed.Close(), nil)
-		for range 2 {
-			old.AdoptLeftovers()
-			synctest.Wait()
-		}
-		old.add("c")
-		want(t, "read", old.read(), []string{"b", "c"})
-		want(t, "counted", old.stored.Load(), 3)
-	})
-}
-
 func TestNewerFormatIsRefusedByNameAndUntouched(t *testing.T) {
 	dir := t.TempDir()
 	want(t, "write", os.WriteFile(filepath.Join(dir, "next.v3"), []byte("x"), 0o600), nil)

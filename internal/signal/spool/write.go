@@ -2,6 +2,7 @@ package spool
 
 import (
 	"errors"
+	"io"
 	"os"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,9 @@ type writer struct {
 	file    file
 	place   uint32 // of the last segment
 	fresh   Chunk
+	// lock keeps others from the segments that this process writes before it owns the folder.
+	lock     io.Closer
+	lockName string
 	// renew asks for a new segment, so that a settled one can be deleted.
 	renew atomic.Bool
 	// leftovers asks for appendLeftovers.
@@ -99,7 +103,7 @@ func (s *Spool) write(g *group) error {
 	seg.pending += g.signals
 	w.fresh = Chunk{From: from, To: Position{seg.end(), seg.size, seg.salt}, segment: seg, run: run{records: g.records, offset: from.offset}}
 	seg.changed = true
-	adopted := s.adopted
+	adopted := s.isOwner()
 	if adopted {
 		s.end.Store(w.fresh.To.Number)
 	}
@@ -115,7 +119,7 @@ func (s *Spool) write(g *group) error {
 // append writes records to the open segment, or else to a new one.
 func (s *Spool) append(records []byte) error {
 	w := &s.writer
-	if s.End() > 0 { // else the reserve is another process's
+	if s.isOwner() { // else the reserve is another process's
 		// Half of what is stored is enough to copy a sparse segment, on a disk of any size.
 		size := min((s.Bytes()+int64(len(records)))/2, reserveLimit(s.intake.limit.Load()))
 		if err := s.reserve.grow(s.folder, size); err != nil {
@@ -187,6 +191,13 @@ func (s *Spool) segmentSize() int64 { return max(reserveLimit(s.intake.limit.Loa
 
 func (s *Spool) openSegment() error {
 	w := &s.writer
+	if !s.isOwner() && w.lock == nil {
+		lock, err := s.folder.TryLock(waiterLockName(s.start), os.O_CREATE)
+		if err != nil {
+			return err
+		}
+		w.lock, w.lockName = lock, waiterLockName(s.start)
+	}
 	w.place++
 	seg := newSegment(placeOf(s.start, w.place), "")
 	f, err := s.folder.Open(seg.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
