@@ -91,13 +91,17 @@ func (s *Spool) Foreign() int64 { return s.foreign.Load() }
 
 // cut removes what follows the last sound record of a segment.
 func (s *Spool) cut(seg *segment) {
+	var rest [headerSize]byte
 	f, err := s.folder.Open(seg.name, os.O_RDWR)
 	if err == nil {
+		_, _ = f.ReadAt(rest[:], seg.size) // it may end sooner
 		// A killed process may not have synced records that the progress will now count.
 		err = errors.Join(f.Truncate(seg.size), f.Sync(), f.Close())
 	}
-	s.log.Warn().AnErr("cut_error", err).Str("segment", seg.name).Int64("offset", seg.size).
-		Msg("the spool ended in a record that was not written whole; it is cut off")
+	if rest != [headerSize]byte{} { // else these were the zeros ahead of the records
+		s.log.Warn().AnErr("cut_error", err).Str("segment", seg.name).Int64("offset", seg.size).
+			Msg("the spool ended in a record that was not written whole; it is cut off")
+	}
 }
 
 // adopt numbers segments and makes them readable. The first call puts them

@@ -1,7 +1,6 @@
 package spool
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"slices"
@@ -115,23 +114,6 @@ func TestSignalsAreStoredAnewAfterTheFolderIsDeleted(t *testing.T) {
 		want(t, "after a restart", f.read(), []string{"c"})
 		want(t, "lost", f.lost, 2)
 	})
-}
-
-func TestReusedFileShowsNoStaleRecordAndMayBePadded(t *testing.T) {
-	old, reused := newSegment(placeOf(1, 1), ""), newSegment(placeOf(1, 2), "")
-	var data []byte
-	for range 100 {
-		data = appendRecord(data, &Request{Signals: [][]byte{[]byte("stale")}})
-	}
-	stamp(data, old.salt, 0, false)
-	padded := appendRecord(nil, &Request{Signals: [][]byte{[]byte("new")}})
-	padded = append(padded, bytes.Repeat([]byte{0}, 512-len(padded))...)
-	record(padded).grown(0)
-	stamp(padded, reused.salt, 0, false)
-	copy(data, padded)
-	dir := newMemoryFolder()
-	dir.put(reused.name, data)
-	want(t, "signals", start(t, dir).read(), []string{"new"})
 }
 
 func TestNothingCountsAsLostAfterAKillOnADiskTooFullForTheProgress(t *testing.T) {

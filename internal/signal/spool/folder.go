@@ -17,6 +17,8 @@ type folder interface {
 	// List returns the files in the order of their names.
 	List() ([]fileInfo, error)
 	Open(name string, flag int) (file, error)
+	// OpenDirect opens an existing file, or returns nil if direct writes do not suit the disk.
+	OpenDirect(name string) directFile
 	Remove(name string) error
 	Rename(from, to string) error
 	// Sync makes the creation and removal of files last.

@@ -21,6 +21,7 @@ type memoryFolder struct {
 	steps         int                  // changes and syncs so far
 	before        func(step int) error // runs under mu before each; an error fails it
 	reads, writes int                  // bytes
+	direct        bool                 // OpenDirect succeeds
 	capacity      int                  // above 0, the size of the disk
 }
 
@@ -130,6 +131,26 @@ func (m *memoryFolder) Open(name string, flag int) (file, error) {
 	return f, m.change(func() { m.files[name] = f }, nothing)
 }
 
+func (m *memoryFolder) OpenDirect(name string) directFile {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.direct {
+		return nil
+	}
+	return m.files[name]
+}
+
+// writeBlocks takes two steps, so that the power can fail in the middle of it.
+func (f *memoryFile) writeBlocks(buf *directBuffer, at int64) error {
+	if at%blockSize != 0 || len(buf.blocks)%blockSize != 0 {
+		panic("a direct write is not aligned")
+	}
+	if _, err := f.WriteAt(buf.blocks, at); err != nil {
+		return err
+	}
+	return f.Sync()
+}
+
 func (m *memoryFolder) Remove(name string) error {
 	m.mu.Lock()
 	_, exists := m.files[name]
@@ -195,7 +216,10 @@ func (f *memoryFile) Truncate(size int64) error {
 
 // Sync forgets the pages that it fails to write, as Linux may.
 func (f *memoryFile) Sync() error {
-	return f.dir.change(func() { f.synced = bytes.Clone(f.data) }, func() { clear(f.data[min(len(f.synced), len(f.data)):]) })
+	return f.dir.change(func() { f.synced = bytes.Clone(f.data) }, func() {
+		clear(f.data)
+		copy(f.data, f.synced)
+	})
 }
 
 func (m *memoryFolder) setCapacity(bytes int) {

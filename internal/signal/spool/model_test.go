@@ -74,7 +74,16 @@ func newModel() *model {
 // run appends, settles, parks and restarts at random, and returns how many requests failed.
 func (m *model) run(t *testing.T, seed uint64, dir *memoryFolder) (failures int) {
 	r := rand.New(rand.NewPCG(seed, 0))
-	f, held := start(t, dir), []string(nil)
+	// Half of the seeds write directly. Half of those have segments of several blocks, with zeros ahead.
+	dir.direct = seed%2 == 1
+	restart := func() *fixture {
+		f := start(t, dir)
+		if seed%4 == 1 {
+			f.SetLimits(Limits{Bytes: 2 << 20, Buffer: 64 << 10})
+		}
+		return f
+	}
+	f, held := restart(), []string(nil)
 	for step := range 60 {
 		switch r.IntN(12) {
 		case 10:
@@ -86,7 +95,7 @@ func (m *model) run(t *testing.T, seed uint64, dir *memoryFolder) (failures int)
 			}
 		case 0:
 			_ = f.Close() // it fails when the disk does
-			f, held = start(t, dir), nil
+			f, held = restart(), nil
 		case 1:
 			time.Sleep(time.Duration(r.IntN(1500)) * time.Millisecond)
 		case 2, 3:
@@ -121,7 +130,7 @@ func (m *model) run(t *testing.T, seed uint64, dir *memoryFolder) (failures int)
 func TestPowerLossAtEveryStepLosesNoAcknowledgedSignal(t *testing.T) {
 	copies := 0
 	defer func() { want(t, "steps with a copy, at most", min(copies, 100), 100) }()
-	for seed := range uint64(20) {
+	for seed := range uint64(32) {
 		synctest.Test(t, func(t *testing.T) {
 			m, dir, r := newModel(), newMemoryFolder(), rand.New(rand.NewPCG(seed, 1))
 			var checks []func()
@@ -144,13 +153,13 @@ func TestPowerLossAtEveryStepLosesNoAcknowledgedSignal(t *testing.T) {
 
 func TestFailureOfEveryWriteAndSyncLosesNoAcknowledgedSignal(t *testing.T) {
 	for seed := range uint64(2) {
-		for _, length := range []int{1, 3} {
+		for length, fault := range map[int]error{1: syscall.EIO, 2: syscall.ENOSPC, 3: syscall.ENOSPC} {
 			for first, reached := 1, true; reached; first++ {
 				synctest.Test(t, func(t *testing.T) {
 					m, dir := newModel(), newMemoryFolder()
 					dir.before = func(step int) error {
 						if first <= step && step < first+length {
-							return syscall.ENOSPC
+							return fault
 						}
 						return nil
 					}

@@ -1,7 +1,6 @@
 package spool
 
 import (
-	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"math/bits"
@@ -21,8 +20,8 @@ const (
 	atAccepted = 20 // Unix nanoseconds
 	atTTL      = 28 // nanoseconds; 0 for none
 	// Then come the id of the request's first signal, and the envelope. Each signal is
-	// a lane byte, how many before it a copy has left out, and its text. Zeros may
-	// follow, to fill a block. Format 1 has no id, no such counts and no zeros.
+	// a lane byte, how many before it a copy has left out, and its text.
+	// Format 1 has no id and no such counts.
 	headerSize = 36
 	idSize     = 8
 
@@ -158,7 +157,7 @@ func (r record) sound(seg *segment) bool {
 	for i := r.first(); ok && i < r.end(); i++ {
 		rest, ok = readSignal(rest, seg.version, &sig)
 	}
-	return ok && len(bytes.TrimLeft(rest, "\x00")) == 0
+	return ok && len(rest) == 0
 }
 
 // readRequest sets what the signals of a record share, and returns their bytes.

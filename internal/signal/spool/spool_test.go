@@ -44,6 +44,9 @@ func (f *fixture) Readable(*Chunk) {}
 func start(t *testing.T, dir folder) *fixture {
 	t.Helper()
 	s, err := open(dir, zerolog.Nop())
+	if errors.Is(err, syscall.EIO) { // a fault that the test has set fails one start
+		s, err = open(dir, zerolog.Nop())
+	}
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -20,7 +20,7 @@ const (
 // writer is the state of the one goroutine that appends to the disk.
 type writer struct {
 	segment *segment // nil when none is open
-	file    file
+	file    segmentFile
 	place   uint32 // of the last segment
 	fresh   Chunk
 	// lock keeps others from the segments that this process writes before it owns the folder.
@@ -132,9 +132,10 @@ func (s *Spool) append(records []byte) error {
 		}
 	}
 	stamp(records, w.segment.salt, w.segment.count, false)
-	err := writeSynced(w.file, records, w.segment.size)
+	// Zeros stay within the segment's size, and within spool_bytes.
+	zeros := min(s.segmentSize()-w.file.size, Room(s.intake.limit.Load())-s.Bytes()) - int64(len(records))
+	err := w.file.append(records, zeros)
 	if err != nil {
-		_ = w.file.Truncate(w.segment.size) // if this fails too, a restart may send what was refused
 		s.sealSegment()
 	}
 	return err
@@ -204,7 +205,7 @@ func (s *Spool) openSegment() error {
 	if err != nil {
 		return err
 	}
-	w.segment, w.file = seg, f
+	w.segment, w.file = seg, segmentFile{file: f, direct: s.folder.OpenDirect(seg.name)}
 	s.mu.Lock()
 	seg.base = s.end.Load()
 	s.segments = append(s.segments, seg)
@@ -220,10 +221,10 @@ func (s *Spool) sealSegment() {
 	if w.segment == nil {
 		return
 	}
-	_ = w.file.Close() // all that counts has been synced
+	w.file.close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w.segment.sealed = true
-	w.segment, w.file = nil, nil
+	w.segment, w.file = nil, segmentFile{}
 	s.noteChange()
 }

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package spool
+
+type aioQueue struct{}
+
+func (diskFolder) OpenDirect(string) directFile { return nil }
