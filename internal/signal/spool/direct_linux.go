@@ -28,16 +28,28 @@ func (d diskFolder) OpenDirect(name string) directFile {
 
 func (f diskFile) writeBlocks(buf *directBuffer, at int64) error {
 	if !buf.queue.submit(f.Fd(), buf.blocks, at) {
-		_, err := f.WriteAt(buf.blocks, at)
-		return err
+		return writeSynced(f, buf.blocks, at)
 	}
 	switch result := buf.queue.wait(); {
 	case result < 0:
 		return &fs.PathError{Op: "write", Path: f.Name(), Err: syscall.Errno(-result)}
 	case result < int64(len(buf.blocks)):
 		return io.ErrShortWrite
+	case !f.hasLinks() && f.Unlinked():
+		return errUnlinked
 	}
 	return nil
+}
+
+// hasLinks is cheaper than Unlinked, and false if it cannot tell. It asks for no
+// time, or Linux would give the inode a new one at the next write. It cannot
+// block here, and a raw call leaves Go's monitor thread asleep.
+func (f diskFile) hasLinks() bool {
+	var noPath byte
+	var info unix.Statx_t
+	_, _, errno := unix.RawSyscall6(unix.SYS_STATX, f.Fd(), uintptr(unsafe.Pointer(&noPath)),
+		unix.AT_EMPTY_PATH, unix.STATX_NLINK, uintptr(unsafe.Pointer(&info)), 0)
+	return errno == 0 && info.Nlink > 0
 }
 
 // aioQueue makes one write at a time by Linux's native AIO. Its goroutine waits
@@ -96,7 +108,7 @@ func (q *aioQueue) submit(fd uintptr, blocks []byte, at int64) bool {
 		flags: iocbFlagResfd, eventFD: uint32(q.eventFD),
 	}
 	requests := [1]*aioRequest{&q.request}
-	// This blocks when the file grows, so it is no raw call.
+	// This blocks when the file grows or its file system is frozen, so it is no raw call.
 	_, _, errno := unix.Syscall(unix.SYS_IO_SUBMIT, q.context, 1, uintptr(unsafe.Pointer(&requests)))
 	return errno == 0
 }

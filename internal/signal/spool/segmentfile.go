@@ -17,9 +17,10 @@ const (
 	maxZeros  = 512 << 10
 )
 
-// directFile writes blocks that last once it returns.
+// directFile is a file that is open for direct writes.
 type directFile interface {
 	io.Closer
+	// writeBlocks returns nil if the next start will find them.
 	writeBlocks(buf *directBuffer, at int64) error
 }
 
@@ -90,12 +91,9 @@ func (f *segmentFile) writeDirect(records []byte, zeros int64) (written bool, er
 	buf.blocks = buf.blocks[:to-from]
 
 	err = f.direct.writeBlocks(buf, from)
-	switch {
-	case errors.Is(err, syscall.EINVAL), errors.Is(err, io.ErrShortWrite), isDiskFull(err):
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, io.ErrShortWrite) || isDiskFull(err) {
 		f.closeDirect() // the disk has larger blocks, or no room for the zeros
 		return false, nil
-	case err == nil && f.Unlinked():
-		err = errUnlinked
 	}
 	f.filled = max(f.filled, to)
 	return true, err
