@@ -20,8 +20,8 @@ type Shadow struct{ Route, Winner int }
 // NoWinner stands for the Winner if the route's own path_regex rules out its path.
 const NoWinner = -1
 
-// winners returns the rules of r's host that get made-up requests for all that r asks, at path.
-func (t *Table) winners(r *rule, path string, listeners []string, skipSelfRedirects bool) (winners []*rule) {
+// sampleWinner makes up requests for all that r asks, at path. It returns r if that wins any, and else the winner of the first.
+func (t *Table) sampleWinner(r *rule, path string, listeners []string, skipSelfRedirects bool) (first *rule) {
 	q := query{
 		Request: requestWith(r.conditions), name: []byte(strings.Replace(r.host, "*", unnamed, 1)), port: cmp.Or(r.port, -1),
 		skipSelfRedirects: skipSelfRedirects, example: r,
@@ -42,13 +42,13 @@ func (t *Table) winners(r *rule, path string, listeners []string, skipSelfRedire
 				}
 				winner := t.strict.find(&q, []byte(path+left))
 				if winner == r {
-					return []*rule{r}
+					return r
 				}
-				winners = append(winners, winner)
+				first = cmp.Or(first, winner, noRoute)
 			}
 		}
 	}
-	return winners
+	return cmp.Or(first, noRoute)
 }
 
 func requestWith(conditions []condition) *wire.Request {
@@ -72,23 +72,23 @@ func requestWith(conditions []condition) *wire.Request {
 func (t *Table) NeverMatching(listeners []string, guarded bool) (shadows []Shadow) {
 	matches := map[int]bool{}
 	for _, r := range t.rules {
-		if r.fence || matches[r.route] || guarded != (r.Kinds != 0) {
+		if r.reserved || matches[r.route] || guarded != (r.Kinds != 0) {
 			continue
 		}
 		on := listeners
 		if r.listeners != nil {
 			on = r.listeners
 		}
-		winners := t.winners(r, r.path, on, true)
 		if r.pattern != nil && r.pattern.startsOutside(r.loosePath) {
 			shadows = append(shadows, Shadow{Route: r.route, Winner: NoWinner})
 			continue
 		}
 		// A redirect that may loop is skipped, so nothing is known of it.
-		if r.selfRedirect != nil || len(winners) == 0 || winners[0] == r || winners[0] == nil {
+		winner := t.sampleWinner(r, r.path, on, true)
+		if r.selfRedirect != nil || winner == r || winner == noRoute {
 			matches[r.route] = true
 		} else {
-			shadows = append(shadows, Shadow{Route: r.route, Winner: winners[0].route})
+			shadows = append(shadows, Shadow{Route: r.route, Winner: winner.route})
 		}
 	}
 	return slices.DeleteFunc(shadows, func(s Shadow) bool {
@@ -123,10 +123,10 @@ func (t *Table) LosingRedirects(listeners, plain []string) (shadows []Shadow) {
 		}
 		on = slices.DeleteFunc(slices.Clone(on), func(name string) bool { return !within([]string{name}, redirect.listeners) })
 		i := slices.IndexFunc(t.rules, func(r *rule) bool {
-			if r.host == "" || r.redirects || r.fence || !r.meetsRequestsOf(redirect) || !secures && !isBelow(redirect.path, r.path) {
+			if r.host == "" || r.redirects || r.reserved || !r.meetsRequestsOf(redirect) || !secures && !isBelow(redirect.path, r.path) {
 				return false
 			}
-			return slices.Contains(t.winners(r, max(r.path, redirect.path), on, false), r)
+			return t.sampleWinner(r, max(r.path, redirect.path), on, false) == r
 		})
 		if i >= 0 {
 			shadows = append(shadows, Shadow{Route: redirect.route, Winner: t.rules[i].route})
@@ -156,7 +156,7 @@ func (t *Table) Inheritance(skip func(route int) bool) (all map[int][]Inherited,
 	all, unexamined = map[int][]Inherited{}, map[int]bool{}
 	comparisons := 0
 	for _, r := range t.rules {
-		if !r.heir || r.fence || skip(r.route) {
+		if !r.mayInherit || r.reserved || skip(r.route) {
 			continue
 		}
 		if comparisons > maxComparisons {
@@ -170,7 +170,7 @@ func (t *Table) Inheritance(skip func(route int) bool) (all map[int][]Inherited,
 					continue
 				}
 				comparisons += root.eachAround(seen.loosePath, func(g *rule) {
-					if kinds := r.mayInherit(g); kinds != 0 {
+					if kinds := r.inheritableKinds(g); kinds != 0 {
 						list = addInherited(list, g.route, kinds)
 					}
 				})
@@ -207,7 +207,7 @@ func (n *node) eachAround(path string, visit func(*rule)) (work int) {
 	return work + max(1, len(n.rules.all))
 }
 
-func (r *rule) mayInherit(g *rule) (kinds Kinds) {
+func (r *rule) inheritableKinds(g *rule) (kinds Kinds) {
 	listed := len(r.methods) == 0 || len(g.methods) == 0 || overlap(r.methods, g.methods)
 	wins := r.host != g.host || r.depth > g.depth || r.depth == g.depth && r.rank < g.rank
 	covered := len(g.methods) > 0 && !g.responds && r.loosePath != g.loosePath && !within(r.methods, []string{"GET", "HEAD", "OPTIONS"})

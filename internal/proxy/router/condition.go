@@ -87,7 +87,7 @@ func (c *condition) mayHold(req *wire.Request) (found bool) {
 		return found || c.holds(req)
 	}
 	eachPair(req, c.source, true, func(name, value []byte) {
-		found = found || c.mayBeNamed(name) && (c.value == anyValue || sameBare(value, []byte(c.sent)))
+		found = found || c.mayBeNamed(name) && (c.value == anyValue || sameUnwrapped(value, []byte(c.sent)))
 	})
 	return found
 }
@@ -166,14 +166,9 @@ func eachPairIn(text []byte, from source, everyReading bool, visit func(name, va
 		if !everyReading || !bytes.ContainsAny(pair, separators[from].other) {
 			continue
 		}
-		for len(pair) > 0 {
-			end := bytes.IndexAny(pair, separators[from].other)
-			if end < 0 {
-				end = len(pair)
-			}
-			name, value, _ = bytes.Cut(pair[:end], []byte("="))
+		for part := range bytes.FieldsFuncSeq(pair, func(c rune) bool { return strings.ContainsRune(separators[from].other, c) }) {
+			name, value, _ = bytes.Cut(part, []byte("="))
 			visit(name, value)
-			pair = pair[min(end+1, len(pair)):]
 		}
 	}
 }

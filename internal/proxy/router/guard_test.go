@@ -152,7 +152,7 @@ func FuzzSpellingsShareAKey(f *testing.F) {
 		if mayMean([]byte(name), "do_it") && nameKey(inQuery, []byte(name)) != nameKey(inQuery, []byte("do_it")) {
 			t.Errorf("the name %q has another key", name)
 		}
-		if sameBare([]byte(value), []byte("drop")) && valueKey([]byte(value)) != valueKey([]byte("drop")) {
+		if sameUnwrapped([]byte(value), []byte("drop")) && valueKey([]byte(value)) != valueKey([]byte("drop")) {
 			t.Errorf("the value %q has another key", value)
 		}
 	})

@@ -61,18 +61,18 @@ func (h *hosts) roots(name []byte) iter.Seq[*node] {
 
 func (h *hosts) find(q *query, path []byte) (best *rule) {
 	for root := range h.roots(q.name) {
-		best = pastFence(best, root.find(q, path, path))
-		if best != nil && !best.fence {
+		best = unlessReserved(best, root.find(q, path, path))
+		if best != nil && !best.reserved {
 			break
 		}
 	}
 	return best
 }
 
-// pastFence returns r, a rule of a wider host, unless it is shorter than the fence. Both may be nil.
-func pastFence(fence, r *rule) *rule {
-	if fence != nil && (r == nil || r.depth < fence.depth) {
-		return fence
+// unlessReserved returns r, a rule of a wider host, unless it is shorter than the reserved one. Both may be nil.
+func unlessReserved(reserved, r *rule) *rule {
+	if reserved != nil && (r == nil || r.depth < reserved.depth) {
+		return reserved
 	}
 	return r
 }

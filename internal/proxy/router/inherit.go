@@ -42,7 +42,7 @@ type Heir struct {
 const asItCame = -1
 
 // MayInherit reports whether the request of a match can inherit any guard.
-func (m *Match) MayInherit() bool { return m.rule.heir || m.moves || m.rivals != [2]*rule{} }
+func (m *Match) MayInherit() bool { return m.rule.mayInherit || m.moves || m.rivals != [2]*rule{} }
 
 // Inherit finds the guards that a request inherits as it came. m.MayInherit must hold.
 func (t *Table) Inherit(h *Heir, m *Match, req *wire.Request, tls bool) error {

@@ -19,7 +19,7 @@ func (t *Table) findPlain(q *query, path []byte, scratch *[]byte) (r *rule, rest
 	start = len(*scratch)
 	*scratch = appendNormal(*scratch, plain)
 	r = t.strict.find(q, (*scratch)[start:])
-	if r == nil || r.fence {
+	if r == nil || r.reserved {
 		return nil, 0, false
 	}
 	w := reader{table: t, want: r, scratch: scratch}

@@ -9,7 +9,7 @@ import (
 
 // A CORS preflight has neither the method nor the headers of the request that
 // it announces. It is matched as that request on routes with cors, which
-// answer it themselves: it reaches no endpoint in this way.
+// respond to it themselves: it reaches no endpoint in this way.
 
 var requestMethod = []byte("access-control-request-method")
 

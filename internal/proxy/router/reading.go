@@ -36,12 +36,12 @@ type reader struct {
 	// ones stay valid in the old array.
 	scratch *[]byte
 	work    int
-	// kin are the routes that a route's own path leads to when read another
+	// aliases are the routes that a route's own path leads to when read another
 	// way, as /queues/%2F leads to /queues. The config asks for that spelling,
-	// so they are no disagreement. While learning is set, they are gathered.
-	kin      [4]*rule
-	kinCount int
-	learning bool
+	// so they are no disagreement. While findingAliases is set, they are gathered.
+	aliases        [4]*rule
+	aliasCount     int
+	findingAliases bool
 	// lenient also accepts a reading that has no route, or one that is not guarded.
 	lenient bool
 }
@@ -76,18 +76,18 @@ func (w *reader) walkAll(q *query, path []byte) bool {
 	}
 	n := prefixLength(path, r.depth)
 	if r.unusual {
-		w.learning = true
+		w.findingAliases = true
 		if !w.walk(q, path[:n], 0) {
 			return false
 		}
-		w.learning = false
+		w.findingAliases = false
 	}
 	if !w.walk(q, path, 0) {
 		return false
 	}
 	// The rest must also keep within the route by itself: after strip_prefix,
 	// the endpoint has no prefix for ".." to remove.
-	w.prefix, w.kinCount = path[:n], 0
+	w.prefix, w.aliasCount = path[:n], 0
 	return n == len(path) || w.walk(q, path[n:], 0)
 }
 
@@ -148,17 +148,17 @@ func (w *reader) agrees(q *query, path []byte) bool {
 }
 
 func (w *reader) accepts(r *rule) bool {
-	if r == w.want || slices.Contains(w.kin[:w.kinCount], r) {
+	if r == w.want || slices.Contains(w.aliases[:w.aliasCount], r) {
 		return true
 	}
 	if w.lenient {
 		return r == nil || !r.guarded
 	}
-	if !w.learning || w.kinCount == len(w.kin) {
+	if !w.findingAliases || w.aliasCount == len(w.aliases) {
 		return false
 	}
-	w.kin[w.kinCount] = r
-	w.kinCount++
+	w.aliases[w.aliasCount] = r
+	w.aliasCount++
 	return true
 }
 

@@ -12,10 +12,10 @@ import (
 // header only if the proxy is trusted.
 func Scheme(fields wire.Fields, tls bool) string {
 	list, _ := fields.Get(wire.ForwardedProto)
-	switch told, _ := wire.CutItem(list); {
-	case wire.EqualFold(told, "http"), wire.EqualFold(told, "ws"):
+	switch forwarded, _ := wire.CutItem(list); {
+	case wire.EqualFold(forwarded, "http"), wire.EqualFold(forwarded, "ws"):
 		return "http"
-	case wire.EqualFold(told, "https"), wire.EqualFold(told, "wss"), tls:
+	case wire.EqualFold(forwarded, "https"), wire.EqualFold(forwarded, "wss"), tls:
 		return "https"
 	}
 	return "http"

@@ -47,17 +47,17 @@ type rule struct {
 	guarded                          bool
 	cors, strip, redirects, responds bool
 
-	tenant string
-	public bool // it inherits nothing
-	heir   bool // it may inherit something
+	tenant     string
+	public     bool // it inherits nothing
+	mayInherit bool
 	// tenantGuards has the guarded rules of its tenant. It is nil if there is none, or nothing to protect.
 	tenantGuards *hosts
 	hosts        map[string]bool // all of its route's
 	rewritten    []*rule         // for each destination
 	sentHost     []byte          // its rewrite_host
-	// fence marks the paths below a guarded signal route. They have no route,
+	// reserved marks the paths below a guarded signal route. They have no route,
 	// and must not fall to a shorter one.
-	fence bool
+	reserved bool
 }
 
 // Values of maxLeft, besides 0 for an exact path.
@@ -166,13 +166,13 @@ func implyHead(rules []*rule) {
 	}
 }
 
-// fences returns a fence for each guarded signal route that leaves longer paths alone.
-func fences(rules []*rule) (made []*rule) {
+// reservations returns a reserved rule for each guarded signal route that leaves longer paths alone.
+func reservations(rules []*rule) (made []*rule) {
 	for _, r := range rules {
 		if r.guarded && r.maxLeft == finalSlash {
-			fence := *r
-			fence.fence, fence.cors, fence.maxLeft, fence.pattern = true, false, anyLength, nil
-			made = append(made, &fence)
+			below := *r
+			below.reserved, below.cors, below.maxLeft, below.pattern = true, false, anyLength, nil
+			made = append(made, &below)
 		}
 	}
 	return made
@@ -201,9 +201,9 @@ func (r *rule) matches(q *query, path []byte, left int) bool {
 
 func (r *rule) meets(q *query, c *condition) bool {
 	switch {
-	case q.doubted == nil:
+	case q.rivalOf == nil:
 		return c.holds(q.Request)
-	case r.guarded && !q.doubted.covers(r) && r.route != q.doubted.route:
+	case r.guarded && !q.rivalOf.covers(r) && r.route != q.rivalOf.route:
 		return c.mayHold(q.Request)
 	}
 	return c.surelyHolds(q.Request)

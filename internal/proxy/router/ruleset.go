@@ -38,7 +38,7 @@ func nameKey(from source, name []byte) uint64 {
 	}
 	// Servers differ on where a name ends, so only its first word counts.
 	inWord := false
-	for c, rest := nextMeant(name); c != 0 && (!inWord || folded[c] != '-'); c, rest = nextMeant(rest) {
+	for c, rest := nextDecoded(name); c != 0 && (!inWord || folded[c] != '-'); c, rest = nextDecoded(rest) {
 		if folded[c] != '-' {
 			key, inWord = (key^uint64(folded[c]))*fnvPrime, true
 		}
@@ -48,7 +48,7 @@ func nameKey(from source, name []byte) uint64 {
 
 func valueKey(value []byte) uint64 {
 	key := uint64(fnvOffset)
-	for c, rest := nextBare(value); c != 0; c, rest = nextBare(rest) {
+	for c, rest := nextUnwrapped(value); c != 0; c, rest = nextUnwrapped(rest) {
 		key = (key ^ uint64(c)) * fnvPrime
 	}
 	return key
@@ -134,7 +134,7 @@ func (s *ruleSet) findFiled(best *rule, q *query, path []byte, left int) *rule {
 		if !s.filedFrom[from] {
 			continue
 		}
-		eachPair(q.Request, from, q.doubted != nil || q.heir != nil, func(name, value []byte) {
+		eachPair(q.Request, from, q.rivalOf != nil || q.heir != nil, func(name, value []byte) {
 			if from == inHeaders && s.lengths&(1<<(len(name)%64)) == 0 {
 				return
 			}

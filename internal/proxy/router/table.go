@@ -72,7 +72,7 @@ func New(routes []config.Route, facts []Facts) *Table {
 	}
 	slices.SortStableFunc(rules, func(a, b *rule) int { return cmp.Or(b.priority-a.priority, b.specificity-a.specificity) })
 	implyHead(rules)
-	rules = append(rules, fences(rules)...)
+	rules = append(rules, reservations(rules)...)
 	for rank, r := range rules {
 		r.rank = rank
 		t.alwaysLoose = t.alwaysLoose || r.path != r.loosePath || r.guarded && r.pattern != nil
@@ -103,7 +103,7 @@ func loosePathOf(r *rule) string { return r.loosePath }
 func linkTenants(rules []*rule) {
 	var guarded map[string][]*rule
 	for _, r := range rules {
-		if r.Kinds != 0 && !r.fence {
+		if r.Kinds != 0 && !r.reserved {
 			addRule(&guarded, r.tenant, r)
 		}
 	}
@@ -117,7 +117,7 @@ func linkTenants(rules []*rule) {
 			continue // its requests reach nothing
 		}
 		r.tenantGuards = trees[r.tenant]
-		r.heir = !r.public && (len(own) > 1 || len(own) == 1 && own[0] != r)
+		r.mayInherit = !r.public && (len(own) > 1 || len(own) == 1 && own[0] != r)
 		for _, to := range r.Destinations {
 			r.rewritten = append(r.rewritten, r.asSeenAt(to))
 		}
@@ -145,8 +145,8 @@ type query struct {
 	skipSelfRedirects bool
 	// loose is set while the loose hosts are asked.
 	loose bool
-	// doubted is the rule of the request as it came, while checkDoubts looks for another.
-	doubted *rule
+	// rivalOf is the rule of the request as it came, while findRivals looks for others.
+	rivalOf *rule
 	// heir is set while it gathers guards. It is shown every rule that may match, and none wins.
 	heir *Heir
 	// behind is a guarded rule. Only those that stand behind it may match.
@@ -184,7 +184,7 @@ func (t *Table) Match(req *wire.Request, tls bool) (Match, error) {
 	if !agreed {
 		return Match{}, ErrAmbiguousPath
 	}
-	if r == nil || r.fence {
+	if r == nil || r.reserved {
 		return Match{vary: q.vary}, ErrNoRoute
 	}
 	m := Match{Route: r.route, Rest: target[rest:], Pattern: r.pattern, rule: r, vary: q.vary}
@@ -193,7 +193,7 @@ func (t *Table) Match(req *wire.Request, tls bool) (Match, error) {
 	}
 	m.moves = r.tenantGuards != nil && (wire.EqualFold(req.Method, "MOVE") || wire.EqualFold(req.Method, "COPY"))
 	if t.guardsByCondition || t.guardsByMethod || !r.always {
-		if err := t.checkDoubts(&q, path, traits, &m); err != nil {
+		if err := t.findRivals(&q, path, traits, &m); err != nil {
 			return Match{}, err
 		}
 	}

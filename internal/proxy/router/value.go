@@ -21,10 +21,10 @@ func equalUnescaped(text []byte, want string) bool {
 	return i == len(text) && j == len(want)
 }
 
-// nextMeant returns the first byte of text with every escape decoded: %64 at any
+// nextDecoded returns the first byte of text with every escape decoded: %64 at any
 // depth, IIS's %u0064, and the \144 of Python's cookies. It returns 0 at the end,
 // which is also where a C string ends.
-func nextMeant(text []byte) (c byte, rest []byte) {
+func nextDecoded(text []byte) (c byte, rest []byte) {
 	if len(text) == 0 {
 		return 0, nil
 	}
@@ -43,25 +43,25 @@ func nextMeant(text []byte) (c byte, rest []byte) {
 	}
 }
 
-// wraps has the bytes that some server takes off a name or value. A form's "+" is a space.
-var wraps = newByteSet(func(c byte) bool {
+// wrappers has the bytes that some server takes off a name or value. A form's "+" is a space.
+var wrappers = newByteSet(func(c byte) bool {
 	return c != 0 && c <= ' ' || c == '+' || c == '"' || c == '\'' || c == '[' || c == ']' || c == '\\'
 })
 
-// nextBare is nextMeant without those bytes.
-func nextBare(text []byte) (c byte, rest []byte) {
-	c, rest = nextMeant(text)
-	for wraps[c] {
-		c, rest = nextMeant(rest)
+// nextUnwrapped is nextDecoded without those bytes.
+func nextUnwrapped(text []byte) (c byte, rest []byte) {
+	c, rest = nextDecoded(text)
+	for wrappers[c] {
+		c, rest = nextDecoded(rest)
 	}
 	return c, rest
 }
 
-func sameBare(a, b []byte) bool {
+func sameUnwrapped(a, b []byte) bool {
 	for {
 		var c, d byte
-		c, a = nextBare(a)
-		d, b = nextBare(b)
+		c, a = nextUnwrapped(a)
+		d, b = nextUnwrapped(b)
 		if c != d || c == 0 {
 			return c == d
 		}
@@ -83,8 +83,8 @@ var folded = func() (table [256]byte) {
 // want. ASP.NET ignores letter case, PHP reads "." as "_", and many read a[] or [a] as a.
 func mayMean(name []byte, want string) bool {
 	for !startsAs(name, want) {
-		c, rest := nextMeant(name)
-		if !wraps[c] {
+		c, rest := nextDecoded(name)
+		if !wrappers[c] {
 			return false
 		}
 		name = rest
@@ -93,12 +93,12 @@ func mayMean(name []byte, want string) bool {
 }
 
 func startsAs(name []byte, want string) bool {
-	c, rest := nextMeant(name)
+	c, rest := nextDecoded(name)
 	for j := range len(want) {
 		if c == 0 || folded[c] != folded[want[j]] {
 			return false
 		}
-		c, rest = nextMeant(rest)
+		c, rest = nextDecoded(rest)
 	}
-	return c == 0 || wraps[c]
+	return c == 0 || wrappers[c]
 }

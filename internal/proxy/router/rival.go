@@ -8,7 +8,7 @@ import (
 
 // An endpoint may read a header, parameter or cookie in another spelling, take
 // another of its repeated values, or let the request name its own method. So a
-// request is matched again with the benefit of each doubt given to the guards.
+// request is matched again with each such value read in favor of the guards.
 // It also inherits what the winner of that reading, its rival, would.
 
 // overrideHeaders name the method that Rails, Express, ASP.NET, Symfony and
@@ -18,10 +18,10 @@ var overrideHeaders = [...]string{"x-http-method-override", "x-http-method", "x-
 // maxMethod is longer than any method that a server knows.
 const maxMethod = 64
 
-// checkDoubts notes the rivals of a match. It returns an error if one is a guarded route whose guard the winner lacks.
-func (t *Table) checkDoubts(given *query, path []byte, found traits, m *Match) error {
+// findRivals notes the rivals of a match. It returns an error if one is a guarded route whose guard the winner lacks.
+func (t *Table) findRivals(given *query, path []byte, found traits, m *Match) error {
 	q, r := *given, m.rule
-	q.doubted = r
+	q.rivalOf = r
 	if (t.guardsByCondition || len(r.conditions) > 0) && !t.findRival(&q, path, found, &m.rivals[0]) {
 		return ErrAmbiguousValue
 	}
@@ -40,7 +40,7 @@ func (t *Table) checkDoubts(given *query, path []byte, found traits, m *Match) e
 // findRival sets rival if another route, or none, wins the reading. It reports whether the request may go on.
 func (t *Table) findRival(q *query, path []byte, found traits, rival **rule) bool {
 	other, _, agreed := t.find(q, path, found)
-	r := q.doubted
+	r := q.rivalOf
 	switch {
 	case other == r, r.tenantGuards == nil:
 	case other == nil || other.tenant != r.tenant:
@@ -74,7 +74,7 @@ func overridingMethod(dst []byte, req *wire.Request) (decoded []byte, single boo
 			note(value)
 		}
 	})
-	for c, rest := nextBare(method); c != 0 && len(dst) < maxMethod; c, rest = nextBare(rest) {
+	for c, rest := nextUnwrapped(method); c != 0 && len(dst) < maxMethod; c, rest = nextUnwrapped(rest) {
 		dst = append(dst, c)
 	}
 	return dst, single
