@@ -94,8 +94,8 @@ func startAPIServer() error {
 		return err
 	}
 	return poll(func() error {
-		if answer := ask("GET", "https://127.0.0.1:6443/readyz"); answer.status != 200 {
-			return fmt.Errorf("the API server is not ready: %v", answer)
+		if got := send("GET", "https://127.0.0.1:6443/readyz"); got.status != 200 {
+			return fmt.Errorf("the API server is not ready: %v", got)
 		}
 		return nil
 	})

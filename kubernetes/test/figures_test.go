@@ -30,7 +30,7 @@ var routesPerService = flag.Int("routes-per-service", 5, "how many routes of the
 const rounds = 9
 
 // TestFigures prints the figures of docs/kubernetes.md, and judges none. Each time
-// runs from before the request to the API server until gw-ingress gives the new answer.
+// runs from before the request to the API server until gw-ingress gives the new response.
 func TestFigures(t *testing.T) {
 	if !*figures {
 		t.Skip("make kubernetes-figures runs it")
@@ -75,7 +75,7 @@ func measure(t *testing.T, change func(round int) (url, want string)) string {
 		time.Sleep(300 * time.Millisecond) // for the last change's status
 		began := time.Now()
 		url, want := change(round)
-		for !strings.Contains(ask("GET", url).body, want) {
+		for !strings.Contains(send("GET", url).body, want) {
 			if time.Since(began) > timeout {
 				t.Fatalf("%s is not served", url)
 			}

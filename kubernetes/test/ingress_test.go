@@ -27,8 +27,8 @@ func TestRollingUpdateGivesNoError(t *testing.T) {
 	must(t, err)
 
 	finish := startLoad(t, "http://rolling.test/?wait=10ms")
-	slow := make(chan answer)
-	go func() { slow <- ask("POST", "http://rolling.test/?wait=15s") }()
+	slow := make(chan response)
+	go func() { slow <- send("POST", "http://rolling.test/?wait=15s") }()
 	apply(t, app, "rolling", 20, 2)
 	_, err = kubectl("", "wait", "--for=delete", "pods", "-l", "app=rolling,version=1", "--timeout", timeout.String())
 	must(t, err)
@@ -37,7 +37,7 @@ func TestRollingUpdateGivesNoError(t *testing.T) {
 	if got := <-slow; got.status != 200 || !strings.Contains(oldPods, strings.Fields(got.body)[0]) {
 		t.Errorf("the slow command of an old pod got %v", got)
 	}
-	if got := ask("GET", "http://rolling.test/"); got.status != 200 || strings.Contains(oldPods, strings.Fields(got.body)[0]) {
+	if got := send("GET", "http://rolling.test/"); got.status != 200 || strings.Contains(oldPods, strings.Fields(got.body)[0]) {
 		t.Errorf("after the update: %v", got)
 	}
 }
@@ -142,10 +142,10 @@ func TestAnnotationsAndBadObjects(t *testing.T) {
 	await(t, 413, "", "POST", "http://small.test/")
 	await(t, 504, "", "GET", "http://slow.test/?wait=2s")
 	await(t, 202, "", "POST", "http://queued.test/", "Content-Type: application/json")
-	bound := ask("GET", "http://sticky.test/")
+	bound := send("GET", "http://sticky.test/")
 	cookie, _, _ := strings.Cut(bound.header.Get("Set-Cookie"), ";")
 	for range 20 {
-		if got := ask("GET", "http://sticky.test/", "Cookie: "+cookie); got.status != 200 || got.body != bound.body {
+		if got := send("GET", "http://sticky.test/", "Cookie: "+cookie); got.status != 200 || got.body != bound.body {
 			t.Fatalf("with the cookie %q: %v, after %v", cookie, got, bound)
 		}
 	}

@@ -128,7 +128,7 @@ func startPod(process *exec.Cmd, address string, number int) error {
 	})
 }
 
-// servePod answers with the pod's name and the target, after the time that the query's wait gives. SIGTERM drains it.
+// servePod responds with the pod's name and the target, after the time that the query's wait gives. SIGTERM drains it.
 func servePod() error {
 	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()

@@ -51,7 +51,7 @@ func startReplica(t *testing.T, address string, args ...string) *replica {
 	return r
 }
 
-func (r *replica) readiness() answer { return ask("GET", "http://"+r.address+":9901/readyz") }
+func (r *replica) readiness() response { return send("GET", "http://"+r.address+":9901/readyz") }
 
 func (r *replica) awaitReady(t *testing.T) *replica {
 	t.Helper()
@@ -74,22 +74,22 @@ var web = &http.Client{
 	},
 }
 
-// answer has status 0, and the error as its body, if there was none.
-type answer struct {
+// response has status 0, and the error as its body, if there was none.
+type response struct {
 	status int
 	body   string
 	header http.Header
 }
 
-// ask sends a request, with headers written as "Name: value".
-func ask(method, url string, headers ...string) answer {
+// send sends a request, with headers written as "Name: value".
+func send(method, url string, headers ...string) response {
 	var body io.Reader
 	if method == "POST" {
 		body = strings.NewReader(`{"n": 1}`)
 	}
 	req, err := http.NewRequest(method, url, body)
 	if err != nil {
-		return answer{body: err.Error()}
+		return response{body: err.Error()}
 	}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
@@ -97,37 +97,37 @@ func ask(method, url string, headers ...string) answer {
 	}
 	resp, err := web.Do(req)
 	if err != nil {
-		return answer{body: err.Error()}
+		return response{body: err.Error()}
 	}
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
 	if err != nil {
-		return answer{body: err.Error()}
+		return response{body: err.Error()}
 	}
-	return answer{resp.StatusCode, string(text), resp.Header}
+	return response{resp.StatusCode, string(text), resp.Header}
 }
 
-// await asks until the answer has this status, and this text in its body.
+// await sends a request until the response has this status, and this text in its body.
 func await(t *testing.T, status int, text, method, url string, headers ...string) {
 	t.Helper()
 	must(t, poll(func() error {
-		if got := ask(method, url, headers...); got.status != status || !strings.Contains(got.body, text) {
+		if got := send(method, url, headers...); got.status != status || !strings.Contains(got.body, text) {
 			return fmt.Errorf("%s %s: got %d %q, want %d %q", method, url, got.status, got.body, status, text)
 		}
 		return nil
 	}))
 }
 
-// startLoad POSTs from 16 callers, so that no failure is hidden by a retry. The function that it returns ends that.
+// startLoad POSTs from 16 clients, so that no failure is hidden by a retry. The function that it returns ends that.
 func startLoad(t *testing.T, url string) (finish func()) {
 	ctx, stop := context.WithTimeout(t.Context(), 2*timeout)
 	var sent, failed atomic.Int64
-	var callers sync.WaitGroup
+	var clients sync.WaitGroup
 	for range 16 {
-		callers.Go(func() {
+		clients.Go(func() {
 			for ctx.Err() == nil {
 				sent.Add(1)
-				if got := ask("POST", url); got.status != 200 && failed.Add(1) <= 5 {
+				if got := send("POST", url); got.status != 200 && failed.Add(1) <= 5 {
 					t.Errorf("a request got %d %s", got.status, got.body)
 				}
 			}
@@ -135,7 +135,7 @@ func startLoad(t *testing.T, url string) (finish func()) {
 	}
 	finish = sync.OnceFunc(func() {
 		stop()
-		callers.Wait()
+		clients.Wait()
 		t.Logf("%d of %d requests failed", failed.Load(), sent.Load())
 	})
 	t.Cleanup(finish)

@@ -31,7 +31,7 @@ func applyTenant(t *testing.T, namespace, class, host string) {
 func awaitTenant(t *testing.T, host, namespace string) {
 	t.Helper()
 	must(t, poll(func() error {
-		if got := ask("GET", "http://"+host+"/"); got.header.Get("Location") != "https://"+namespace+".example" {
+		if got := send("GET", "http://"+host+"/"); got.header.Get("Location") != "https://"+namespace+".example" {
 			return fmt.Errorf("%s is not served by %s: %v", host, namespace, got)
 		}
 		return nil

@@ -75,7 +75,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reporter := newReporter(c.cache, writer, c.Log)
+	reporter := &reporter{cache: c.cache, writer: writer, log: c.Log, published: make(chan struct{}, 1)}
 	elector, err := c.newElector(reporter.run)
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	if c.watchAll(watching) != nil || !stopsWithCtx() {
 		return nil // told to stop before anything was served
 	}
-	c.absorb()
+	c.applyChanges()
 	if err := c.reconfigure(); err != nil {
 		return err
 	}
@@ -107,11 +107,11 @@ func (c *Controller) Run(ctx context.Context) error {
 	drained := make(chan error, 1)
 	served := c.gateway
 	context.AfterFunc(ctx, func() { drained <- served.Shutdown(watching) })
-	return c.follow(ctx, reporter, drained)
+	return c.reconcile(ctx, reporter, drained)
 }
 
-// follow applies changes until the drain has ended. Those that come during one pass share the next.
-func (c *Controller) follow(ctx context.Context, reporter *reporter, drained <-chan error) error {
+// reconcile applies changes until the drain has ended. Those that come during one pass share the next.
+func (c *Controller) reconcile(ctx context.Context, reporter *reporter, drained <-chan error) error {
 	var retry <-chan time.Time
 	for {
 		due := false
@@ -123,7 +123,7 @@ func (c *Controller) follow(ctx context.Context, reporter *reporter, drained <-c
 		case <-c.changes.arrived:
 		}
 		record := c.record
-		due = c.absorb() || due
+		due = c.applyChanges() || due
 		c.setEndpoints()
 		if !due && retry == nil && c.record != record {
 			reporter.publish(c.report())
@@ -147,8 +147,8 @@ func (c *Controller) report() *report {
 	return &report{c.inForce.Report, cmp.Or(c.record, empty)}
 }
 
-// absorb takes in the changes so far, and reports whether any may alter the config.
-func (c *Controller) absorb() (altersConfig bool) {
+// applyChanges puts the changes so far into the objects, and reports whether any may alter the config.
+func (c *Controller) applyChanges() (altersConfig bool) {
 	for _, change := range c.changes.take() {
 		if change.old != nil {
 			c.objects.Delete(change.old)

@@ -31,6 +31,6 @@ func TestWhichChangesReload(t *testing.T) {
 	}, func(t *testing.T, r row) {
 		c := &Controller{stale: map[translate.Name]bool{}, inForce: &translate.Result{Secrets: map[translate.Name]bool{{Name: "used"}: true}}}
 		c.changes.add(r.old, r.current)
-		gwtest.Equal(t, "reloads", c.absorb(), r.reloads)
+		gwtest.Equal(t, "reloads", c.applyChanges(), r.reloads)
 	})
 }

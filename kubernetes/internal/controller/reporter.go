@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,16 +50,9 @@ type reporter struct {
 	sent    map[string]bool
 }
 
-func newReporter(cache client.Reader, writer client.Client, log zerolog.Logger) *reporter {
-	return &reporter{cache: cache, writer: writer, log: log, published: make(chan struct{}, 1)}
-}
-
 func (r *reporter) publish(latest *report) {
 	r.latest.Store(latest)
-	select {
-	case r.published <- struct{}{}:
-	default:
-	}
+	notify(r.published)
 }
 
 // run writes for as long as this replica leads.
@@ -118,49 +112,48 @@ func (p *pass) recordOwners() {
 func (p *pass) writeStatuses() {
 	report := p.report
 	for name, conditions := range report.GatewayClasses {
-		update(p, name, func(o *gatewayv1.GatewayClass) *gatewayv1.GatewayClassStatus { return &o.Status },
-			func(status *gatewayv1.GatewayClassStatus) { setConditions(&status.Conditions, conditions) })
+		update(p, name, func(o *gatewayv1.GatewayClass) { setConditions(&o.Status.Conditions, conditions) })
 	}
 	for name, wanted := range report.Gateways {
-		update(p, name, func(o *gatewayv1.Gateway) *gatewayv1.GatewayStatus { return &o.Status },
-			func(status *gatewayv1.GatewayStatus) { setGatewayStatus(status, wanted) })
+		update(p, name, func(o *gatewayv1.Gateway) { setGatewayStatus(&o.Status, wanted) })
 	}
 	for name, parents := range report.HTTPRoutes {
-		update(p, name, func(o *gatewayv1.HTTPRoute) *gatewayv1.RouteStatus { return &o.Status.RouteStatus },
-			func(status *gatewayv1.RouteStatus) { setParents(status, parents, name.Namespace, report.Elsewhere) })
+		update(p, name, func(o *gatewayv1.HTTPRoute) {
+			setParents(&o.Status.RouteStatus, parents, o.Namespace, report.Elsewhere)
+		})
 	}
 	for name, parents := range report.GRPCRoutes {
-		update(p, name, func(o *gatewayv1.GRPCRoute) *gatewayv1.RouteStatus { return &o.Status.RouteStatus },
-			func(status *gatewayv1.RouteStatus) { setParents(status, parents, name.Namespace, report.Elsewhere) })
+		update(p, name, func(o *gatewayv1.GRPCRoute) {
+			setParents(&o.Status.RouteStatus, parents, o.Namespace, report.Elsewhere)
+		})
 	}
 	if report.Addresses == nil {
 		return
 	}
 	for name, served := range report.Ingresses {
-		update(p, name, func(o *networkingv1.Ingress) *networkingv1.IngressStatus { return &o.Status },
-			func(status *networkingv1.IngressStatus) { setIngressStatus(status, report.Addresses, served) })
+		update(p, name, func(o *networkingv1.Ingress) { setIngressStatus(&o.Status, report.Addresses, served) })
 	}
 }
 
+// statusOf spares update the comparison of whole objects.
+func statusOf(o client.Object) any {
+	return reflect.ValueOf(o).Elem().FieldByName("Status").Interface()
+}
+
 // update writes an object's status if edit changes it, and only over the version that edit saw.
-func update[O, S any, ObjectPointer interface {
+func update[O any, Pointer interface {
 	*O
 	client.Object
-}, StatusPointer interface {
-	*S
-	DeepCopy() *S
-}](p *pass, name translate.Name, statusOf func(ObjectPointer) StatusPointer, edit func(*S)) {
-	cached := ObjectPointer(new(O))
+}](p *pass, name translate.Name, edit func(Pointer)) {
+	cached := Pointer(new(O))
 	if p.outdated() || p.cache.Get(p.ctx, name, cached) != nil {
 		return // it has gone
 	}
-	status := statusOf(cached).DeepCopy()
-	edit(status)
-	if equality.Semantic.DeepEqual(status, (*S)(statusOf(cached))) {
+	changed := cached.DeepCopyObject().(Pointer)
+	edit(changed)
+	if equality.Semantic.DeepEqual(statusOf(changed), statusOf(cached)) {
 		return
 	}
-	changed := cached.DeepCopyObject().(ObjectPointer)
-	*statusOf(changed) = *status
 	p.writes++
 	err := p.writer.Status().Patch(p.ctx, changed, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{}))
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {

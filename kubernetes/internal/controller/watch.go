@@ -12,6 +12,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,8 +63,13 @@ func (c *changes) add(old, current any) {
 	c.mu.Lock()
 	c.pending = append(c.pending, next)
 	c.mu.Unlock()
+	notify(c.arrived)
+}
+
+// notify wakes the reader of a channel with room for one, and does not wait.
+func notify(waiter chan<- struct{}) {
 	select {
-	case c.arrived <- struct{}{}:
+	case waiter <- struct{}{}:
 	default:
 	}
 }
@@ -79,56 +85,51 @@ func (c *changes) take() []change {
 // watchAll returns once every object of the cluster is among the changes. The
 // kinds that the cluster lacks are watched from when they are installed.
 func (c *Controller) watchAll(ctx context.Context) error {
-	kinds, synced := watchedKinds(), []toolscache.InformerSynced{}
-	for {
-		started, missing, err := c.watch(ctx, kinds)
-		kinds, synced = missing, append(synced, started...)
-		if err == nil {
-			break
-		}
-		c.Log.Warn().Err(err).Msg("waiting for the API server")
-		if !sleep(ctx, connectInterval) {
-			return ctx.Err()
+	var synced []toolscache.InformerSynced
+	for _, kind := range watchedKinds() {
+		err := wait.PollUntilContextCancel(ctx, connectInterval, true, func(context.Context) (bool, error) {
+			registration, err := c.watch(ctx, kind)
+			switch {
+			case err == nil:
+				synced = append(synced, registration.HasSynced)
+			case meta.IsNoMatchError(err):
+				go c.watchOnceInstalled(ctx, kind)
+			default:
+				c.Log.Warn().Err(err).Msg("waiting for the API server")
+				return false, nil
+			}
+			return true, nil
+		})
+		if err != nil {
+			return err
 		}
 	}
-	go func() {
-		for len(kinds) > 0 && sleep(ctx, kindInterval) {
-			_, kinds, _ = c.watch(ctx, kinds) // the running watches log an API server that is away
-		}
-	}()
-	if !toolscache.WaitForCacheSync(ctx.Done(), synced...) {
-		return ctx.Err()
-	}
-	return nil
+	toolscache.WaitForCacheSync(ctx.Done(), synced...)
+	return ctx.Err()
 }
 
-// watch starts a watch of each kind that it can. That a kind is not installed is no error.
-func (c *Controller) watch(ctx context.Context, kinds []client.Object) (synced []toolscache.InformerSynced, missing []client.Object, err error) {
-	handler := toolscache.ResourceEventHandlerFuncs{
+// watchOnceInstalled logs nothing: the running watches report an API server that is away.
+func (c *Controller) watchOnceInstalled(ctx context.Context, kind client.Object) {
+	_ = wait.PollUntilContextCancel(ctx, kindInterval, false, func(context.Context) (bool, error) {
+		_, err := c.watch(ctx, kind)
+		return err == nil, nil
+	})
+}
+
+func (c *Controller) watch(ctx context.Context, kind client.Object) (toolscache.ResourceEventHandlerRegistration, error) {
+	from := c.cache
+	if _, isRecord := kind.(*corev1.ConfigMap); isRecord {
+		from = c.recordCache
+	}
+	informer, err := from.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
+	if err != nil {
+		return nil, err
+	}
+	return informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(current any) { c.changes.add(nil, current) },
 		UpdateFunc: c.changes.add,
 		DeleteFunc: func(old any) { c.changes.add(old, nil) },
-	}
-	for i, kind := range kinds {
-		from := c.cache
-		if _, isRecord := kind.(*corev1.ConfigMap); isRecord {
-			from = c.recordCache
-		}
-		informer, err := from.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
-		if meta.IsNoMatchError(err) {
-			missing = append(missing, kind)
-			continue
-		}
-		var registration toolscache.ResourceEventHandlerRegistration
-		if err == nil {
-			registration, err = informer.AddEventHandler(handler)
-		}
-		if err != nil {
-			return synced, append(missing, kinds[i:]...), err
-		}
-		synced = append(synced, registration.HasSynced)
-	}
-	return synced, missing, nil
+	})
 }
 
 // trim drops what gw never reads before an object is kept: much of its size, and other programs' secrets.
@@ -155,14 +156,4 @@ func trim(value any) (any, error) {
 		}
 	}
 	return object, nil
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -24,12 +24,9 @@ type annotations struct {
 }
 
 func annotationsOf(from *source, prefix string) *annotations {
-	a := &annotations{prefix: prefix}
+	a := &annotations{prefix: prefix, unread: map[string]string{}}
 	for key, value := range from.object.GetAnnotations() {
 		if name, ok := strings.CutPrefix(key, prefix); ok {
-			if a.unread == nil {
-				a.unread = map[string]string{}
-			}
 			a.unread[name] = strings.TrimSpace(value)
 		}
 	}
@@ -82,8 +79,6 @@ func parseNumber(text string) (int, error) {
 	return int(n), nil
 }
 
-func (a *annotations) list(name string) []string { return splitList(a.text(name)) }
-
 func splitList(text string) []string {
 	if items := strings.Fields(strings.ReplaceAll(text, ",", " ")); len(items) > 0 {
 		return items
@@ -128,9 +123,6 @@ func (t *translator) reportRest(from *source, a *annotations) {
 // applyOwnAnnotations sets what gw's annotations say of an object's routes and pools. gw judges the values.
 func (t *translator) applyOwnAnnotations(r *route, pool *config.Pool) {
 	a := annotationsOf(r.from, ownPrefix)
-	if a.unread == nil {
-		return
-	}
 	a.text(shareHost) // assignHosts reads it
 	if _, wanted := a.unread["signal"]; wanted {
 		r.Signal = &config.Signal{

@@ -50,11 +50,11 @@ func (c *Objects) Endpoints(b Backend) []config.Endpoint {
 				continue
 			}
 			address := netip.AddrPortFrom(ip.Unmap(), uint16(*slice.Ports[i].Port))
-			isReady, leaves := ptr.Deref(e.Conditions.Ready, true), ptr.Deref(e.Conditions.Terminating, false)
+			isReady, isTerminating := ptr.Deref(e.Conditions.Ready, true), ptr.Deref(e.Conditions.Terminating, false)
 			switch {
-			case isReady && !leaves:
+			case isReady && !isTerminating:
 				ready = append(ready, address)
-			case leaves && ptr.Deref(e.Conditions.Serving, isReady):
+			case isTerminating && ptr.Deref(e.Conditions.Serving, isReady):
 				terminating = append(terminating, address)
 			}
 		}
@@ -175,10 +175,13 @@ var schemes = map[string]string{"kubernetes.io/h2c": "h2c", "grpc": "h2c", "http
 var poolName = strings.NewReplacer(".", "_", "_", "%5F", "%", "%25").Replace
 
 func (t *translator) addPool(from *source, name string, pool config.Pool) error {
+	if _, exists := t.Config.Pools[name]; exists {
+		return nil
+	}
 	if rejected := t.rejections[part{poolPart, name}]; rejected.level > 0 {
 		return errors.New(rejected.cause)
 	}
-	err := t.quotas[poolLimit].take(from.namespace())
+	err := t.quotas.pools.take(from.namespace())
 	if err == nil {
 		t.Config.Pools[name] = pool
 	}

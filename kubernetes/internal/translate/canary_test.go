@@ -31,7 +31,7 @@ func TestCanary(t *testing.T) {
 		"it is closed if it asks for others": {
 			objects:   []string{main, canary("one/next", "n/canary-weight: '100', "+officeOnly)},
 			responses: map[string]string{"http://h.test/": "200 one/a"},
-			says:      []string{"next: asks for others"},
+			events:    []string{"next: asks for others"},
 		},
 		"with no ready pod it takes no request": {
 			objects:   []string{main, "EndpointSlice one/b metadata: {labels: {kubernetes.io/service-name: b}}", canary("one/next", "n/canary-weight: '100', n/canary-by-header: X-New")},
@@ -40,7 +40,7 @@ func TestCanary(t *testing.T) {
 		"not from another namespace": {
 			objects:   []string{newIngress("one/main", "g/share-host: two", "h.test / a"), canary("two/next", "n/canary-weight: '100'")},
 			responses: map[string]string{"http://h.test/": "200 one/a"},
-			says:      []string{"next: no Ingress of this namespace"},
+			events:    []string{"next: no Ingress of this namespace"},
 		},
 	})
 }
@@ -58,8 +58,8 @@ func TestCanaryWithAffinityGoesByCookieAndNotByAddress(t *testing.T) {
 		gwtest.Must(t, err)
 		gwtest.Must(t, resp.Body.Close())
 		again := "http://h.test/ | Cookie: " + resp.Cookies()[0].Name + "=" + resp.Cookies()[0].Value
-		side := ask(t, g, again)
-		gwtest.Equal(t, "the side of one client", ask(t, g, again), side)
+		side := send(t, g, again)
+		gwtest.Equal(t, "the side of one client", send(t, g, again), side)
 		sides[side] = true
 	}
 	gwtest.Equal(t, "sides that one address has reached", len(sides), 2)

@@ -198,8 +198,8 @@ func (t *translator) socketFor(l *listener) (string, error) {
 	case exists:
 	case rejected.level > 0:
 		return "", refFault(gatewayv1.ListenerReasonPortUnavailable, "%s", rejected.cause)
-	case t.quotas[portLimit].take(l.gateway.Namespace) != nil:
-		return "", refFault(gatewayv1.ListenerReasonPortUnavailable, "%v", t.quotas[portLimit].refusal())
+	case t.quotas.ports.take(l.gateway.Namespace) != nil:
+		return "", refFault(gatewayv1.ListenerReasonPortUnavailable, "%v", t.quotas.ports.refusal())
 	case secure:
 		t.addSecureListener(name, socket)
 	default:

@@ -20,12 +20,12 @@ func TestGuards(t *testing.T) {
 				"http://h.test/": "200 one/b", "http://h.test/admin/x": "401", "http://h.test/admin.php": "401", "http://h.test/admin" + signsIn: "200 one/b",
 				"http://blog.test/admin": "200 two/a", "http://blog.test/ADMIN": "200 two/a", "http://other.test/admin" + signsIn: "200 one/a",
 			},
-			says: []string{"admin: blog.test of two"},
+			events: []string{"admin: blog.test of two"},
 		},
 		"a closed one too": {
 			objects:   []string{newIngress("one/admin", "n/auth-type: digest", "- /admin a"), newIngress("one/site", "", "h.test / a"), newIngress("two/blog", "", "blog.test / a")},
 			responses: map[string]string{"http://h.test/": "200", "http://h.test/admin": "503", "http://blog.test/admin": "200"},
-			says:      []string{"admin: digest", "admin: blog.test of two"},
+			events:    []string{"admin: digest", "admin: blog.test of two"},
 		},
 		"also in front of an HTTPRoute that rewrites": {
 			objects: []string{
@@ -52,6 +52,12 @@ func TestGuards(t *testing.T) {
 		"but a shorter one does": {
 			objects:   []string{newIngress("one/admin", pattern+officeOnly, "h.test /.*/admin a"), newIngress("one/open", "", "h.test /a b", "h.test =/b/admin b")},
 			responses: map[string]string{"http://h.test/a/admin": "403", "http://h.test/b/admin": "403", "http://h.test/a/x": "200"},
+		},
+		"also beside a pattern that is shorter still": {
+			objects: []string{
+				newIngress("one/admin", pattern+officeOnly, "h.test /(.*) a", "h.test /.*/admin a"), newIngress("one/open", "", "h.test =/b/admin b", "h.test =/b/open b"),
+			},
+			responses: map[string]string{"http://h.test/b/admin": "403", "http://h.test/b/open": "200"},
 		},
 		"and a wider host's guard stays": {
 			objects:   []string{newIngress("one/all", pattern+"n/limit-rps: '99'", "h.test /.* a"), newIngress("one/app", "", "h.test /app b"), newIngress("one/admin", officeOnly, "- /app/admin a")},
@@ -83,7 +89,7 @@ func TestGuards(t *testing.T) {
 		},
 		"a guarded twin wins over an older open one": {
 			objects:   []string{site, newIngress("one/guarded", officeOnly, "h.test / a")},
-			responses: map[string]string{"http://h.test/": "403"}, says: []string{"site: Ingress/one/guarded serves h.test/ with a guard"},
+			responses: map[string]string{"http://h.test/": "403"}, events: []string{"site: Ingress/one/guarded serves h.test/ with a guard"},
 		},
 		"and over an open HTTPRoute": {
 			objects:   []string{webGateway, newRoute("one/app", "[h.test]", "{"+to("b")+"}"), newIngress("one/guarded", officeOnly, "h.test / a")},
@@ -94,7 +100,7 @@ func TestGuards(t *testing.T) {
 				newIngress("two/admin", "n/whitelist-source-range: 127.0.0.1", "- /admin a"), newIngress("one/admin", officeOnly, "- /admin a"), site,
 			},
 			responses: map[string]string{"http://h.test/admin": "403", "http://h.test/admin.php": "403", "http://other.test/admin": "200 two/a"},
-			says:      []string{"admin: h.test of one", "admin: Ingress/one/admin has /admin", "admin: Ingress/two/admin has /admin"},
+			events:    []string{"admin: h.test of one", "admin: Ingress/one/admin has /admin", "admin: Ingress/two/admin has /admin"},
 		},
 		"a default backend beside a rule for /": {
 			objects:   []string{withSpec(newIngress("one/web", officeOnly, "h.test / a"), "defaultBackend: {service: {name: b, port: {number: 80}}}")},
@@ -125,7 +131,7 @@ func TestGuards(t *testing.T) {
 				webGateway, newRoute("one/admin", "[]", "{matches: [{path: {value: /app/admin}}], filters: [{type: ExtensionRef}], "+to("a")+"}"),
 				newIngress("one/all", pattern+"n/limit-rps: '99'", "h.test /.* a"), newIngress("one/app", "", "h.test /app a"),
 			},
-			responses: map[string]string{"http://h.test/app/admin": "500", "http://h.test/app/x": "200"}, says: []string{"admin: may guard access"},
+			responses: map[string]string{"http://h.test/app/admin": "500", "http://h.test/app/x": "200"}, events: []string{"admin: may guard access"},
 		},
 		"an ACME challenge needs no sign-in": {
 			objects: []string{

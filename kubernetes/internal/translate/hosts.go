@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gw/gw/internal/netaddr"
-	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/proxy/router"
 )
 
 // shareHost is the annotation by which the owner of a host lets other namespaces add to it.
@@ -31,7 +30,7 @@ func (t *translator) mayUse(host, namespace string, g *servedGateway) error {
 	switch {
 	case host == "":
 	case h == nil:
-		return t.quotas[hostLimit].refusal()
+		return t.quotas.hosts.refusal()
 	case h.owner != namespace && !t.settings.SharedHosts && !slices.Contains(h.sharedWith, namespace) && !slices.Contains(h.gateways, g):
 		return fmt.Errorf("the host %s belongs to the namespace %s, which does not list %s in %s", host, h.owner, namespace, ownPrefix+shareHost)
 	}
@@ -49,12 +48,12 @@ func isExact(host string) bool { return host != "" && host[0] != '*' }
 // reaches reports whether a scope holds for a Host that it covers. A closer host keeps
 // out all but its owner, and a closer listener all of the others. It allocates nothing.
 func (all hostTable) reaches(s scope, host []byte) bool {
-	host, _ = netaddr.CutPort(host)
-	host = bytes.TrimRight(host, ".")
-	if s.listener == nil && s.host != "" && bytes.Count(host, []byte(".")) > strings.Count(s.host, ".") {
+	var buffer [router.MaxName]byte
+	name, _ := router.AppendName(buffer[:0], host)
+	if s.listener == nil && s.host != "" && bytes.Count(name, []byte(".")) > strings.Count(s.host, ".") {
 		return false // the wildcard of an Ingress stands for one label
 	}
-	h := all.closest(host)
+	h := all.closest(name)
 	switch {
 	case h == nil || h.name == s.host:
 		return true
@@ -66,13 +65,8 @@ func (all hostTable) reaches(s scope, host []byte) bool {
 	return s.listener.isClosestTo(h.name) && (h.owner == s.namespace || slices.Contains(h.gateways, s.listener.gateway))
 }
 
-// closest returns the entry of a name, or else that of the longest wildcard that covers it, or nil.
-func (all hostTable) closest(host []byte) *ownedHost {
-	var buffer [256]byte // more than a DNS name takes
-	name := buffer[:copy(buffer[:], host[max(0, len(host)-len(buffer)):])]
-	for i, c := range name {
-		name[i] = wire.Lower(c)
-	}
+// closest returns the entry of a name, or else that of the longest wildcard that covers it, or nil. It writes over name.
+func (all hostTable) closest(name []byte) *ownedHost {
 	h := all[string(name)]
 	for i := 1; h == nil && i < len(name); i++ {
 		if name[i] == '.' {

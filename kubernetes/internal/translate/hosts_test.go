@@ -16,14 +16,14 @@ func TestHostsBelongToOneNamespace(t *testing.T) {
 	runRows(t, map[string]row{
 		"another adds no path and no redirect": {
 			objects:   []string{site, withSpec(login, "tls: [{hosts: [h.test, '*.test']}]")},
-			responses: map[string]string{"http://h.test/login": "200 one/a"}, says: []string{"login: belongs to the namespace one"},
+			responses: map[string]string{"http://h.test/login": "200 one/a"}, events: []string{"login: belongs to the namespace one"},
 		},
 		"unless the owner lists it": {
 			objects: []string{newIngress("one/site", "g/share-host: 'three, two'", "h.test / a"), login}, responses: map[string]string{"http://h.test/login": "200 two/a"},
 		},
 		"which it cannot do for itself": {
 			objects:   []string{site, newIngress("two/login", "g/share-host: two", "h.test /login a")},
-			responses: map[string]string{"http://h.test/login": "200 one/a"}, says: []string{"login: share-host"},
+			responses: map[string]string{"http://h.test/login": "200 one/a"}, events: []string{"login: share-host"},
 		},
 		"--shared-hosts": {
 			objects: []string{site, login}, settings: func(s *Settings) { s.SharedHosts = true }, responses: map[string]string{"http://h.test/login": "200 two/a"},
@@ -31,14 +31,14 @@ func TestHostsBelongToOneNamespace(t *testing.T) {
 		"a wildcard yields to an exact name": {
 			objects:   []string{newIngress("two/all", "", "*.test / a", "- / b"), newIngress("one/site", "", "h.test /app a", "- / b")},
 			responses: map[string]string{"http://h.test/app": "200 one/a", "http://H.test.:80/x": "200 one/b", "http://x.test/app": "200 two/a", "http://other/": "200 two/b"},
-			says:      []string{"all: h.test of one", "all: Ingress/one/site has /", "site: *.test of two", "site: Ingress/two/all has /"},
+			events:    []string{"all: h.test of one", "all: Ingress/one/site has /", "site: *.test of two", "site: Ingress/two/all has /"},
 		},
 		"a Gateway of its own does not help": {
 			objects: []string{
 				site, gateway("two/web", "{name: any, "+forAll+"}, {name: own, hostname: h.test, "+forAll+"}"),
 				"HTTPRoute two/login spec: {parentRefs: [{name: web}], hostnames: [h.test], rules: [{matches: [{path: {value: /login}}], " + to("a") + "}]}",
 			},
-			responses: map[string]string{"http://h.test/login": "200 one/a"}, says: []string{"web: belongs to", "login: belongs to"},
+			responses: map[string]string{"http://h.test/login": "200 one/a"}, events: []string{"web: belongs to", "login: belongs to"},
 			conditions: []string{"web.own Accepted=False/HostnameConflict", "web.any Accepted=True", "login Accepted=False/NotAllowedByListeners"},
 		},
 		"the routes of one Gateway share a host": {
@@ -55,7 +55,7 @@ func TestHostsBelongToOneNamespace(t *testing.T) {
 				newRoute("one/app", "[h.test]", "{matches: [{path: {value: /app}}], "+to("a")+"}"),
 			},
 			responses: map[string]string{"http://h.test/app": "200 one/a", "http://h.test/x": "404", "http://a.b.test/x": "200 two/b"},
-			says:      []string{"named: a listener of its own"}, conditions: []string{"named Accepted=False/NoMatchingListenerHostname", "all Accepted=True"},
+			events:    []string{"named: a listener of its own"}, conditions: []string{"named Accepted=False/NoMatchingListenerHostname", "all Accepted=True"},
 		},
 	})
 }

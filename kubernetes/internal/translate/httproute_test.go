@@ -52,16 +52,16 @@ func TestHTTPRoutes(t *testing.T) {
 		"an unknown filter closes its rule": {
 			objects:   routed("{" + to("a") + "}, {matches: [{path: {value: /in}}], filters: [{type: ExtensionRef}], " + to("a") + "}"),
 			responses: map[string]string{"http://h.test/": "200", "http://h.test/in": "500"},
-			says:      []string{"app: ExtensionRef"}, conditions: []string{"app Accepted=True", "app PartiallyInvalid=True/UnsupportedValue"},
+			events:    []string{"app: ExtensionRef"}, conditions: []string{"app Accepted=True", "app PartiallyInvalid=True/UnsupportedValue"},
 		},
 		"a guard of nginx closes it": {
 			objects:   []string{webGateway, "HTTPRoute one/app metadata: {annotations: { n/auth-url: 'http://b/auth', n/limit-rps: '1'}}, spec: {parentRefs: [{name: web}], rules: [{" + to("a") + "}]}"},
 			responses: map[string]string{"http://h.test/": "500"},
-			says:      []string{"app: limit-rps", "app: auth-url may guard"}, conditions: []string{"app Accepted=False"},
+			events:    []string{"app: limit-rps", "app: auth-url may guard"}, conditions: []string{"app Accepted=False"},
 		},
 		"a BackendTLSPolicy closes it": {
 			objects: routed("{"+to("a")+"}", tlsPolicy("one/a", "web")), responses: map[string]string{"http://h.test/": "500"},
-			says: []string{"app: BackendTLSPolicy one/a"}, conditions: []string{"app Accepted=False", "app ResolvedRefs=False/UnsupportedProtocol"},
+			events: []string{"app: BackendTLSPolicy one/a"}, conditions: []string{"app Accepted=False", "app ResolvedRefs=False/UnsupportedProtocol"},
 		},
 		"but not that of another port or Service": {
 			objects:   routed("{"+to("a")+"}", tlsPolicy("one/a", "admin"), tlsPolicy("one/b", "web"), tlsPolicy("two/a", "web")),
@@ -70,7 +70,7 @@ func TestHTTPRoutes(t *testing.T) {
 		"no rule is usable": {
 			objects:   routed("{matches: [{headers: [{name: A, type: RegularExpression, value: '.*'}]}], " + to("a") + "}"),
 			responses: map[string]string{"http://h.test/ | A: .*": "404"},
-			says:      []string{"app: exact value"}, conditions: []string{"app Accepted=False/UnsupportedValue"},
+			events:    []string{"app: exact value"}, conditions: []string{"app Accepted=False/UnsupportedValue"},
 		},
 		"a gRPC method is a path": {
 			objects:    []string{webGateway, "GRPCRoute one/rpc spec: {parentRefs: [{name: web}], rules: [{matches: [{method: {method: Get}}, {method: {service: a.B}}], " + to("none") + "}]}"},

@@ -32,7 +32,7 @@ func TestIngress(t *testing.T) {
 		},
 		"a second class of gw's is not served": {
 			objects: twoClasses, responses: map[string]string{"http://public.test/": "200", "http://inside.test/": "404", "http://nginx.test/": "404", "http://api.test/": "200"},
-			says: []string{"inside: --ingress-class"},
+			events: []string{"inside: --ingress-class"},
 		},
 		"but by a deployment that names it, which leaves the Gateways alone": {
 			objects: twoClasses, responses: map[string]string{"http://public.test/": "404", "http://inside.test/": "200", "http://api.test/": "404"},
@@ -52,12 +52,12 @@ func TestIngress(t *testing.T) {
 				"Ingress two/all spec: {defaultBackend: {service: {name: a, port: {number: 80}}}}",
 			},
 			responses: map[string]string{"http://h.test/app": "200 one/a", "http://h.test/x": "200 one/b", "http://other.test/x": "200 two/a"},
-			says:      []string{"all: h.test of one"},
+			events:    []string{"all: h.test of one"},
 		},
 		"the older wins": {
 			objects:   []string{newIngress("two/old", "g/share-host: one", "h.test /app a"), newIngress("one/new", "", "h.test /app/ a", "h.test /more b")},
 			responses: map[string]string{"http://h.test/app/x": "200 two/a", "http://h.test/more": "200 one/b"},
-			says:      []string{"new: the older Ingress/two/old"},
+			events:    []string{"new: the older Ingress/two/old"},
 		},
 		"a bad object costs only itself": {
 			objects: []string{
@@ -66,7 +66,7 @@ func TestIngress(t *testing.T) {
 				newIngress("one/outside", "", "h.test /outside outside"), newIngress("two/good", "", "h.test / a"),
 			},
 			responses: map[string]string{"http://other.test/lost": "503", "http://h.test/lost": "200 two/a", "http://h.test/outside": "503"},
-			says:      []string{"lost: no Service one/none", "star: has no wildcards", "outside: ExternalName"},
+			events:    []string{"lost: no Service one/none", "star: has no wildcards", "outside: ExternalName"},
 		},
 		"redirect to https": {
 			objects: []string{

@@ -150,7 +150,7 @@ func readCORS(a *annotations) *config.CORS {
 		Origins: splitList(cmp.Or(a.text("cors-allow-origin"), "*")),
 		Methods: splitList(cmp.Or(a.text("cors-allow-methods"), "GET,PUT,POST,DELETE,PATCH,OPTIONS")),
 		Headers: splitList(cmp.Or(a.text("cors-allow-headers"), "DNT,Keep-Alive,User-Agent,X-Requested-With,If-Modified-Since,Cache-Control,Content-Type,Range,Authorization")),
-		Expose:  a.list("cors-expose-headers"),
+		Expose:  splitList(a.text("cors-expose-headers")),
 		MaxAge:  read(a, "cors-max-age", 480*time.Hour, parseSeconds),
 	}
 	// Browsers send no credentials to "*".

@@ -97,15 +97,15 @@ func (t *translator) basicAuth(from *source, kind string, a *annotations) (*conf
 }
 
 func (t *translator) forwardAuth(from *source, address string, a *annotations) (*config.ForwardAuth, error) {
-	headers := a.list("auth-response-headers")
+	headers := splitList(a.text("auth-response-headers"))
 	if strings.EqualFold(a.unread["auth-method"], "GET") {
 		a.text("auth-method")
 	}
 	if _, err := withoutVariables(address); err != nil {
 		return nil, err
 	}
-	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+	u, ok := netaddr.ParseHTTPURL(address)
+	if !ok || u.User != nil {
 		return nil, errors.New("is not an http or https URL without a password")
 	}
 	pool, err := t.authPool(from, u)
@@ -133,9 +133,6 @@ func (t *translator) authPool(from *source, u *url.URL) (string, error) {
 	}
 	origin := u.Scheme + "://" + u.Host
 	name := poolName(origin + " for " + from.namespace())
-	if _, exists := t.Config.Pools[name]; exists {
-		return name, nil
-	}
 	// Any name can lead into the cluster, so gw judges the addresses that it finds.
 	discovery := config.Discovery{PublicOnly: !slices.Contains(t.settings.PrivateAuthHosts, strings.Join(labels, "."))}
 	return name, t.addPool(from, name, config.Pool{Endpoints: []config.Endpoint{{Address: origin}}, Discovery: discovery})

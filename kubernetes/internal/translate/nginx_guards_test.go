@@ -15,7 +15,7 @@ func TestNginxGuards(t *testing.T) {
 		"basic from another namespace, with a grant": {
 			objects:   []string{"Secret two/users" + users, grant("networking.k8s.io", "Ingress", "Secret"), guarded(basicAuth + "two/users, n/auth-realm: staff")},
 			responses: map[string]string{"http://h.test/in": "401", "http://h.test/in" + signsIn: "200"},
-			says:      []string{"web: auth-realm"},
+			events:    []string{"web: auth-realm"},
 		},
 		"basic from a map": {
 			objects:   []string{"Secret one/map data: {ann: e1NIQX01ZW42RzZNZXpScm9UM1hLcWtkUE9tWS9CZlE9}", guarded(basicAuth + "map, n/auth-secret-type: auth-map")},
@@ -30,7 +30,7 @@ func TestNginxGuards(t *testing.T) {
 			responses: map[string]string{"http://h.test/in": "200"},
 		},
 		"a guard that is off": {
-			objects: []string{guarded("n/ssl-passthrough: 'false'")}, responses: map[string]string{"http://h.test/in": "200"}, says: []string{"web: ssl-passthrough"},
+			objects: []string{guarded("n/ssl-passthrough: 'false'")}, responses: map[string]string{"http://h.test/in": "200"}, events: []string{"web: ssl-passthrough"},
 		},
 	}
 	for annotations, why := range map[string]string{
@@ -63,7 +63,7 @@ func TestNginxGuards(t *testing.T) {
 		rows[annotations] = row{
 			objects:   []string{"Secret two/users" + users, newIngress("one/site", "", "h.test / a"), guarded(annotations)},
 			responses: map[string]string{"http://h.test/in" + signsIn: "503", "http://h.test/%69n": "400", "http://h.test/": "200"},
-			says:      []string{"web: " + why},
+			events:    []string{"web: " + why},
 		}
 	}
 	runRows(t, rows)

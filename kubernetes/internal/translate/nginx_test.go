@@ -64,17 +64,17 @@ func TestAnnotations(t *testing.T) {
 		"unknown and unusable ones are reported": {
 			objects:   annotated("n/proxy-body-size: big, n/proxy-buffering: 'on', g/colours: hash"),
 			responses: map[string]string{"http://h.test/": "200"},
-			says:      []string{"web: proxy-body-size", "web: proxy-buffering", "web: colours"},
+			events:    []string{"web: proxy-body-size", "web: proxy-buffering", "web: colours"},
 		},
 		"a pool that gw refuses": {
 			objects:   annotated("g/balance: fastest"),
 			responses: map[string]string{"http://h.test/": "503", "http://other.test/": "200"},
-			says:      []string{`web: "fastest" is not one of`},
+			events:    []string{`web: "fastest" is not one of`},
 		},
 		"a route that gw refuses": {
 			objects:   annotated("n/enable-cors: 'true', n/cors-allow-origin: a.test"),
 			responses: map[string]string{"http://h.test/": "503", "http://other.test/": "200"},
-			says:      []string{"web: cors.origins"},
+			events:    []string{"web: cors.origins"},
 		},
 		"redirects": {
 			objects:   append(annotated("n/permanent-redirect: 'https://new.test$request_uri'"), newIngress("one/root", "n/app-root: /app", "root.test / a")),
@@ -89,10 +89,10 @@ func TestAnnotations(t *testing.T) {
 		},
 		"a queued signal route": {objects: annotated("g/signal: queued"), responses: map[string]string{signal: "202"}},
 		"a stored one with no volume": {
-			objects: annotated("g/signal: stored"), responses: map[string]string{signal: "503"}, says: []string{"web: --state-dir"},
+			objects: annotated("g/signal: stored"), responses: map[string]string{signal: "503"}, events: []string{"web: --state-dir"},
 		},
 		"a stored one with a volume that cannot be used": {
-			objects: annotated("g/signal: stored"), responses: map[string]string{signal: "503", "http://other.test/": "200"}, says: []string{"web: --state-dir: "},
+			objects: annotated("g/signal: stored"), responses: map[string]string{signal: "503", "http://other.test/": "200"}, events: []string{"web: --state-dir: "},
 			settings: func(s *Settings) { s.Base.StateDir = gwtest.File(t, "file", "") },
 		},
 		"a stored one with a volume": {

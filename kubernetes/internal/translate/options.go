@@ -17,22 +17,15 @@ const (
 // Options gives a gateway all that a translated config names. loading returns the result whose config it reads.
 func Options(loading func() *Result) gateway.Options {
 	return gateway.Options{
-		Handlers:    handlers(),
+		Handlers: map[string]fasthttp.RequestHandler{
+			unavailableHandler: closedHandler(http.StatusServiceUnavailable),
+			invalidHandler:     closedHandler(http.StatusInternalServerError),
+		},
 		Certificate: func(name string) *gateway.Certificate { return loading().Certificates[name] },
 		Passwords:   func(name string) []byte { return loading().Passwords[name] },
 	}
 }
 
-func handlers() map[string]fasthttp.RequestHandler {
-	closed := func(status int) fasthttp.RequestHandler {
-		return func(ctx *fasthttp.RequestCtx) {
-			ctx.SetStatusCode(status)
-			ctx.SetContentType("text/plain; charset=utf-8")
-			ctx.SetBodyString(closedBody)
-		}
-	}
-	return map[string]fasthttp.RequestHandler{
-		unavailableHandler: closed(http.StatusServiceUnavailable),
-		invalidHandler:     closed(http.StatusInternalServerError),
-	}
+func closedHandler(status int) fasthttp.RequestHandler {
+	return func(ctx *fasthttp.RequestCtx) { ctx.Error(closedBody, status) }
 }

@@ -8,33 +8,33 @@ func TestAnEventNamesWhoTakesRequests(t *testing.T) {
 	runRows(t, map[string]row{
 		"an exact name below a wildcard": {
 			objects:   []string{wildcard, newIngress("two/login", "", "login.h.test / a")},
-			responses: map[string]string{"http://login.h.test/": "200 two/a", "http://x.h.test/": "200 one/a"}, says: []string{"wide: login.h.test of two"},
+			responses: map[string]string{"http://login.h.test/": "200 two/a", "http://x.h.test/": "200 one/a"}, events: []string{"wide: login.h.test of two"},
 		},
 		"one Event for many names": {
-			objects: []string{wildcard, newIngress("two/old", "", "a.h.test / a"), newIngress("two/new", "", "b.h.test / a")}, says: []string{"wide: b.h.test of two"},
+			objects: []string{wildcard, newIngress("two/old", "", "a.h.test / a"), newIngress("two/new", "", "b.h.test / a")}, events: []string{"wide: b.h.test of two"},
 		},
 		"a name that is only under tls": {
 			objects:   []string{wildcard, "Ingress two/tls spec: {tls: [{hosts: [login.h.test]}]}"},
-			responses: map[string]string{"http://login.h.test/": "404"}, says: []string{"wide: login.h.test of two"},
+			responses: map[string]string{"http://login.h.test/": "404"}, events: []string{"wide: login.h.test of two"},
 		},
 		"a closer wildcard below that of an HTTPRoute": {
 			objects: []string{webGateway, newRoute("one/wide", "['*.test']", "{"+to("a")+"}"), newIngress("two/closer", "", "*.h.test / a")},
-			says:    []string{"wide: *.h.test of two"},
+			events:  []string{"wide: *.h.test of two"},
 		},
 		"a longer path with no host": {
 			objects:   []string{newIngress("one/site", "", "- / a"), newIngress("two/login", "", "- /account/login a")},
-			responses: map[string]string{"http://x.test/account/login": "200 two/a"}, says: []string{"site: Ingress/two/login has /account/login"},
+			responses: map[string]string{"http://x.test/account/login": "200 two/a"}, events: []string{"site: Ingress/two/login has /account/login"},
 		},
 		"or that of another Gateway": {
 			objects: []string{
 				webGateway, newRoute("one/site", "[]", "{"+to("a")+"}"), ownGateway,
 				"HTTPRoute two/login spec: {parentRefs: [{name: own}], rules: [{matches: [{path: {value: /login}}], " + to("a") + "}]}",
 			},
-			says: []string{"site: HTTPRoute/two/login has /login"},
+			events: []string{"site: HTTPRoute/two/login has /login"},
 		},
 		"none for its own names, or for paths apart": {
 			objects: []string{wildcard, newIngress("one/login", "", "login.h.test / a", "- /a a"), ownGateway, newIngress("two/apart", "", "- /ab a")},
-			says:    []string{"apart: login.h.test of one"},
+			events:  []string{"apart: login.h.test of one"},
 		},
 	})
 }

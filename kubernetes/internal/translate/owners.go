@@ -46,7 +46,7 @@ func (o Owners) Contradicts(other Owners) bool {
 	return false
 }
 
-// mention is an object's mention of a host.
+// mention is a host that an object names.
 type mention struct {
 	host    string
 	from    *source
@@ -59,7 +59,7 @@ func (t *translator) assignHosts() {
 	slices.SortStableFunc(mentions, func(a, b mention) int { return compareAge(a.from.object, b.from.object) })
 	t.Report.Owners = Owners{}
 	assign := func(n mention) {
-		if t.hosts[n.host] == nil && t.quotas[hostLimit].take(n.from.namespace()) == nil {
+		if t.hosts[n.host] == nil && t.quotas.hosts.take(n.from.namespace()) == nil {
 			t.hosts[n.host] = &ownedHost{name: n.host, owner: n.from.namespace()}
 			t.Report.Owners[keyOf(n.host)] = n.from.namespace()
 		}

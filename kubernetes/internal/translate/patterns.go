@@ -44,6 +44,7 @@ func (r *route) matchAndRewrite(useRegex bool, target string) error {
 		if !useRegex {
 			r.PathRegex += "|^" + regexp.QuoteMeta(written)
 		}
+		r.pattern, _ = regexp.Compile(r.PathRegex)    // gw refuses one that is too large
 		program, _ := syntax.Compile(tree.Simplify()) // it has no error to give
 		start, _ := program.Prefix()
 		r.start = strings.ToLower(start)
@@ -171,8 +172,12 @@ func (r *route) isLongerThanPattern(guard *route) bool {
 // mustInherit reports whether r may win a request that must still pass guard.
 func (r *route) mustInherit(guard *route) bool {
 	onlySignsIn := !guard.guardFault && guard.Allow == nil && guard.Deny == nil && guard.RateLimit == nil
-	if r.isChallenge() && onlySignsIn || guard.Host == r.Host && guard.from.kind == "Ingress" {
+	switch {
+	case r.isChallenge() && onlySignsIn, r.isLongerThanPattern(guard):
 		return false
+	case guard.Host == r.Host && guard.from.kind == "Ingress":
+		// A longer guard of its own host wins its requests, except from an exact path.
+		return r.Exact && guard.pattern != nil && guard.pattern.MatchString(r.Path)
 	}
 	return mayStartAlike(guard.start, r.start) && (guard.PathRegex != "" || len(trimmed(guard.Path)) > len(trimmed(r.Path)))
 }

@@ -27,17 +27,17 @@ func TestPatterns(t *testing.T) {
 		"a variable of nginx": {
 			objects:   []string{newIngress("one/web", "n/rewrite-target: /$host", "h.test /api a")},
 			responses: map[string]string{"http://h.test/api": "503"},
-			says:      []string{"web: rewrite-target"},
+			events:    []string{"web: rewrite-target"},
 		},
 		"an open pattern that RE2 cannot read": {
 			objects:   []string{newIngress("one/site", "", "h.test / a"), newIngress("one/api", "n/use-regex: 'true'", "h.test /api(?=/) a")},
 			responses: map[string]string{"http://h.test/x": "200 one/a"},
-			says:      []string{"api: no RE2 pattern"},
+			events:    []string{"api: no RE2 pattern"},
 		},
 		"a guarded pattern that RE2 cannot read": {
 			objects:   []string{newIngress("one/site", "", "h.test / a"), newIngress("one/admin", "n/use-regex: 'true', "+officeOnly, "h.test /admin/(?!open).* a")},
 			responses: map[string]string{"http://h.test/admin/x": "503", "http://h.test/x": "200"},
-			says:      []string{"admin: no RE2 pattern"},
+			events:    []string{"admin: no RE2 pattern"},
 		},
 	})
 }

@@ -5,20 +5,13 @@ import (
 	"sort"
 )
 
-// The limits, as indexes of quotas.
-const (
-	routeLimit = iota
-	poolLimit
-	portLimit
-	hostLimit
-)
-
 // limits are below gw's own, which also leave room for the guards past a share of routes.
-var limits = [...]quota{
-	routeLimit: {unit: "routes", limit: 60_000},
-	poolLimit:  {unit: "pools", limit: 19_000},
-	portLimit:  {unit: "ports", limit: 1000},
-	hostLimit:  {unit: "hosts", limit: 100_000},
+var limits = map[string]int{"hosts": 100_000, "ports": 1000, "routes": 60_000, "pools": 19_000}
+
+type quotas struct{ hosts, ports, routes, pools *quota }
+
+func newQuota(unit string) *quota {
+	return &quota{unit: unit, limit: limits[unit], share: limits[unit], asked: map[string]int{}}
 }
 
 // quota shares a limit among namespaces. Those that ask for most are cut first, whatever their age.
@@ -40,18 +33,21 @@ func (q *quota) refusal() error {
 	return fmt.Errorf("this namespace has used up its share of the limit of %d %s", q.limit, q.unit)
 }
 
-// fit lowers the share until all fits in the limit, and reports whether it had to.
-func (q *quota) fit() (lowered bool) {
-	exceeds := func(share int) bool {
-		total := 0
-		for _, n := range q.asked {
-			total += min(n, share)
+// lowerShare makes the first quota that is exceeded fit, and clears the counts. It reports whether there was one.
+func (all *quotas) lowerShare() (lowered bool) {
+	for _, q := range []*quota{all.hosts, all.ports, all.routes, all.pools} {
+		if !lowered && q.exceeds(q.share) {
+			q.share, lowered = sort.Search(q.share, q.exceeds)-1, true
 		}
-		return total > q.limit
+		clear(q.asked)
 	}
-	if !exceeds(q.share) {
-		return false
+	return lowered
+}
+
+func (q *quota) exceeds(share int) bool {
+	total := 0
+	for _, n := range q.asked {
+		total += min(n, share)
 	}
-	q.share = sort.Search(q.share, exceeds) - 1
-	return true
+	return total > q.limit
 }

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 )
 
@@ -16,32 +17,33 @@ func TestEachNamespaceHasItsShareOfALimit(t *testing.T) {
 	}
 	modest := newIngress("one/site", "", "h.test / a", "h.test /more b")
 	for _, r := range []struct {
-		kind, limit int
+		unit  string
+		limit int
 		row
 	}{
-		{routeLimit, 6, row{
+		{"routes", 6, row{
 			objects:   []string{newIngress("two/many", "", paths("h%d.test / a", 9)...), modest, newIngress("one/admin", officeOnly, "h.test +/admin a")},
 			responses: map[string]string{"http://h.test/more": "200 one/b", "http://h.test/admin": "403", "http://h2.test/": "200", "http://h3.test/": "404"},
-			says:      []string{"many: its share of the limit of 6 routes"},
+			events:    []string{"many: its share of the limit of 6 routes"},
 		}},
-		{routeLimit, 4, row{
+		{"routes", 4, row{
 			objects:   []string{newIngress("one/site", "", "h.test / a", "- / a", "kept.test / a"), newIngress("one/admin", officeOnly, paths("h.test +/admin%d a", 4)...)},
 			responses: map[string]string{"http://h.test/admin3": "404", "http://h.test/": "404", "http://kept.test/": "200", "http://other.test/": "200"},
-			says:      []string{"admin: its share", "admin: a guard that does not fit"},
+			events:    []string{"admin: its share", "admin: a guard that does not fit"},
 		}},
-		{hostLimit, 3, row{
+		{"hosts", 3, row{
 			objects:   []string{newIngress("two/many", "", paths("h%d.test / a", 9)...), modest},
 			responses: map[string]string{"http://h.test/": "200", "http://h1.test/": "200", "http://h2.test/": "404"},
-			says:      []string{"many: 3 hosts"},
+			events:    []string{"many: 3 hosts"},
 		}},
-		{poolLimit, 2, row{
+		{"pools", 2, row{
 			objects:   []string{newIngress("two/many", "", "two.test / a", "two.test /more b"), newIngress("one/site", "", "h.test / a")},
 			responses: map[string]string{"http://h.test/": "200", "http://two.test/": "200", "http://two.test/more": "503"},
-			says:      []string{"many: 2 pools"},
+			events:    []string{"many: 2 pools"},
 		}},
 	} {
-		limits = saved
-		limits[r.kind].limit = r.limit
+		limits = maps.Clone(saved)
+		limits[r.unit] = r.limit
 		r.run(t)
 	}
 }

@@ -20,6 +20,8 @@ type route struct {
 	listener *listener
 	// written is an Ingress's path, and start the text, in lower case, that all matches begin with.
 	written, start string
+	// pattern is PathRegex, compiled, if an Ingress's path is a pattern.
+	pattern *regexp.Regexp
 	// service is the name of an Ingress's backend.
 	service string
 	// fault, if set, closes the route.
@@ -69,7 +71,7 @@ var errNoVolume = errors.New("a stored signal route needs a volume that outlives
 
 // add gives a route a name of its own and puts it in the config, closed if it has a fault.
 func (t *translator) add(r route) {
-	namespace, quota := r.from.namespace(), &t.quotas[routeLimit]
+	namespace, quota := r.from.namespace(), t.quotas.routes
 	err := quota.take(namespace)
 	// Guards, and the redirects to HTTPS before them, get half a share more.
 	inReserve := (r.guarded() || r.Redirect != nil) && quota.asked[namespace] <= quota.share*3/2
@@ -152,17 +154,16 @@ func (r *route) close() {
 		Name: r.Name, Listeners: r.Listeners, Host: r.Host, Path: r.Path, Exact: r.Exact, PathRegex: r.PathRegex,
 		Methods: r.Methods, Headers: r.Headers, Query: r.Query, Cookies: r.Cookies, Priority: r.Priority,
 	}
+	status, handler := http.StatusServiceUnavailable, unavailableHandler
+	if r.from.kind == "HTTPRoute" {
+		status, handler = http.StatusInternalServerError, invalidHandler
+	}
 	// gw takes a fixed refusal for a guard, and keeps other routes off its path.
 	// A handler is none, so a route that is merely broken costs no other.
-	switch {
-	case r.from.kind != "HTTPRoute" && r.guardFault:
-		r.Respond = &config.Respond{Status: http.StatusServiceUnavailable, Body: closedBody}
-	case r.guardFault:
-		r.Respond = &config.Respond{Status: http.StatusInternalServerError, Body: closedBody}
-	case r.from.kind != "HTTPRoute":
-		r.Handler = unavailableHandler
-	default:
-		r.Handler = invalidHandler
+	if r.guardFault {
+		r.Respond = &config.Respond{Status: status, Body: closedBody}
+	} else {
+		r.Handler = handler
 	}
 }
 

@@ -97,7 +97,7 @@ type translator struct {
 	objects     *Objects
 	settings    *Settings
 	rejections  rejections
-	quotas      *[len(limits)]quota
+	quotas      *quotas
 	grants      map[string][]*gatewayv1beta1.ReferenceGrant // by namespace
 	tlsPolicies map[string][]*gatewayv1.BackendTLSPolicy    // by namespace
 
@@ -107,6 +107,7 @@ type translator struct {
 
 	routes     []*route
 	routeNames map[string]int
+	seenEvents map[Event]bool
 	// unguarded holds the hosts on which a namespace has lost a guard to a limit.
 	unguarded map[scope]bool
 	cookies   map[hostCookie]string // the Service and port that has each affinity cookie
@@ -134,25 +135,19 @@ func Validate(r *Result) error { return r.Config.Validate() }
 
 // translateOnce translates again with smaller shares for as long as a limit is passed.
 func translateOnce(objects *Objects, settings *Settings, rejected rejections) *Result {
-	quotas := limits
-	for i := range quotas {
-		quotas[i].share = quotas[i].limit
-	}
+	quotas := &quotas{hosts: newQuota("hosts"), ports: newQuota("ports"), routes: newQuota("routes"), pools: newQuota("pools")}
 	for {
-		for i := range quotas {
-			quotas[i].asked = map[string]int{}
-		}
 		t := &translator{
 			Result: &Result{
 				Config: new(settings.Base), Certificates: map[string]*gateway.Certificate{}, Passwords: map[string][]byte{},
 				Backends: map[Name][]Backend{}, Services: map[Name]bool{}, Secrets: map[Name]bool{},
 			},
-			objects: objects, settings: settings, rejections: rejected, quotas: &quotas,
+			objects: objects, settings: settings, rejections: rejected, quotas: quotas,
 			grants: byNamespace(objects.grants), tlsPolicies: byNamespace(objects.tlsPolicies), hosts: hostTable{}, offers: map[listenerHost][]offer{},
-			routeNames: map[string]int{}, unguarded: map[scope]bool{}, cookies: map[hostCookie]string{},
+			routeNames: map[string]int{}, seenEvents: map[Event]bool{}, unguarded: map[scope]bool{}, cookies: map[hostCookie]string{},
 		}
 		t.translate()
-		if !quotas[hostLimit].fit() && !quotas[portLimit].fit() && !quotas[routeLimit].fit() && !quotas[poolLimit].fit() {
+		if !quotas.lowerShare() {
 			return t.Result
 		}
 	}
@@ -209,7 +204,6 @@ type source struct {
 	// open counts the routes that serve, and faults says why others do not.
 	open   int
 	faults []string
-	said   map[string]bool
 }
 
 func (s *source) namespace() string { return s.object.GetNamespace() }
@@ -220,16 +214,13 @@ func (s *source) String() string {
 
 // addEvent records an Event, once for each message.
 func (t *translator) addEvent(from *source, reason, format string, args ...any) {
-	message := fmt.Sprintf(format, args...)
-	if from.said[message] {
+	event := Event{from.kind, from.object, reason, fmt.Sprintf(format, args...)}
+	if t.seenEvents[event] {
 		return
 	}
-	if from.said == nil {
-		from.said = map[string]bool{}
-	}
-	from.said[message] = true
+	t.seenEvents[event] = true
 	if reason == reasonClosed {
-		from.faults = append(from.faults, message)
+		from.faults = append(from.faults, event.Message)
 	}
-	t.Report.Events = append(t.Report.Events, Event{from.kind, from.object, reason, message})
+	t.Report.Events = append(t.Report.Events, event)
 }

@@ -27,15 +27,15 @@ import (
 )
 
 // row is a cluster, and what gw then does. Every cluster has the classes named gw, and in each of the
-// namespaces one and two the Services a and b, whose pod answers with "NAMESPACE/NAME TARGET".
+// namespaces one and two the Services a and b, whose pod responds with "NAMESPACE/NAME TARGET".
 type row struct {
 	// objects are "KIND NAMESPACE/NAME FIELDS", oldest first. FIELDS is YAML, in which n/ and g/ stand for the annotations' prefixes.
 	objects  []string
 	settings func(*Settings)
 	// responses has, for "[METHOD] URL [| HEADER]...", the start of "STATUS BODY", or of "STATUS LOCATION".
 	responses map[string]string
-	// says has a part of each Event, as "NAME: MESSAGE", in order.
-	says []string
+	// events has a part of each Event, as "NAME: MESSAGE", in order.
+	events []string
 	// conditions are among those that describeConditions gives.
 	conditions []string
 }
@@ -110,20 +110,20 @@ func (r row) run(t *testing.T) {
 	}
 	result, g := serve(t, objects, settings)
 	for request, want := range r.responses {
-		if got := ask(t, g, request); !strings.HasPrefix(got+" ", want+" ") {
+		if got := send(t, g, request); !strings.HasPrefix(got+" ", want+" ") {
 			t.Errorf("%s: got %q, want %q", request, got, want)
 		}
 	}
-	var said []string
+	var events []string
 	for _, e := range result.Report.Events {
-		said = append(said, e.Object.GetName()+": "+e.Message)
+		events = append(events, e.Object.GetName()+": "+e.Message)
 	}
-	if len(said) != len(r.says) {
-		t.Fatalf("got the Events %q, want %q", said, r.says)
+	if len(events) != len(r.events) {
+		t.Fatalf("got the Events %q, want %q", events, r.events)
 	}
-	for i, part := range r.says {
+	for i, part := range r.events {
 		name, message, _ := strings.Cut(part, ": ")
-		gwtest.Contains(t, said[i], name+": ", message)
+		gwtest.Contains(t, events[i], name+": ", message)
 	}
 	gwtest.Contains(t, describeConditions(&result.Report), r.conditions...)
 
@@ -139,7 +139,7 @@ func (r row) run(t *testing.T) {
 	}
 }
 
-func ask(t *testing.T, g *gateway.Gateway, request string) string {
+func send(t *testing.T, g *gateway.Gateway, request string) string {
 	t.Helper()
 	parts := strings.Split(request, " | ")
 	method, url, hasMethod := strings.Cut(parts[0], " ")
