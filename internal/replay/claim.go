@@ -24,7 +24,7 @@ const (
 )
 
 // Claim is what ClaimHeader says. A replay states its own envelopes and makes no
-// copies, so a route must not believe just any client. The peer's address proves
+// copies, so a route must not believe just any client. The client's address proves
 // nothing behind a proxy on the same machine. So a replay holds open a Unix socket
 // with a random name, which no client elsewhere can do.
 type Claim struct {

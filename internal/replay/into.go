@@ -27,60 +27,80 @@ const (
 type source interface {
 	// next returns the next letters, and none at the end.
 	next() ([]Letter, error)
-	// remove takes out those of the last letters that the gateway has taken.
-	remove(taken []bool) error
+	// remove takes out one of the last letters, which the gateway has taken.
+	remove(index int) error
 	// place names one of the last letters, for a message.
 	place(index int) string
-	close() error
 }
 
 // Into moves the signals of a dead-letter file, or of the spools in a folder, to the
 // gateway that runs on stateDir. It fails if any stays behind. Of the options it
 // uses Patience, Progress and Route, which here is the route that gets them all.
 func Into(ctx context.Context, path, stateDir string, opts Options) (Summary, error) {
-	opts.setDefaults()
-	m := &mover{stateDir: stateDir, opts: opts, reported: time.Now(), refusals: map[string]bool{}}
+	m := &mover{run: newRun(path, opts), stateDir: stateDir, refusals: map[string]bool{}}
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
 	case info.IsDir():
-		err = m.moveSpools(ctx, path)
+		err = m.explain(m.moveSpools(ctx))
+	case info.Mode().IsRegular():
+		err = m.explain(m.moveFile(ctx, path))
 	default:
-		err = m.moveFile(ctx, path)
-	}
-	switch s := m.summary; {
-	case errors.Is(err, context.Canceled):
-		err = errors.New("interrupted; run the command again for the rest")
-	case err == nil && s.Refused+s.Damaged > 0:
-		err = fmt.Errorf("%s: not taken: %d refused, %d damaged", path, s.Refused, s.Damaged)
+		err = m.movePipe(ctx)
 	}
 	return m.summary, err
 }
 
 type mover struct {
+	*run
 	stateDir string
-	opts     Options
-	summary  Summary
-	reported time.Time
 	refusals map[string]bool // those that were shown
 }
 
-func (m *mover) moveFile(ctx context.Context, path string) error {
-	file, err := openFile(ctx, path, m.opts.Progress, &m.summary.Damaged)
+// explain returns the error of a replay that has ended with err.
+func (m *mover) explain(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return errors.New("interrupted; run the command again for the rest")
+	}
+	return cmp.Or(err, m.leftOut("taken"))
+}
+
+// movePipe keeps in a file what is not taken, since a pipe gives nothing twice.
+func (m *mover) movePipe(ctx context.Context) error {
+	path, err := savePipe(m.path)
 	if err != nil {
 		return err
 	}
-	if m.opts.Route != "" {
-		routes, err := routesOf(ctx, file.section())
-		if err = cmp.Or(err, m.checkRoute(path, routes)); err != nil {
-			return errors.Join(err, file.close())
-		}
+	if err := m.explain(m.moveFile(ctx, path)); err != nil {
+		return fmt.Errorf("%w; what the pipe gave and the gateway did not take is in %s", err, path)
 	}
-	return m.move(ctx, file)
+	return os.RemoveAll(filepath.Dir(path))
 }
 
-func (m *mover) moveSpools(ctx context.Context, dir string) error {
-	paths, err := spool.Find(dir)
+func (m *mover) moveFile(ctx context.Context, path string) error {
+	from := &fileSource{run: m.run}
+	err := from.lock(ctx, path)
+	defer from.folder.Close() // either may be nil
+	defer from.file.Close()
+	if err != nil {
+		return err
+	}
+	letters, err := snapshot(from.file)
+	if err != nil {
+		return err
+	}
+	if m.Route != "" {
+		routes, err := routesOf(ctx, letters)
+		if err = cmp.Or(err, m.checkRoute(routes)); err != nil {
+			return err
+		}
+	}
+	from.lines = readLines(letters)
+	return errors.Join(m.move(ctx, from), from.tidy())
+}
+
+func (m *mover) moveSpools(ctx context.Context) error {
+	paths, err := spool.Find(m.path)
 	if err != nil {
 		return err
 	}
@@ -88,14 +108,14 @@ func (m *mover) moveSpools(ctx context.Context, dir string) error {
 	for _, path := range paths {
 		routes = append(routes, filepath.Base(path))
 	}
-	if err := m.checkRoute(dir, routes); err != nil {
+	if err := m.checkRoute(routes); err != nil {
 		return err
 	}
 	defer m.offer(ctx, nil) //nolint:errcheck // it only has the gateway look at its own spools again
 	for _, path := range paths {
-		from, err := openSpool(path, &m.summary.Damaged)
+		drain, err := spool.OpenDrain(path)
 		if err == nil {
-			err = m.move(ctx, from)
+			err = errors.Join(m.move(ctx, &spoolSource{path, drain, &m.summary}), drain.Close())
 		}
 		if err != nil {
 			return err
@@ -105,23 +125,22 @@ func (m *mover) moveSpools(ctx context.Context, dir string) error {
 }
 
 // checkRoute refuses a Route that may have been meant to choose among the source's, as it does for Post.
-func (m *mover) checkRoute(path string, routes []string) error {
-	if len(routes) > 1 && slices.Contains(routes, m.opts.Route) {
+func (m *mover) checkRoute(routes []string) error {
+	if len(routes) > 1 && slices.Contains(routes, m.Route) {
 		return fmt.Errorf("%s holds signals of several routes, %q, and --route would give them all to %q; leave it out, and each goes to its own",
-			path, routes, m.opts.Route)
+			m.path, routes, m.Route)
 	}
 	return nil
 }
 
-func (m *mover) move(ctx context.Context, from source) (err error) {
-	defer func() { err = errors.Join(err, from.close()) }()
+func (m *mover) move(ctx context.Context, from source) error {
 	for ctx.Err() == nil {
 		letters, err := from.next()
 		if err != nil || len(letters) == 0 {
 			return err
 		}
 		for i := range letters {
-			letters[i].Route = cmp.Or(m.opts.Route, letters[i].Route)
+			letters[i].Route = cmp.Or(m.Route, letters[i].Route)
 		}
 		if err := m.give(ctx, from, letters); err != nil {
 			return err
@@ -139,18 +158,22 @@ func (m *mover) give(ctx context.Context, from source, letters []Letter) error {
 		if err != nil {
 			return err
 		}
-		if len(result.Refusals) > 0 {
-			waits, lastProgress = 0, time.Now()
-			if err := from.remove(m.note(from, done, result.Refusals)); err != nil {
+		for _, refusal := range result.Refusals {
+			if err := m.note(from, done, refusal); err != nil {
 				return err
 			}
+			done++
+			waits, lastProgress = 0, time.Now()
 		}
-		done += len(result.Refusals)
-		m.report(result.Busy)
+		if result.Busy == "" {
+			m.report("%d queued", m.summary.Queued)
+		} else {
+			m.report("%d queued; waiting, since %s", m.summary.Queued, result.Busy)
+		}
 		switch {
 		case done == len(letters):
 			return nil
-		case time.Since(lastProgress) >= m.opts.Patience:
+		case time.Since(lastProgress) >= m.Patience:
 			return fmt.Errorf("%s: %s; run the command again for the rest", from.place(done), result.Busy)
 		}
 		if err := pause(ctx, backoff.Wait(waits)); err != nil {
@@ -159,33 +182,18 @@ func (m *mover) give(ctx context.Context, from source, letters []Letter) error {
 	}
 }
 
-// note counts the results of the letters from first on, and shows each kind of refusal once.
-func (m *mover) note(from source, first int, refusals []string) (taken []bool) {
-	taken = make([]bool, first+len(refusals))
-	for i, refusal := range refusals {
-		if refusal == "" {
-			taken[first+i] = true
-			m.summary.Queued++
-			continue
-		}
-		m.summary.Refused++
-		if !m.refusals[refusal] && len(m.refusals) < maxNamedRoutes {
-			m.refusals[refusal] = true
-			fmt.Fprintf(m.opts.Progress, "%s: %s\n", from.place(first+i), refusal)
-		}
+// note removes a letter that was taken, and shows each kind of refusal once.
+func (m *mover) note(from source, index int, refusal string) error {
+	if refusal == "" {
+		m.summary.Queued++
+		return from.remove(index)
 	}
-	return taken
-}
-
-func (m *mover) report(busy string) {
-	if time.Since(m.reported) < time.Second {
-		return
+	m.summary.Refused++
+	if !m.refusals[refusal] && len(m.refusals) < maxNamed {
+		m.refusals[refusal] = true
+		fmt.Fprintf(m.Progress, "%s: %s\n", from.place(index), refusal)
 	}
-	m.reported = time.Now()
-	if busy != "" {
-		busy = "; waiting, since " + busy
-	}
-	fmt.Fprintf(m.opts.Progress, "%d queued%s\n", m.summary.Queued, busy)
+	return nil
 }
 
 // offer sends one list. It waits for the result even if ctx ends, since letters
@@ -221,7 +229,7 @@ func (m *mover) dial(ctx context.Context) (io.ReadWriteCloser, error) {
 			return conns[0], nil
 		}
 		closeAll(conns)
-		if time.Since(start) > min(upgradeWait, m.opts.Patience) {
+		if time.Since(start) > min(upgradeWait, m.Patience) {
 			return nil, fmt.Errorf("%d gateways run on %s; give each its own state_dir", len(conns), m.stateDir)
 		}
 		if err := pause(ctx, 100*time.Millisecond); err != nil {

@@ -167,6 +167,29 @@ func TestIntoReadsAPipe(t *testing.T) {
 	}
 }
 
+func TestIntoKeepsWhatItDoesNotTakeFromAPipe(t *testing.T) {
+	temp := t.TempDir()
+	refusing, _ := gateway(t, func(l Letter) (string, bool) {
+		return map[string]string{`{"n":1}`: "too large"}[l.Signal], false
+	})
+	taking, took := gateway(t, nil)
+	t.Setenv("TMPDIR", temp)
+	must(Into(t.Context(), pipeOf(t, string(lines(0, 1))), refusing, Options{}))
+	if left := must(os.ReadDir(temp)); len(left) > 0 {
+		t.Errorf("a replay that took all has left %v", left)
+	}
+
+	for dir, want := range map[string][]byte{refusing: lines(1, 2), filepath.Join(temp, "no gateway"): lines(0, 3)} {
+		_, err := Into(t.Context(), pipeOf(t, string(lines(0, 3))), dir, Options{})
+		_, kept, _ := strings.Cut(fmt.Sprint(err), " is in ")
+		wantFile(t, kept, string(want))
+		must(Into(t.Context(), kept, taking, Options{}))
+	}
+	if got := took(); len(got) != 4 {
+		t.Errorf("the kept files gave %q, want 4 signals", got)
+	}
+}
+
 func TestIntoErrorsNameTheirCauseAndKeepTheLetters(t *testing.T) {
 	one, _ := gateway(t, nil)
 	full, _ := gateway(t, func(Letter) (string, bool) { return "", true })

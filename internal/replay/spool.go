@@ -11,12 +11,7 @@ import (
 type spoolSource struct {
 	path    string
 	drain   *spool.Drain
-	damaged *int
-}
-
-func openSpool(path string, damaged *int) (*spoolSource, error) {
-	drain, err := spool.OpenDrain(path)
-	return &spoolSource{path: path, drain: drain, damaged: damaged}, err
+	summary *Summary
 }
 
 func (s *spoolSource) next() (letters []Letter, err error) {
@@ -30,14 +25,13 @@ func (s *spoolSource) next() (letters []Letter, err error) {
 		size += len(envelope) + len(signal)
 		return true
 	})
-	*s.damaged += int(lost)
+	s.summary.Damaged += int(lost)
 	return letters, err
 }
 
-func (s *spoolSource) remove(taken []bool) error {
-	s.drain.Settle(taken)
+func (s *spoolSource) remove(index int) error {
+	s.drain.Settle(index)
 	return nil
 }
 
 func (s *spoolSource) place(int) string { return s.path }
-func (s *spoolSource) close() error     { return s.drain.Close() }

@@ -50,14 +50,8 @@ func (d *Drain) Next(take func(*Signal) bool) (lost int64, err error) {
 	return lost, nil
 }
 
-// Settle ends each signal of the last Next whose entry is true.
-func (d *Drain) Settle(done []bool) {
-	for i := range done {
-		if done[i] {
-			d.spool.Settle(d.last[i : i+1])
-		}
-	}
-}
+// Settle ends one of the signals that the last Next gave.
+func (d *Drain) Settle(index int) { d.spool.Settle(d.last[index : index+1]) }
 
 // Close saves the progress, and deletes the segments that are settled.
 func (d *Drain) Close() error { return d.spool.Close() }

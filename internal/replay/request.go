@@ -8,21 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
-	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/upstream/retry"
 )
-
-// poster posts the bodies of a replay to one URL.
-type poster struct {
-	url      string
-	opts     *Options
-	client   *http.Client
-	claim    Claim
-	endClaim func()
-}
 
 var errWantsLetters = errors.New("the route asks for letters with their envelopes")
 
@@ -33,7 +22,7 @@ type refusal struct {
 	retryAfter time.Duration
 }
 
-func (r *refusal) Error() string { return fmt.Sprintf("answered %d %q", r.status, r.detail) }
+func (r *refusal) Error() string { return fmt.Sprintf("the response was %d %q", r.status, r.detail) }
 
 // ofContent reports whether other signals might be taken.
 func (r *refusal) ofContent() bool {
@@ -45,34 +34,22 @@ func (r *refusal) temporary() bool {
 	return r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable
 }
 
-func newPoster(rawURL string, opts *Options) (*poster, error) {
-	if _, ok := netaddr.ParseHTTPURL(rawURL); !ok {
-		return nil, errors.New("the URL must look like http://host:port/path")
-	}
-	claim, endClaim, err := newClaim()
-	if err != nil {
-		return nil, err
-	}
-	return &poster{url: rawURL, opts: opts, claim: claim, endClaim: endClaim, client: &http.Client{
+func newClient() *http.Client {
+	return &http.Client{
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment},
 		// Following a 302 would turn the POST into a GET, whose 200 would pass for delivery.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
-}
-
-func (p *poster) close() {
-	p.client.CloseIdleConnections()
-	p.endClaim()
+	}
 }
 
 // post sends one body, again for as long as the response asks for a later try. It returns the 2xx that it got.
-func (p *poster) post(ctx context.Context, origin string, body []byte) (int, error) {
-	deadline := time.Now().Add(p.opts.Patience)
+func (r *posting) post(ctx context.Context, origin string, body []byte) (int, error) {
+	deadline := time.Now().Add(r.Patience)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	backoff := retry.Backoff{Base: 50 * time.Millisecond, Max: 5 * time.Second}
 	for n := 0; ; n++ {
-		status, err := p.attempt(ctx, origin, body)
+		status, err := r.attempt(ctx, origin, body)
 		var response *refusal
 		if !errors.As(err, &response) || !response.temporary() {
 			return status, err
@@ -82,37 +59,33 @@ func (p *poster) post(ctx context.Context, origin string, body []byte) (int, err
 			return 0, err
 		}
 		if wait >= time.Second {
-			fmt.Fprintf(p.opts.Progress, "answered %d; waiting %v\n", response.status, wait.Round(time.Second))
+			fmt.Fprintf(r.Progress, "the response was %d; waiting %v\n", response.status, wait.Round(time.Second))
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return 0, ctx.Err()
+		if err := pause(ctx, wait); err != nil {
+			return 0, err
 		}
 	}
 }
 
-func (p *poster) attempt(ctx context.Context, origin string, body []byte) (int, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url, bytes.NewReader(body))
+func (r *posting) attempt(ctx context.Context, origin string, body []byte) (int, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url, bytes.NewReader(body))
 	if err != nil {
 		return 0, err
 	}
-	for name, values := range p.opts.Headers {
+	for name, values := range r.Headers {
 		for _, value := range values {
 			req.Header.Add(name, value)
 		}
 	}
 	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set(ClaimHeader, p.claim.String())
+	req.Header.Set(ClaimHeader, r.claim.String())
 	if origin != "" {
 		req.Header.Set("Gw-Origin", origin)
 	}
-	resp, err := p.client.Do(req)
-	if failure := new(url.Error); errors.As(err, &failure) {
-		return 0, failure.Err // without the URL, whose query may hold a secret
-	} else if err != nil {
-		return 0, err
+	resp, err := r.client.Do(req)
+	if err != nil {
+		return 0, cmp.Or(errors.Unwrap(err), err) // without the URL, whose query may hold a secret
 	}
 	defer resp.Body.Close()
 	detail, _ := io.ReadAll(io.LimitReader(resp.Body, 512)) // the status stands without it
