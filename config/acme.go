@@ -10,7 +10,7 @@ import (
 type ACME struct {
 	// Email is the contact address of the account at the authority.
 	Email string `key:"email"`
-	// Directory is the URL of the authority's ACME directory. The default is Let's Encrypt's.
+	// Directory is the URL of the authority's ACME directory.
 	Directory string `key:"directory" default:"https://acme-v02.api.letsencrypt.org/directory"`
 	// CA is a PEM file of the authorities that sign the directory's own certificate, in place of the system's.
 	CA string `key:"ca" file:"true"`

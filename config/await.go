@@ -10,15 +10,15 @@ import (
 	"github.com/gw/gw/internal/netaddr"
 )
 
-// Await holds the caller of a command that was answered 202 until a reply brings its result.
+// Await holds a client whose command got 202 until a reply brings its result.
 type Await struct {
 	// Replies is the name of the route that takes the replies.
 	Replies string `key:"replies"`
-	// Timeout is how long a caller is held. It then gets the endpoint's 202.
+	// Timeout is how long a client is held.
 	Timeout time.Duration `key:"timeout" default:"10s"`
 }
 
-// Replies takes the replies that callers on await routes wait for.
+// Replies takes the replies that clients on await routes wait for.
 type Replies struct {
 	// Advertise is the URL at which workers reach this route on this replica. The default is made from the listener's address.
 	Advertise string `key:"advertise"`

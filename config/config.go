@@ -13,31 +13,31 @@ type Size int64
 
 // Config is a whole gateway.
 type Config struct {
-	// Listeners are the addresses that clients connect to, by name.
+	// Listeners are the addresses that clients connect to.
 	Listeners map[string]Listener `key:"listeners"`
 	// Admin is the port for metrics, health and the status page.
 	Admin Admin `key:"admin"`
 	// Log sets what gw writes to standard error.
 	Log Log `key:"log"`
-	// Tracing sends spans to an OpenTelemetry collector. Without it, gw makes none.
+	// Tracing sends spans to an OpenTelemetry collector.
 	Tracing *Tracing `key:"tracing"`
 	// Shutdown times the drain.
 	Shutdown Shutdown `key:"shutdown"`
-	// Limits bound the whole gateway.
+	// Limits holds the bounds of the whole gateway.
 	Limits Limits `key:"limits"`
-	// Health holds the thresholds of the gateway's own health.
+	// Health holds the thresholds of health.
 	Health Health `key:"health"`
-	// ACME is the authority that listeners with tls.acme get their certificates from.
+	// ACME is the authority for automatic certificates.
 	ACME *ACME `key:"acme"`
 	// StateDir is the folder for spools, dead letters and ACME's certificates. The default is $STATE_DIRECTORY, or else the config file's name with .state, beside it.
 	StateDir string `key:"state_dir" file:"true" written:"true"`
-	// Store is the Valkey or Redis server in which replicas share idempotency keys and rate limits.
+	// Store is the Valkey or Redis server that replicas share.
 	Store *Store `key:"store"`
-	// Include names files whose pools and routes join this file's, such as conf.d/*.yaml. Only a config file can have it.
+	// Include names files whose pools and routes join this file's. Only a config file can have it.
 	Include []string `key:"include"`
-	// Pools are the groups of endpoints that routes send to, by name.
+	// Pools are the groups of endpoints that routes send to.
 	Pools map[string]Pool `key:"pools"`
-	// Routes match requests.
+	// Routes are the rules that say where requests go.
 	Routes []Route `key:"routes"`
 
 	// Sources are the files that this config was read from, so that no files route serves them.
@@ -72,14 +72,14 @@ type Shutdown struct {
 
 // Limits bound the whole gateway.
 type Limits struct {
-	// MaxInflight is the most commands at a time; 503 beyond it.
+	// MaxInflight is the most commands at a time, with repeats that wait for their key.
 	MaxInflight int `key:"max_inflight" default:"65536" max:"16777216"`
-	// MaxWaiters is the most callers that await routes hold at a time; further commands are sent without the wait.
+	// MaxWaiters is the most clients that wait for a reply.
 	MaxWaiters int `key:"max_waiters" default:"65536" max:"16777216"`
-	// MaxConnections is the most client connections at a time; more are closed at once.
+	// MaxConnections is the most client connections.
 	MaxConnections int `key:"max_connections" default:"262144" max:"16777216"`
-	// BufferBytes is the most memory for request bodies, over all routes; 408 for stalled uploads beyond it, or else 503.
-	// The default is 128MiB, or a quarter of the memory limit if that is less. It is raised to twice a signal route's max_request_bytes.
+	// BufferBytes is the most memory for all request bodies. The default is a quarter of the memory limit, up to 128MiB. It is raised to
+	// twice a signal route's max_request_bytes.
 	BufferBytes Size `key:"buffer_bytes" max:"1024TiB" nonzero:"true"`
 }
 
@@ -91,7 +91,7 @@ type Health struct {
 	DownAfter *time.Duration `key:"down_after" default:"15s"`
 	// Window is how long an endpoint stays DEGRADED after a failure.
 	Window time.Duration `key:"window" default:"1m"`
-	// HandoverGrace is how long state replaced by a reload or by discovery may drain before gw is DEGRADED.
+	// HandoverGrace is how long a replaced config or endpoint may drain before gw is DEGRADED.
 	HandoverGrace time.Duration `key:"handover_grace" default:"1m"`
 	// DiscoveryRequired makes a required pool DOWN, not DEGRADED, until it is resolved and probed.
 	DiscoveryRequired *bool `key:"discovery_required" default:"true"`

@@ -9,7 +9,8 @@ import (
 
 // Compress says which responses are compressed, with zstd, brotli or gzip.
 type Compress struct {
-	// Types are the media types to compress, such as text/* or application/json. The default is text, JSON, XML, JavaScript, SVG, WebAssembly and uncompressed fonts.
+	// Types are the media types to compress, such as text/*. The default is text, JSON, XML, JavaScript, SVG, WebAssembly and uncompressed
+	// fonts.
 	Types []string `key:"types"`
 	// MinBytes is the smallest body that is compressed, where its length is known.
 	MinBytes Size `key:"min_bytes" default:"1KiB" max:"1GiB"`
@@ -17,9 +18,9 @@ type Compress struct {
 
 // Files serves the files of a folder.
 type Files struct {
-	// Dir is the folder. The request's path, after the route's rewrites, is looked up in it.
+	// Dir is the folder.
 	Dir string `key:"dir" file:"true" written:"true"`
-	// Fallback is the path of the page for paths that name no file, such as /index.html for a single-page app.
+	// Fallback is the page for paths that name no file, such as /index.html for a single-page app.
 	Fallback string `key:"fallback"`
 }
 

@@ -13,13 +13,13 @@ type Listener struct {
 	TrustedProxies []netip.Prefix `key:"trusted_proxies"`
 	// ProxyProtocol expects a PROXY header, v1 or v2, on every connection.
 	ProxyProtocol bool `key:"proxy_protocol"`
-	// MaxHeaderBytes is the largest request head; 431 beyond it, or 414 for a long target.
+	// MaxHeaderBytes is the largest request head, or block of trailers.
 	MaxHeaderBytes Size `key:"max_header_bytes" default:"32KiB" max:"1MiB"`
-	// MaxStreams is the most requests at a time on one HTTP/2 connection.
+	// MaxStreams is the most requests on one HTTP/2 connection, with cancelled ones that still run.
 	MaxStreams int `key:"max_streams" default:"250" max:"65536"`
-	// HeaderTimeout is the time a client has for a request head; 408 beyond it.
+	// HeaderTimeout bounds a client's handshake, PROXY header, first byte, head or trailers.
 	HeaderTimeout time.Duration `key:"header_timeout" default:"10s"`
-	// BodyTimeout is the longest silence inside a body, or of a client or endpoint that stops reading.
+	// BodyTimeout is the longest silence inside a body, or of a side that stops reading, plus up to 25%.
 	BodyTimeout time.Duration `key:"body_timeout" default:"1m"`
 	// StreamIdleTimeout is the longest silence on an upgrade, an event stream or a gRPC stream.
 	StreamIdleTimeout time.Duration `key:"stream_idle_timeout" default:"1h"`
@@ -37,9 +37,9 @@ type ListenerTLS struct {
 	Key string `key:"key" file:"true"`
 	// Certificates are further certificates, chosen by the name the client asks for.
 	Certificates []Certificate `key:"certificates"`
-	// ACME gets and renews a certificate for each exact host of the listener's routes that no file covers. It accepts the authority's terms of service.
+	// ACME gets and renews certificates for the listener's hosts. It accepts the authority's terms of service.
 	ACME bool `key:"acme"`
-	// MinVersion is the oldest version of TLS that a client may use.
+	// MinVersion is the oldest version of TLS allowed.
 	MinVersion string `key:"min_version" default:"1.2" enum:"1.2,1.3"`
 	// ClientCA is a PEM file of the authorities that sign client certificates.
 	ClientCA string `key:"client_ca" file:"true"`

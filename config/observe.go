@@ -12,13 +12,13 @@ import (
 type Tracing struct {
 	// Endpoint is the collector's URL; gw adds /v1/traces. The default comes from OTEL_EXPORTER_OTLP_ENDPOINT, or else is http://localhost:4318.
 	Endpoint string `key:"endpoint"`
-	// Sample is the share of requests that get spans, from 0 to 1. The default comes from OTEL_TRACES_SAMPLER, or else is 0.01.
+	// Sample is the share of requests that get spans. The default comes from OTEL_TRACES_SAMPLER, or else is 0.01.
 	Sample *float64 `key:"sample" max:"1"`
 }
 
 // AccessFields adds to each line of the access log.
 type AccessFields struct {
-	// Headers are the request headers to log. Those that carry credentials or cookies are refused.
+	// Headers are the request headers to log.
 	Headers []string `key:"headers"`
 	// Query logs the query as the client sent it, with any secret in it.
 	Query bool `key:"query"`

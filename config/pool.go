@@ -4,7 +4,7 @@ import "time"
 
 // Pool is a group of endpoints that do the same job.
 type Pool struct {
-	// Endpoints are the members. A name stands for all its addresses.
+	// Endpoints are the members.
 	Endpoints []Endpoint `key:"endpoints"`
 	// Balance is the rule that picks an endpoint.
 	Balance string `key:"balance" default:"p2c" enum:"p2c,p2c_classic,min_fail_count,round_robin,hash"`
@@ -14,7 +14,7 @@ type Pool struct {
 	Affinity *Affinity `key:"affinity"`
 	// Required makes the gateway not ready while this pool is down.
 	Required bool `key:"required"`
-	// Probe checks endpoints actively. Without it, health is passive only.
+	// Probe checks endpoints actively.
 	Probe *Probe `key:"probe"`
 	// Transport times and bounds the connections to endpoints.
 	Transport Transport `key:"transport"`
@@ -34,7 +34,7 @@ type Pool struct {
 
 // Endpoint is a member of a pool. In a file, a plain string is its address.
 type Endpoint struct {
-	// Address is host:port, an http://, https:// or h2c:// URL, or unix:/path. A host such as _http._tcp.example.com, with no port, is looked up as SRV records.
+	// Address is a host:port, a URL, unix:/path, or the name of SRV records.
 	Address string `key:"address"`
 	// Weight is its share of traffic relative to the others.
 	Weight int `key:"weight" default:"1" max:"65535"`
@@ -46,7 +46,7 @@ type Endpoint struct {
 
 // Affinity keeps each client of a pool on one endpoint.
 type Affinity struct {
-	// Cookie is the name of the cookie. Pools that serve the same host need different names.
+	// Cookie names the cookie. Pools that serve the same host need different names.
 	Cookie string `key:"cookie"`
 }
 
@@ -60,7 +60,7 @@ type Probe struct {
 	Host string `key:"host"`
 	// Headers are sent with each probe.
 	Headers map[string]string `key:"headers" secret:"true"`
-	// Statuses are the answers that pass. The default is 200 to 399.
+	// Statuses are the statuses that pass. The default is 200 to 399.
 	Statuses []int `key:"statuses"`
 	// Service is what a grpc probe asks about. The default is the whole server.
 	Service string `key:"service"`
@@ -74,19 +74,19 @@ type Probe struct {
 
 // Transport times and bounds the connections to a pool's endpoints.
 type Transport struct {
-	// Call bounds the time to the response head, across all attempts; 504 beyond it.
+	// Call bounds the time to the response head, across all attempts and waits, less the client's upload time.
 	Call time.Duration `key:"call" default:"2m"`
-	// Connect bounds one dial.
+	// Connect bounds one dial, with its TLS handshake.
 	Connect time.Duration `key:"connect" default:"2s"`
 	// Silence is how long an endpoint may send or read none of a body, in place of the listener's body_timeout. A stream gets the longer of this and stream_idle_timeout.
 	Silence time.Duration `key:"silence"`
-	// PoolTTL is a connection's greatest age, less up to 20% jitter; 0 turns it off.
+	// PoolTTL is a connection's greatest age, less some jitter; 0 turns it off. It never cuts a request.
 	PoolTTL *time.Duration `key:"pool_ttl" default:"5m"`
 	// PoolIdle is how long an unused connection is kept.
 	PoolIdle time.Duration `key:"pool_idle" default:"30s"`
 	// PoolSize is the most connections to one endpoint, upgrades and event streams aside.
 	PoolSize int `key:"pool_size" default:"1024" max:"1048576"`
-	// PoolWaiters is the most commands of the pool that wait for a connection; 503 beyond it.
+	// PoolWaiters is the most commands of the pool that wait for a connection.
 	PoolWaiters int `key:"pool_waiters" default:"16384" max:"16777216"`
 	// PayloadMaxBytes is the largest body either way, event streams and upgrades aside. The default is no limit.
 	PayloadMaxBytes Size `key:"payload_max_bytes" max:"1024TiB"`
@@ -105,7 +105,7 @@ type Retry struct {
 	On []int `key:"on"`
 	// AttemptTimeout bounds one attempt's wait for the response head. The default is no bound.
 	AttemptTimeout time.Duration `key:"attempt_timeout"`
-	// Hedge is the wait for the response head after which a GET or other read-only command also goes to a second endpoint. The default is never.
+	// Hedge is the wait after which a read-only command also goes to a second endpoint. The default is never.
 	Hedge time.Duration `key:"hedge"`
 	// Backoff is the wait before an endpoint is tried a second time; it doubles.
 	Backoff time.Duration `key:"backoff" default:"4ms"`
@@ -135,7 +135,7 @@ type Discovery struct {
 	Interval time.Duration `key:"interval" default:"5s"`
 	// Resolver is the host:port of the DNS server to ask. The default is the system's.
 	Resolver string `key:"resolver"`
-	// AllowEmpty lets an empty look-up empty the pool; otherwise the last members stay. It also allows a pool with no endpoints, for a Go program that sets them later.
+	// AllowEmpty lets an empty look-up empty the pool. It also allows a pool with no endpoints.
 	AllowEmpty bool `key:"allow_empty"`
 	// PublicOnly fails a look-up that gives a loopback, private, link-local or other address that is not on the Internet.
 	PublicOnly bool `key:"public_only"`
@@ -145,7 +145,7 @@ type Discovery struct {
 type Ejection struct {
 	// Failures is the number of failures in a row that ejects an endpoint.
 	Failures int `key:"failures" default:"5"`
-	// Time is the length of a first ejection; each one in a row doubles it.
+	// Time is the length of a first ejection.
 	Time time.Duration `key:"time" default:"1s"`
 	// MaxTime is the longest ejection.
 	MaxTime time.Duration `key:"max_time" default:"30s"`
@@ -165,12 +165,12 @@ type FailCount struct {
 type P2C struct {
 	// Decay is the time constant of the latency average. The default depends on the picker.
 	Decay time.Duration `key:"decay" nonzero:"true"`
-	// FailurePenalty is the latency that p2c records for the third failure in a row and later ones. The first costs a sixteenth of it, the second a quarter.
+	// FailurePenalty is the most latency that p2c records for a failure.
 	FailurePenalty time.Duration `key:"failure_penalty" default:"1s"`
 	// ForcePick is how long p2c_classic leaves an endpoint unpicked.
 	ForcePick time.Duration `key:"force_pick" default:"1s"`
 	// HealthyAbove is the success score, of 1000, above which p2c_classic takes an endpoint for healthy.
 	HealthyAbove int `key:"healthy_above" default:"500" max:"999"`
-	// Draws is the most pairs compared for one command. A further pair is drawn while the last is in doubt or unhealthy.
+	// Draws is the most pairs compared for one command, while each is in doubt or unhealthy.
 	Draws int `key:"draws" default:"3" max:"100"`
 }

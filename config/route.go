@@ -8,9 +8,9 @@ import (
 // Route matches requests and says what happens to them. It has exactly one of
 // Pool, Split, StateFun, Redirect, Respond, Files, Replies and Handler; Signal goes with Pool.
 type Route struct {
-	// Name labels the route in metrics and logs. A signal route needs one: up to 64 letters, digits, dots, underscores and hyphens. For others the default is made from the host and path.
+	// Name labels the route in metrics and logs. A signal route needs one.
 	Name string `key:"name"`
-	// Host is an exact name or *.example.com, with or without a port. The default is any host.
+	// Host is an exact name or *.example.com. The default is any host.
 	Host string `key:"host"`
 	// Hosts lists several such names, in place of Host.
 	Hosts []string `key:"hosts"`
@@ -19,98 +19,97 @@ type Route struct {
 	MatchHost func(host []byte) bool
 	// Path is a prefix of whole segments.
 	Path string `key:"path" default:"/"`
-	// Exact matches Path alone and nothing below it.
+	// Exact matches Path alone.
 	Exact bool `key:"exact"`
-	// PathRegex is a further condition on the whole path, in RE2 syntax. Templates can use its named groups.
+	// PathRegex is a further condition on the path, in RE2 syntax.
 	PathRegex string `key:"path_regex"`
-	// Methods limits the route to these methods. GET implies HEAD.
+	// Methods limits the route to these methods.
 	Methods []string `key:"methods"`
-	// Headers limits the route to requests with these header values; "*" stands for any value.
+	// Headers limits it to these header values.
 	Headers map[string]string `key:"headers"`
-	// Query limits the route to requests with these query parameters, compared after decoding; "*" stands for any value.
+	// Query limits it to these parameters.
 	Query map[string]string `key:"query"`
-	// Cookies limits the route to requests with these cookies; "*" stands for any value.
+	// Cookies limits it to these cookies.
 	Cookies map[string]string `key:"cookies"`
-	// Listeners limits the route to these listeners.
+	// Listeners limits it to these listeners.
 	Listeners []string `key:"listeners"`
-	// Internal makes a signal route match no request. It takes only the copies of routes that name it in also.
+	// Internal makes a signal route take only copies.
 	Internal bool `key:"internal"`
-	// Priority decides among routes with the same host and path: the highest wins, however few its conditions.
+	// Priority decides among routes with the same host and path.
 	Priority int `key:"priority"`
 
-	// Public makes the route inherit no guard from other routes that match its requests. Its own guards still apply.
+	// Public makes the route inherit no guard. Its own guards still apply.
 	Public bool `key:"public"`
-	// Tenant keeps guards apart: a route inherits only from routes of the same tenant. Routes with none are one tenant.
+	// Tenant names the group of routes within which guards are inherited.
 	Tenant string `key:"tenant"`
-	// Allow admits only clients in these networks; 403 for others.
+	// Allow admits only clients in these networks.
 	Allow []netip.Prefix `key:"allow"`
-	// Deny refuses clients in these networks with 403, whatever Allow says.
+	// Deny refuses clients in these networks, whatever Allow says.
 	Deny []netip.Prefix `key:"deny"`
-	// Bearer asks for a bearer token; 401 without it.
+	// Bearer asks for a bearer token.
 	Bearer *Bearer `key:"bearer"`
-	// Basic asks for a name and password; 401 without them.
+	// Basic asks for a name and password.
 	Basic *Basic `key:"basic"`
-	// JWT asks for a JSON Web Token; 401 without it.
+	// JWT asks for a JSON Web Token.
 	JWT *JWT `key:"jwt"`
-	// ForwardAuth asks another service about each request. A 2xx admits it, and any other response goes to the client.
+	// ForwardAuth asks another service about each request.
 	ForwardAuth *ForwardAuth `key:"forward_auth"`
-	// HMAC asks for a webhook's signature; 401 without it.
+	// HMAC asks for a webhook's signature.
 	HMAC *HMAC `key:"hmac"`
-	// RateLimit bounds each client's rate; 429 beyond it.
+	// RateLimit bounds each client's rate.
 	RateLimit *RateLimit `key:"rate_limit"`
 	// CORS lets pages from other sites call the route.
 	CORS *CORS `key:"cors"`
-	// Filters names filters of a Go program that embeds gw. They run in this order, after the guards above.
+	// Filters names filters of a Go program that embeds gw.
 	Filters []string `key:"filters"`
-	// MaxRequestBytes is the largest request body; 413 beyond it. The default is 32MiB, or 4MiB on a signal route.
-	// Left unset on a route to HTTP/2 endpoints, the default bounds each gRPC message and not the whole stream.
+	// MaxRequestBytes is the largest request body, reply or gRPC message. The default is 32MiB, or 4MiB on a signal route.
 	MaxRequestBytes Size `key:"max_request_bytes" max:"1024TiB" nonzero:"true"`
 
 	// StripPrefix removes Path from the start of the request's path.
 	StripPrefix bool `key:"strip_prefix"`
 	// ReplacePrefix takes the place of Path at the start of the request's path.
 	ReplacePrefix string `key:"replace_prefix"`
-	// RewritePath is a template for the whole path, such as /users/{id}. The request's query stays.
+	// RewritePath is a template for the whole path, such as /users/{id}.
 	RewritePath string `key:"rewrite_path"`
-	// RewriteLocation maps the answer's Location and Set-Cookie back to the client's host and path.
+	// RewriteLocation maps the response's URLs and cookies back to the client's host and path.
 	RewriteLocation bool `key:"rewrite_location"`
 	// RewriteHost is sent as Host in place of the client's.
 	RewriteHost string `key:"rewrite_host"`
 	// RequestHeaders edits the request's headers.
 	RequestHeaders HeaderRules `key:"request_headers"`
-	// ResponseHeaders edits the answer's headers.
+	// ResponseHeaders edits the response's headers.
 	ResponseHeaders HeaderRules `key:"response_headers"`
 
-	// Compress compresses responses for clients that accept it, even when empty.
+	// Compress compresses responses for clients that accept it.
 	Compress *Compress `key:"compress"`
-	// ErrorPages are HTML files, by status, that a browser gets in place of gw's own error responses.
+	// ErrorPages are HTML files, by status, that replace gw's own errors for a browser.
 	ErrorPages map[string]string `key:"error_pages" file:"true"`
 
-	// Pool is the name of the pool that gets the requests.
+	// Pool names the pool that gets the requests.
 	Pool string `key:"pool"`
 	// Split shares commands among pools by weight.
 	Split []Share `key:"split"`
 	// Sticky keeps requests with the same key on the same pool of a split.
 	Sticky *Key `key:"sticky"`
-	// Failover gives the share of a pool of the split that is down to the others, but never to one of weight 0.
+	// Failover gives the share of a split's pool that is down to the others, unless their weight is 0.
 	Failover bool `key:"failover"`
-	// Await holds the caller of a command that is answered 202 until a reply brings its result.
+	// Await holds a client whose command got 202 until a reply brings its result.
 	Await *Await `key:"await"`
-	// Replies makes this the route that takes such replies, even when empty.
+	// Replies makes the route take such replies.
 	Replies *Replies `key:"replies"`
-	// Idempotency runs each command with an Idempotency-Key once, even when empty. It needs the store.
+	// Idempotency runs each command with an Idempotency-Key once.
 	Idempotency *Idempotency `key:"idempotency"`
-	// Signal makes this a signal route, even when empty.
+	// Signal makes this a signal route.
 	Signal *Signal `key:"signal"`
 	// StateFun sends each Flink StateFun call to the endpoint of its function.
 	StateFun *StateFun `key:"statefun"`
-	// Redirect answers with a redirect.
+	// Redirect responds with a redirect.
 	Redirect *Redirect `key:"redirect"`
-	// Respond answers with a fixed response.
+	// Respond gives a fixed response.
 	Respond *Respond `key:"respond"`
 	// Files serves the files of a folder.
 	Files *Files `key:"files"`
-	// Handler names a fasthttp handler of a Go program that embeds gw, which answers the requests.
+	// Handler names a fasthttp handler of a Go program that embeds gw.
 	Handler string `key:"handler"`
 }
 
@@ -136,7 +135,7 @@ type HeaderRules struct {
 	Set map[string]string `key:"set" secret:"true"`
 	// Add adds these headers, beside any of the same name.
 	Add map[string]string `key:"add" secret:"true"`
-	// Template is like Set, with values such as {client_ip} filled in. An empty result removes the header.
+	// Template sets headers with values such as {client_ip} filled in. An empty result removes the header.
 	Template map[string]string `key:"template" secret:"true"`
 	// Remove drops these headers.
 	Remove []string `key:"remove"`
@@ -162,7 +161,7 @@ type RateLimit struct {
 	Burst int `key:"burst" max:"1000000000" nonzero:"true"`
 	// Header tells clients apart by this header, not by address.
 	Header string `key:"header"`
-	// Claim tells clients apart by this claim of the token that jwt has verified, such as sub.
+	// Claim tells clients apart by this claim of a verified token.
 	Claim string `key:"claim"`
 	// Shared has all replicas count together, in the store.
 	Shared bool `key:"shared"`
@@ -178,7 +177,7 @@ type CORS struct {
 	Methods []string `key:"methods"`
 	// Headers are the request headers allowed. The default is any.
 	Headers []string `key:"headers"`
-	// Expose are the answer's headers that a page may read.
+	// Expose are the response headers that a page may read.
 	Expose []string `key:"expose"`
 	// Credentials lets the browser send cookies. It does not go with "*".
 	Credentials bool `key:"credentials"`
@@ -186,9 +185,9 @@ type CORS struct {
 	MaxAge time.Duration `key:"max_age" default:"10m"`
 }
 
-// Redirect answers with the URL in To, or with the request's own, changed in the parts given.
+// Redirect responds with the URL in To, or with the request's own, changed in the parts given.
 type Redirect struct {
-	// To is a template for the whole URL, such as https://example.com{path}?{query}, or for a path on the same host.
+	// To is a template for the whole URL, or for a path on the same host.
 	To string `key:"to"`
 	// Scheme replaces the scheme, and drops the request's port.
 	Scheme string `key:"scheme" enum:"http,https"`
@@ -196,15 +195,15 @@ type Redirect struct {
 	Host string `key:"host"`
 	// Path replaces the part of the path that the route matched.
 	Path string `key:"path"`
-	// Status is 301, 302, 303, 307 or 308.
+	// Status is one of 301, 302, 303, 307 and 308.
 	Status int `key:"status" default:"308"`
 }
 
-// Respond is a fixed answer.
+// Respond is a fixed response.
 type Respond struct {
-	// Status is the answer's status.
+	// Status is the response's status.
 	Status int `key:"status" default:"200"`
-	// Body is the answer's body.
+	// Body is the response's body.
 	Body string `key:"body"`
 	// ContentType labels a body.
 	ContentType string `key:"content_type" default:"text/plain; charset=utf-8"`
@@ -222,7 +221,7 @@ type StateFun struct {
 	Required bool `key:"required"`
 	// AttemptTimeout bounds one attempt, so that a stalled instance leaves time for another. The default is no bound.
 	AttemptTimeout time.Duration `key:"attempt_timeout"`
-	// MaxPools is the most pools made from {function.name} in a host; the longest idle one then goes, or with all busy the answer is 503.
+	// MaxPools is the most pools made from {function.name} in a host.
 	MaxPools int `key:"max_pools" default:"256" max:"65536"`
 	// IdleTimeout is how long such a pool outlives its last call.
 	IdleTimeout time.Duration `key:"idle_timeout" default:"5m"`

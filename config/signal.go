@@ -6,21 +6,21 @@ import "time"
 type Signal struct {
 	// Path is where batches are POSTed, with a query if wanted. The default is the route's path.
 	Path string `key:"path"`
-	// Ack says when the caller is answered: once its signals are stored on disk, queued in memory only, or delivered.
+	// Ack says how far a signal must get before its client has a response.
 	Ack string `key:"ack" default:"stored" enum:"stored,queued,delivered"`
-	// SpoolBytes is the largest backlog on disk, under ack: stored; 429 beyond it.
+	// SpoolBytes is the largest backlog on disk.
 	SpoolBytes Size `key:"spool_bytes" default:"1GiB" max:"1TiB"`
-	// Key is a JSON Pointer. Signals with one value there keep their order, and their endpoint while it is up.
+	// Key is a JSON Pointer to the value by which signals keep their order.
 	Key string `key:"key"`
-	// Unwrap is a JSON Pointer to the array of signals inside a body, such as /batch. A body with no array there is taken as it is.
+	// Unwrap is a JSON Pointer to the array of signals inside a body.
 	Unwrap string `key:"unwrap"`
-	// Reply is the answer to a request that is taken, for a sender that expects another than 202.
+	// Reply replaces the response to a request that is taken.
 	Reply *Reply `key:"reply"`
-	// Also names other signal routes, each of which gets a copy of every signal.
+	// Also names signal routes that get a copy of every signal.
 	Also []string `key:"also"`
-	// Origins is what Gw-Origin may name: pool (its endpoints), host:port or CIDR:port.
+	// Origins is what Gw-Origin may name.
 	Origins []string `key:"origins"`
-	// MaxOrigins is the most origins with a queue at a time; 429 beyond it.
+	// MaxOrigins is the most origins with a queue.
 	MaxOrigins int `key:"max_origins" default:"1024" max:"65536"`
 	// Service is sent as Wow-Service when set.
 	Service string `key:"service"`
@@ -28,33 +28,34 @@ type Signal struct {
 	Headers map[string]string `key:"headers" secret:"true"`
 	// TTL is how long a signal may wait for delivery. The default is for ever under ack: stored, and else 30s.
 	TTL time.Duration `key:"ttl"`
-	// QueueCapacity is the most signals held for one origin, those being sent included. Under ack: stored it bounds one request only.
+	// QueueCapacity is the most signals in a request, and the most unstored ones for an origin, those being sent included.
 	QueueCapacity int `key:"queue_capacity" default:"65536" max:"16777216"`
 	// QueueBytes is the most memory for the signals of the whole route.
 	QueueBytes Size `key:"queue_bytes" default:"64MiB" max:"1TiB"`
-	// Concurrency is the most requests at a time to one origin.
+	// Concurrency is the most batches in flight to one origin.
 	Concurrency int `key:"concurrency" default:"16" max:"4096"`
 	// MaxBatch is the most signals in a batch.
 	MaxBatch int `key:"max_batch" default:"64" max:"1048576"`
 	// MaxBatchBytes is the largest batch. Unless it is stated, it is 256KiB, and a larger signal is sent alone.
 	MaxBatchBytes Size `key:"max_batch_bytes" max:"1GiB"`
-	// MaxSignalBytes is the largest signal; 413 beyond it. The default is the route's max_request_bytes. A stated MaxBatchBytes lowers it.
+	// MaxSignalBytes is the largest signal. The default is the route's max_request_bytes. A stated MaxBatchBytes lowers it.
 	MaxSignalBytes Size `key:"max_signal_bytes" max:"1GiB"`
-	// Linger is how long a batch that is not full waits for more signals.
+	// Linger is how long a batch that is not full waits for more signals, up to half of their TTL.
 	Linger time.Duration `key:"linger"`
 	// Format is the form of a batch.
 	Format string `key:"format" default:"json" enum:"json,array,ndjson,bulk"`
-	// Gzip compresses batches.
+	// Gzip compresses batches. MaxBatchBytes counts the bytes before that.
 	Gzip bool `key:"gzip"`
-	// Envelope wraps each signal in an object with the time received and the client's address. The route then takes longer paths too, and keeps such a path, a query, and what unwrap leaves.
+	// Envelope wraps each signal in an object that describes its request.
 	Envelope *Envelope `key:"envelope"`
-	// RetryOn are the statuses after which a batch goes again. If it is stated, a status in neither list drops the batch. The default is 401, 403, 404, 408, 429 and 5xx, and under ack: stored all but 400, 413 and 422.
+	// RetryOn are the statuses after which a batch goes again. The default is 401, 403, 404, 408, 429 and 5xx, and under ack: stored all but
+	// 400, 413 and 422.
 	RetryOn []int `key:"retry_on"`
-	// SplitOn are the statuses after which a batch is halved, to find the signals that cause them.
+	// SplitOn are the statuses after which a batch is halved.
 	SplitOn []int `key:"split_on" default:"400,403,404,413,422,500"`
 	// ParkFor is how long a parked signal is tried before it is a dead letter.
 	ParkFor time.Duration `key:"park_for" default:"24h"`
-	// AttemptTimeout is how long a batch waits for its answer before it goes again. The default is 30s, or with a TTL until the batch's deadline.
+	// AttemptTimeout is how long a batch waits for its response. The default is 30s, or with a TTL until the batch's deadline.
 	AttemptTimeout time.Duration `key:"attempt_timeout"`
 	// RetryBackoff is the wait before the first retry; it doubles.
 	RetryBackoff time.Duration `key:"retry_backoff" default:"50ms"`
@@ -70,11 +71,11 @@ type Signal struct {
 	DeadLetterBytes Size `key:"dead_letter_bytes" default:"1GiB" max:"1024TiB"`
 }
 
-// Reply is what a signal route answers once it has taken a request.
+// Reply is what a signal route responds with once it has taken a request.
 type Reply struct {
-	// Status is from 200 to 299.
+	// Status is a status from 200 to 299.
 	Status int `key:"status" default:"200"`
-	// Body is the answer's body.
+	// Body is the response's body.
 	Body string `key:"body"`
 	// ContentType labels a body.
 	ContentType string `key:"content_type" default:"application/json"`
@@ -82,8 +83,8 @@ type Reply struct {
 
 // Envelope wraps each signal in an object that says where it came from.
 type Envelope struct {
-	// ID adds a UUID, which no retry, restart or replay changes.
+	// ID adds a UUID.
 	ID bool `key:"id"`
-	// Headers are the request headers to include. A final star stands for the rest of a name, as in ce-*.
+	// Headers are the request headers to include.
 	Headers []string `key:"headers"`
 }

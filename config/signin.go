@@ -4,7 +4,7 @@ import "time"
 
 // Basic says where the names and passwords of a route's users are.
 type Basic struct {
-	// File is an htpasswd file, with bcrypt, apr1 or SHA hashes.
+	// File is an htpasswd file.
 	File string `key:"file" file:"true"`
 	// Forward lets the name and password reach the endpoint.
 	Forward bool `key:"forward"`
@@ -16,7 +16,7 @@ type ForwardAuth struct {
 	Pool string `key:"pool"`
 	// Path is the path, with a query if wanted, that gw asks for.
 	Path string `key:"path" default:"/"`
-	// CopyHeaders go from the service's 2xx response to the endpoint. A client's own are removed, on every route to the same pool.
+	// CopyHeaders are the headers of its 2xx response that the endpoint gets.
 	CopyHeaders []string `key:"copy_headers"`
 	// IdentityHeaders are the headers of the service's response that tell one user from another.
 	// The default is Remote-User, X-Auth-Request-User, Gap-Auth, X-Forwarded-User and X-User.
@@ -31,20 +31,20 @@ type JWT struct {
 	JWKSFile string `key:"jwks_file" file:"true"`
 	// Issuer is what a token's iss must be.
 	Issuer string `key:"issuer"`
-	// Audience is what a token's aud must be or include. With no aud, its client_id must be that.
+	// Audience is what a token's aud must be or include.
 	Audience string `key:"audience"`
-	// Require gives claims that must equal a value, or hold it in a list or among words; 403 otherwise.
+	// Require gives the values that claims must have.
 	Require map[string]string `key:"require"`
-	// Claims gives the endpoint these headers, each with the value of a claim. A client's own are removed, on every route to the same pool.
+	// Claims gives the endpoint these headers, each with the value of a claim.
 	Claims map[string]string `key:"claims"`
 }
 
 // HMAC says how the webhooks of a route are signed.
 type HMAC struct {
-	// Scheme is the sender's way to sign; standard is Standard Webhooks, which is also Svix's.
+	// Scheme is the sender's way to sign.
 	Scheme string `key:"scheme" enum:"github,stripe,standard"`
-	// SecretFile holds one secret on each line. A signature by any of them passes.
+	// SecretFile holds one secret on each line.
 	SecretFile string `key:"secret_file" file:"true"`
-	// Tolerance is how far the signed time may be from gw's clock. GitHub signs no time.
+	// Tolerance is how far a signed time may be from gw's clock.
 	Tolerance time.Duration `key:"tolerance" default:"5m"`
 }

@@ -4,11 +4,11 @@ import "time"
 
 // Store is the Valkey or Redis server, or cluster, that replicas share.
 type Store struct {
-	// URL is redis://[user:password@]host[:port][/database], or rediss:// for TLS. ?addr=host:port names a further node of a cluster, or sentinel; master_set=NAME means Sentinel.
+	// URL names a server, a cluster or sentinels, as in redis://host:6379.
 	URL string `key:"url" secret:"true"`
 	// Password takes the place of one in the URL, and needs no escapes.
 	Password string `key:"password" secret:"true"`
-	// SentinelPassword is that of the sentinels, if they have one.
+	// SentinelPassword is the sentinels' password.
 	SentinelPassword string `key:"sentinel_password" secret:"true"`
 	// CA is a PEM file of the authorities that may sign the server's certificate. The default is the system's.
 	CA string `key:"ca" file:"true"`
@@ -20,7 +20,7 @@ type Idempotency struct {
 	Header string `key:"header" default:"Idempotency-Key"`
 	// TTL is how long a key is remembered after its response.
 	TTL time.Duration `key:"ttl" default:"24h"`
-	// Scope names what else tells one client from another, beside sign-in, a client certificate or Authorization.
+	// Scope names what else tells one client from another.
 	Scope Scope `key:"scope"`
 }
 

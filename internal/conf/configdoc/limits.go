@@ -13,53 +13,53 @@ const (
 )
 
 // limit is a key that bounds something. fallback describes a default that the key's tag cannot state.
-type limit struct{ key, what, fallback, over string }
+type limit struct{ key, fallback, over string }
 
 var limitGroups = []struct {
 	heading, block string
 	limits         []limit
 }{
 	{"The gateway", "limits.", []limit{
-		{"max_connections", "Client connections", "", "Closed at once"},
-		{"max_inflight", "Proxied requests, and repeats that wait for their key", "", "503"},
-		{"max_waiters", "Clients that wait for a reply", "", "Sent without the wait"},
-		{"buffer_bytes", "All request bodies", "128MiB, or [less](#memory)", "408 or 503"},
+		{"max_connections", "", "Closed at once"},
+		{"max_inflight", "", "503"},
+		{"max_waiters", "", "Sent without the wait"},
+		{"buffer_bytes", "128MiB, or less", "[408 or 503](#memory)"},
 	}},
 	{"A listener", "listeners.NAME.", []limit{
-		{"max_header_bytes", "A head, or trailers", "", "431; 414 for the request line; for trailers 400 or a reset"},
-		{"max_streams", "Requests on an HTTP/2 connection, with cancelled ones that still run", "", "The stream is refused"},
-		{"header_timeout", "A handshake, PROXY header, first byte, head or trailers", "", "408, or closed"},
-		{"body_timeout", "Silence in a body, or a peer that reads nothing, plus up to 25%", "", "408 for the client's, 504 for the endpoint's; a begun response is cut"},
-		{"stream_idle_timeout", "Silence on an upgrade, event stream or gRPC stream", "", "Cut"},
-		{"idle_timeout", "Time between requests", "", "Closed"},
+		{"max_header_bytes", "", "431; 414 for the request line; for trailers 400 or a reset"},
+		{"max_streams", "", "The stream is refused"},
+		{"header_timeout", "", "408, or closed"},
+		{"body_timeout", "", "408 for the client's, 504 for the endpoint's; a begun response is cut"},
+		{"stream_idle_timeout", "", "Cut"},
+		{"idle_timeout", "", "Closed"},
 	}},
 	{"A pool", "pools.NAME.", []limit{
-		{"transport.call", "Time to the response's head, over all attempts", "", "504; 503 if nothing was sent"},
-		{"transport.connect", "Time to connect", "", "Another endpoint, then 503"},
-		{"transport.silence", "An endpoint's silence in a body", "`body_timeout`", "504, or cut"},
-		{"transport.pool_size", "Connections to one endpoint; half for NTLM and Negotiate", "", "A [wait](overload.md), then 503"},
-		{"transport.pool_waiters", "Requests that wait for a connection", "", "503"},
-		{"transport.payload_max_bytes", "A body, either way", "none", "413; 502, or cut"},
-		{"retry.attempts", "Attempts", "", "The last response or error"},
-		{"retry.budget", "Retries, as a share of requests", "", "The same"},
+		{"transport.call", "", "504; 503 if nothing was sent"},
+		{"transport.connect", "", "Another endpoint, then 503"},
+		{"transport.silence", "`body_timeout`", "504, or cut"},
+		{"transport.pool_size", "", "A [wait](overload.md), then 503"},
+		{"transport.pool_waiters", "", "503"},
+		{"transport.payload_max_bytes", "none", "413; 502, or cut"},
+		{"retry.attempts", "", "The last response or error"},
+		{"retry.budget", "", "The same"},
 	}},
 	{"A route", "routes[].", []limit{
-		{"max_request_bytes", "A request body, reply or [gRPC message](http2.md#grpc)", "32MiB; 4MiB for signals", "413"},
-		{"rate_limit", "Request rate", "none", "429"},
-		{"statefun.max_pools", "Pools made from a host template", "", "The longest idle goes; 503 if all are busy"},
+		{"max_request_bytes", "32MiB; 4MiB for signals", "413"},
+		{"rate_limit", "none", "429"},
+		{"statefun.max_pools", "", "The longest idle goes; 503 if all are busy"},
 	}},
 	{"A route's signals", "routes[].signal.", []limit{
-		{"max_signal_bytes", "One signal", "A stated `max_batch_bytes`, or `max_request_bytes`", "413"},
-		{"queue_capacity", "Signals in a request, or unstored for one origin", "", "413; 429"},
-		{"queue_bytes", "Memory", "", "Stored signals wait on disk, others get 429. 413 if the request could never fit"},
-		{"spool_bytes", "Backlog on disk", "", "429. 413 if the request could never fit, or is over 1 GiB"},
-		{"max_origins", "Origins with a queue", "", "429"},
-		{"ttl", "Time to deliver", "none if stored; else 30s", "Dropped as `expired`; 429 for a [slow sink](signals.md#a-slow-sink)"},
-		{"attempt_timeout", "One attempt", "30s, or until `ttl`", "Sent again"},
-		{"max_attempts", "Attempts", "none", "Dropped as `failed`"},
-		{"park_for", "Time [parked](delivery.md#parking)", "", "Dropped as `refused`, once it fails alone"},
-		{"concurrency", "Batches in flight; at most 64 with `key`", "", "Signals wait"},
-		{"dead_letter_bytes", "The dead-letter file", "", "Stored signals stay in the spool; others are counted and lost"},
+		{"max_signal_bytes", "A stated `max_batch_bytes`, or `max_request_bytes`", "413"},
+		{"queue_capacity", "", "413 for a request; 429 for an origin"},
+		{"queue_bytes", "", "Stored signals wait on disk, others get 429. 413 if the request could never fit"},
+		{"spool_bytes", "", "429. 413 if the request could never fit, or is over 1 GiB"},
+		{"max_origins", "", "429"},
+		{"ttl", "none if stored; else 30s", "Dropped as `expired`; 429 for a [slow sink](signals.md#a-slow-sink)"},
+		{"attempt_timeout", "30s, or until `ttl`", "Sent again"},
+		{"max_attempts", "none", "Dropped as `failed`"},
+		{"park_for", "", "Dropped as `refused`, once it fails alone"},
+		{"concurrency", "", "Signals wait"},
+		{"dead_letter_bytes", "", "Stored signals stay in the spool; others are counted and lost"},
 	}},
 }
 
@@ -74,13 +74,13 @@ func Limits(root Key, page string) (string, error) {
 	root.walk(func(k *Key) { keys[k.path] = k })
 	var out strings.Builder
 	for _, group := range limitGroups {
-		fmt.Fprintf(&out, "\n### %s\n\n| Key | Limits | Default | Past it |\n|---|---|---|---|\n", group.heading)
+		fmt.Fprintf(&out, "\n### [%s](reference.md#%s)\n\n| Key | Default | Past it |\n|---|---|---|\n", group.heading, anchor.Replace(strings.ToLower(group.block)))
 		for _, l := range group.limits {
 			k := keys[group.block+l.key]
 			if k == nil || (k.tag.Get("default") == "") == (l.fallback == "") {
 				return "", fmt.Errorf("%s%s must be a key with either a default or a fallback", group.block, l.key)
 			}
-			fmt.Fprintf(&out, "| `%s` | %s | %s | %s |\n", l.key, l.what, cmp.Or(l.fallback, k.tag.Get("default")), l.over)
+			fmt.Fprintf(&out, "| `%s` | %s | %s |\n", l.key, cmp.Or(l.fallback, k.tag.Get("default")), l.over)
 		}
 	}
 	return before + limitsStart + out.String() + "\n" + limitsEnd + after, nil
