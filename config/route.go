@@ -40,6 +40,9 @@ type Route struct {
 
 	// Public makes the route inherit no guard. Its own guards still apply.
 	Public bool `key:"public"`
+	// ExemptFrom, for a Go program, is Public toward one other route, given by its index: for a
+	// request as it came, or as rewritten. Many goroutines call it at once.
+	ExemptFrom func(route int, rewritten bool) bool
 	// Tenant names the group of routes within which guards are inherited.
 	Tenant string `key:"tenant"`
 	// Allow admits only clients in these networks.

@@ -211,11 +211,11 @@ func (r *rule) inheritableKinds(g *rule) (kinds Kinds) {
 	listed := len(r.methods) == 0 || len(g.methods) == 0 || overlap(r.methods, g.methods)
 	wins := r.host != g.host || r.depth > g.depth || r.depth == g.depth && r.rank < g.rank
 	covered := len(g.methods) > 0 && !g.responds && r.loosePath != g.loosePath && !within(r.methods, []string{"GET", "HEAD", "OPTIONS"})
-	if hostCovers(g.host, r.host) && (listed && wins || covered) && r.meetsRequestsOf(g) {
+	if HostCovers(g.host, r.host) && (listed && wins || covered) && r.meetsRequestsOf(g) {
 		kinds = r.inherits(g, false)
 	}
 	sentHost, _ := AppendName(nil, r.sentHost)
-	if !listed && !covered || !hostCovers(g.host, r.host) && !hostCovers(r.host, g.host) && !hostCovers(g.host, string(sentHost)) {
+	if !listed && !covered || !HostCovers(g.host, r.host) && !HostCovers(r.host, g.host) && !HostCovers(g.host, string(sentHost)) {
 		return kinds
 	}
 	for i, sent := range r.rewritten {

@@ -72,11 +72,11 @@ var noRoute = &rule{route: -1}
 // match. joinedByClient says that the client has brought the two together, not the config.
 func (r *rule) inherits(g *rule, joinedByClient bool) Kinds {
 	host := r.host
-	if !hostCovers(g.host, host) && r.hosts[g.host] {
+	if !HostCovers(g.host, host) && r.hosts[g.host] {
 		host = g.host
 	}
 	switch {
-	case r.route == g.route, r.public:
+	case r.route == g.route, r.public, r.exemptFrom != nil && r.exemptFrom(g.route, r.isRewritten):
 		return 0
 	case joinedByClient:
 		return g.Kinds
@@ -95,7 +95,7 @@ func (r *rule) inherits(g *rule, joinedByClient bool) Kinds {
 // narrows reports whether r, for one of its hosts and on the path of g, repeats all that g asks for and
 // adds something. A header, parameter or cookie does not count: any client can send it.
 func (r *rule) narrows(g *rule, host string) bool {
-	repeats := hostCovers(g.host, host) && (host != g.host || r.port != 0 || g.port == 0) &&
+	repeats := HostCovers(g.host, host) && (host != g.host || r.port != 0 || g.port == 0) &&
 		(r.exact || !g.exact) && (g.pattern == nil || r.pattern.String() == g.pattern.source) &&
 		within(r.methods, g.methods) && within(r.listeners, g.listeners) &&
 		len(r.conditions) == len(g.conditions) && containsAll(r.conditions, g.conditions)
@@ -113,8 +113,8 @@ func (r *rule) standsBehind(g *rule, anyValues bool) bool {
 	return r.loosePath == g.loosePath && r.tenant == g.tenant && containsAll(g.conditions, r.conditions)
 }
 
-// hostCovers reports whether wide matches every name that host does.
-func hostCovers(wide, host string) bool {
+// HostCovers reports whether wide matches every name that host does. "" matches all.
+func HostCovers(wide, host string) bool {
 	return wide == "" || wide == host || wide[0] == '*' && strings.HasSuffix(host, wide[1:])
 }
 

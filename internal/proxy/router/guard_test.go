@@ -68,6 +68,7 @@ func TestWhatTheWinnerInherits(t *testing.T) {
 	admin, host, rest := route{Path: "/admin", Bearer: token}, route{Host: "a.test", Path: "/"}, route{Path: "/"}
 	adminHost, beta := route{Host: "admin.test", Path: "/", Bearer: token}, values{"beta": "1"}
 	api, refusal := route{Path: "/api", ReplacePrefix: "/"}, route{Path: "/admin", Respond: &config.Respond{Status: 404}}
+	asItCameOnly := func(route int, rewritten bool) bool { return route == 0 && !rewritten }
 	for name, tc := range map[string]struct {
 		routes       []route // the guarded one first
 		guarded, not list    // requests, with their headers after "|"
@@ -87,8 +88,10 @@ func TestWhatTheWinnerInherits(t *testing.T) {
 		"another kind":          {[]route{admin, {Path: "/admin", Query: beta, Allow: office}}, list{"GET h /admin?beta=1"}, nil},
 		"same kind, other path": {[]route{admin, {Host: "h", Path: "/", Bearer: &config.Bearer{}}}, list{"GET h /admin"}, nil},
 		"public":                {[]route{admin, {Host: "h", Path: "/", Public: true}}, nil, list{"GET h /admin"}},
-		"tenant":                {[]route{admin, {Host: "h", Path: "/", Tenant: "t"}}, nil, list{"GET h /admin"}},
-		"two spellings":         {[]route{{Path: "/Docs", Bearer: token}, {Path: "/docs"}}, nil, list{"GET h /docs"}},
+		"exempt as it came": {[]route{admin, {Host: "h", Path: "/", ExemptFrom: asItCameOnly}, {Path: "/api", ReplacePrefix: "/", ExemptFrom: asItCameOnly}},
+			list{"GET other /api/admin"}, list{"GET h /admin"}},
+		"tenant":        {[]route{admin, {Host: "h", Path: "/", Tenant: "t"}}, nil, list{"GET h /admin"}},
+		"two spellings": {[]route{{Path: "/Docs", Bearer: token}, {Path: "/docs"}}, nil, list{"GET h /docs"}},
 		"pattern": {[]route{{Path: "/", PathRegex: `\.php$`, Bearer: token}, {Path: "/app"}},
 			list{"GET h /app/a.php", "GET h /app/a.PHP/", "GET h /app/a.ph%70"}, list{"GET h /app/a.css"}},
 		"pattern that minds case": {[]route{{Path: "/", PathRegex: `/[^a-z]+$`, Bearer: token}, {Path: "/app"}}, list{"GET h /app/A"}, nil},

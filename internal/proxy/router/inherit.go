@@ -188,7 +188,7 @@ func (h *Heir) clientJoins(q *query, g *rule) bool {
 	}
 	suffix, isWildcard := strings.CutPrefix(w.host, "*")
 	servesName := w.hosts[string(q.name)] || isWildcard && string(q.name[max(0, len(q.name)-len(suffix)):]) == suffix
-	return !servesName || !hostCovers(g.host, w.host)
+	return !servesName || !HostCovers(g.host, w.host)
 }
 
 func addInherited(list []Inherited, route int, kinds Kinds) []Inherited {

@@ -47,9 +47,11 @@ type rule struct {
 	guarded                          bool
 	cors, strip, redirects, responds bool
 
-	tenant     string
-	public     bool // it inherits nothing
-	mayInherit bool
+	tenant      string
+	exemptFrom  func(route int, rewritten bool) bool // or nil
+	isRewritten bool                                 // it is a rule as one of its destinations sees it
+	public      bool                                 // it inherits nothing
+	mayInherit  bool
 	// tenantGuards has the guarded rules of its tenant. It is nil if there is none, or nothing to protect.
 	tenantGuards *hosts
 	hosts        map[string]bool // all of its route's
@@ -106,7 +108,7 @@ func newRule(index int, route *config.Route, facts Facts) *rule {
 		conditions: conditionsOf(route), pattern: newPattern(route.PathRegex), listeners: slices.Sorted(slices.Values(route.Listeners)),
 		cors: route.CORS != nil, strip: route.StripPrefix || route.ReplacePrefix != "",
 		Facts: facts, redirects: route.Redirect != nil, responds: route.Respond != nil,
-		sentHost: []byte(route.RewriteHost), tenant: route.Tenant, public: route.Public,
+		sentHost: []byte(route.RewriteHost), tenant: route.Tenant, public: route.Public, exemptFrom: route.ExemptFrom,
 	}
 	r.setGuards(route)
 	if route.Exact {
@@ -123,6 +125,7 @@ func newRule(index int, route *config.Route, facts Facts) *rule {
 
 func (r *rule) asSeenAt(to Destination) *rule {
 	sent := *r
+	sent.isRewritten = true
 	sent.loosePath, sent.Receivers = string(appendLoose(nil, []byte(normalPath(to.Path)))), to.Receivers
 	if to.Widened {
 		sent.exact, sent.pattern, sent.maxLeft = false, nil, anyLength

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gw/gw/internal/proxy/router"
 )
 
 // gatewayRoute is an HTTPRoute, or a GRPCRoute written as one.
@@ -182,9 +184,9 @@ func sharedHosts(listener string, hostnames []gatewayv1.Hostname) []string {
 	shared := map[string]bool{}
 	for _, hostname := range hostnames {
 		switch host := string(hostname); {
-		case covers(listener, host):
+		case router.HostCovers(listener, host):
 			shared[host] = true
-		case covers(host, listener):
+		case router.HostCovers(host, listener):
 			shared[listener] = true
 		}
 	}

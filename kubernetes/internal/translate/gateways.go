@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gw/gw/internal/proxy/router"
 )
 
 const (
@@ -50,7 +52,7 @@ func (l *listener) serves() bool { return l.refusal == nil && l.certificateFault
 // isClosestTo reports whether no other listener of the Gateway and port fits a host better. Only that one serves it.
 func (l *listener) isClosestTo(host string) bool {
 	return !slices.ContainsFunc(l.gateway.listeners, func(other *listener) bool {
-		return other.Port == l.Port && other.host != l.host && covers(l.host, other.host) && covers(other.host, host)
+		return other.Port == l.Port && other.host != l.host && router.HostCovers(l.host, other.host) && router.HostCovers(other.host, host)
 	})
 }
 

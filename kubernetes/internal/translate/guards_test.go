@@ -73,6 +73,12 @@ func TestGuards(t *testing.T) {
 			},
 			responses: map[string]string{"http://h.test/api/admin/users": "403", "http://h.test/api/users": "200"},
 		},
+		"nor one to what a shorter pattern guards": {
+			objects: []string{
+				newIngress("one/admin", officeOnly, "h.test /admin a", "h.test /staff/.* a"), newIngress("one/api", "n/rewrite-target: /$2", "h.test /(api|rpc)/(.*) a"),
+			},
+			responses: map[string]string{"http://h.test/api/admin.php": "403", "http://h.test/api/staff/x": "403", "http://h.test/api/users": "200"},
+		},
 		"nor one to a guarded host": {
 			objects: []string{
 				newIngress("one/all", pattern+officeOnly, "h.test /(.*) b"), newIngress("one/inside", officeOnly, "in.test +/assets/private a"),

@@ -77,12 +77,6 @@ func (all hostTable) closest(name []byte) *ownedHost {
 	return h
 }
 
-// covers reports whether every name that host stands for is one of wider's. "" stands for all.
-func covers(wider, host string) bool {
-	suffix, isWildcard := strings.CutPrefix(wider, "*")
-	return wider == "" || wider == host || isWildcard && strings.HasSuffix(host, suffix)
-}
-
 // hostAndWider returns a host, the wildcards that cover it, closest first, and then "".
 func hostAndWider(host string) []string {
 	all := []string{host}

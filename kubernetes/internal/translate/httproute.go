@@ -161,7 +161,6 @@ func (r *route) applyMatch(match gatewayv1.HTTPRouteMatch) error {
 	case gatewayv1.PathMatchRegularExpression:
 		r.Path, r.PathRegex = plainPrefix(strings.TrimPrefix(written, "^")+"$"), "^(?:"+written+")$"
 	}
-	r.start = strings.ToLower(r.Path)
 	var err error
 	for _, header := range match.Headers {
 		isExact := ptr.Deref(header.Type, gatewayv1.HeaderMatchExact) == gatewayv1.HeaderMatchExact

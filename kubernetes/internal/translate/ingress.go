@@ -61,7 +61,6 @@ func (t *translator) addIngresses(served []*ingress) {
 		t.addIngressPath(c, secure)
 	}
 	t.repeatPatterns(t.routes[first:])
-	t.markPublic(t.routes[first:])
 }
 
 // mayServe is mayUse for an Ingress, with an Event in place of the error.

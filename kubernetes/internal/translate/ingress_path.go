@@ -22,9 +22,6 @@ func (r *route) isChallenge() bool { return within(r.Path, acmeChallenges) && r.
 func (t *translator) addIngressPath(c *claim, secure map[string]bool) {
 	in, r := c.owner, c.owner.template
 	r.Name, r.Listeners, r.Host, r.Path, r.Exact = c.path, bothListeners, c.host, c.path, c.kind == networkingv1.PathTypeExact
-	if c.backend.Service != nil {
-		r.service = c.backend.Service.Name
-	}
 	if c.kind == "" {
 		r.Name = " default"
 	} else {

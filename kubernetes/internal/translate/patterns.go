@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
-	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/gw/gw/internal/netaddr"
 )
 
 var (
@@ -44,7 +41,6 @@ func (r *route) matchAndRewrite(useRegex bool, target string) error {
 		if !useRegex {
 			r.PathRegex += "|^" + regexp.QuoteMeta(written)
 		}
-		r.pattern, _ = regexp.Compile(r.PathRegex)    // gw refuses one that is too large
 		program, _ := syntax.Compile(tree.Simplify()) // it has no error to give
 		start, _ := program.Prefix()
 		r.start = strings.ToLower(start)
@@ -126,7 +122,9 @@ func (t *translator) repeatPatterns(routes []*route) {
 	for _, other := range routes {
 		for _, pattern := range patterns[other.server()] {
 			at := repeat{pattern, trimmed(other.Path)}
-			isBelow := within(other.Path, pattern.Path) && at.path != trimmed(pattern.Path) && mayStartAlike(pattern.start, strings.ToLower(at.path)+"/")
+			start := strings.ToLower(at.path) + "/"
+			mayMatch := strings.HasPrefix(start, pattern.start) || strings.HasPrefix(pattern.start, start)
+			isBelow := mayMatch && within(other.Path, pattern.Path) && at.path != trimmed(pattern.Path)
 			if !isBelow || other.Exact || other.Priority >= pattern.Priority || done[at] {
 				continue
 			}
@@ -138,65 +136,21 @@ func (t *translator) repeatPatterns(routes []*route) {
 	}
 }
 
-// markPublic keeps the guard of a pattern off the longer paths of its host, as in ingress-nginx, and sign-in off
-// ACME's challenges. gw does so by itself for a plain guard. A public route inherits nothing at all, so a route
-// stays behind every guard if it meets one more: that of a wider host, or of a path that it may be rewritten to.
-func (t *translator) markPublic(ingressRoutes []*route) {
-	guards := map[scope][]*route{}
-	for _, r := range t.routes {
-		if r.guarded() || r.RateLimit != nil {
-			at := scope{namespace: r.from.namespace(), host: r.Host}
-			guards[at] = append(guards[at], r)
-		}
-	}
-	for _, r := range ingressRoutes {
-		hasGuard := func(hosts []string, matches func(guard *route) bool) bool {
-			return slices.ContainsFunc(hosts, func(host string) bool {
-				return slices.ContainsFunc(guards[scope{namespace: r.from.namespace(), host: host}], matches)
-			})
-		}
-		if r.isChallenge() || hasGuard([]string{r.Host}, r.isLongerThanPattern) {
-			hosts := hostAndWider(r.Host)
-			sentHost, _ := netaddr.CutPort(strings.ToLower(r.RewriteHost))
-			r.Public = !hasGuard(hosts, r.mustInherit) && !hasGuard(append(hosts, hostAndWider(sentHost)...), r.mayRewriteTo)
-		}
-	}
-}
-
-// isLongerThanPattern reports whether guard is a shorter pattern of an Ingress of the same host.
-func (r *route) isLongerThanPattern(guard *route) bool {
-	isPattern := guard.from.kind == "Ingress" && guard.Host == r.Host && guard.PathRegex != ""
-	return isPattern && len(guard.written) < len(r.written) && mayStartAlike(guard.start, r.start)
-}
-
-// mustInherit reports whether r may win a request that must still pass guard.
-func (r *route) mustInherit(guard *route) bool {
+// isExemptFrom keeps sign-in off ACME's challenges, and the guard of a pattern off the
+// longer paths of its host, as in ingress-nginx. gw does the latter by itself for a plain guard.
+func (r *route) isExemptFrom(guard *route, rewritten bool) bool {
 	onlySignsIn := !guard.guardFault && guard.Allow == nil && guard.Deny == nil && guard.RateLimit == nil
-	switch {
-	case r.isChallenge() && onlySignsIn, r.isLongerThanPattern(guard):
-		return false
-	case guard.Host == r.Host && guard.from.kind == "Ingress":
-		// A longer guard of its own host wins its requests, except from an exact path.
-		return r.Exact && guard.pattern != nil && guard.pattern.MatchString(r.Path)
+	if r.isChallenge() && onlySignsIn {
+		return true
 	}
-	return mayStartAlike(guard.start, r.start) && (guard.PathRegex != "" || len(trimmed(guard.Path)) > len(trimmed(r.Path)))
+	isShorterPattern := guard.Host == r.Host && guard.PathRegex != "" && guard.from.kind == "Ingress" && len(guard.written) < len(r.written)
+	if !rewritten || r.RewritePath == "" {
+		return isShorterPattern
+	}
+	// The new path must be longer too, or it could lead to all that the pattern guards.
+	newStart, _, _ := strings.Cut(r.RewritePath, "{")
+	return isShorterPattern && len(newStart) > len(guard.start)
 }
-
-// mayRewriteTo reports whether r can send its Service a request that another Ingress guards.
-func (r *route) mayRewriteTo(guard *route) bool {
-	if r.isLongerThanPattern(guard) || guard.Host == r.Host && guard.PathRegex == "" && within(r.Path, guard.Path) {
-		return false
-	}
-	start := r.start
-	if r.RewritePath != "" {
-		start, _, _ = strings.Cut(strings.ToLower(r.RewritePath), "{")
-	}
-	isRewritten := r.RewritePath != "" || r.RewriteHost != ""
-	return isRewritten && guard.from != r.from && guard.service == r.service && mayStartAlike(guard.start, start)
-}
-
-// mayStartAlike reports whether one path can begin with both texts.
-func mayStartAlike(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
 
 func trimmed(path string) string { return strings.TrimRight(path, "/") }
 

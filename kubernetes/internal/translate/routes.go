@@ -20,10 +20,6 @@ type route struct {
 	listener *listener
 	// written is an Ingress's path, and start the text, in lower case, that all matches begin with.
 	written, start string
-	// pattern is PathRegex, compiled, if an Ingress's path is a pattern.
-	pattern *regexp.Regexp
-	// service is the name of an Ingress's backend.
-	service string
 	// fault, if set, closes the route.
 	fault error
 	// guardFault is set if the route asks for a guard that it cannot have.
@@ -117,20 +113,26 @@ func (t *translator) finishRoutes() []config.Route {
 			h.closedTo = append(h.closedTo, lost.namespace)
 		}
 	}
-	hosts, routes := t.hosts, make([]config.Route, 0, len(t.routes))
-	for _, r := range t.routes {
+	hosts, kept := t.hosts, slices.DeleteFunc(t.routes, t.hasLostGuard)
+	hasGuards := slices.ContainsFunc(kept, func(r *route) bool { return r.guarded() || r.RateLimit != nil })
+	routes := make([]config.Route, 0, len(kept))
+	for _, r := range kept {
 		s := scope{r.from.namespace(), r.Host, r.listener}
-		isLost := func(host string) bool { return t.unguarded[scope{namespace: s.namespace, host: host}] }
-		if len(t.unguarded) > 0 && slices.ContainsFunc(hostAndWider(r.Host), isLost) {
-			continue
-		}
 		r.Tenant = s.namespace
+		if hasGuards && r.from.kind == "Ingress" {
+			r.ExemptFrom = func(guard int, rewritten bool) bool { return r.isExemptFrom(kept[guard], rewritten) }
+		}
 		if !isExact(r.Host) {
 			r.MatchHost = func(host []byte) bool { return hosts.reaches(s, host) }
 		}
 		routes = append(routes, r.Route)
 	}
 	return routes
+}
+
+func (t *translator) hasLostGuard(r *route) bool {
+	isLost := func(host string) bool { return t.unguarded[scope{namespace: r.from.namespace(), host: host}] }
+	return len(t.unguarded) > 0 && slices.ContainsFunc(hostAndWider(r.Host), isLost)
 }
 
 // stateFault says why no signal can be stored.

@@ -130,7 +130,7 @@ func (r row) run(t *testing.T) {
 	comparableConfig := func() *config.Config {
 		cfg := translateOnce(objects, settings, nil).Config
 		for i := range cfg.Routes {
-			cfg.Routes[i].MatchHost = nil
+			cfg.Routes[i].MatchHost, cfg.Routes[i].ExemptFrom = nil, nil
 		}
 		return cfg
 	}
