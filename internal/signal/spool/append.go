@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gw/gw/internal/task"
 )
@@ -14,7 +15,7 @@ var (
 	ErrFull   = errors.New("the spool has reached spool_bytes")
 	ErrClosed = errors.New("the spool is closed")
 
-	errStalled = errors.New("the disk does not answer")
+	errStalled = errors.New("the disk does not respond")
 )
 
 // Limits bound a spool.
@@ -31,30 +32,30 @@ type intake struct {
 	wake     chan struct{}
 	groups   sync.Pool
 
-	mu        sync.Mutex
-	room      sync.Cond // for requests that gathering cannot take
-	buffer    int64
-	gathering *group // nil when no request waits for the writer
-	writing   *group // nil once its requests have their answer
-	wait      gatherWait
-	err       error // of the last write
-	stalled   bool
-	closed    bool
+	mu          sync.Mutex
+	room        sync.Cond // for requests that gathering cannot take
+	buffer      int64
+	gathering   *group // nil when no request waits for the writer
+	writing     *group // nil once its requests have their result
+	clients     int    // that waited when the last group ended
+	gatherUntil time.Time
+	err         error // of the last write
+	stalled     bool
+	closed      bool
 }
 
 // group is the requests that share one write and one sync.
 type group struct {
-	records  []byte
-	buffer   *[]byte // of records, from recordBuffers
-	signals  int64
-	requests int
-	full     bool         // a request waits for the next group
-	tasks    []*task.Task // of the requests
-	answered atomic.Bool
-	done     sync.WaitGroup
-	err      error        // set before done
-	owners   atomic.Int32 // the writer, and each request that has yet to read err
-	home     *sync.Pool
+	records []byte
+	buffer  *[]byte // of records, from recordBuffers
+	signals int64
+	full    bool         // a request waits for the next group
+	tasks   []*task.Task // one for each request
+	ended   atomic.Bool
+	done    sync.WaitGroup
+	err     error // set before done
+	home    *sync.Pool
+	owners  atomic.Int32 // the writer, and each request that has yet to read err
 }
 
 // recordBuffers serves all spools, so that idle routes keep none.
@@ -62,7 +63,6 @@ var recordBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (in *intake) init() {
 	in.wake = make(chan struct{}, 1)
-	in.wait.done = make(chan struct{}, 1)
 	in.room.L = &in.mu
 	in.groups.New = func() any { return &group{home: &in.groups} }
 }
@@ -103,7 +103,7 @@ func (s *Spool) Append(r *Request, size int64) Write {
 	defer in.mu.Unlock()
 	for in.gathering != nil && int64(len(in.gathering.records))+size > in.buffer && !in.closed {
 		in.gathering.full = true
-		in.endGatherWait()
+		notify(in.wake)
 		if r.Task != nil {
 			r.Task.Leave()
 		}
@@ -122,16 +122,14 @@ func (s *Spool) Append(r *Request, size int64) Write {
 		in.gathering.records = *in.gathering.buffer
 		in.gathering.owners.Store(1)
 		in.gathering.done.Add(1)
-		notify(in.wake)
 	}
 	g := in.gathering
 	g.records = appendRecord(slices.Grow(g.records, int(size)), r)
 	g.signals += int64(len(r.Signals))
 	g.owners.Add(1)
-	g.requests++
 	g.tasks = append(g.tasks, r.Task)
-	if g.requests >= in.wait.senders {
-		in.endGatherWait()
+	if len(g.tasks) == 1 || len(g.tasks) == in.clients {
+		notify(in.wake)
 	}
 	return Write{group: g}
 }
@@ -143,10 +141,10 @@ type Write struct {
 }
 
 // Ready reports whether Wait would return at once. The request's Task is woken when it would.
-func (w Write) Ready() bool { return w.group == nil || w.group.answered.Load() }
+func (w Write) Ready() bool { return w.group == nil || w.group.ended.Load() }
 
 // Wait returns nil once the request is synced. After an error its signals may
-// still be sent, as after any answer that was lost.
+// still be sent, as after any response that was lost.
 func (w Write) Wait() error {
 	if w.group == nil {
 		return w.err
@@ -156,12 +154,12 @@ func (w Write) Wait() error {
 	return w.group.err
 }
 
-func (g *group) answer(err error) {
+func (g *group) end(err error) {
 	g.err = err
 	g.owners.Add(1) // the last request may leave before all are woken
 	defer g.release()
 	g.done.Done()
-	g.answered.Store(true)
+	g.ended.Store(true)
 	for _, t := range g.tasks {
 		t.Wake()
 	}
@@ -171,10 +169,10 @@ func (g *group) release() {
 	if g.owners.Add(-1) == 0 {
 		*g.buffer = g.records[:0]
 		recordBuffers.Put(g.buffer)
-		g.records, g.buffer, g.signals, g.requests, g.full = nil, nil, 0, 0, false
+		g.records, g.buffer, g.signals, g.full = nil, nil, 0, false
 		clear(g.tasks)
 		g.tasks = g.tasks[:0]
-		g.answered.Store(false)
+		g.ended.Store(false)
 		g.home.Put(g)
 	}
 }

@@ -30,6 +30,16 @@ func OpenDrain(path string) (*Drain, error) {
 // them. At the end it shows none. lost counts those that damage has made unreadable.
 func (d *Drain) Next(take func(*Signal) bool) (lost int64, err error) {
 	d.last = d.last[:0]
+	return d.each(func(sig *Signal) bool {
+		taken := take(sig)
+		if taken {
+			d.last = append(d.last, Settled{sig.Number, len(sig.Data)})
+		}
+		return taken
+	})
+}
+
+func (d *Drain) each(take func(*Signal) bool) (lost int64, err error) {
 	for more := true; more && d.at.Number < d.spool.End(); {
 		chunk, damaged, err := d.reader.Read(d.at)
 		if err != nil {
@@ -38,9 +48,6 @@ func (d *Drain) Next(take func(*Signal) bool) (lost int64, err error) {
 		lost += damaged
 		current := d.spool.Offer(chunk, func(sig *Signal) bool {
 			more = more && take(sig)
-			if more {
-				d.last = append(d.last, Settled{sig.Number, len(sig.Data)})
-			}
 			return more
 		})
 		if more && current {

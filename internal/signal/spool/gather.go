@@ -6,60 +6,37 @@ import (
 )
 
 // A sync costs as much CPU as dozens of requests. So on a busy route the writer
-// waits for the senders that it has just answered, who mostly send again at once.
+// waits for the clients that have just had their result, who mostly send again at once.
 const (
-	leastBusySenders = 16
-	maxGatherWait    = time.Millisecond // from the last answer
+	leastBusyClients = 16
+	maxGatherWait    = time.Millisecond // from the last result
 )
 
-// gatherWait is the writer's wait for more requests. intake.mu guards it.
-type gatherWait struct {
-	senders int // that waited when the last group was answered
-	until   time.Time
-	waiting bool
-	done    chan struct{}
+// isGathered reports whether the writer need wait for no more requests. in.mu is held.
+func (in *intake) isGathered() bool {
+	g := in.gathering
+	return g == nil || g.full || len(g.tasks) >= in.clients || in.clients < leastBusyClients || !time.Now().Before(in.gatherUntil)
 }
 
-// noteSenders comes before the answer to in.writing. in.mu is held.
-func (in *intake) noteSenders() {
-	in.wait.senders = in.writing.requests
-	if in.gathering != nil {
-		in.wait.senders += in.gathering.requests
-	}
-	in.wait.until = time.Now().Add(maxGatherWait)
-}
-
-// endGatherWait has the writer take the group now. in.mu is held.
-func (in *intake) endGatherWait() {
-	if in.wait.waiting {
-		in.wait.waiting = false
-		in.wait.done <- struct{}{}
-	}
-}
-
-// awaitGroup lets more requests join the next sync. timer is the writer's own.
-func (in *intake) awaitGroup(timer *time.Timer) {
+// take returns the group for the next sync, or nil. timer is the writer's own.
+func (in *intake) take(timer *time.Timer) *group {
 	// Go runs a woken goroutine next, which would make groups of one.
 	// Yielding lets every request that is already runnable share this sync.
 	runtime.Gosched()
 
 	in.mu.Lock()
-	w, g := &in.wait, in.gathering
-	left := time.Until(w.until)
-	waits := g != nil && !g.full && g.requests < w.senders && w.senders >= leastBusySenders && left > 0
-	w.waiting = waits
-	in.mu.Unlock()
-	if !waits {
-		return
-	}
-	timer.Reset(left)
-	select {
-	case <-w.done:
-		timer.Stop()
-	case <-timer.C:
-		in.mu.Lock()
-		in.endGatherWait() // unless a request just has
+	defer in.mu.Unlock()
+	for !in.isGathered() {
+		timer.Reset(time.Until(in.gatherUntil))
 		in.mu.Unlock()
-		<-w.done
+		select {
+		case <-in.wake:
+			timer.Stop()
+		case <-timer.C:
+		}
+		in.mu.Lock()
 	}
+	in.writing, in.gathering = in.gathering, nil
+	in.room.Broadcast()
+	return in.writing
 }

@@ -36,27 +36,17 @@ func inspect(dir folder, visit func(*Signal) bool) (sum Summary, err error) {
 	}
 	s := newSpool(dir, zerolog.Nop())
 	s.adopt(found.segments)
-	sum.Bytes = s.Bytes()
+	sum.Signals, sum.Bytes = total(found.segments)
 	for _, seg := range found.segments {
 		if seg.pending > 0 {
-			sum.Signals += seg.pending
 			sum.Segments++
 		}
 	}
-	reader, more := s.NewReader(), visit != nil
-	for at := (Position{}); more && at.Number < s.End(); {
-		chunk, lost, err := reader.Read(at)
-		if err != nil {
-			return sum, err
-		}
-		sum.Damaged += lost
-		s.Offer(chunk, func(sig *Signal) bool {
-			more = more && visit(sig)
-			return true
-		})
-		at = chunk.To
+	if visit != nil {
+		drain := Drain{spool: s, reader: s.NewReader()}
+		sum.Damaged, err = drain.each(visit)
 	}
-	return sum, nil
+	return sum, err
 }
 
 // Folder returns the path of a route's spool, or with no route the folder of all spools.

@@ -164,7 +164,7 @@ func TestFailureOfEveryWriteAndSyncLosesNoAcknowledgedSignal(t *testing.T) {
 						return nil
 					}
 					what := fmt.Sprint("seed ", seed, " step ", first)
-					want(t, what+": it recovers", m.run(t, seed, dir) <= length, true)
+					atMost(t, what+": failed requests", m.run(t, seed, dir), length)
 					m.snapshot()(t, what, dir.afterPowerLoss(rand.New(rand.NewPCG(seed, uint64(first)))))
 					reached = dir.steps >= first
 				})

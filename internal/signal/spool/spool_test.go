@@ -129,7 +129,7 @@ func TestFullSpoolRefusesUntilSegmentsAreSettledAndDeleted(t *testing.T) {
 
 		restarted := dir.afterKill()
 		want(t, "found", start(t, restarted).stored.Load(), int64(n))
-		want(t, "a start reads little but the progress", restarted.reads < 4096, true)
+		atMost(t, "bytes that a start reads", restarted.reads, 4096)
 
 		f.settle(f.read()...)
 		want(t, "bytes", f.Bytes(), 0)
@@ -176,9 +176,11 @@ func TestFullDiskRefusesRequestsButNotAStart(t *testing.T) {
 		f := start(t, dir)
 		f.add("a")
 		dir.setFault(func(int) error { return syscall.ENOSPC })
-		want(t, "error", errors.Is(f.begin("b").Wait(), syscall.ENOSPC), true)
-		want(t, "reported", errors.Is(f.Err(), syscall.ENOSPC), true)
-		want(t, "close fails", f.Close() != nil, true)
+		want(t, "error", f.begin("b").Wait(), error(syscall.ENOSPC))
+		want(t, "reported", f.Err(), error(syscall.ENOSPC))
+		if err := f.Close(); !errors.Is(err, syscall.ENOSPC) {
+			t.Errorf("close: got %v, want ENOSPC", err)
+		}
 
 		f = start(t, dir)
 		want(t, "backlog", f.read(), []string{"a"})
@@ -230,7 +232,7 @@ func TestNewerFormatIsRefusedByNameAndUntouched(t *testing.T) {
 	_, opened := Open(dir, zerolog.Nop())
 	_, inspected := Inspect(dir, nil)
 	for _, err := range []error{opened, inspected, Check(dir)} {
-		want(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), dir+": next.v3 has spool format 3"), true)
+		want(t, "error", fmt.Sprint(err), dir+": next.v3 has spool format 3, and this gw reads format 2; run a newer gw")
 	}
 	files, _ := diskFolder(dir).List()
 	want(t, "files", files, []fileInfo{{"next.v3", 1}})

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// stallTimeout is how long requests wait for a disk that does not answer.
+	// stallTimeout is how long requests wait for a disk that does not respond.
 	stallTimeout = 10 * time.Second
 	// A segment takes this share of the spool, within these bounds.
 	segmentsPerSpool = 64
@@ -43,11 +43,10 @@ func (s *Spool) writeUntilStopped() {
 		case <-s.stop:
 			stopping = true
 		}
-		s.intake.awaitGroup(gatherTimer)
-
+		g := s.intake.take(gatherTimer)
 		watchdog.Reset(stallTimeout)
-		if g := s.intake.take(); g != nil {
-			s.answer(s.write(g))
+		if g != nil {
+			s.endWrite(s.write(g))
 			g.release()
 		}
 		s.renewSegment()
@@ -55,14 +54,6 @@ func (s *Spool) writeUntilStopped() {
 		s.intake.resume()
 		s.appendLeftovers()
 	}
-}
-
-func (in *intake) take() *group {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.writing, in.gathering = in.gathering, nil
-	in.room.Broadcast()
-	return in.writing
 }
 
 func (in *intake) resume() {
@@ -79,6 +70,7 @@ func (s *Spool) write(g *group) error {
 	err := s.append(g.records)
 	if errors.Is(err, errUnlinked) {
 		s.log.Error().Msg("the spool's files were deleted while gw ran; it starts new ones")
+		s.sealSegment()
 		s.reserve.remove(s.folder)
 		err = s.append(g.records)
 	}
@@ -103,13 +95,13 @@ func (s *Spool) write(g *group) error {
 	seg.pending += g.signals
 	w.fresh = Chunk{From: from, To: Position{seg.end(), seg.size, seg.salt}, segment: seg, run: run{records: g.records, offset: from.offset}}
 	seg.changed = true
-	adopted := s.isOwner()
-	if adopted {
+	readable := s.isOwner()
+	if readable {
 		s.end.Store(w.fresh.To.Number)
 	}
 	s.noteChange()
 	s.mu.Unlock()
-	if adopted {
+	if readable {
 		s.observer.Readable(&w.fresh)
 	}
 	w.fresh = Chunk{}
@@ -134,22 +126,21 @@ func (s *Spool) append(records []byte) error {
 	stamp(records, w.segment.salt, w.segment.count, false)
 	// Zeros stay within the segment's size, and within spool_bytes.
 	zeros := min(s.segmentSize()-w.file.size, Room(s.intake.limit.Load())-s.Bytes()) - int64(len(records))
-	err := w.file.append(records, zeros)
-	if err != nil {
-		s.sealSegment()
-	}
-	return err
+	return w.file.append(records, zeros)
 }
 
-// answer ends the wait of the group being written, and logs a change in the disk's state.
-func (s *Spool) answer(err error) {
+// endWrite ends the wait of the group being written, and logs a change in the disk's state.
+func (s *Spool) endWrite(err error) {
 	in := &s.intake
 	in.mu.Lock()
 	before := in.err
 	in.err = err
 	if in.writing != nil {
-		in.noteSenders()
-		in.writing.answer(err)
+		in.clients, in.gatherUntil = len(in.writing.tasks), time.Now().Add(maxGatherWait)
+		if in.gathering != nil {
+			in.clients += len(in.gathering.tasks)
+		}
+		in.writing.end(err)
 		in.writing = nil
 	}
 	in.mu.Unlock()
@@ -169,12 +160,12 @@ func (s *Spool) failStalled() {
 	if g := in.gathering; g != nil {
 		in.gathering = nil
 		s.Cancel(int64(len(g.records)))
-		g.answer(errStalled)
+		g.end(errStalled)
 		g.release()
 	}
 	in.room.Broadcast()
 	in.mu.Unlock()
-	s.answer(errStalled)
+	s.endWrite(errStalled)
 	notify(in.wake) // the writer may be back already, and only it ends the refusals
 }
 

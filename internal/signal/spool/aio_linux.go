@@ -2,8 +2,6 @@ package spool
 
 import (
 	"errors"
-	"io"
-	"io/fs"
 	"os"
 	"syscall"
 	"time"
@@ -11,46 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 )
-
-// OpenDirect serves ext4 and XFS. They write in place, and drop the cached pages
-// that a direct write makes stale, which the spool's readers rely on.
-func (d diskFolder) OpenDirect(name string) directFile {
-	var info unix.Statfs_t
-	if unix.Statfs(string(d), &info) != nil || info.Type != unix.EXT4_SUPER_MAGIC && info.Type != unix.XFS_SUPER_MAGIC {
-		return nil
-	}
-	f, err := os.OpenFile(d.path(name), os.O_WRONLY|unix.O_DIRECT|unix.O_DSYNC, 0)
-	if err != nil {
-		return nil
-	}
-	return diskFile{f}
-}
-
-func (f diskFile) writeBlocks(buf *directBuffer, at int64) error {
-	if !buf.queue.submit(f.Fd(), buf.blocks, at) {
-		return writeSynced(f, buf.blocks, at)
-	}
-	switch result := buf.queue.wait(); {
-	case result < 0:
-		return &fs.PathError{Op: "write", Path: f.Name(), Err: syscall.Errno(-result)}
-	case result < int64(len(buf.blocks)):
-		return io.ErrShortWrite
-	case !f.hasLinks() && f.Unlinked():
-		return errUnlinked
-	}
-	return nil
-}
-
-// hasLinks is cheaper than Unlinked, and false if it cannot tell. It asks for no
-// time, or Linux would give the inode a new one at the next write. It cannot
-// block here, and a raw call leaves Go's monitor thread asleep.
-func (f diskFile) hasLinks() bool {
-	var noPath byte
-	var info unix.Statx_t
-	_, _, errno := unix.RawSyscall6(unix.SYS_STATX, f.Fd(), uintptr(unsafe.Pointer(&noPath)),
-		unix.AT_EMPTY_PATH, unix.STATX_NLINK, uintptr(unsafe.Pointer(&info)), 0)
-	return errno == 0 && info.Nlink > 0
-}
 
 // aioQueue makes one write at a time by Linux's native AIO. Its goroutine waits
 // in Go's poller, which spares the thread switches of a blocking call.
