@@ -72,6 +72,19 @@ type claim struct {
 	unwritten *ending
 }
 
+// holdsDrain reports whether a drain waits for the claim. For a store that is away, it waits only as long
+// as a restart or a failover may take. A void stands for no command, so it gets one round of writes. Store.mu is held.
+func (c *claim) holdsDrain(storeIsUp bool) bool {
+	switch e := c.unwritten; {
+	case e == nil:
+		return true
+	case e.void:
+		return storeIsUp && time.Since(e.since) < checkInterval+Timeout
+	default:
+		return storeIsUp || time.Since(e.since) < lease
+	}
+}
+
 // Ending is how a command ended. The zero value frees its key. The texts must never change.
 type Ending struct {
 	Response []byte

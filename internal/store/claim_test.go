@@ -135,9 +135,7 @@ func TestSmallEndingWaitsForTheStoreThoughOthersFillTheMemory(t *testing.T) {
 			k.server.SetError("READONLY")
 			first.End(Ending{Response: []byte(tc.response), Short: []byte("short")})
 			k.server.SetError("")
-			for k.link.Load().client == nil || k.unwritten() > 0 {
-				time.Sleep(time.Millisecond)
-			}
+			awaitStore(t, "has the ending", func() bool { return k.link.Load().client != nil && k.unwritten() == 0 })
 			if _, record := k.begin("afterwards", tc.want == "", nil); string(record.Response) != tc.want {
 				t.Errorf("got %.20q, want %q", record.Response, tc.want)
 			}
@@ -192,4 +190,42 @@ func TestDrainWaitsAWhileForAStoreThatIsAway(t *testing.T) {
 			t.Errorf("waited %v, want %v", waited, lease)
 		}
 	})
+}
+
+// A request that finds the store broken gets 503, and its command is not sent.
+func TestDrainNeitherWaitsNorWarnsForCommandsThatNeverRan(t *testing.T) {
+	server, log := miniredis.RunT(t), new(strings.Builder)
+	options, err := clientOptions(config.Store{URL: "redis://" + server.Addr()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := open(options, zerolog.New(zerolog.SyncWriter(log)), nil, false)
+	<-s.tried
+	server.SetError("READONLY")
+	u := s.Use(Key{TTL: time.Hour}, nil)
+	if record, err := u.Begin(new(task.Task), time.Time{}); err == nil {
+		t.Errorf("got %+v from a store that takes no writes", record)
+	}
+	u.Close()
+	awaitStore(t, "is away", func() bool { return s.link.Load().client == nil })
+	if !s.idle() {
+		t.Error("the drain waits")
+	}
+	s.close()
+	if strings.Contains(log.String(), "not stored") {
+		t.Errorf("a false warning in %s", log)
+	}
+}
+
+// awaitStore polls, since the store's goroutine reads a real socket.
+func awaitStore(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	giveUp := time.After(10 * time.Second)
+	for poll := time.Tick(time.Millisecond); !holds(); {
+		select {
+		case <-poll:
+		case <-giveUp:
+			t.Fatalf("the store never %s", what)
+		}
+	}
 }

@@ -155,13 +155,12 @@ func sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
-// idle waits for a store that is away only for as long as a restart or a failover may
-// take. A longer wait could use all of a drain's time.
+// idle reports whether a drain may end.
 func (s *Store) idle() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range s.claims { // a claim follows the first link
-		if c.unwritten == nil || s.link.Load().client != nil || time.Since(c.unwritten.since) < lease {
+		if c.holdsDrain(s.link.Load().client != nil) {
 			return false
 		}
 	}
@@ -173,7 +172,7 @@ func (s *Store) close() {
 	<-s.stopped
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if n := len(s.claims); n > 0 {
+	if n := len(s.claims) - s.voids; n > 0 {
 		s.log.Warn().Int("keys", n).Msg("the ends of keyed commands were not stored; their repeats get 502")
 	}
 	s.memory.Close()
