@@ -2,8 +2,6 @@ package config
 
 import (
 	"maps"
-	"net"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -32,8 +30,7 @@ func (c *Config) ReplyListener(r *Route) string {
 		names = slices.Sorted(maps.Keys(c.Listeners))
 	}
 	for _, name := range names {
-		host, _, _ := net.SplitHostPort(c.Listeners[name].Address)
-		if ip, _ := netip.ParseAddr(host); host != "" && !ip.IsUnspecified() {
+		if host, _, _ := netaddr.SplitHost(c.Listeners[name].Address); !isEveryHost(host) {
 			return name
 		}
 	}
@@ -53,7 +50,7 @@ func (v *validator) awaits(c *Config) {
 		key, r := item("routes", i)+".await", &c.Routes[i]
 		switch {
 		case r.Await == nil:
-		case r.Signal != nil || r.Pool == "" && len(r.Split) == 0:
+		case !r.forwards():
 			v.fail(key, "goes with a route that sends commands to a pool or a split")
 		case r.Await.Replies == "":
 			v.fail(key+".replies", "is required: the name of a route with replies")
@@ -69,7 +66,7 @@ func (v *validator) replies(key string, c *Config, r *Route) {
 		if u, ok := netaddr.ParseHTTPURL(text); !ok || u.User != nil {
 			v.fail(key, "must be an http or https URL with no password, "+example)
 		}
-	} else if r.Host != "" || len(r.Hosts) > 0 {
+	} else if len(r.AllHosts()) > 0 {
 		v.fail(key, "is required on a route with a host: the URL at which workers reach this replica, "+example)
 	} else if c.ReplyListener(r) == "" {
 		v.fail(key, "is required, since the route's listener has no address that others can reach: the URL of this replica, "+example)

@@ -25,9 +25,7 @@ type Files struct {
 }
 
 func (v *validator) files(key string, f *Files) {
-	if f.Dir == "" {
-		v.fail(key+".dir", "is required")
-	}
+	v.required(key+".dir", f.Dir)
 	if f.Fallback != "" && (!strings.HasPrefix(f.Fallback, "/") || strings.Contains(f.Fallback, "/.") || strings.HasSuffix(f.Fallback, "/")) {
 		v.fail(key+".fallback", "is the path of a file inside dir, such as /index.html")
 	}

@@ -105,7 +105,7 @@ func (r *Route) derive() {
 		r.MaxRequestBytes = cmp.Or(r.MaxRequestBytes, defaultSignalRequestBytes)
 		r.Signal.derive(r)
 	}
-	if r.Pool == "" && len(r.Split) == 0 { // for a pool, 0 says more than a size: see MaxRequestBytes
+	if !r.forwards() { // for a pool, 0 says more than a size: see MaxRequestBytes
 		r.MaxRequestBytes = cmp.Or(r.MaxRequestBytes, 32<<20)
 	}
 	if r.RateLimit != nil {

@@ -15,6 +15,7 @@ import (
 type field struct {
 	index    int
 	key      string
+	isAction bool
 	enum     []string
 	fallback reflect.Value // the default; invalid when there is none
 	max      reflect.Value // the upper limit; invalid when there is none
@@ -28,9 +29,8 @@ func fieldsOf(t reflect.Type) []field {
 		return known.([]field)
 	}
 	var fields []field
-	for i := range t.NumField() {
-		sf := t.Field(i)
-		f := field{index: i, key: sf.Tag.Get("key")}
+	for sf := range t.Fields() {
+		f := field{index: sf.Index[0], key: sf.Tag.Get("key"), isAction: sf.Tag.Get("action") == "true"}
 		if f.key == "" {
 			continue
 		}

@@ -6,7 +6,7 @@ import (
 )
 
 // Route matches requests and says what happens to them. It has exactly one of
-// Pool, Split, StateFun, Redirect, Respond, Files, Replies and Handler; Signal goes with Pool.
+// the fields that are tagged as an action; Signal goes with Pool.
 type Route struct {
 	// Name labels the route in metrics and logs. A signal route needs one.
 	Name string `key:"name"`
@@ -89,9 +89,9 @@ type Route struct {
 	ErrorPages map[string]string `key:"error_pages" file:"true"`
 
 	// Pool names the pool that gets the requests.
-	Pool string `key:"pool"`
+	Pool string `key:"pool" action:"true"`
 	// Split shares commands among pools by weight.
-	Split []Share `key:"split"`
+	Split []Share `key:"split" action:"true"`
 	// Sticky keeps requests with the same key on the same pool of a split.
 	Sticky *Key `key:"sticky"`
 	// Failover gives the share of a split's pool that is down to the others, unless their weight is 0.
@@ -99,21 +99,21 @@ type Route struct {
 	// Await holds a client whose command got 202 until a reply brings its result.
 	Await *Await `key:"await"`
 	// Replies makes the route take such replies.
-	Replies *Replies `key:"replies"`
+	Replies *Replies `key:"replies" action:"true"`
 	// Idempotency runs each command with an Idempotency-Key once.
 	Idempotency *Idempotency `key:"idempotency"`
 	// Signal makes this a signal route.
 	Signal *Signal `key:"signal"`
 	// StateFun sends each Flink StateFun call to the endpoint of its function.
-	StateFun *StateFun `key:"statefun"`
+	StateFun *StateFun `key:"statefun" action:"true"`
 	// Redirect responds with a redirect.
-	Redirect *Redirect `key:"redirect"`
+	Redirect *Redirect `key:"redirect" action:"true"`
 	// Respond gives a fixed response.
-	Respond *Respond `key:"respond"`
+	Respond *Respond `key:"respond" action:"true"`
 	// Files serves the files of a folder.
-	Files *Files `key:"files"`
+	Files *Files `key:"files" action:"true"`
 	// Handler names a fasthttp handler of a Go program that embeds gw.
-	Handler string `key:"handler"`
+	Handler string `key:"handler" action:"true"`
 }
 
 // Key names what tells clients apart. With neither field it is the client's address.

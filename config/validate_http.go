@@ -34,15 +34,22 @@ func (v *validator) headerValue(key, value string) {
 }
 
 func (v *validator) headers(key string, headers map[string]string) {
-	seen := make(map[string]string, len(headers))
-	for _, name := range slices.Sorted(maps.Keys(headers)) {
+	for _, name := range v.distinctHeaders(key, headers) {
 		v.token(key+"."+name, "header name", name)
 		v.headerValue(key+"."+name, headers[name])
+	}
+}
+
+// distinctHeaders returns the names in order, and refuses those that differ only in letter case.
+func (v *validator) distinctHeaders(key string, headers map[string]string) []string {
+	names, seen := slices.Sorted(maps.Keys(headers)), map[string]string{}
+	for _, name := range names {
 		if other, ok := seen[strings.ToLower(name)]; ok {
 			v.fail(key+"."+name, "is the same header as %s", other)
 		}
 		seen[strings.ToLower(name)] = name
 	}
+	return names
 }
 
 // matchedHeaders checks a route's conditions. Hop-by-hop fields are gone before

@@ -12,7 +12,7 @@ type socket struct {
 	key, host string
 }
 
-func (s socket) everyHost() bool { return s.host == "" || s.host == "0.0.0.0" || s.host == "::" }
+func isEveryHost(host string) bool { return host == "" || host == "0.0.0.0" || host == "::" }
 
 func (v *validator) listeners(c *Config) {
 	if len(c.Listeners) == 0 {
@@ -51,7 +51,7 @@ func (v *validator) listen(key, address string, taken map[int][]socket) {
 	case port > 0: // 0 asks for any free port
 		s := socket{key, host}
 		for _, other := range taken[port] {
-			if s.host == other.host || s.everyHost() || other.everyHost() {
+			if s.host == other.host || isEveryHost(s.host) || isEveryHost(other.host) {
 				v.fail(key, "port %d is taken by %s", port, other.key)
 				return
 			}
@@ -84,10 +84,6 @@ func (v *validator) listenerTLS(key string, t ListenerTLS) {
 }
 
 func (v *validator) keyPair(key, certFile, keyFile string) {
-	if certFile == "" {
-		v.fail(key+".cert", "is required")
-	}
-	if keyFile == "" {
-		v.fail(key+".key", "is required")
-	}
+	v.required(key+".cert", certFile)
+	v.required(key+".key", keyFile)
 }

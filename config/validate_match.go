@@ -6,10 +6,7 @@ import (
 	"strings"
 )
 
-// Limits of one route's match.
-const (
-	maxHosts = 10_000
-)
+const maxHosts = 10_000 // of one route
 
 // AllHosts returns the route's Host or Hosts. It is empty for a route that matches any host.
 func (r *Route) AllHosts() []string {

@@ -16,7 +16,7 @@ func (v *validator) rewrites(key string, r *Route) {
 	v.headerRules(key+".response_headers", r.ResponseHeaders, "an answer has none")
 	v.headerTemplates(key+".request_headers", r.RequestHeaders, groups)
 	v.headerTemplates(key+".response_headers", r.ResponseHeaders, groups)
-	if r.Pool == "" && len(r.Split) == 0 || r.Signal != nil {
+	if !r.forwards() {
 		unused(v, key, *r, "on a route that proxies no command to a pool or split", "replace_prefix", "rewrite_path", "rewrite_location")
 		return
 	}

@@ -110,45 +110,14 @@ func (v *validator) cors(key string, c *CORS) {
 }
 
 func (v *validator) action(key string, r *Route) {
-	var actions []string
-	if r.Pool != "" {
-		actions = append(actions, "pool")
-		v.refer(key+".pool", "pool", r.Pool, v.poolNames)
+	actions := r.actions()
+	for _, action := range actions {
+		v.actionKeys(key, action, r)
 	}
-	if len(r.Split) > 0 {
-		actions = append(actions, "split")
-		v.split(key, r)
-	} else {
+	if len(r.Split) == 0 {
 		unused(v, key, *r, "without split", "sticky", "failover")
 	}
-	if r.StateFun != nil {
-		actions = append(actions, "statefun")
-		v.stateFun(key+".statefun", r.StateFun)
-		unused(v, key, *r, "with statefun, whose module gives the path", "strip_prefix")
-	}
-	if r.Redirect != nil {
-		actions = append(actions, "redirect")
-		v.redirect(key+".redirect", r)
-		unused(v, key, *r, "with redirect", "strip_prefix", "rewrite_host", "request_headers")
-	}
-	if r.Respond != nil {
-		actions = append(actions, "respond")
-		v.respond(key+".respond", r.Respond)
-		unused(v, key, *r, "with respond", "strip_prefix", "rewrite_host", "request_headers")
-	}
-	if r.Replies != nil {
-		actions = append(actions, "replies")
-		unused(v, key, *r, "with replies", "strip_prefix", "rewrite_host", "request_headers")
-	}
-	if r.Files != nil {
-		actions = append(actions, "files")
-		v.files(key+".files", r.Files)
-		unused(v, key, *r, "with files", "rewrite_host", "request_headers")
-	}
 	v.content(key, r)
-	if r.Handler != "" {
-		actions = append(actions, "handler")
-	}
 	switch {
 	case len(actions) == 0:
 		v.fail(key, "needs one of pool, split, statefun, files, redirect and respond")
@@ -159,6 +128,29 @@ func (v *validator) action(key string, r *Route) {
 	}
 	if r.Signal != nil {
 		v.signal(key, r)
+	}
+}
+
+// actionKeys checks an action's own keys, and refuses those of the route that it has no use for.
+func (v *validator) actionKeys(key, action string, r *Route) {
+	switch action {
+	case "pool":
+		v.refer(key+".pool", "pool", r.Pool, v.poolNames)
+	case "split":
+		v.split(key, r)
+	case "statefun":
+		v.stateFun(key+".statefun", r.StateFun)
+		unused(v, key, *r, "with statefun, whose module gives the path", "strip_prefix")
+	case "files":
+		v.files(key+".files", r.Files)
+		unused(v, key, *r, "with files", "rewrite_host", "request_headers")
+	case "redirect":
+		v.redirect(key+".redirect", r)
+	case "respond":
+		v.respond(key+".respond", r.Respond)
+	}
+	if action == "redirect" || action == "respond" || action == "replies" {
+		unused(v, key, *r, "with "+action, "strip_prefix", "rewrite_host", "request_headers")
 	}
 }
 
@@ -181,9 +173,7 @@ func (v *validator) split(key string, r *Route) {
 }
 
 func (v *validator) stateFun(key string, s *StateFun) {
-	if s.Module == "" {
-		v.fail(key+".module", "is required")
-	}
+	v.required(key+".module", s.Module)
 	if s.Probe != nil {
 		v.probe(key+".probe", *s.Probe)
 	}

@@ -85,17 +85,12 @@ func (v *validator) jwt(key string, j *JWT) {
 		}
 	}
 	v.atMost(key+".claims", len(j.Claims), maxIdentityHeaders)
-	seen := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(j.Claims)) {
+	for _, name := range v.distinctHeaders(key+".claims", j.Claims) {
 		at := key + ".claims." + name
 		v.identityHeader(at, name)
 		if j.Claims[name] == "" {
 			v.fail(at, "needs the name of a claim, such as sub")
 		}
-		if other, ok := seen[strings.ToLower(name)]; ok {
-			v.fail(at, "is the same header as %s", other)
-		}
-		seen[strings.ToLower(name)] = name
 	}
 }
 

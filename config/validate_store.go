@@ -83,7 +83,7 @@ func isHostPort(address string) bool {
 }
 
 func (v *validator) idempotency(key string, r *Route) {
-	if r.Signal != nil || r.Pool == "" && len(r.Split) == 0 {
+	if !r.forwards() {
 		v.fail(key, "is for commands, so it goes with pool or split, and not with signal")
 	}
 	cfg := r.Idempotency

@@ -4,12 +4,12 @@ import (
 	"crypto/x509"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/pemfile"
 )
 
@@ -86,15 +86,23 @@ func routeHostsOn(cfg *config.Config, listener string) routeHosts {
 		if len(route.Listeners) > 0 && !slices.Contains(route.Listeners, listener) {
 			continue
 		}
-		onlySecures := route.Redirect != nil && *route.Redirect == config.Redirect{Scheme: "https", Status: route.Redirect.Status}
-		h.anyHost = h.anyHost || len(route.AllHosts()) == 0 && !onlySecures
+		h.anyHost = h.anyHost || len(route.AllHosts()) == 0 && !onlySecures(route.Redirect)
 		for _, host := range route.AllHosts() {
-			name := strings.TrimSuffix((&url.URL{Host: host}).Hostname(), ".")
+			name := strings.TrimSuffix(netaddr.Hostname(host), ".")
 			_, parent, _ := strings.Cut(name, ".")
 			h.names[name], h.covering["*."+parent] = true, true
 		}
 	}
 	return h
+}
+
+// onlySecures reports whether a redirect, in either of its forms, changes nothing but the scheme to https.
+func onlySecures(redirect *config.Redirect) bool {
+	if redirect == nil {
+		return false
+	}
+	parts, _ := redirect.Parts()
+	return parts == config.Redirect{Scheme: "https", Status: redirect.Status}
 }
 
 // fit reports whether a client could reach a route by a name of a certificate.

@@ -14,6 +14,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/server/simple"
 )
 
@@ -81,7 +82,7 @@ func (d *Demo) Config(listen, admin string) *config.Config {
 		},
 	}
 	if cfg.ReplyListener(&config.Route{}) == "" {
-		_, port, _ := net.SplitHostPort(listen)
+		_, port := netaddr.CutPort(listen)
 		replies.Advertise = "http://127.0.0.1:" + port + "/replies"
 	}
 	return cfg

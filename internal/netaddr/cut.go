@@ -33,6 +33,13 @@ func CutBrackets[T text](host T) (inner T, found bool) {
 	return host[1 : len(host)-1], true
 }
 
+// Hostname returns an authority without its port and brackets.
+func Hostname[T text](authority T) T {
+	host, _ := CutPort(authority)
+	host, _ = CutBrackets(host)
+	return host
+}
+
 // AppendLower appends a name with its ASCII letters in lower case.
 func AppendLower(dst, name []byte) []byte {
 	for _, c := range name {

@@ -1,10 +1,11 @@
 package upstream
 
 import (
-	"net"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/gw/gw/internal/netaddr"
 )
 
 // removalSpread is how far apart two pools may remove the ports of one node.
@@ -39,9 +40,8 @@ func (r *Removals) add(p *Pool, old, next *view) {
 			if removed[e] == nil {
 				removed[e] = &removal{removedEndpoint: removedEndpoint{e, now}, pool: p}
 			}
-			host, _, _ := net.SplitHostPort(origin)
 			removed[e].origins = append(removed[e].origins, origin)
-			removed[e].hosts = append(removed[e].hosts, host)
+			removed[e].hosts = append(removed[e].hosts, netaddr.Hostname(origin))
 		}
 	}
 	r.mu.Lock()

@@ -126,8 +126,8 @@ func (p *Pool) nonMemberClient(origin string, now time.Time) (l *endpointClient,
 
 func (p *Pool) addNonMember(origin string, now time.Time) (*nonMember, error) {
 	origin = strings.Clone(origin)
-	host, digits := netaddr.CutPort(origin)
-	host, _ = netaddr.CutBrackets(host)
+	host := netaddr.Hostname(origin)
+	_, digits := netaddr.CutPort(origin)
 	port, isPort := netaddr.ParsePort(digits)
 	if !isPort || host == "" {
 		return nil, fmt.Errorf("the origin %q is not host:port", origin)

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"net/netip"
-	"net/url"
 	"path"
 	"runtime/debug"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/valyala/fasthttp"
 	"github.com/valyala/fasthttp/fasthttpadaptor"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/observe/health"
 )
 
@@ -65,7 +65,7 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx, onLoopback bool) {
 // isForeignName reports whether anyone could point host at a loopback port,
 // as a web page does to read it by DNS rebinding.
 func isForeignName(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
+	name := netaddr.Hostname(host)
 	_, err := netip.ParseAddr(name)
 	return err != nil && name != "" && !strings.EqualFold(strings.TrimSuffix(name, "."), "localhost")
 }

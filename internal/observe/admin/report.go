@@ -8,10 +8,10 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/observe/health"
 	"github.com/gw/gw/internal/observe/history"
 	"github.com/gw/gw/internal/observe/status"
@@ -79,12 +79,13 @@ func statusURL(address string) (string, error) {
 	if !strings.Contains(full, "://") {
 		full = "http://" + full
 	}
-	u, err := url.Parse(full)
-	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+	full = strings.Replace(full, "://:", "://0.0.0.0:", 1)
+	u, ok := netaddr.ParseHTTPURL(full)
+	if !ok {
 		return "", fmt.Errorf("admin address %q is neither host:port nor an HTTP URL", address)
 	}
 	// A port that listens on every address is reached on loopback.
-	if host := u.Hostname(); host == "" || net.ParseIP(host).IsUnspecified() {
+	if net.ParseIP(u.Hostname()).IsUnspecified() {
 		u.Host = net.JoinHostPort("127.0.0.1", u.Port())
 	}
 	u.Path = strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), "/status") + "/status"

@@ -1,9 +1,7 @@
 package tracing
 
 import (
-	"cmp"
 	"context"
-	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -138,12 +137,12 @@ func fail(span trace.Span, status int, cause string) {
 }
 
 func addressAttributes(address string) []attribute.KeyValue {
-	host, digits, _ := net.SplitHostPort(address)
-	attributes := []attribute.KeyValue{attribute.String("server.address", cmp.Or(host, address))}
-	if port, err := strconv.Atoi(digits); err == nil {
-		attributes = append(attributes, attribute.Int("server.port", port))
+	_, digits := netaddr.CutPort(address)
+	port, ok := netaddr.ParsePort(digits)
+	if !ok {
+		return []attribute.KeyValue{attribute.String("server.address", address)}
 	}
-	return attributes
+	return []attribute.KeyValue{attribute.String("server.address", netaddr.Hostname(address)), attribute.Int("server.port", int(port))}
 }
 
 // text makes valid UTF-8: protobuf refuses a whole batch for one string that is not.
