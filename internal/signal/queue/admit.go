@@ -4,27 +4,27 @@ import "github.com/gw/gw/internal/signal/spool"
 
 // reserve sets room aside, or counts the refusal.
 func (r *Reservation) reserve(s *Submission) error {
-	o := r.owner
+	q := r.queue
 	var why Rejection
 	var err error
 	switch {
-	case o.closing.Load():
+	case q.closing.Load():
 		why, err = Closing, ErrClosed
 	case r.signals == 0:
-	case r.stored():
+	case r.toSpool:
 		why, err = r.reserveInSpool(s)
 	default:
 		why, err = r.reserveInMemory(s)
 	}
 	if err != nil {
 		r.release()
-		return o.refuse(why, r.signals, err)
+		return q.refuse(why, r.signals, err)
 	}
 	return nil
 }
 
 func (r *Reservation) reserveInSpool(s *Submission) (Rejection, error) {
-	o, cfg := r.owner, &r.settings.Signal
+	q, cfg := r.queue, &r.settings.Signal
 	switch {
 	case r.bytes > int64(cfg.QueueBytes):
 		return TooLarge, errOverQueueBytes
@@ -34,9 +34,9 @@ func (r *Reservation) reserveInSpool(s *Submission) (Rejection, error) {
 		return TooLarge, errOverRecord
 	}
 	if r.ttl > 0 {
-		o.mu.Lock()
-		late := r.tooLate(o.queues[""], s, int(int64(o.ledger.pending)-o.backlog.parked()))
-		o.mu.Unlock()
+		q.mu.Lock()
+		late := r.tooLate(q.origins[""], s, int(int64(q.ledger.pending)-q.backlog.parked()))
+		q.mu.Unlock()
 		if late {
 			return TooSlow, errTooSlow
 		}
@@ -48,37 +48,37 @@ func (r *Reservation) reserveInSpool(s *Submission) (Rejection, error) {
 }
 
 func (r *Reservation) reserveInMemory(s *Submission) (Rejection, error) {
-	o := r.owner
-	o.mu.Lock()
-	defer o.mu.Unlock()
+	q := r.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	why, err := r.admit(s)
 	if err == nil {
-		r.queue = o.queueFor(s.Origin)
-		r.queue.reserved += r.signals
-		o.reserved += r.bytes
-		o.countMemory()
+		r.origin = q.originFor(s.Origin)
+		r.origin.reserved += r.signals
+		q.reserved += r.bytes
+		q.countMemory()
 	}
 	return why, err
 }
 
-// unreserve ends what reserveInMemory began. The lock is held.
+// unreserve ends what reserveInMemory began.
 func (r *Reservation) unreserve() {
-	r.queue.reserved -= r.signals
-	r.owner.reserved -= r.bytes
+	r.origin.reserved -= r.signals
+	r.queue.reserved -= r.bytes
 }
 
-// admit decides whether signals may join a queue in memory. The lock is held.
+// admit decides whether signals may join a queue in memory.
 func (r *Reservation) admit(s *Submission) (Rejection, error) {
-	o, cfg := r.owner, &r.settings.Signal
-	q := o.queues[string(s.Origin)]
+	q, cfg := r.queue, &r.settings.Signal
+	o := q.origins[string(s.Origin)]
 	shared := len(cfg.Origins) > 0 // whether other queues may need room
 	most := int64(cfg.QueueBytes)
 	if shared {
 		most /= 2
 	}
-	free := int64(cfg.QueueBytes) - o.store.held - o.bodyBytes.Load() - o.reserved - r.bytes
+	free := int64(cfg.QueueBytes) - q.store.held - q.bodyBytes - q.reserved - r.bytes
 	switch {
-	case o.closing.Load():
+	case q.closing.Load():
 		return Closing, ErrClosed
 	case r.signals > cfg.QueueCapacity:
 		return TooLarge, errOverCapacity
@@ -86,38 +86,38 @@ func (r *Reservation) admit(s *Submission) (Rejection, error) {
 		return TooLarge, errOverQueueBytes
 	case free < 0:
 		return QueueFull, errQueueBytes
-	case !o.fitsBudget(r.bytes):
+	case !q.fitsBudget(r.bytes):
 		return QueueFull, errBudget
 	case r.behind:
 		return TooSlow, errBehind
-	case q == nil:
-		if len(s.Origin) > 0 && o.namedOrigins() >= cfg.MaxOrigins {
+	case o == nil:
+		if len(s.Origin) > 0 && q.namedOrigins() >= cfg.MaxOrigins {
 			return TooManyOrigins, errOrigins
 		}
-	case q.pending+q.reserved+r.signals > cfg.QueueCapacity:
+	case o.pending+o.reserved+r.signals > cfg.QueueCapacity:
 		return QueueFull, errCapacity
-	case shared && q.pending > 0 && q.bytes+r.bytes > free:
+	case shared && o.pending > 0 && o.bytes+r.bytes > free:
 		// A backlog may hold only as much as it leaves free, so stuck origins
 		// leave room for one that keeps up.
 		return QueueFull, errShare
-	case r.tooLate(q, s, q.pending+q.reserved-q.parking.resting.waiting.len-q.lane(parkedLane).waiting.len):
+	case r.tooLate(o, s, o.pending+o.reserved-o.parkedWaiting()):
 		return TooSlow, errTooSlow
 	}
 	return 0, nil
 }
 
-// tooLate reports whether the signals would expire behind those ahead in q, which may be nil.
-func (r *Reservation) tooLate(q *originQueue, s *Submission, ahead int) bool {
-	if q == nil {
+// tooLate reports whether the signals would expire behind those ahead in o, which may be nil.
+func (r *Reservation) tooLate(o *originQueue, s *Submission, ahead int) bool {
+	if o == nil {
 		return false
 	}
-	s.RetryAfter = max(q.lateBy(s, ahead, r.ttl), 0)
+	s.RetryAfter = max(o.lateBy(s, ahead, r.ttl), 0)
 	return s.RetryAfter > 0
 }
 
-func (o *Queue) namedOrigins() int {
-	if o.queues[""] != nil {
-		return len(o.queues) - 1
+func (q *Queue) namedOrigins() int {
+	if q.origins[""] != nil {
+		return len(q.origins) - 1
 	}
-	return len(o.queues)
+	return len(q.origins)
 }

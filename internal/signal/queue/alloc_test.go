@@ -19,9 +19,9 @@ import (
 func startBare(t testing.TB, cfg config.Signal) *Queue {
 	cfg.Ack = "queued"
 	setDefaults(&cfg)
-	o := New("events", Settings{Signal: cfg, Sink: takesAll}, zerolog.Nop(), nil)
-	t.Cleanup(func() { o.Close(context.Background()) })
-	return o
+	q := New("events", Settings{Signal: cfg, Sink: takesAll}, zerolog.Nop(), nil)
+	t.Cleanup(func() { q.Close(context.Background()) })
+	return q
 }
 
 func TestSignalsAllocateNothingUpToDelivery(t *testing.T) {
@@ -31,7 +31,7 @@ func TestSignalsAllocateNothingUpToDelivery(t *testing.T) {
 		"Member:80":      {Envelope: &config.Envelope{Headers: []string{"Referer"}}},
 		"[fd00::7]:9000": {Key: "/user", Linger: time.Microsecond},
 	} {
-		o, sent := startBare(t, cfg), []byte(header)
+		q, sent := startBare(t, cfg), []byte(header)
 		s := Submission{
 			Signals: slices.Repeat([][]byte{make([]byte, 230)}, 65), // a full batch and a lone signal
 			Client:  netip.IPv6Loopback(),
@@ -40,7 +40,7 @@ func TestSignalsAllocateNothingUpToDelivery(t *testing.T) {
 		want(t, header, testing.AllocsPerRun(200, func() {
 			s.Origin, _ = origins.Allow(origin, sent, inPool)
 			s.Now, s.Receipt = time.Now(), NewReceipt()
-			if o.Submit(&s) != nil || s.Receipt.Wait(nil) != Delivered {
+			if q.Submit(&s) != nil || s.Receipt.Wait(nil) != Delivered {
 				t.Fatal("not delivered")
 			}
 		}), 0)
@@ -72,11 +72,11 @@ func TestFullQueueTakesNoMoreHeapThanQueueBytes(t *testing.T) {
 
 // BenchmarkSubmit includes batching and settling, as 64 busy connections drive them.
 func BenchmarkSubmit(b *testing.B) {
-	o := startBare(b, config.Signal{QueueCapacity: 1 << 30, QueueBytes: 1 << 30})
+	q := startBare(b, config.Signal{QueueCapacity: 1 << 30, QueueBytes: 1 << 30})
 	s := Submission{Signals: [][]byte{make([]byte, 230)}, Now: time.Now()}
 	b.ReportAllocs()
 	for i := 1; b.Loop(); i++ {
-		if err := o.Submit(&s); err != nil {
+		if err := q.Submit(&s); err != nil {
 			b.Fatal(err)
 		}
 		if i%64 == 0 {

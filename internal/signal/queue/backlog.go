@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/gw/gw/internal/signal/spool"
@@ -22,7 +21,7 @@ const (
 )
 
 // backlog loads the spool's signals into the queue that has no origin, as far
-// as there is room. The queue's lock guards all but the atomic fields.
+// as there is room. The queue's lock guards it.
 type backlog struct {
 	spool        *spool.Spool // nil until the route has one
 	pending      uint64       // of the ledger's, those that are stored
@@ -35,8 +34,9 @@ type backlog struct {
 	wake        chan struct{}
 	settled     []spool.Settled // scratch for flushSettled
 
-	keeping atomic.Bool        // Settings.KeepStoredFrom has passed
-	abandon context.CancelFunc // ends Settings.storedSending
+	keeping       bool            // Settings.KeepStoredFrom has passed
+	sending       context.Context // of the attempts that have only stored signals
+	cancelSending context.CancelFunc
 }
 
 func (b *backlog) parked() int64 {
@@ -52,8 +52,8 @@ func (b *backlog) unloaded() int64 {
 }
 
 // attach starts the first spool that settings bring, and keeps it in later ones.
-func (o *Queue) attach(s *Settings) {
-	old := o.settings.Load()
+func (q *Queue) attach(s *Settings) {
+	old := q.settings.Load()
 	s.Spool, s.StoredLetters = cmp.Or(old.Spool, s.Spool), cmp.Or(s.StoredLetters, old.StoredLetters)
 	if s.Spool == nil {
 		return
@@ -62,10 +62,10 @@ func (o *Queue) attach(s *Settings) {
 	if old.Spool != nil {
 		return
 	}
-	o.mu.Lock()
-	o.backlog.spool = s.Spool
-	o.mu.Unlock()
-	s.Spool.Start((*spoolObserver)(o))
+	q.mu.Lock()
+	q.backlog.spool = s.Spool
+	q.mu.Unlock()
+	s.Spool.Start((*spoolObserver)(q))
 }
 
 type spoolObserver Queue
@@ -79,146 +79,146 @@ func (v *spoolObserver) Stored(signals int64) {
 }
 
 func (v *spoolObserver) Readable(fresh *spool.Chunk) {
-	o := (*Queue)(v)
-	o.mu.Lock()
-	defer o.mu.Unlock()
+	q := (*Queue)(v)
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	if fresh != nil {
-		o.load(fresh)
+		q.load(fresh)
 	}
-	o.resumeLoading()
+	q.resumeLoading()
 }
 
 // cursors returns those in use. Without a key all signals go to the plain lane.
-func (o *Queue) cursors() []spool.Position {
-	if o.config().Key == "" {
-		return o.backlog.cursors[:plainLane+1]
+func (q *Queue) cursors() []spool.Position {
+	if q.config().Key == "" {
+		return q.backlog.cursors[:plainLane+1]
 	}
-	return o.backlog.cursors[:]
+	return q.backlog.cursors[:]
 }
 
 // rewind has the spool read again from its start, for signals that were given back to it.
-func (o *Queue) rewind() { clear(o.backlog.cursors[:]) }
+func (q *Queue) rewind() { clear(q.backlog.cursors[:]) }
 
 // load takes from a chunk what the lanes have room for, and moves their cursors.
-func (o *Queue) load(c *spool.Chunk) {
-	b := &o.backlog
-	if b.keeping.Load() || o.stopped.Load() {
+func (q *Queue) load(c *spool.Chunk) {
+	b := &q.backlog
+	if b.keeping || q.stopped {
 		return
 	}
-	q, cursors := o.queueFor(nil), o.cursors()
+	o, cursors := q.originFor(nil), q.cursors()
 	var open [numLanes]bool
 	for i, at := range cursors {
 		open[i] = c.From.Number <= at.Number && at.Number <= c.To.Number
 	}
-	open[parkedLane] = open[parkedLane] && q.parking.inRound
-	now, limit, window := time.Now(), q.limit(), o.window()
+	open[parkedLane] = open[parkedLane] && o.parking.inRound
+	now, empty, window := time.Now(), o.emptyBatch(), q.window()
 	current := b.spool.Offer(c, func(stored *spool.Signal) bool {
-		i := laneIndex(o.laneOfStored(stored))
+		i := laneIndex(q.laneOfStored(stored))
 		if stored.Parked {
 			i = parkedLane
 		}
-		if !open[i] || stored.Number < cursors[i].Number || stored.Parked && stored.Number > q.parking.roundEnd {
+		if !open[i] || stored.Number < cursors[i].Number || stored.Parked && stored.Number > o.parking.roundEnd {
 			return false
 		}
-		l := q.lane(i)
-		if !o.hasRoom(q, l, limit, window-o.store.held-costOf(wrappedLen(stored.Envelope, stored.Data)), 1) {
+		l := o.lane(i)
+		if !q.hasRoom(o, l, empty, window-q.store.held-costOf(wrappedLen(stored.Envelope, stored.Data)), 1) {
 			open[i], cursors[i], l.blocked = false, stored.Position, true
 			return false
 		}
-		l.push(o.loadSignal(q, stored, now))
+		l.push(q.loadSignal(o, stored, now))
 		return true
 	})
 	for i := range cursors {
 		if open[i] && current {
 			cursors[i] = c.To
-			q.lane(i).blocked = false
+			o.lane(i).blocked = false
 		}
 	}
-	o.countMemory()
-	q.wakeSender()
+	q.countMemory()
+	o.wakeSender()
 }
 
-func (o *Queue) laneOfStored(stored *spool.Signal) uint8 {
-	if o.config().Key == "" {
+func (q *Queue) laneOfStored(stored *spool.Signal) uint8 {
+	if q.config().Key == "" {
 		return 0
 	}
 	return stored.Lane % (1 + keyLanes)
 }
 
 // loadSignal copies a signal that the spool offers.
-func (o *Queue) loadSignal(q *originQueue, stored *spool.Signal, now time.Time) *signal {
-	sig := o.store.get(wrappedLen(stored.Envelope, stored.Data), int64(o.config().QueueBytes))
+func (q *Queue) loadSignal(o *originQueue, stored *spool.Signal, now time.Time) *signal {
+	sig := q.store.get(wrappedLen(stored.Envelope, stored.Data), int64(q.config().QueueBytes))
 	sig.wrap(stored.Envelope, stored.Data, stored.Index)
-	sig.number, sig.id, sig.lane, sig.parked = stored.Number, stored.ID, o.laneOfStored(stored), stored.Parked
-	sig.accepted = now.Sub(o.epoch) - min(max(time.Duration(now.UnixNano()-stored.Accepted), 0), noTTL/4)
+	sig.number, sig.id, sig.lane, sig.parked = stored.Number, stored.ID, q.laneOfStored(stored), stored.Parked
+	sig.accepted = now.Sub(q.epoch) - min(max(time.Duration(now.UnixNano()-stored.Accepted), 0), noTTL/4)
 	sig.deadline = sig.accepted + cmp.Or(stored.TTL, noTTL)
 	if sig.parked {
-		o.backlog.parkedLoaded++
-		sig.failures = strikes
-		if in := q.parking.periodOf(sig.number); in != nil { // each round since then has been an attempt
-			sig.failures += int32(q.parking.rounds - 1 - in.round)
+		q.backlog.parkedLoaded++
+		sig.failures = failuresBeforeSearch
+		if in := o.parking.periodOf(sig.number); in != nil { // each round since then has been an attempt
+			sig.failures += int32(o.parking.rounds - 1 - in.round)
 		}
 	}
-	q.add(sig)
-	o.backlog.loaded++
+	o.add(sig)
+	q.backlog.loaded++
 	return sig
 }
 
 // hasRoom reports whether a lane may take one more signal, which would leave so
 // much of the window free. A lane holds no more than it leaves free, divided by
 // margin, so that stuck keys leave room for the others.
-func (o *Queue) hasRoom(q *originQueue, l *lane, limit batchLimit, free, margin int64) bool {
+func (q *Queue) hasRoom(o *originQueue, l *lane, empty batchRoom, free, margin int64) bool {
 	switch {
-	case q.pending == 0:
+	case o.pending == 0:
 		return true
 	case free < 0:
-		return l.waiting.len+l.sending == 0 && o.store.held < int64(o.config().QueueBytes)/2 && o.fitsBudget(0)
+		return l.waiting.len+l.sending == 0 && q.store.held < int64(q.config().QueueBytes)/2 && q.fitsBudget(0)
 	case l.index > plainLane:
 		return l.cost*margin <= free
 	}
-	return l.cost*margin*2 <= free || !l.fills(limit)
+	return l.cost*margin*2 <= free || !l.fills(empty)
 }
 
 // resumeLoading has the spool read for the lanes that have made room. It waits
 // until they have made much, so that each read brings many signals.
-func (o *Queue) resumeLoading() {
-	b := &o.backlog
-	if o.settings.Load().Spool == nil {
+func (q *Queue) resumeLoading() {
+	b := &q.backlog
+	if q.settings.Load().Spool == nil {
 		return
 	}
-	if q := o.queues[""]; q != nil {
-		limit, free := q.limit(), o.window()/8*7-o.store.held
-		for _, l := range q.lanes {
-			l.blocked = l.blocked && !o.hasRoom(q, l, limit, free, 2)
+	if o := q.origins[""]; o != nil {
+		empty, free := o.emptyBatch(), q.window()/8*7-q.store.held
+		for _, l := range o.lanes {
+			l.blocked = l.blocked && !q.hasRoom(o, l, empty, free, 2)
 		}
 	}
 	if b.pending == uint64(b.loaded) && b.parkedLoaded == 0 {
 		return
 	}
-	if _, ok := o.nextRead(); !ok {
+	if _, ok := q.nextRead(); !ok {
 		return
 	}
 	if !b.loading {
 		b.loading = true
-		o.workers.Go(o.loadUntilIdle)
+		q.workers.Go(q.loadUntilIdle)
 	}
 	notify(b.wake)
 }
 
 // nextRead returns the first cursor of the lanes that want more.
-func (o *Queue) nextRead() (first spool.Position, ok bool) {
-	b := &o.backlog
-	if b.keeping.Load() || o.stopped.Load() {
+func (q *Queue) nextRead() (first spool.Position, ok bool) {
+	b := &q.backlog
+	if b.keeping || q.stopped {
 		return first, false
 	}
-	q, end := o.queueFor(nil), b.spool.End()
-	keysWait := o.keysHaveEnough(q)
-	for i, at := range o.cursors() {
-		wanted := !keysWait
+	o, end := q.originFor(nil), b.spool.End()
+	keysWait := q.keysHaveEnough(o)
+	for i, at := range q.cursors() {
+		wanted := !keysWait && i != restingLane
 		if i == parkedLane {
-			wanted = q.parking.inRound && at.Number <= q.parking.roundEnd
+			wanted = o.parking.inRound && at.Number <= o.parking.roundEnd
 		}
-		if wanted && at.Number < end && !q.lane(i).blocked {
+		if wanted && at.Number < end && !o.lane(i).blocked {
 			first, end, ok = at, at.Number, true
 		}
 	}
@@ -228,98 +228,67 @@ func (o *Queue) nextRead() (first spool.Position, ok bool) {
 // keysHaveEnough keeps the lanes of keys at one place in the spool, so that it is
 // read once and not once for each. None reads ahead while those that keep up
 // hold much. One that has stalled, or holds a quarter of the window, is left behind.
-func (o *Queue) keysHaveEnough(q *originQueue) bool {
-	if len(q.lanes) <= plainLane+1 {
+func (q *Queue) keysHaveEnough(o *originQueue) bool {
+	if len(o.lanes) <= plainLane+1 {
 		return false
 	}
-	window, stalledBefore := o.window(), o.now()-stallAfter-4*q.pace.batchTime
+	window, stalledBefore := q.window(), q.now()-stallAfter-4*o.rate.batchTime
 	var moving int64
-	for _, l := range q.lanes[plainLane+1:] {
+	for _, l := range o.lanes[plainLane+1:] {
 		if l.cost <= window/4 && (l.sending == 0 || l.takenAt > stalledBefore) {
 			moving += l.cost
 		}
 	}
-	return moving > max(window-o.store.held, 0)
+	return moving > max(window-q.store.held, 0)
 }
 
 // isBehind reports whether a stored signal that keeps its order with any of these lanes is not loaded yet.
-func (o *Queue) isBehind(lanes []uint8) bool {
-	b := &o.backlog
+func (q *Queue) isBehind(lanes []uint8) bool {
+	b := &q.backlog
 	if b.unloaded() <= 0 && b.spool.Foreign() == 0 {
 		return false
 	}
 	end := b.spool.End()
 	behind := func(lane uint8) bool { return end == 0 || b.cursors[laneIndex(lane)].Number < end }
-	return slices.ContainsFunc(lanes, behind) || len(lanes) == 0 && o.config().Concurrency == 1 && behind(0)
+	return slices.ContainsFunc(lanes, behind) || len(lanes) == 0 && q.config().Concurrency == 1 && behind(0)
 }
 
 // loadUntilIdle is the only goroutine that reads the spool in order.
-func (o *Queue) loadUntilIdle() {
-	b := &o.backlog
-	idle := time.NewTimer(never)
-	defer idle.Stop()
-	for reader := b.spool.NewReader(); ; {
-		wake, wait := b.wake, loaderIdle
-		if err := o.loadWanted(reader); err != nil {
-			wake, wait = nil, readRetry
-			if o.readLog.due(o.now()) {
-				o.log.Error().Str("route", o.route).Err(err).Msg("the spool cannot be read; gw goes on trying")
-			}
+func (q *Queue) loadUntilIdle() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	b := &q.backlog
+	reader, timer := b.spool.NewReader(), time.NewTimer(never)
+	for active := true; active; {
+		from, wanted := q.nextRead()
+		if !wanted {
+			active = q.sleep(timer, loaderIdle, b.wake)
+		} else if err := q.loadChunk(reader, from); err != nil {
+			q.logUnlocked(q.readLog.Error().Err(err), "the spool cannot be read; gw goes on trying")
+			q.sleep(timer, readRetry, nil)
 		}
-		idle.Reset(wait)
-		select {
-		case <-wake:
-			continue
-		case <-idle.C:
-		case <-o.running.Done():
-		}
-		o.mu.Lock()
-		reader.Release()
-		b.loading, b.readerBytes = false, 0
-		o.resumeLoading()
-		o.mu.Unlock()
-		return
 	}
-}
-
-func (o *Queue) loadWanted(reader *spool.Reader) error {
-	for {
-		o.mu.Lock()
-		from, ok := o.nextRead()
-		o.mu.Unlock()
-		if !ok {
-			return nil
-		}
-		lost, err := o.loadChunk(reader, from)
-		if err != nil {
-			return err
-		}
-		o.reportDamaged(lost)
-		o.mu.Lock()
-		o.ledger.dropped[damaged] += uint64(lost)
-		o.ledger.pending -= uint64(lost)
-		o.backlog.pending -= uint64(lost)
-		o.noteDrained()
-		o.mu.Unlock()
-	}
+	reader.Release()
+	b.loading, b.readerBytes = false, 0
+	q.resumeLoading()
 }
 
 // loadChunk keeps the reader's buffer for the next call if there is memory to spare.
-func (o *Queue) loadChunk(reader *spool.Reader, from spool.Position) (lost int64, err error) {
-	reading <- struct{}{}
-	defer func() { <-reading }()
-	chunk, lost, err := reader.Read(from)
-	o.mu.Lock()
-	defer o.mu.Unlock()
+func (q *Queue) loadChunk(reader *spool.Reader, from spool.Position) (err error) {
+	var chunk *spool.Chunk
+	var lost int64
+	q.startReading(func() { chunk, lost, err = reader.Read(from) })
 	if err == nil {
-		o.load(chunk)
+		q.load(chunk)
 	}
-	if o.store.held+reader.Size() > o.spareMemory() {
+	if q.store.held+reader.Size() > q.spareMemory() {
 		reader.Release()
 	}
-	o.backlog.readerBytes = reader.Size()
-	o.countMemory()
-	return lost, err
+	endReading()
+	q.backlog.readerBytes = reader.Size()
+	q.countMemory()
+	q.dropDamaged(lost)
+	return err
 }
 
 func (b *backlog) noteUnloaded(s *signal) {
@@ -330,32 +299,33 @@ func (b *backlog) noteUnloaded(s *signal) {
 }
 
 // unload forgets a stored signal, which stays pending in the spool.
-func (o *Queue) unload(s *signal) {
-	o.backlog.spool.Return(s.number, s.parked)
-	o.backlog.noteUnloaded(s)
-	o.store.put(s)
+func (q *Queue) unload(s *signal) {
+	q.backlog.spool.Return(s.number, s.parked)
+	q.backlog.noteUnloaded(s)
+	q.store.put(s)
 }
 
 // noteKeeping stops or resumes the sending of stored signals, as the settings and the time say.
-func (o *Queue) noteKeeping() {
-	b, from := &o.backlog, o.settings.Load().KeepStoredFrom
+func (q *Queue) noteKeeping() {
+	b, from := &q.backlog, q.settings.Load().KeepStoredFrom
 	keeping := !from.IsZero() && time.Since(from) >= 0
 	if keeping && time.Since(from) >= lastAttemptGrace {
-		b.abandon()
+		b.cancelSending()
 	}
-	wasKeeping := b.keeping.Swap(keeping)
+	wasKeeping := b.keeping
+	b.keeping = keeping
 	if wasKeeping || !keeping {
 		return
 	}
-	if q := o.queues[""]; q != nil {
+	if o := q.origins[""]; o != nil {
 		var stored list
-		q.remove(&stored, (*signal).stored)
+		o.remove(&stored, (*signal).stored)
 		for stored.len > 0 {
 			s := stored.pop()
-			o.leaveQueue(s)
-			o.unload(s)
+			q.leaveOrigin(s)
+			q.unload(s)
 		}
 	}
-	o.endWaits()
-	o.noteDrained()
+	q.endWaits()
+	q.noteDrained()
 }

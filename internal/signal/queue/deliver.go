@@ -13,115 +13,105 @@ const untimedAttempt = 30 * time.Second
 
 // delivery is a sender's work on the signals that it has taken.
 type delivery struct {
-	lane *lane
+	lane *lane     // nil between deliveries
 	held []*signal // neither settled nor parked yet, in order
 	size int       // how many of them the next attempt has, at most
 
 	delivered, parked int
+	oldest            time.Duration // when the first signal was accepted
+	sendingSince      time.Duration // when the attempt under way began, or never
 
-	last    *sink.Cause // of the last failure
-	again   bool        // the next attempt repeats that one
-	waits   int         // since the last success
-	retryAt time.Duration
-	moved   chan struct{} // of the settings under which retryAt was set
-	search  search
+	lastFailure *sink.Cause
+	repeating   bool // the next attempt repeats the one that failed
+	backoffs    int  // since the last success
+	retryAt     time.Duration
+	skipWait    bool // a reload has ended the wait for retryAt
+	hasTurn     bool // to send parked signals
+	search      search
 }
 
-// attempt is one batch, as planned.
+// attempt is one batch, and what became of it.
 type attempt struct {
-	*Settings
-	part   []*signal
-	bytes  int    // with their framing
-	number uint64 // orders it among the route's attempts
-	// proven says that the sink has taken a signal since it first failed these.
-	proven bool
-}
+	part  []*signal // an entry becomes nil when its signal ends
+	bytes int       // with their framing
+	// sinkWorks says that the sink took a signal between the first failure of these and this attempt.
+	sinkWorks bool
 
-// result is what an attempt has left to do.
-type result struct {
-	verdict    sink.Verdict // the highest of those that did not end their signal
-	left       int          // such signals, which are now the first of the part
 	delivered  int
+	left       int          // signals that have not ended
+	verdict    sink.Verdict // the highest of theirs
 	cause      *sink.Cause
 	retryAfter time.Duration
 }
 
 // deliver settles or parks every signal that the sender holds, in order.
 func (s *sender) deliver() {
-	o, d := s.owner, &s.delivery
-	began, signals := o.now(), len(d.held)
-	for len(d.held) > 0 {
-		a := s.plan(d.held[:min(d.size, len(d.held))])
-		now := o.now()
-		deadline, whole := s.prune(&a, now)
+	began, signals := s.queue.now(), len(s.held)
+	for len(s.held) > 0 {
+		a := s.plan(s.held[:min(s.size, len(s.held))])
+		now := s.queue.now()
+		deadline, whole := s.prune(a.part, now)
 		switch {
 		case !whole:
-		case now < d.retryAt && a.moved == d.moved:
-			s.pause(min(d.retryAt, deadline)-now, a.moved)
-		case d.lane.isParked() && !s.takeTurn(&a):
+		case now < s.retryAt && !s.skipWait:
+			s.pause(min(s.retryAt, deadline) - now)
+		case s.lane.isParked() && !s.hasTurn:
+			s.hasTurn, s.retryAt = true, s.queue.bookTurns(1)
 		default:
-			r := s.send(&a)
-			d.compact(len(a.part))
-			s.judge(&a, r)
+			s.skipWait = false
+			s.send(&a)
+			s.compact(len(a.part))
+			s.chooseNext(&a)
 		}
 	}
-	if d.delivered > 0 && !d.lane.isParked() {
-		s.notePace(began, signals)
+	if s.delivered > 0 && !s.lane.isParked() {
+		s.origin.rate.record(began, s.queue.now(), signals, s.retryAt != 0)
 	}
 }
 
 // plan returns an attempt at as many of these signals as fit in a batch.
 func (s *sender) plan(signals []*signal) attempt {
-	o, q, d := s.owner, s.queue, &s.delivery
-	o.mu.Lock()
-	o.attempts++
-	a := attempt{Settings: o.settings.Load(), number: o.attempts, bytes: 1}
-	a.proven = d.search.strikes > 0 && q.passedAttempt > d.search.since
-	limit := q.limit()
-	o.mu.Unlock()
-
-	fit := 0
-	for _, sig := range signals[:min(len(signals), limit.signals)] {
-		if fit > 0 && a.bytes+len(sig.data)+limit.framing > limit.bytes+1 {
+	room := s.origin.emptyBatch()
+	for _, sig := range signals {
+		if !room.add(sig) {
 			break
 		}
-		fit, a.bytes = fit+1, a.bytes+len(sig.data)+limit.framing
 	}
-	a.part = signals[:fit]
-	return a
+	sinkWorks := s.search.failures > 0 && s.origin.passedAttempt > s.search.since
+	return attempt{part: signals[:room.signals], bytes: room.bytes, sinkWorks: sinkWorks}
 }
 
 // mustEnd says why a signal may not be sent.
-func (o *Queue) mustEnd(sig *signal, a *attempt, now time.Duration) (why reason, ends bool) {
+func (q *Queue) mustEnd(sig *signal, now time.Duration) (why reason, ends bool) {
 	switch {
 	case sig.deadline <= now:
 		return expired, true
-	case o.stopped.Load(), sig.stored() && o.backlog.keeping.Load():
+	case q.stopped, sig.stored() && q.backlog.keeping:
 		return closed, true
 	}
-	return failed, a.Signal.MaxAttempts > 0 && int(sig.failures) >= a.Signal.MaxAttempts
+	most := q.config().MaxAttempts
+	return failed, most > 0 && int(sig.failures) >= most
 }
 
-// prune drops the signals of an attempt that must not be sent, and reports
+// prune drops those of the first held signals that must not be sent, and reports
 // whether there were none. deadline is then the first of their deadlines.
-func (s *sender) prune(a *attempt, now time.Duration) (deadline time.Duration, whole bool) {
-	o, d := s.owner, &s.delivery
+func (s *sender) prune(part []*signal, now time.Duration) (deadline time.Duration, whole bool) {
 	var ended [numReasons]list
 	deadline, whole = never, true
-	for i, sig := range a.part {
-		if why, ends := o.mustEnd(sig, a, now); ends {
+	for i, sig := range part {
+		if why, ends := s.queue.mustEnd(sig, now); ends {
 			ended[why].push(sig)
-			a.part[i], whole = nil, false
+			part[i], whole = nil, false
 		}
 		deadline = min(deadline, sig.deadline)
 	}
 	if whole {
 		return deadline, true
 	}
-	d.compact(len(a.part))
-	d.size, d.search.span = len(d.held), 0
+	s.compact(len(part))
+	s.size, s.search.span = len(s.held), 0
 	for why, signals := range ended {
-		o.drop(signals, reason(why), d.last)
+		s.queue.drop(signals, reason(why), s.lastFailure)
 	}
 	return deadline, false
 }
@@ -138,125 +128,142 @@ func (d *delivery) compact(n int) {
 	d.held = d.held[first:]
 }
 
-// send makes an attempt, and ends the signals that the sink has taken or
-// refused. Their entries in a.part become nil.
-func (s *sender) send(a *attempt) (r result) {
-	o, d := s.owner, &s.delivery
-	retried := a.part[0].failures > 0
-	if d.search.backwards { // a batch keeps its order whichever end the search works from
-		slices.Reverse(a.part)
-		defer slices.Reverse(a.part)
-	}
-	r.retryAfter = s.callSink(a)
-	s.passed = s.passed[:0]
+// send makes an attempt, and ends the signals that the sink has taken or refused.
+func (s *sender) send(a *attempt) {
+	q, o := s.queue, s.origin
+	q.attempts++
+	number, retried := q.attempts, a.part[0].failures > 0
+	s.callSink(a)
+	var refusals []int
 	for i, outcome := range s.outcomes {
-		sig := a.part[i]
 		switch {
 		case outcome.Verdict == sink.Delivered:
-			s.passed, a.part[i] = append(s.passed, sig), nil
-		case outcome.Verdict == sink.Refused, outcome.Verdict == sink.Split && len(a.part) == 1:
-			o.drop(list{head: sig, tail: sig, len: 1}, refused, outcome.Cause)
+			q.endDelivered(a.part[i])
 			a.part[i] = nil
+			a.delivered++
+		case outcome.Verdict == sink.Refused, outcome.Verdict == sink.Split && len(a.part) == 1:
+			refusals = append(refusals, i)
 		default:
-			r.left++
-			if outcome.Verdict > r.verdict {
-				r.verdict, r.cause = outcome.Verdict, outcome.Cause
+			a.left++
+			if outcome.Verdict > a.verdict {
+				a.verdict, a.cause = outcome.Verdict, outcome.Cause
 			}
 		}
 	}
-	if r.verdict != sink.Postponed {
-		o.batchSize.Record(int64(len(a.part)), 1)
+	if a.verdict != sink.Postponed {
+		q.batchSize.Record(int64(len(a.part)), 1)
 		if retried {
-			o.ledger.retries.Add(1)
+			q.ledger.retries++
 		}
 	}
-	r.delivered = len(s.passed)
-	d.delivered += r.delivered
-	o.delivered(s, a)
-	return r
+	if a.delivered > 0 {
+		q.sinkTakes, o.passedAttempt = true, max(o.passedAttempt, number)
+		if len(a.part) > 1 {
+			o.learned.trust = 2
+		}
+		q.flushSettled()
+	}
+	for _, i := range refusals {
+		q.drop(listOf(a.part[i]), refused, s.outcomes[i].Cause)
+		a.part[i] = nil
+	}
 }
 
 // callSink fills s.outcomes.
-func (s *sender) callSink(a *attempt) (retryAfter time.Duration) {
-	o, d, b := s.owner, &s.delivery, &s.batch
-	*b = sink.Batch{Signals: b.Signals[:0], Origin: s.queue.origin, Lane: int(a.part[0].lane)}
-	if d.again {
-		b.Failure, b.Failures = d.last, int(a.part[0].failures)
+func (s *sender) callSink(a *attempt) {
+	q, b, settings := s.queue, &s.batch, s.queue.settings.Load()
+	*b = sink.Batch{Signals: b.Signals[:0], Origin: s.origin.name, Lane: int(a.part[0].lane)}
+	if s.repeating {
+		b.Failure, b.Failures = s.lastFailure, int(a.part[0].failures)
 	}
-	latest, ctx := -never, a.storedSending
+	latest, ctx := -never, q.backlog.sending
 	for _, sig := range a.part {
 		b.Signals = append(b.Signals, sink.Signal{Data: sig.data, ID: sig.envelopeID(), Serial: sig.id})
 		latest = max(latest, sig.deadline)
 		if sig.stored() {
 			b.Stored = true
 		} else {
-			ctx = o.running
+			ctx = q.running
 		}
 	}
-	now := o.now()
-	switch timeout := a.Signal.AttemptTimeout; {
+	now := q.now()
+	switch timeout := settings.Signal.AttemptTimeout; {
 	case timeout > 0:
 		latest = min(latest, now+timeout)
 	case latest-now > noTTL/2:
 		latest = now + untimedAttempt
 	}
-	b.Deadline = o.epoch.Add(latest)
+	b.Deadline = q.epoch.Add(latest)
 	s.outcomes = slices.Grow(s.outcomes[:0], len(a.part))[:len(a.part)]
 
-	o.bodyBytes.Add(int64(a.bytes))
-	s.sendingSince.Store(int64(now))
-	retryAfter = a.Sink.Send(ctx, b, s.outcomes)
-	s.sendingSince.Store(int64(never))
-	o.bodyBytes.Add(-int64(a.bytes))
-	clear(b.Signals)
-	return retryAfter
+	q.bodyBytes += int64(a.bytes)
+	s.sendingSince = now
+	q.unlocked(func() {
+		a.retryAfter = settings.Sink.Send(ctx, b, s.outcomes)
+		clear(b.Signals)
+		ended := q.now()
+		for i, sig := range a.part {
+			if s.outcomes[i].Verdict == sink.Delivered {
+				q.wait.Record(int64(max(ended-sig.accepted, 0)), 1)
+			}
+		}
+	})
+	s.sendingSince = never
+	q.bodyBytes -= int64(a.bytes)
 }
 
-// judge decides how to go on after an attempt at the first held signals.
-func (s *sender) judge(a *attempt, r result) {
-	d := &s.delivery
-	if r.verdict == sink.Postponed {
-		s.waitFor(a, r.retryAfter)
+// chooseNext decides how to go on after an attempt, whose signals that are left are now the first held.
+func (s *sender) chooseNext(a *attempt) {
+	if a.verdict == sink.Postponed {
+		s.waitFor(a.retryAfter)
 		return
 	}
-	d.again = false
-	if r.left > 0 {
-		d.last = r.cause
+	s.repeating = false
+	s.delivered += a.delivered
+	if a.left > 0 {
+		s.lastFailure = a.cause
 	}
-	if d.lane.isParked() {
-		s.endTurn(a, r.delivered > 0 && r.left == 0)
+	if s.lane.isParked() {
+		s.endTurn(a.delivered > 0 && a.left == 0)
 	}
 	switch {
-	case r.verdict == sink.Retry:
-		s.retry(a, r)
-	case r.verdict == sink.Suspect:
-		s.suspect(a, r)
-	case r.verdict == sink.Split:
-		s.halve(a, r)
-	case r.delivered > 0:
-		d.waits = 0
-		s.narrow(r.delivered)
+	case a.verdict == sink.Retry:
+		s.retry(a)
+	case a.verdict == sink.Suspect:
+		s.suspect(a)
+	case a.verdict == sink.Split:
+		s.halve(a)
+	case a.delivered > 0:
+		s.backoffs = 0
+		s.narrow(a.delivered)
 	default:
-		s.widen(a)
+		s.widen()
 	}
 }
 
-// retry has the signals that an attempt left sent again after a wait.
-func (s *sender) retry(a *attempt, r result) {
-	d := &s.delivery
-	d.size, d.again = r.left, true
-	s.owner.markFailed(d.held[:r.left], r.cause)
-	s.backOff(a, r.retryAfter)
+// retry counts an attempt against the signals that it left, and has them sent again after a wait.
+func (s *sender) retry(a *attempt) {
+	q := s.queue
+	s.size, s.repeating, q.sinkTakes = a.left, true, false
+	for _, sig := range s.held[:a.left] {
+		if sig.failures == 0 && !sig.parked {
+			q.ledger.retrying++
+		}
+		sig.countFailure()
+	}
+	s.backOff(a.retryAfter)
+	if s.held[0].failures >= failuresBeforeSearch {
+		line := q.sinkLog.Warn().Str("origin", s.origin.name).Int("status", a.cause.Code).Err(a.cause.Err)
+		q.logUnlocked(line, "the sink does not take a batch; gw goes on trying")
+	}
 }
 
-func (s *sender) backOff(a *attempt, least time.Duration) {
-	d := &s.delivery
-	backoff := retry.Backoff{Base: a.Signal.RetryBackoff, Max: a.Signal.MaxRetryBackoff}
-	s.waitFor(a, max(backoff.Wait(d.waits), least))
-	d.waits++
-	d.search.spent = 0
+func (s *sender) backOff(least time.Duration) {
+	cfg := s.queue.config()
+	backoff := retry.Backoff{Base: cfg.RetryBackoff, Max: cfg.MaxRetryBackoff}
+	s.waitFor(max(backoff.Wait(s.backoffs), least))
+	s.backoffs++
+	s.search.spent = 0
 }
 
-func (s *sender) waitFor(a *attempt, wait time.Duration) {
-	s.delivery.retryAt, s.delivery.moved = s.owner.now()+min(wait, noTTL), a.moved
-}
+func (s *sender) waitFor(wait time.Duration) { s.retryAt = s.queue.now() + min(wait, noTTL) }

@@ -223,8 +223,8 @@ func want[T comparable](t *testing.T, what string, got, want T) {
 }
 
 // Submit is the three steps of a request to one route.
-func (o *Queue) Submit(s *Submission) error {
-	r, err := o.Reserve(s)
+func (q *Queue) Submit(s *Submission) error {
+	r, err := q.Reserve(s)
 	if err != nil {
 		return err
 	}

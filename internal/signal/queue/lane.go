@@ -17,9 +17,10 @@ func laneOf(key intake.Pointer, signal []byte) uint8 {
 	return 1 + uint8(xxhash.Sum64(intake.Unquote(key.Find(signal)))%keyLanes)
 }
 
-// A queue's lanes, by index. Those of the keys follow.
+// An origin's lanes, by index. Those of the keys follow.
 const (
-	parkedLane = iota
+	restingLane = iota // parked signals in memory that wait for the next round; never due
+	parkedLane
 	plainLane
 	numLanes = plainLane + 1 + keyLanes
 )
@@ -92,8 +93,8 @@ func (l *lane) remove(dst *list, match func(*signal) bool) {
 }
 
 // fills reports whether the waiting signals make a full batch.
-func (l *lane) fills(limit batchLimit) bool {
-	return l.waiting.len >= limit.signals || l.bytes+l.waiting.len*limit.framing >= limit.bytes
+func (l *lane) fills(empty batchRoom) bool {
+	return l.waiting.len >= empty.maxSignals || empty.bytes+l.bytes+l.waiting.len*empty.framing >= empty.maxBytes
 }
 
 // expire moves the waiting signals whose time is up to dst. When deadlines

@@ -41,15 +41,15 @@ type letters struct {
 }
 
 // keepLetter takes over a dropped signal.
-func (o *Queue) keepLetter(s *signal) {
-	l := &o.letters
+func (q *Queue) keepLetter(s *signal) {
+	l := &q.letters
 	if !s.stored() && s.drop.file == nil {
-		o.store.put(s)
+		q.store.put(s)
 		return
 	}
 	if l.done == nil {
-		l.done, l.began, l.oldest = make(chan struct{}), o.now(), never
-		go o.writeLetters()
+		l.done, l.began, l.oldest = make(chan struct{}), q.now(), never
+		go q.writeLetters()
 	}
 	if s.stored() {
 		l.oldest = min(l.oldest, s.accepted)
@@ -59,70 +59,66 @@ func (o *Queue) keepLetter(s *signal) {
 }
 
 // writeLetters is the only goroutine that waits for the file. It ends when no letter waits.
-func (o *Queue) writeLetters() {
-	l := &o.letters
+func (q *Queue) writeLetters() {
+	l := &q.letters
 	var buf []byte
-	o.mu.Lock()
-	defer o.mu.Unlock()
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	for l.waiting.len > 0 {
 		var stuck bool
-		buf, stuck = o.writeSomeLetters(buf[:0])
+		buf, stuck = q.writeSomeLetters(buf[:0])
 		switch {
 		case !stuck:
-		case o.stopped.Load() || o.backlog.keeping.Load():
-			o.shedLetters(never, 0, (*signal).stored)
+		case q.stopped || q.backlog.keeping:
+			q.shedLetters(never, 0, (*signal).stored)
 		default:
-			o.shedLetters(never, o.letterRoom(), (*signal).stored)
-			o.mu.Unlock()
-			select {
-			case <-time.After(letterRetry):
-			case <-o.running.Done():
-			}
-			o.mu.Lock()
+			q.shedLetters(never, q.letterRoom(), (*signal).stored)
+			q.sleep(time.NewTimer(never), letterRetry, nil)
 		}
 	}
 	if l.unloaded {
 		l.unloaded = false
-		o.rewind()
+		q.rewind()
 	}
-	o.flushSettled()
+	q.flushSettled()
 	close(l.done)
 	l.done = nil
 }
 
 // writeSomeLetters makes one write, for which it lets go of the lock. It reports
 // whether stored signals must wait for another try.
-func (o *Queue) writeSomeLetters(buf []byte) (_ []byte, stuck bool) {
-	l := &o.letters
+func (q *Queue) writeSomeLetters(buf []byte) (_ []byte, stuck bool) {
+	l := &q.letters
 	stored, file := l.waiting.head.stored(), l.waiting.head.drop.file
 	if stored {
-		file = o.settings.Load().StoredLetters
+		file = q.settings.Load().StoredLetters
 	}
-	most := max(min(letterBytes, o.letterRoom()), 1)
+	most := max(min(letterBytes, q.letterRoom()), 1)
 	var taken list
 	for size := int64(0); l.waiting.len > 0 && l.waiting.head.stored() == stored && size < most; size += taken.tail.cost() {
 		taken.push(l.waiting.pop())
 		l.bytes -= taken.tail.cost()
 	}
-	l.began = o.now()
+	l.began = q.now()
 	if !stored {
 		l.writing = taken.len
 	}
-	o.mu.Unlock()
 
-	buf = o.appendLetters(buf, taken)
-	written, err := file.Write(buf)
-	if stored {
-		o.backlog.spool.YieldReserve(err)
-		for s, n := taken.head, 0; n < written; s, n = s.next, n+1 {
-			o.report(s)
+	var written int
+	var err error
+	q.unlocked(func() {
+		buf = q.appendLetters(buf, taken)
+		written, err = file.Write(buf)
+		if stored {
+			q.backlog.spool.YieldReserve(err)
+			for s, n := taken.head, 0; n < written; s, n = s.next, n+1 {
+				q.report(s)
+			}
 		}
-	}
-	if err != nil && o.letterLog.due(o.now()) {
-		o.log.Error().Str("route", o.route).Err(err).Bool("signals_stay_in_the_spool", stored).Msg("dead letters not written")
-	}
-
-	o.mu.Lock()
+		if err != nil {
+			q.letterLog.Error().Err(err).Bool("signals_stay_in_the_spool", stored).Msg("dead letters not written")
+		}
+	})
 	if stored || l.writing > 0 { // else Close has written them off
 		l.written += uint64(written)
 		l.lost += uint64(max(l.writing-written, 0))
@@ -131,12 +127,12 @@ func (o *Queue) writeSomeLetters(buf []byte) (_ []byte, stuck bool) {
 	for n := 0; taken.len > 0 && (n < written || !stored); n++ {
 		s := taken.pop()
 		if stored {
-			o.ledger.dropped[s.drop.reason]++
-			o.settle(s, Dropped)
+			q.ledger.dropped[s.drop.reason]++
+			q.settle(s, Dropped)
 		}
-		o.store.put(s)
+		q.store.put(s)
 	}
-	o.flushSettled()
+	q.flushSettled()
 	for s := taken.head; s != nil; s = s.next {
 		l.bytes += s.cost()
 	}
@@ -147,10 +143,10 @@ func (o *Queue) writeSomeLetters(buf []byte) (_ []byte, stuck bool) {
 	return buf, taken.len > 0
 }
 
-func (o *Queue) appendLetters(dst []byte, signals list) []byte {
+func (q *Queue) appendLetters(dst []byte, signals list) []byte {
 	for s := signals.head; s != nil; s = s.next {
 		letter := deadletter.Letter{
-			Time: time.Now().Add(s.drop.at - o.now()), Route: o.route, Origin: s.queue.origin,
+			Time: time.Now().Add(s.drop.at - q.now()), Route: q.route, Origin: s.origin.name,
 			Reason: reasons[s.drop.reason], Status: s.drop.Code, Answer: s.drop.Text,
 		}
 		letter.Envelope, letter.Signal = s.unwrap()
@@ -160,12 +156,12 @@ func (o *Queue) appendLetters(dst []byte, signals list) []byte {
 }
 
 // letterRoom is the memory that letters may keep while the file does not take them.
-func (o *Queue) letterRoom() int64 { return min(int64(o.config().QueueBytes)/8, o.window()/4) }
+func (q *Queue) letterRoom() int64 { return min(int64(q.config().QueueBytes)/8, q.window()/4) }
 
 // shedLetters gives up letters that match and were dropped before a moment, until
 // the rest hold no more than room. Above 0, that keeps one to try the file with.
-func (o *Queue) shedLetters(droppedBefore time.Duration, room int64, match func(*signal) bool) {
-	l := &o.letters
+func (q *Queue) shedLetters(droppedBefore time.Duration, room int64, match func(*signal) bool) {
+	l := &q.letters
 	for prev := (*signal)(nil); l.bytes > room && (room == 0 || l.waiting.len > 1); {
 		s := l.waiting.after(prev)
 		if s == nil || s.drop.at >= droppedBefore {
@@ -178,37 +174,27 @@ func (o *Queue) shedLetters(droppedBefore time.Duration, room int64, match func(
 		l.bytes -= l.waiting.removeAfter(prev).cost()
 		if s.stored() {
 			l.unloaded = true
-			o.unload(s)
+			q.unload(s)
 		} else {
 			l.lost, l.err = l.lost+1, cmp.Or(l.err, errSlowDisk)
-			o.store.put(s)
+			q.store.put(s)
 		}
 	}
-	o.resumeLoading()
+	q.resumeLoading()
 }
 
 // flushLetters waits for the writer while the disk responds. One that hangs in
 // the kernel cannot be ended, and is left behind.
-func (o *Queue) flushLetters() {
-	l := &o.letters
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for end := o.now() + flushTimeout; l.done != nil; {
-		done, wait := l.done, min(end, l.began+slowDiskAfter)-o.now()
+func (q *Queue) flushLetters() {
+	l := &q.letters
+	for end := q.now() + flushTimeout; l.done != nil; {
+		wait := min(end, l.began+slowDiskAfter) - q.now()
 		if wait <= 0 {
 			l.lost, l.writing, l.err = l.lost+uint64(l.writing), 0, errSlowDisk
-			o.shedLetters(never, 0, everySignal)
-			lost := l.lost
-			o.mu.Unlock()
-			o.log.Error().Str("route", o.route).Uint64("lost", lost).Err(errSlowDisk).Msg("dead letters not written")
-			o.mu.Lock()
+			q.shedLetters(never, 0, everySignal)
+			q.logUnlocked(q.log.Error().Uint64("lost", l.lost).Err(errSlowDisk), "dead letters not written")
 			return
 		}
-		o.mu.Unlock()
-		select {
-		case <-done:
-		case <-time.After(wait):
-		}
-		o.mu.Lock()
+		q.await(l.done, wait)
 	}
 }

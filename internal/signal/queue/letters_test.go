@@ -90,7 +90,7 @@ func TestFullFileIsCountedAndRecovers(t *testing.T) {
 func TestLostLetterIsCountedOnceWhileTheLogIsSlow(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		f, _ := startWithLetters(t, config.Signal{}, always(500), 1)
-		f.log = zerolog.New(io.Discard).Level(zerolog.ErrorLevel).
+		f.letterLog = zerolog.New(io.Discard).Level(zerolog.ErrorLevel).
 			Hook(zerolog.HookFunc(func(*zerolog.Event, zerolog.Level, string) { time.Sleep(2 * slowDiskAfter) }))
 		f.send(Submission{}, 0)
 		f.after(ms)

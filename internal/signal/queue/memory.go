@@ -18,16 +18,26 @@ const (
 // buffer as large as a request.
 var reading = make(chan struct{}, 4)
 
-// countMemory brings the route's part of the budget up to date. The lock is held.
-func (o *Queue) countMemory() {
-	o.account.Recount(budget.Queues, &o.counted, int(o.store.held+max(o.reserved, o.store.spare)+o.bodyBytes.Load()+o.backlog.readerBytes))
+// startReading runs read unlocked, once it is this route's turn. endReading ends the turn.
+func (q *Queue) startReading(read func()) {
+	q.unlocked(func() {
+		reading <- struct{}{}
+		read()
+	})
+}
+
+func endReading() { <-reading }
+
+// countMemory brings the route's part of the budget up to date.
+func (q *Queue) countMemory() {
+	q.account.Recount(budget.Queues, &q.counted, int(q.store.held+max(q.reserved, q.store.spare)+q.bodyBytes+q.backlog.readerBytes))
 }
 
 // sharedMemory returns the limit of all routes together, and what the others hold.
-func (o *Queue) sharedMemory() (limit, others int64) {
-	if o.budget != nil {
-		usage := o.budget.Usage(budget.Queues)
-		limit, others = usage.Max, usage.Used-int64(o.counted)
+func (q *Queue) sharedMemory() (limit, others int64) {
+	if q.budget != nil {
+		usage := q.budget.Usage(budget.Queues)
+		limit, others = usage.Max, usage.Used-int64(q.counted)
 	}
 	if limit == 0 {
 		return int64(never / 4), 0
@@ -37,9 +47,9 @@ func (o *Queue) sharedMemory() (limit, others int64) {
 
 // fitsBudget reports whether signals of this cost may join those in memory. A
 // route that keeps up may overdraw the limit, and all such together may double it.
-func (o *Queue) fitsBudget(cost int64) bool {
-	limit, others := o.sharedMemory()
-	own := o.store.held + o.reserved
+func (q *Queue) fitsBudget(cost int64) bool {
+	limit, others := q.sharedMemory()
+	own := q.store.held + q.reserved
 	if own < leastMemory {
 		limit *= 2
 	}
@@ -48,29 +58,29 @@ func (o *Queue) fitsBudget(cost int64) bool {
 
 // window returns how much memory the signals loaded from the spool may take. As
 // much again is left for the bodies of their batches, and for the spool's buffers.
-func (o *Queue) window() int64 {
-	return min(int64(o.config().QueueBytes)/2, o.usefulWindow(), max(o.spareMemory(), leastLoaded))
+func (q *Queue) window() int64 {
+	return min(int64(q.config().QueueBytes)/2, q.usefulWindow(), max(q.spareMemory(), leastLoaded))
 }
 
-func (o *Queue) usefulWindow() int64 {
-	cfg := o.config()
+func (q *Queue) usefulWindow() int64 {
+	cfg := q.config()
 	return max(leastWindow, windowBatches*int64(cfg.Concurrency)*int64(cfg.MaxBatchBytes))
 }
 
 // spareMemory returns what the other routes leave for bytes that only add speed.
-func (o *Queue) spareMemory() int64 {
-	limit, others := o.sharedMemory()
-	shared := min(limit/2, max(allWindows, 2*o.usefulWindow()))
-	if !o.sinkTakes {
+func (q *Queue) spareMemory() int64 {
+	limit, others := q.sharedMemory()
+	shared := min(limit/2, max(allWindows, 2*q.usefulWindow()))
+	if !q.sinkTakes {
 		shared /= 2 // routes whose sinks are away leave room for those that work
 	}
 	return shared - others
 }
 
 // shedSpare lets go of recycled signals when other routes are short of memory.
-func (o *Queue) shedSpare() {
-	if limit, others := o.sharedMemory(); others > 0 && others+int64(o.counted) > limit/2 {
-		o.store.shrinkTo(o.store.held + leastLoaded)
+func (q *Queue) shedSpare() {
+	if limit, others := q.sharedMemory(); others > 0 && others+int64(q.counted) > limit/2 {
+		q.store.shrinkTo(q.store.held + leastLoaded)
 	}
-	o.countMemory()
+	q.countMemory()
 }

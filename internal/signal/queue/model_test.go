@@ -48,25 +48,25 @@ func runModel(t *testing.T, seed uint64) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	m := &model{t: t, ordered: seed%2 == 0, faults: rand.New(rand.NewPCG(seed, 1)), signals: map[string]*tracked{}, last: map[string]int{}}
 	settings := m.settings(r)
-	o := New("model", settings, zerolog.Nop(), m.drop)
+	q := New("model", settings, zerolog.Nop(), m.drop)
 	var callers sync.WaitGroup
 	for step := range 150 {
 		switch r.IntN(20) {
 		case 0:
 			settings = m.settings(r)
-			o.Apply(settings)
+			q.Apply(settings)
 		case 1, 2, 3, 4, 5:
 			time.Sleep(oneOf(r, 0, ms, 30*ms, 400*ms, 7*time.Second))
 		default:
-			m.submit(o, r, step*10, settings.Signal.TTL, &callers)
+			m.submit(q, r, step*10, settings.Signal.TTL, &callers)
 		}
-		st := o.Status()
+		st := q.Status()
 		want(t, "ledger", st.Accepted, st.Delivered+total(st.Dropped)+st.Pending)
 	}
 	closeTimeout := oneOf(r, 0, 100*ms, time.Hour)
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
-	o.Close(ctx)
+	q.Close(ctx)
 	callers.Wait()
 
 	var delivered, dropped uint64
@@ -74,7 +74,7 @@ func runModel(t *testing.T, seed uint64) {
 		want(t, fmt.Sprint("ends of signal ", s.n), s.delivered+s.dropped, 1)
 		delivered, dropped = delivered+uint64(s.delivered), dropped+uint64(s.dropped)
 	}
-	st := o.Status()
+	st := q.Status()
 	want(t, "delivered, dropped, pending, retrying", [4]uint64{st.Delivered, total(st.Dropped), st.Pending, st.Retrying}, [4]uint64{delivered, dropped})
 	want(t, "parked", st.Parked, 0)
 	want(t, "cut off by a Close with time enough", closeTimeout == time.Hour && st.Dropped["closed"] > 0, false)
@@ -105,7 +105,7 @@ func (m *model) settings(r *rand.Rand) Settings {
 	return Settings{Signal: cfg, Sink: testSink{&cfg, func(_ context.Context, b *sink.Batch) Answer { return m.receive(&cfg, b) }}}
 }
 
-func (m *model) submit(o *Queue, r *rand.Rand, n int, ttl time.Duration, callers *sync.WaitGroup) {
+func (m *model) submit(q *Queue, r *rand.Rand, n int, ttl time.Duration, callers *sync.WaitGroup) {
 	s := Submission{Origin: []byte(oneOf(r, "", "a:1", "b:1")), Now: time.Now(), TTL: oneOf(r, 0, 0, 40*ms)}
 	if s.TTL > 0 {
 		ttl = s.TTL
@@ -118,7 +118,7 @@ func (m *model) submit(o *Queue, r *rand.Rand, n int, ttl time.Duration, callers
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if o.Submit(&s) != nil {
+	if q.Submit(&s) != nil {
 		s.Receipt.Discard()
 		return
 	}

@@ -13,22 +13,22 @@ const (
 	// everything in large batches, and a slow one still gets its concurrency.
 	secondSenderDelay = 2 * time.Millisecond
 	// maxExtraSenders, plus the concurrency, bounds a route's senders beyond
-	// each queue's first, whose stacks and connections are memory too.
+	// each origin's first, whose stacks and connections are memory too.
 	maxExtraSenders = 256
 )
 
 // originQueue is the signals for one origin. The queue's lock guards all but drops.
 type originQueue struct {
-	owner  *Queue
-	origin string
-	drops  atomic.Uint64
+	queue *Queue
+	name  string
+	drops atomic.Uint64
 
 	pending  int   // signals waiting or with a sender
 	bytes    int64 // their cost
 	reserved int   // signals that have been promised room
 	used     time.Duration
 	learned  learned
-	pace     pace
+	rate     sinkRate
 	parking  parking
 	lanes    []*lane // by index
 
@@ -40,9 +40,10 @@ type originQueue struct {
 	sending   int       // places taken, of the concurrency
 	returning int       // senders that wait to get their place back
 	placeFree sync.Cond // for those
-	idle      []*sender // the most recent last
-	woken     *sender   // about to look at the queue
-	watcher   *sender   // asleep until the waiting signals are due
+
+	senderStarting bool // one is about to look at the lanes
+	dueTimer       *time.Timer
+	dueAt          time.Duration // when that fires, or never
 }
 
 // learned is what verdicts have shown about a sink.
@@ -52,81 +53,92 @@ type learned struct {
 	maxBytes int  // above 0, a batch size that it takes
 }
 
-// queueFor returns an origin's queue, which it makes if need be.
-func (o *Queue) queueFor(origin []byte) *originQueue {
-	q := o.queues[string(origin)]
-	if q == nil {
-		q = &originQueue{owner: o, origin: string(origin), used: never, passedNumber: math.MinInt64}
-		q.placeFree.L = &o.mu
-		o.queues[q.origin] = q
-		notify(o.wakeSweep)
+// originFor returns an origin's queue, which it makes if need be.
+func (q *Queue) originFor(origin []byte) *originQueue {
+	o := q.origins[string(origin)]
+	if o == nil {
+		o = &originQueue{queue: q, name: string(origin), used: never, dueAt: never, passedNumber: math.MinInt64}
+		o.placeFree.L = &q.mu
+		o.dueTimer = time.AfterFunc(never, o.onDue)
+		o.lane(plainLane)
+		q.origins[o.name] = o
+		notify(q.wakeSweep)
 	}
-	return q
+	return o
 }
 
-func (q *originQueue) lane(index int) *lane {
-	for len(q.lanes) <= index {
-		q.lanes = append(q.lanes, &lane{index: len(q.lanes)})
+func (o *originQueue) lane(index int) *lane {
+	for len(o.lanes) <= index {
+		o.lanes = append(o.lanes, &lane{index: len(o.lanes)})
 	}
-	return q.lanes[index]
+	return o.lanes[index]
 }
 
 // add counts a new signal.
-func (q *originQueue) add(s *signal) {
-	s.queue = q
-	q.pending++
-	q.bytes += s.cost()
+func (o *originQueue) add(s *signal) {
+	s.origin = o
+	o.pending++
+	o.bytes += s.cost()
 }
 
 // remove moves the waiting signals that match to dst.
-func (q *originQueue) remove(dst *list, match func(*signal) bool) {
-	q.parking.resting.remove(dst, match)
-	for _, l := range q.lanes {
+func (o *originQueue) remove(dst *list, match func(*signal) bool) {
+	for _, l := range o.lanes {
 		l.remove(dst, match)
 	}
 }
 
-// batchLimit bounds a batch. One signal always fits.
-type batchLimit struct {
-	signals int
-	bytes   int // of the signals and their framing
-	framing int // for each signal
+// batchRoom is the size of a batch, and its limits.
+type batchRoom struct {
+	signals, maxSignals int
+	bytes, maxBytes     int // of the signals and their framing
+	framing             int // for each signal
 }
 
-func (q *originQueue) limit() batchLimit {
-	cfg := q.owner.config()
-	limit := batchLimit{cfg.MaxBatch, int(cfg.MaxBatchBytes), q.owner.settings.Load().Sink.Framing()}
-	if q.learned.singles {
-		limit.signals = 1
+func (o *originQueue) emptyBatch() batchRoom {
+	s := o.queue.settings.Load()
+	room := batchRoom{maxSignals: s.Signal.MaxBatch, maxBytes: int(s.Signal.MaxBatchBytes), framing: s.Sink.Framing()}
+	if o.learned.singles {
+		room.maxSignals = 1
 	}
-	if q.learned.maxBytes > 0 {
-		limit.bytes = min(limit.bytes, q.learned.maxBytes)
+	if o.learned.maxBytes > 0 {
+		room.maxBytes = min(room.maxBytes, o.learned.maxBytes)
 	}
-	limit.bytes-- // the opening bracket
-	return limit
+	room.bytes = 1 // the opening bracket
+	return room
+}
+
+// add counts a signal if it fits. The first always does.
+func (b *batchRoom) add(s *signal) bool {
+	bytes := b.bytes + len(s.data) + b.framing
+	if b.signals > 0 && (b.signals >= b.maxSignals || bytes > b.maxBytes) {
+		return false
+	}
+	b.signals, b.bytes = b.signals+1, bytes
+	return true
 }
 
 // due returns when the next batch should leave, as things stand, and from which
 // lane. Of lanes that are due it takes the one that has waited longest.
-func (q *originQueue) due() (due time.Duration, from *lane) {
-	cfg := q.owner.config()
-	if q.sending+q.returning >= cfg.Concurrency {
+func (o *originQueue) due() (due time.Duration, from *lane) {
+	cfg := o.queue.config()
+	if o.sending+o.returning >= cfg.Concurrency || o.queue.stopped {
 		return never, nil
 	}
 	wait := min(cfg.Linger, noTTL)
-	if q.sending > 0 {
+	if o.sending > 0 {
 		wait = max(wait, secondSenderDelay)
 	}
-	if q.owner.closing.Load() {
+	if o.queue.closing.Load() {
 		wait = 0
 	}
 	due = never
-	for _, l := range q.lanes {
+	for _, l := range o.lanes[parkedLane:] {
 		if l.waiting.len == 0 || l.serial() && l.sending > 0 {
 			continue
 		}
 		at := l.waiting.head.accepted
-		if wait > 0 && !l.blocked && !l.isParked() && l.waiting.len < cfg.QueueCapacity && !l.fills(q.limit()) {
+		if wait > 0 && !l.blocked && !l.isParked() && l.waiting.len < cfg.QueueCapacity && !l.fills(o.emptyBatch()) {
 			at = min(at+wait, l.urgent)
 		}
 		if at < due {
@@ -137,51 +149,41 @@ func (q *originQueue) due() (due time.Duration, from *lane) {
 }
 
 // freePlace ends a sender's use of the concurrency.
-func (q *originQueue) freePlace() {
-	q.sending--
-	if q.returning > 0 {
-		q.placeFree.Signal()
+func (o *originQueue) freePlace() {
+	o.sending--
+	if o.returning > 0 {
+		o.placeFree.Signal()
 	}
 }
 
-// wakeSender sees to it that a sender looks at the queue by the time it is due.
-func (q *originQueue) wakeSender() {
-	if q.woken != nil || q.owner.stopped.Load() {
+// wakeSender sees to it that a sender looks at the lanes by the time one is due.
+func (o *originQueue) wakeSender() {
+	if o.senderStarting {
 		return
 	}
-	o := q.owner
-	switch due, _ := q.due(); {
-	case due == never:
-	case q.watcher != nil:
-		if due < q.watcher.until {
-			q.woken = q.watcher
-			notify(q.woken.wake)
-		}
-	case len(q.idle) > 0:
-		last := len(q.idle) - 1
-		q.woken, q.idle[last] = q.idle[last], nil
-		q.idle = q.idle[:last]
-		notify(q.woken.wake)
-	case q.senders == 0 || o.extraSenders < maxExtraSenders+o.config().Concurrency:
-		q.senders++
-		if q.senders > 1 {
-			o.extraSenders++
-		}
-		q.woken = newSender(q)
-		o.senders[q.woken] = struct{}{}
-		o.workers.Go(q.woken.run)
+	q := o.queue
+	switch due, _ := o.due(); {
+	case due >= o.dueAt:
+	case due > q.now():
+		o.dueAt = due
+		o.dueTimer.Reset(due - q.now())
+	case o.senders == 0 || q.extraSenders < maxExtraSenders+q.config().Concurrency:
+		q.extraSenders += min(o.senders, 1)
+		o.senders++
+		o.senderStarting = true
+		q.startSender(o)
 	}
 }
 
-// dismiss ends the senders that have been idle since before a moment.
-func (q *originQueue) dismiss(before time.Duration) {
-	for len(q.idle) > 0 && q.idle[0].idleSince < before {
-		q.idle[0].dismissed = true
-		notify(q.idle[0].wake)
-		q.idle[0], q.idle = nil, q.idle[1:]
-		q.senders--
-		if q.senders > 0 {
-			q.owner.extraSenders--
-		}
-	}
+func (o *originQueue) onDue() {
+	o.queue.mu.Lock()
+	defer o.queue.mu.Unlock()
+	o.dueAt = never
+	o.wakeSender()
+}
+
+func (o *originQueue) removeSender() {
+	o.senders--
+	o.queue.extraSenders -= min(o.senders, 1)
+	o.wakeSender()
 }

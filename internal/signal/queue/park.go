@@ -23,7 +23,6 @@ const (
 // They go again in rounds, through a lane of their own. Between rounds the stored
 // ones are only in the spool. The queue's lock guards it.
 type parking struct {
-	resting   lane // those in memory that wait for the next round
 	inRound   bool
 	rounds    int
 	wait      time.Duration // before the round after the next
@@ -77,73 +76,69 @@ func (p *parking) noteNew(sig *signal, parkFor, now time.Duration) {
 // park sets the first n held signals aside. One that has failed alone after
 // park_for is dropped instead, which is the only way for a suspect to end so.
 func (s *sender) park(n int, alone bool) {
-	o, q, d, p := s.owner, s.queue, &s.delivery, &s.queue.parking
-	part := d.held[:n]
-	d.held, d.parked = d.held[n:], d.parked+n
-	if d.search.backwards {
-		slices.Reverse(part)
-	}
+	q, o := s.queue, s.origin
+	now, parkFor := q.now(), q.config().ParkFor
 	var overdue, left list
-	o.mu.Lock()
-	now, parkFor := o.now(), o.config().ParkFor
-	p.cause = d.last
-	for _, sig := range part {
+	for _, sig := range s.held[:n] {
 		switch {
-		case alone && p.overdue(sig, parkFor, now):
+		case alone && o.parking.overdue(sig, parkFor, now):
 			overdue.push(sig)
-		case o.stopped.Load():
+		case q.stopped:
 			left.push(sig)
 		default:
-			q.park(sig, parkFor, now)
+			o.park(sig, parkFor, now)
 		}
 	}
-	o.resumeLoading()
-	o.noteDrained()
-	o.mu.Unlock()
-	o.drop(overdue, refused, d.last)
-	o.drop(left, closed, d.last)
-	if !d.lane.isParked() && o.parkLog.due(now) {
-		o.log.Warn().Str("route", o.route).Str("origin", q.origin).Stringer("sink", d.last).
-			Msg("the sink fails some signals and takes others; they are parked, and gw goes on trying")
+	s.held, s.parked, o.parking.cause = s.held[n:], s.parked+n, s.lastFailure
+	q.flushSettled()
+	q.drop(overdue, refused, s.lastFailure)
+	q.drop(left, closed, s.lastFailure)
+	if !s.lane.isParked() {
+		line := q.parkLog.Warn().Str("origin", o.name).Stringer("sink", s.lastFailure)
+		q.logUnlocked(line, "the sink fails some signals and takes others; they are parked, and gw goes on trying")
 	}
 }
 
-func (q *originQueue) park(sig *signal, parkFor, now time.Duration) {
-	o, p := q.owner, &q.parking
+func (o *originQueue) park(sig *signal, parkFor, now time.Duration) {
+	q, p := o.queue, &o.parking
 	if !sig.parked {
 		p.noteNew(sig, parkFor, now)
 		if sig.failures > 0 {
-			o.ledger.retrying--
+			q.ledger.retrying--
 		}
 		if sig.stored() {
-			o.backlog.parkedLoaded++
+			q.backlog.parkedLoaded++
 		} else {
-			o.ledger.parked++
+			q.ledger.parked++
 		}
 		sig.parked = true
 	}
 	sig.countFailure()
 	p.oldest, p.nextOldest = min(p.oldest, sig.accepted), min(p.nextOldest, sig.accepted)
 	if !sig.stored() {
-		p.resting.push(sig)
+		o.lanes[restingLane].push(sig)
 		return
 	}
-	o.leaveQueue(sig)
-	o.unload(sig)
+	q.leaveOrigin(sig)
+	q.unload(sig)
+}
+
+// parkedWaiting returns how many parked signals are in the lanes.
+func (o *originQueue) parkedWaiting() int {
+	return o.lanes[restingLane].waiting.len + o.lanes[parkedLane].waiting.len
 }
 
 // hasParked reports whether any signal of the origin is parked.
-func (q *originQueue) hasParked() bool {
-	l := q.lane(parkedLane)
-	return l.waiting.len+l.sending+q.parking.resting.waiting.len > 0 || q.origin == "" && q.owner.backlog.parked() > 0
+func (o *originQueue) hasParked() bool {
+	return o.parkedWaiting()+o.lanes[parkedLane].sending > 0 || o.name == "" && o.queue.backlog.parked() > 0
 }
 
 // advanceRounds ends a round that has had all its signals, and starts one that is due.
-func (q *originQueue) advanceRounds(now time.Duration) {
-	o, p, l := q.owner, &q.parking, q.lane(parkedLane)
-	unread := q.origin == "" && o.backlog.parked() > 0 && o.backlog.cursors[parkedLane].Number <= p.roundEnd
+func (o *originQueue) advanceRounds(now time.Duration) {
+	q, p, l := o.queue, &o.parking, o.lanes[parkedLane]
+	unread := o.name == "" && q.backlog.parked() > 0 && q.backlog.cursors[parkedLane].Number <= p.roundEnd
 	switch {
-	case !q.hasParked():
+	case !o.hasParked():
 		*p = parking{}
 	case p.inRound && l.waiting.len+l.sending == 0 && !unread:
 		p.inRound, p.oldest = false, p.nextOldest
@@ -152,54 +147,44 @@ func (q *originQueue) advanceRounds(now time.Duration) {
 	case !p.inRound && now >= p.nextRound:
 		p.inRound, p.roundEnd, p.nextRound, p.nextOldest = true, p.newest, never, never
 		p.rounds++
-		for p.resting.waiting.len > 0 {
-			l.push(p.resting.pop())
+		for resting := o.lanes[restingLane]; resting.waiting.len > 0; {
+			l.push(resting.pop())
 		}
-		if q.origin == "" {
-			o.backlog.cursors[parkedLane], l.blocked = spool.Position{}, false
+		if o.name == "" {
+			q.backlog.cursors[parkedLane], l.blocked = spool.Position{}, false
 		}
-		q.wakeSender()
+		o.wakeSender()
 	}
 }
 
-// parkedPatience returns how many parked signals in a row may fail alone before
-// the rest of their batch is left to the next round.
-func (s *sender) parkedPatience() int {
-	o, d, p := s.owner, &s.delivery, &s.queue.parking
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if len(d.held) > 0 && p.overdue(d.held[0], o.config().ParkFor, o.now()) {
+// runLength returns how many signals in a row may fail alone before the rest of
+// their batch is parked untried. Each round of parked signals looks twice as far.
+func (s *sender) runLength() int {
+	q, p := s.queue, &s.origin.parking
+	switch {
+	case !s.lane.isParked():
+		return shortRun
+	case p.overdue(s.held[0], q.config().ParkFor, q.now()):
 		return math.MaxInt
 	}
 	return shortRun << min(max(p.rounds-1, 0), 20)
 }
 
-// takeTurn reports whether parked signals may be sent now. If not, it books the route's next turn.
-func (s *sender) takeTurn(a *attempt) bool {
-	o := s.owner
-	if s.hasTurn {
-		return true
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	wait := max(o.nextTurn-o.now(), 0)
-	o.nextTurn = o.now() + wait + turnInterval
-	s.hasTurn = true
-	s.waitFor(a, wait)
-	return wait == 0
+// bookTurns counts requests against the route's limit of failing ones, and returns when the first may go.
+func (q *Queue) bookTurns(n int) (first time.Duration) {
+	first = max(q.nextTurn, q.now())
+	q.nextTurn = first + time.Duration(n)*turnInterval
+	return first
 }
 
 // endTurn gives back the turn of a request that has passed, so that a mended
 // sink gets its parked signals at full speed, and the next round soon.
-func (s *sender) endTurn(a *attempt, passed bool) {
-	o := s.owner
+func (s *sender) endTurn(passed bool) {
 	s.hasTurn = false
 	if !passed {
-		s.waitFor(a, turnInterval) // other lanes get the place, however slow the failure was
+		s.waitFor(turnInterval) // other lanes get the place, however slow the failure was
 		return
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.nextTurn -= turnInterval
-	s.queue.parking.wait = firstRoundWait / 2
+	s.queue.nextTurn -= turnInterval
+	s.origin.parking.wait = firstRoundWait / 2
 }

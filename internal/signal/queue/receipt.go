@@ -14,7 +14,7 @@ const (
 	Delivered Fate = iota
 	Expired        // their time ran out
 	Dropped        // refused, out of attempts, or cut off by Close
-	Abandoned      // the caller left; delivery goes on
+	Abandoned      // the client left; delivery goes on
 )
 
 // Receipt lets a caller wait for the signals of one Submission.

@@ -2,169 +2,124 @@ package queue
 
 import (
 	"runtime"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"github.com/gw/gw/internal/signal/sink"
 )
 
-// sender is a goroutine that takes batches from one queue and stays with each
-// through its retries, which keeps order when there is only one. It ends when
-// its queue dismisses it or the queue stops.
+// sender is a goroutine that takes batches from an origin and stays with each
+// through its retries, which keeps order when there is only one. It holds the
+// queue's lock except while it waits, and ends once it has been idle for trimEvery.
 type sender struct {
-	owner    *Queue
-	queue    *originQueue
-	wake     chan struct{}
-	timer    *time.Timer
-	taken    []*signal
-	delivery delivery
-	hasTurn  bool // to send parked signals
-	// Of the attempt under way.
-	batch        sink.Batch
-	outcomes     []sink.Outcome
-	passed       []*signal
-	sendingSince atomic.Int64 // or never
+	queue  *Queue
+	origin *originQueue // nil while it is idle
+	wake   chan struct{}
+	timer  *time.Timer
+	delivery
 
-	// Guarded by the queue's lock.
-	oldest    time.Duration // when its first signal was accepted, or never
-	until     time.Duration // as the watcher
-	idleSince time.Duration
-	dismissed bool
+	// These are kept for their memory.
+	taken    []*signal
+	batch    sink.Batch
+	outcomes []sink.Outcome
 }
 
-func newSender(q *originQueue) *sender {
-	s := &sender{owner: q.owner, queue: q, wake: make(chan struct{}, 1), timer: time.NewTimer(never), oldest: never}
-	s.sendingSince.Store(int64(never))
-	return s
+// startSender gives an origin the sender that was last idle, or a new one.
+func (q *Queue) startSender(o *originQueue) {
+	if last := len(q.idleSenders) - 1; last >= 0 {
+		s := q.idleSenders[last]
+		q.idleSenders = slices.Delete(q.idleSenders, last, last+1)
+		s.origin = o
+		notify(s.wake)
+		return
+	}
+	s := &sender{queue: q, origin: o, wake: make(chan struct{}, 1), timer: time.NewTimer(never)}
+	q.senders[s] = struct{}{}
+	q.workers.Go(s.run)
 }
 
 func (s *sender) run() {
-	o, q := s.owner, s.queue
-	defer s.timer.Stop()
-	for sent := false; ; {
-		// Go runs a woken goroutine next, which would make batches of one.
-		// Yielding lets every request that is already runnable join this batch.
-		runtime.Gosched()
+	q := s.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for s.origin != nil {
+		s.sendWhileDue()
+		s.origin.removeSender()
+		s.origin = nil
+		q.idleSenders = append(q.idleSenders, s)
+		q.sleep(s.timer, trimEvery, s.wake)
+	}
+	q.idleSenders = slices.DeleteFunc(q.idleSenders, func(idle *sender) bool { return idle == s })
+	delete(q.senders, s)
+}
 
-		o.mu.Lock()
-		if sent {
-			s.endDelivery()
-		}
-		if q.woken == s {
-			q.woken = nil
-		}
-		if q.watcher == s {
-			q.watcher = nil
-		}
-		select {
-		case <-s.wake: // a wake-up that lost the race with the timer
-		default:
-		}
-		if s.dismissed || o.stopped.Load() {
-			delete(o.senders, s)
-			o.mu.Unlock()
-			return
-		}
-
-		now := o.now()
-		due, from := q.due()
-		sent = due <= now
-		switch {
-		case sent:
-			s.take(from, now)
-			o.mu.Unlock()
-			s.deliver()
-			clear(s.taken)
-		case due != never && q.watcher == nil:
-			q.watcher, s.until = s, due
-			o.mu.Unlock()
-			s.sleep(due-now, nil)
-		default:
-			s.idleSince = now
-			q.idle = append(q.idle, s)
-			q.wakeSender() // the watcher's time may be too late now
-			o.mu.Unlock()
-			select {
-			case <-s.wake:
-			case <-o.running.Done():
-			}
-		}
+// sendWhileDue yields before each batch. Go runs a woken goroutine next, which
+// would make batches of one; this lets every request that is already runnable join.
+func (s *sender) sendWhileDue() {
+	q, o := s.queue, s.origin
+	q.unlocked(runtime.Gosched)
+	o.senderStarting = false
+	for due, from := o.due(); due <= q.now(); due, from = o.due() {
+		s.take(from)
+		s.deliver()
+		q.unlocked(runtime.Gosched)
+		s.endDelivery()
 	}
 }
 
 // take makes the next batch of a lane the sender's delivery. Parked signals go
 // with those of their own keys, so that they reach the same endpoint.
-func (s *sender) take(from *lane, now time.Duration) {
-	q := s.queue
-	limit, keys := q.limit(), from.waiting.head.lane
+func (s *sender) take(from *lane) {
+	room, keys := s.origin.emptyBatch(), from.waiting.head.lane
 	s.taken = s.taken[:0]
 	var prev *signal
-	for sig := from.waiting.head; sig != nil && len(s.taken) < limit.signals; sig = from.waiting.after(prev) {
+	for sig := from.waiting.head; sig != nil && room.signals < room.maxSignals; sig = from.waiting.after(prev) {
 		if sig.lane != keys {
 			prev = sig
 			continue
 		}
-		limit.bytes -= len(sig.data) + limit.framing
-		if limit.bytes < 0 && len(s.taken) > 0 {
+		if !room.add(sig) {
 			break
 		}
 		s.taken = append(s.taken, from.removeAfter(prev))
 	}
-	s.delivery = delivery{lane: from, held: s.taken, size: len(s.taken)}
-	q.sending++
+	s.delivery = delivery{lane: from, held: s.taken, size: len(s.taken), oldest: s.taken[0].accepted, sendingSince: never}
+	s.origin.sending++
 	from.sending++
-	from.takenAt, s.oldest = now, s.taken[0].accepted
-	q.owner.resumeLoading()
-	q.wakeSender()
+	from.takenAt = s.queue.now()
+	s.queue.resumeLoading()
+	s.origin.wakeSender()
 }
 
 func (s *sender) endDelivery() {
-	d := &s.delivery
-	s.queue.freePlace()
-	d.lane.sending--
-	s.oldest = never
+	s.origin.freePlace()
+	s.lane.sending--
 	switch {
-	case d.delivered > 0:
-		d.lane.runBatches = 0
-	case d.parked > 0 && !d.lane.isParked():
-		d.lane.runBatches++
-		d.lane.runUntil = s.owner.now() + min(s.owner.config().Linger, noTTL) + runPause
+	case s.delivered > 0:
+		s.lane.runBatches = 0
+	case s.parked > 0 && !s.lane.isParked():
+		s.lane.runBatches++
+		s.lane.runUntil = s.queue.now() + min(s.queue.config().Linger, noTTL) + runPause
 	}
+	s.delivery = delivery{}
+	clear(s.taken)
 }
 
-// pause is sleep between attempts. The sender of a key or of parked signals
+// pause waits between attempts. The sender of a key or of parked signals
 // lends its place meanwhile, so that they hold up no others.
-func (s *sender) pause(d time.Duration, moved <-chan struct{}) {
-	o, q := s.owner, s.queue
-	if !s.delivery.lane.serial() {
-		s.sleep(d, moved)
+func (s *sender) pause(d time.Duration) {
+	q, o := s.queue, s.origin
+	if !s.lane.serial() {
+		q.sleep(s.timer, d, s.wake)
 		return
 	}
-	o.mu.Lock()
-	q.freePlace()
-	q.wakeSender()
-	o.mu.Unlock()
-
-	s.sleep(d, moved)
-
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	q.returning++
-	for q.sending >= o.config().Concurrency && !o.stopped.Load() {
-		q.placeFree.Wait()
+	o.freePlace()
+	o.wakeSender()
+	q.sleep(s.timer, d, s.wake)
+	o.returning++
+	for o.sending >= q.config().Concurrency && !q.stopped {
+		o.placeFree.Wait()
 	}
-	q.returning--
-	q.sending++
-}
-
-// sleep waits for d, a wake-up, the end of the queue, or moved, which may be nil.
-func (s *sender) sleep(d time.Duration, moved <-chan struct{}) {
-	s.timer.Reset(d)
-	select {
-	case <-s.timer.C:
-	case <-s.wake:
-	case <-moved:
-	case <-s.owner.running.Done():
-	}
-	s.timer.Stop()
+	o.returning--
+	o.sending++
 }

@@ -13,12 +13,12 @@ const (
 	noTTL = never / 4
 )
 
-// signal is one accepted signal. It has one owner at a time: its queue, a
+// signal is one accepted signal. It has one owner at a time: its origin, a
 // sender, the dead letters, or the store.
 type signal struct {
 	next     *signal
 	data     []byte       // as it is sent, envelope included
-	queue    *originQueue // nil while the store has it
+	origin   *originQueue // nil while the store has it
 	receipt  *Receipt
 	drop     *dropping // set once it is dropped
 	accepted time.Duration
@@ -77,6 +77,8 @@ type list struct {
 	head, tail *signal
 	len        int
 }
+
+func listOf(s *signal) list { return list{head: s, tail: s, len: 1} }
 
 func (l *list) push(s *signal) { l.insertAfter(l.tail, s) }
 
@@ -149,8 +151,8 @@ func (st *store) get(n int, limit int64) *signal {
 }
 
 func (st *store) put(s *signal) {
-	if s.queue == nil {
-		panic("owner: a signal was released twice")
+	if s.origin == nil {
+		panic("queue: a signal was released twice")
 	}
 	class, _ := classOf(cap(s.data))
 	*s = signal{next: st.free[class], data: s.data[:0]}

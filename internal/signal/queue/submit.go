@@ -51,7 +51,7 @@ type Submission struct {
 	Wrapper []byte        // for the envelope; see intake.Group
 	// Envelope has the members of the envelope that a lone, replayed signal had. It stands for a new one.
 	Envelope []byte
-	Receipt  *Receipt   // nil unless the caller waits for delivery
+	Receipt  *Receipt   // nil unless the client waits for delivery
 	Task     *task.Task // is woken once the Acceptance is Ready; may be nil
 
 	// RetryAfter is set with ErrFull, if it is known when there will be room.
@@ -61,31 +61,29 @@ type Submission struct {
 // Reservation is room for the signals of one Submission. Commit or Cancel ends
 // it, once, with that Submission unchanged.
 type Reservation struct {
-	owner    *Queue
+	queue    *Queue
 	settings *Settings
-	extras   *extras      // nil on a route with no envelope and no key
-	queue    *originQueue // nil if the signals go to the spool
+	origin   *originQueue // nil if the signals go to the spool
 	toSpool  bool
 	behind   bool // they would overtake stored signals
 	signals  int
 	bytes    int64
 	ttl      time.Duration // 0 for none
-}
 
-// extras are what is worked out about signals before the lock is taken.
-type extras struct {
+	// These are worked out before the lock is taken, and borrow scratch.
 	envelope []byte
 	lanes    []uint8
+	scratch  *[]byte // nil on a route with no envelope and no key
 }
 
-// keptExtras is the most bytes worth keeping for another request.
-const keptExtras = 16 << 10
+// keptScratch is the most bytes worth keeping for another request.
+const keptScratch = 16 << 10
 
-var extrasPool = sync.Pool{New: func() any { return new(extras) }}
+var scratchPool = sync.Pool{New: func() any { return new([]byte) }}
 
 // Acceptance is the end of a commit, which for stored signals is still to come.
 type Acceptance struct {
-	owner   *Queue
+	queue   *Queue
 	signals int
 	write   spool.Write
 	err     error
@@ -93,8 +91,8 @@ type Acceptance struct {
 
 // Reserve sets room aside for every signal, or for none, so that several routes
 // can all take one request. Only a failing disk or Close makes Commit fail.
-func (o *Queue) Reserve(s *Submission) (Reservation, error) {
-	r := o.prepare(s)
+func (q *Queue) Reserve(s *Submission) (Reservation, error) {
+	r := q.prepare(s)
 	err := r.reserve(s)
 	return r, err
 }
@@ -102,20 +100,19 @@ func (o *Queue) Reserve(s *Submission) (Reservation, error) {
 // Commit copies the signals. Wait must be called once on the result; commits to
 // several routes share their time on the disk if all come before the first Wait.
 func (r *Reservation) Commit(s *Submission) Acceptance {
-	o := r.owner
+	q := r.queue
 	defer r.release()
-	a := Acceptance{owner: o, signals: r.signals}
+	a := Acceptance{queue: q, signals: r.signals}
 	switch {
 	case r.signals == 0:
 		s.Receipt.expect(0, s.Now)
-	case r.stored():
-		request := r.request(s)
-		a.write = r.settings.Spool.Append(&request, r.bytes)
+	case r.toSpool:
+		a.write = r.settings.Spool.Append(r.request(s), r.bytes)
 	default:
-		o.mu.Lock()
-		defer o.mu.Unlock()
+		q.mu.Lock()
+		defer q.mu.Unlock()
 		r.unreserve()
-		if o.closing.Load() {
+		if q.closing.Load() {
 			a.err = ErrClosed
 		} else {
 			r.enqueue(s)
@@ -129,11 +126,11 @@ func (r *Reservation) Cancel() {
 	defer r.release()
 	switch {
 	case r.signals == 0:
-	case r.stored():
+	case r.toSpool:
 		r.settings.Spool.Cancel(r.bytes)
 	default:
-		r.owner.mu.Lock()
-		defer r.owner.mu.Unlock()
+		r.queue.mu.Lock()
+		defer r.queue.mu.Unlock()
 		r.unreserve()
 	}
 }
@@ -145,54 +142,51 @@ func (a Acceptance) Ready() bool { return a.write.Ready() }
 func (a Acceptance) Wait() error {
 	switch err := a.write.Wait(); {
 	case a.err != nil, errors.Is(err, spool.ErrClosed):
-		return a.owner.refuse(Closing, a.signals, ErrClosed)
+		return a.queue.refuse(Closing, a.signals, ErrClosed)
 	case err != nil:
-		return a.owner.refuse(Unstored, a.signals, ErrUnstored)
+		return a.queue.refuse(Unstored, a.signals, ErrUnstored)
 	}
 	return nil
 }
 
-func (o *Queue) refuse(why Rejection, signals int, err error) error {
-	o.rejected[why].Add(uint64(signals))
-	if errors.Is(err, ErrFull) && o.fullLog.due(o.now()) {
-		o.log.Warn().Str("route", o.route).Str("reason", rejections[why]).Err(err).Msg("signals get 429")
+func (q *Queue) refuse(why Rejection, signals int, err error) error {
+	q.rejected[why].Add(uint64(signals))
+	if errors.Is(err, ErrFull) {
+		q.fullLog.Warn().Str("reason", rejections[why]).Err(err).Msg("signals get 429")
 	}
 	return err
 }
 
-func (o *Queue) prepare(s *Submission) Reservation {
-	r := Reservation{owner: o, settings: o.settings.Load(), signals: len(s.Signals)}
+func (q *Queue) prepare(s *Submission) Reservation {
+	r := Reservation{queue: q, settings: q.settings.Load(), signals: len(s.Signals)}
 	r.toSpool = goesToSpool(r.settings, s)
 	cfg := &r.settings.Signal
 	if cfg.Envelope != nil || cfg.Key != "" {
-		x := extrasPool.Get().(*extras)
-		x.envelope, x.lanes = appendEnvelope(x.envelope[:0], cfg.Envelope, s), x.lanes[:0]
+		r.scratch = scratchPool.Get().(*[]byte)
+		buf := appendEnvelope((*r.scratch)[:0], cfg.Envelope, s)
+		envelopeEnd := len(buf)
 		if cfg.Key != "" {
 			for _, signal := range s.Signals {
-				x.lanes = append(x.lanes, laneOf(r.settings.key, signal))
+				buf = append(buf, laneOf(r.settings.key, signal))
 			}
 		}
-		r.extras = x
+		*r.scratch, r.envelope, r.lanes = buf, buf[:envelopeEnd], buf[envelopeEnd:]
 	}
 	r.keepOrder(s)
 	r.ttl = min(cfg.TTL, noTTL)
-	if r.stored() {
-		request := r.request(s)
-		r.bytes = request.Size()
+	if r.toSpool {
+		r.bytes = r.request(s).Size()
 		return r
 	}
 	r.ttl = cmp.Or(r.ttl, memoryTTL)
 	if s.TTL > 0 {
 		r.ttl = min(r.ttl, s.TTL)
 	}
-	envelope, _ := r.extra()
 	for _, signal := range s.Signals {
-		r.bytes += costOf(wrappedLen(envelope, signal))
+		r.bytes += costOf(wrappedLen(r.envelope, signal))
 	}
 	return r
 }
-
-func (r *Reservation) stored() bool { return r.toSpool }
 
 // goesToSpool follows ack, unless a reload has changed that while the request
 // arrived. The request then keeps what it was admitted with.
@@ -200,7 +194,7 @@ func goesToSpool(settings *Settings, s *Submission) bool {
 	switch {
 	case len(s.Origin) > 0, s.Receipt != nil: // a record holds neither
 		return false
-	case settings.Signal.Ack == "delivered": // its caller gets 202 at once
+	case settings.Signal.Ack == "delivered": // its client gets 202 at once
 		return settings.Spool != nil
 	}
 	return settings.Signal.Ack == "stored"
@@ -212,56 +206,43 @@ func (r *Reservation) keepOrder(s *Submission) {
 	if r.toSpool || r.settings.Spool == nil || len(s.Origin) > 0 {
 		return
 	}
-	_, lanes := r.extra()
-	r.owner.mu.Lock()
-	defer r.owner.mu.Unlock()
-	r.behind = r.owner.isBehind(lanes)
+	r.queue.mu.Lock()
+	defer r.queue.mu.Unlock()
+	r.behind = r.queue.isBehind(r.lanes)
 	r.toSpool = r.behind && s.Receipt == nil
 }
 
-func (r *Reservation) extra() (envelope []byte, lanes []uint8) {
-	if r.extras == nil {
-		return nil, nil
-	}
-	return r.extras.envelope, r.extras.lanes
-}
-
 func (r *Reservation) release() {
-	if r.extras != nil {
-		if cap(r.extras.envelope)+cap(r.extras.lanes) <= keptExtras {
-			extrasPool.Put(r.extras)
-		}
-		r.extras = nil
+	if r.scratch != nil && cap(*r.scratch) <= keptScratch {
+		scratchPool.Put(r.scratch)
 	}
+	r.scratch = nil
 }
 
-func (r *Reservation) request(s *Submission) spool.Request {
-	request := spool.Request{Task: s.Task, Accepted: s.Now, TTL: r.ttl, Signals: s.Signals}
-	request.Envelope, request.Lanes = r.extra()
-	return request
+func (r *Reservation) request(s *Submission) *spool.Request {
+	return &spool.Request{Task: s.Task, Accepted: s.Now, TTL: r.ttl, Signals: s.Signals, Envelope: r.envelope, Lanes: r.lanes}
 }
 
 func (r *Reservation) enqueue(s *Submission) {
-	o := r.owner
-	q := o.queueFor(s.Origin)
-	envelope, lanes := r.extra()
-	now := s.Now.Sub(o.epoch)
+	q := r.queue
+	o := q.originFor(s.Origin)
+	now := s.Now.Sub(q.epoch)
 	s.Receipt.expect(r.signals, s.Now.Add(r.ttl))
 	for i, data := range s.Signals {
-		sig := o.store.get(wrappedLen(envelope, data), int64(r.settings.Signal.QueueBytes))
-		sig.wrap(envelope, data, i)
-		o.nextID++
-		o.nextNumber++
-		sig.receipt, sig.id, sig.number = s.Receipt, o.nextID, o.nextNumber
+		sig := q.store.get(wrappedLen(r.envelope, data), int64(r.settings.Signal.QueueBytes))
+		sig.wrap(r.envelope, data, i)
+		q.nextID++
+		q.nextNumber++
+		sig.receipt, sig.id, sig.number = s.Receipt, q.nextID, q.nextNumber
 		sig.accepted, sig.deadline = now, now+r.ttl
-		if len(lanes) > 0 {
-			sig.lane = lanes[i]
+		if len(r.lanes) > 0 {
+			sig.lane = r.lanes[i]
 		}
-		q.add(sig)
-		q.lane(laneIndex(sig.lane)).push(sig)
+		o.add(sig)
+		o.lane(laneIndex(sig.lane)).push(sig)
 	}
-	o.countMemory()
-	o.ledger.accepted += uint64(r.signals)
-	o.ledger.pending += uint64(r.signals)
-	q.wakeSender()
+	q.countMemory()
+	q.ledger.accepted += uint64(r.signals)
+	q.ledger.pending += uint64(r.signals)
+	o.wakeSender()
 }

@@ -11,71 +11,67 @@ const (
 
 // sweepUntilStopped does all that time alone brings about, so that no signal
 // needs a timer. It rests while there is nothing to look after.
-func (o *Queue) sweepUntilStopped() {
+func (q *Queue) sweepUntilStopped() {
 	tick := time.NewTicker(sweepEvery)
 	defer tick.Stop()
 	for trimAt := trimEvery; ; {
 		select {
 		case <-tick.C:
-		case <-o.wakeSweep:
+		case <-q.wakeSweep:
 			tick.Reset(sweepEvery)
-		case <-o.running.Done():
+		case <-q.running.Done():
 			return
 		}
-		now := o.now()
-		o.sweep(now)
+		now := q.now()
+		q.sweep(now)
 		if now >= trimAt {
 			trimAt = now + trimEvery
-			if o.trim(now) {
+			if q.trim() {
 				tick.Stop()
 			}
 		}
 	}
 }
 
-// sweep drops expired signals and removes idle queues.
-func (o *Queue) sweep(now time.Duration) {
+// sweep drops expired signals and removes idle origins.
+func (q *Queue) sweep(now time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.noteKeeping()
 	var late list
-	o.mu.Lock()
-	cfg := o.config()
-	o.noteKeeping()
-	for origin, q := range o.queues {
-		for _, l := range q.lanes {
+	for name, o := range q.origins {
+		for _, l := range o.lanes {
 			l.expire(&late, now)
 		}
-		q.parking.resting.expire(&late, now)
-		q.advanceRounds(now)
-		q.used = min(q.used, now)
-		if q.pending == 0 && !q.hasParked() && q.reserved == 0 && len(q.idle) == q.senders && now-q.used >= cfg.IdleTimeout {
-			q.dismiss(never)
-			delete(o.queues, origin)
+		o.advanceRounds(now)
+		o.used = min(o.used, now)
+		if o.pending+o.reserved+o.senders == 0 && !o.hasParked() && now-o.used >= q.config().IdleTimeout {
+			o.dueTimer.Stop()
+			delete(q.origins, name)
 		}
 	}
-	lost := o.letters.lost
-	o.shedLetters(now-slowDiskAfter, o.letterRoom(), everySignal)
-	lost = o.letters.lost - lost
-	o.shedSpare()
-	o.mu.Unlock()
-	if lost > 0 && o.letterLog.due(now) {
-		o.log.Error().Str("route", o.route).Uint64("lost", lost).Err(errSlowDisk).Msg("dead letters not written")
+	lostBefore := q.letters.lost
+	q.shedLetters(now-slowDiskAfter, q.letterRoom(), everySignal)
+	q.shedSpare()
+	if lost := q.letters.lost - lostBefore; lost > 0 {
+		q.logUnlocked(q.letterLog.Error().Uint64("lost", lost).Err(errSlowDisk), "dead letters not written")
 	}
-	o.drop(late, expired, nil)
+	q.drop(late, expired, nil)
 }
 
 // trim gives back what a burst left behind, and reports whether all is at rest.
-func (o *Queue) trim(now time.Duration) (resting bool) {
-	o.mu.Lock()
-	for _, q := range o.queues {
-		q.dismiss(now - trimEvery)
-		// Feel for a larger batch again, in case the refusal was a passing thing.
-		q.learned.maxBytes *= 2
-		if q.learned.maxBytes >= int(o.config().MaxBatchBytes) {
-			q.learned.maxBytes = 0
+func (q *Queue) trim() (resting bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, o := range q.origins {
+		// Try a larger batch again, in case the sink's limit has risen.
+		o.learned.maxBytes *= 2
+		if o.learned.maxBytes >= int(q.config().MaxBatchBytes) {
+			o.learned.maxBytes = 0
 		}
 	}
-	resting = len(o.queues) == 0 && o.store.peak == 0
-	o.store.trim()
-	o.countMemory()
-	o.mu.Unlock()
+	resting = len(q.origins) == 0 && q.store.peak == 0
+	q.store.trim()
+	q.countMemory()
 	return resting
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// pace is how fast a queue's sink works.
-type pace struct {
+// sinkRate is how fast an origin's sink works.
+type sinkRate struct {
 	batchTime time.Duration // an average, retries included; 0 until it is known
 	batchSize float64       // the average signals of those batches
 	passedAt  time.Duration // when a batch was last delivered
@@ -32,67 +32,63 @@ func (b *newBacklog) timeFor(n, places int, now time.Duration) float64 {
 	return float64(now-b.began) * float64(n) / float64(b.signals)
 }
 
-// notePace records a delivery that began at a moment and has just ended.
-func (s *sender) notePace(began time.Duration, signals int) {
-	o, p := s.owner, &s.queue.pace
-	now := o.now()
-	o.mu.Lock()
-	defer o.mu.Unlock()
+// record notes a delivery that has just ended. With waited, that was not all the sink's time.
+func (r *sinkRate) record(began, now time.Duration, signals int, waited bool) {
 	took := now - began
-	if p.batchTime == 0 {
-		p.batchSize = float64(signals)
+	if r.batchTime == 0 {
+		r.batchSize = float64(signals)
 	}
-	p.batchSize += (float64(signals) - p.batchSize) / 4
+	r.batchSize += (float64(signals) - r.batchSize) / 4
 	switch {
-	case p.batchTime > 0:
+	case r.batchTime > 0:
 		// The batch that rode out an outage says little about the next.
-		p.batchTime += (min(took, 4*p.batchTime+time.Millisecond) - p.batchTime) / 4
-	case s.delivery.retryAt == 0:
-		p.batchTime = took
+		r.batchTime += (min(took, 4*r.batchTime+time.Millisecond) - r.batchTime) / 4
+	case !waited:
+		r.batchTime = took
 	default:
-		p.batchTime = time.Millisecond
+		r.batchTime = time.Millisecond
 	}
-	p.passedAt = now
-	if b := &p.backlog; b.began > 0 {
+	r.passedAt = now
+	if b := &r.backlog; b.began > 0 {
 		b.batches++
 		b.signals += signals
-		b.retried = b.retried || s.delivery.retryAt != 0
+		b.retried = b.retried || waited
 	}
 }
 
 // lateBy returns by how much the signals of s would miss a ttl, with some margin,
 // behind those that are ahead. It is 0 or less if they would not, and during an
 // outage, whose end nobody can foresee.
-func (q *originQueue) lateBy(s *Submission, ahead int, ttl time.Duration) time.Duration {
-	o, p := q.owner, &q.pace
-	places := o.config().Concurrency
-	now := s.Now.Sub(o.epoch)
-	if ahead == 0 || p.batchTime == 0 || now-p.passedAt > time.Second+2*p.batchTime {
-		p.backlog = newBacklog{}
+func (o *originQueue) lateBy(s *Submission, ahead int, ttl time.Duration) time.Duration {
+	q, r := o.queue, &o.rate
+	places := q.config().Concurrency
+	now := s.Now.Sub(q.epoch)
+	if ahead == 0 || r.batchTime == 0 || now-r.passedAt > time.Second+2*r.batchTime {
+		r.backlog = newBacklog{}
 		return 0
 	}
-	if len(q.lanes) > plainLane+1 {
-		places = min(places, max(q.busyLanes(), 1))
+	if len(o.lanes) > plainLane+1 {
+		places = min(places, max(o.busyLanes(), 1))
 	}
-	limit := q.limit()
-	perBatch := max(min(limit.signals, limit.bytes/(len(s.Signals[0])+limit.framing)), 1)
+	empty := o.emptyBatch()
+	perBatch := max(min(empty.maxSignals, (empty.maxBytes-empty.bytes)/(len(s.Signals[0])+empty.framing)), 1)
 	waiting := ahead + len(s.Signals)
 	switch round := perBatch * places; {
 	case waiting <= round:
-		p.backlog = newBacklog{}
+		r.backlog = newBacklog{}
 		return 0
 	case ahead > round:
-		p.backlog.began = cmp.Or(p.backlog.began, now)
+		r.backlog.began = cmp.Or(r.backlog.began, now)
 		// Full batches are on their way. Until they are timed, they may take longer by their size.
-		perBatch = min(perBatch, int(math.Ceil(p.batchSize)))
+		perBatch = min(perBatch, int(math.Ceil(r.batchSize)))
 	}
 	rounds := (waiting-1)/(perBatch*places) + 1
-	wait := max(float64(rounds)*float64(p.batchTime), p.backlog.timeFor(waiting, places, now))
+	wait := max(float64(rounds)*float64(r.batchTime), r.backlog.timeFor(waiting, places, now))
 	return time.Duration(min(wait, float64(noTTL))) - ttl/5*4
 }
 
-func (q *originQueue) busyLanes() (n int) {
-	for _, l := range q.lanes {
+func (o *originQueue) busyLanes() (n int) {
+	for _, l := range o.lanes[parkedLane:] {
 		if l.sending > 0 || l.waiting.len > 0 {
 			n++
 		}
