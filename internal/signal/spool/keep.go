@@ -41,8 +41,10 @@ func (s *Spool) keepUntilStopped() {
 			return
 		}
 		s.reportKeeping(s.tryOwn(looks%adoptsPerCount == 0), "the spool of the process before this one cannot be read")
+		if s.isOwner() {
+			s.AdoptLeftovers() // a later process may have come and gone meanwhile
+		}
 	}
-	s.AdoptLeftovers() // a later process may have come and gone meanwhile
 	for {
 		select {
 		case <-s.progress.wake:

@@ -240,7 +240,7 @@ func TestRecordIsFoundAfterDamageOfAnyLength(t *testing.T) {
 }
 
 func FuzzSegmentAndProgress(f *testing.F) {
-	const salt = 0x0102030405060708
+	const salt uint64 = 0x0102030405060708
 	records := appendRecord(nil, &Request{Envelope: []byte("{"), Signals: [][]byte{[]byte("{}"), []byte("[]")}})
 	records = appendRecord(records, &Request{Signals: [][]byte{[]byte("{ }")}})
 	stamp(records, salt, 0, false)
