@@ -6,6 +6,7 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/acme"
+	"github.com/gw/gw/internal/action"
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proxy"
 	"github.com/gw/gw/internal/server"
@@ -18,7 +19,7 @@ type plan struct {
 	parts    *lifecycle.Set
 	routes   *proxy.Routes
 	settings map[string]*server.Settings // by listener
-	faults   proxy.Faults
+	faults   action.Faults
 
 	certificates map[string]*certificates // by listener, for those with TLS
 	acme         acme.Settings

@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -17,8 +18,14 @@ const maxLogged = 1024
 
 // accessFields is what a config adds to each line.
 type accessFields struct {
-	headers             []string // in lower case
+	headers             []loggedHeader
 	query, requestBytes bool
+}
+
+// loggedHeader has a name in lower case, in both forms, since a conversion would allocate.
+type loggedHeader struct {
+	key  string
+	name []byte
 }
 
 func newAccessFields(cfg *config.AccessFields) *accessFields {
@@ -27,8 +34,9 @@ func newAccessFields(cfg *config.AccessFields) *accessFields {
 	}
 	f := &accessFields{query: cfg.Query, requestBytes: cfg.RequestBytes}
 	for _, name := range cfg.Headers {
-		if name = strings.ToLower(name); !slices.Contains(f.headers, name) {
-			f.headers = append(f.headers, name)
+		key := strings.ToLower(name)
+		if !slices.ContainsFunc(f.headers, func(h loggedHeader) bool { return h.key == key }) {
+			f.headers = append(f.headers, loggedHeader{key, []byte(key)})
 		}
 	}
 	return f
@@ -36,22 +44,22 @@ func newAccessFields(cfg *config.AccessFields) *accessFields {
 
 // logAccess writes one line. By default it leaves out the query and all other
 // headers, which is where secrets travel.
-func (x *exchange) logAccess(end outcome, took time.Duration) {
-	req, transaction, labels := x.req, &x.command.transaction, x.metrics
-	id := x.id()
-	start := len(x.text)
-	x.text = req.Start.UTC().AppendFormat(x.text, time.RFC3339Nano)
-	line := x.runtime.AccessLog.Info().Bytes(zerolog.TimestampFieldName, x.since(start))
+func (x *request) logAccess(end exchange.Outcome, took time.Duration) {
+	req, transaction, labels := x.Req, &x.Command.Transaction, x.Metrics
+	id := x.ID()
+	start := len(x.Text)
+	x.Text = req.Start.UTC().AppendFormat(x.Text, time.RFC3339Nano)
+	line := x.runtime.AccessLog.Info().Bytes(zerolog.TimestampFieldName, x.Since(start))
 	client := req.Peer.Text
-	if x.client != req.Peer.Addr {
-		start = len(x.text)
-		x.text = x.client.AppendTo(x.text)
-		client = x.since(start)
+	if x.Client != req.Peer.Addr {
+		start = len(x.Text)
+		x.Text = x.Client.AppendTo(x.Text)
+		client = x.Since(start)
 	}
 	line.Str("listener", x.listenerName).Bytes("client", client).Str("http", req.Version).
-		Bytes("method", clip(req.Method)).Bytes("host", clip(x.host)).Bytes("path", clip(x.path)).
-		Str("route", labels.route).Str("pool", labels.pool).
-		Int("status", x.status).Str("outcome", outcomes[end].label).
+		Bytes("method", clip(req.Method)).Bytes("host", clip(x.Host)).Bytes("path", clip(x.Path)).
+		Str("route", labels.Route).Str("pool", labels.Pool).
+		Int("status", x.Status).Str("outcome", end.String()).
 		Int64("bytes", x.sent).Int64("duration_us", took.Microseconds()).Bytes("request_id", clip(id))
 	if transaction.Attempts > 0 {
 		line.Str("endpoint", transaction.Endpoint).Int("attempts", transaction.Attempts)
@@ -59,57 +67,52 @@ func (x *exchange) logAccess(end outcome, took time.Duration) {
 	if !transaction.Answered.IsZero() {
 		line.Int64("head_us", transaction.Answered.Sub(req.Start).Microseconds())
 	}
-	if trace := traceID(x.traceparent); trace != nil {
+	if trace := traceID(x.Traceparent); trace != nil {
 		line.Bytes("trace_id", trace)
 	}
 	if x.accessFields != nil && req.Fault == nil { // or its parts are not to be trusted
 		x.accessFields.add(line, x)
 	}
-	if text := x.errorText(end); len(text) > 0 {
+	if text := x.ErrorText(end); len(text) > 0 {
 		line.Bytes(zerolog.ErrorFieldName, text)
 	}
 	line.Msg("request")
 }
 
-func (f *accessFields) add(line *zerolog.Event, x *exchange) {
-	if _, query, found := bytes.Cut(x.req.Target, []byte("?")); found && f.query {
+func (f *accessFields) add(line *zerolog.Event, x *request) {
+	if _, query, found := bytes.Cut(x.Req.Target, []byte("?")); found && f.query {
 		line.Bytes("query", clip(query))
 	}
 	if f.requestBytes {
-		line.Int64("request_bytes", x.requestBytes())
+		line.Int64("request_bytes", x.RequestBytes())
 	}
 	if len(f.headers) == 0 {
 		return
 	}
 	headers := line.CreateDict()
-	for _, name := range f.headers {
-		if value := x.joinedHeader(name); len(value) > 0 {
-			headers.Bytes(name, clip(value))
+	for _, h := range f.headers {
+		if value := x.joinedHeader(h.name); len(value) > 0 {
+			headers.Bytes(h.key, clip(value))
 		}
 	}
 	line.Dict("headers", headers)
 }
 
 // joinedHeader returns all the values of a request header, as one list. One that a filter supplies is never the client's own.
-func (x *exchange) joinedHeader(name string) []byte {
-	start, fields := len(x.text), x.fieldsFor([]byte(name))
+func (x *request) joinedHeader(name []byte) []byte {
+	start, fields := len(x.Text), x.Req.Fields
+	if x.route != nil {
+		fields = x.route.Rewrite.FieldsFor(&x.Exchange, name)
+	}
 	for i := range fields {
-		if f := &fields[i]; wire.EqualFold(f.Name, name) && len(x.text)-start < maxLogged {
-			if len(x.text) > start {
-				x.text = append(x.text, ", "...)
+		if f := &fields[i]; wire.EqualFold(f.Name, name) && len(x.Text)-start < maxLogged {
+			if len(x.Text) > start {
+				x.Text = append(x.Text, ", "...)
 			}
-			x.text = append(x.text, clip(f.Value)...)
+			x.Text = append(x.Text, clip(f.Value)...)
 		}
 	}
-	return x.since(start)
-}
-
-// requestBytes is the body's stated length or, if it has none, what gw has read of it.
-func (x *exchange) requestBytes() int64 {
-	if upload := &x.body.upload; x.req.Length == wire.Unknown && x.route != nil && x.req.Upload == wire.Upload(upload) {
-		return upload.received
-	}
-	return max(x.req.Length, 0)
+	return x.Since(start)
 }
 
 func clip(text []byte) []byte { return text[:min(len(text), maxLogged)] }

@@ -1,26 +1,32 @@
 package proxy
 
 import (
-	"errors"
+	"crypto/x509"
 	"maps"
+	"net"
 	"slices"
 	"sync/atomic"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/action"
+	"github.com/gw/gw/internal/action/enqueue"
+	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/proto/pemfile"
 	"github.com/gw/gw/internal/proxy/router"
 	"github.com/gw/gw/internal/statedir"
 	"github.com/gw/gw/internal/store"
+	"github.com/gw/gw/internal/upstream"
 )
 
 // Routes is a config made ready for requests. It does not change once it is in force.
 type Routes struct {
-	routes         []*route
-	table          *router.Table
-	certified      certifiedHosts
-	replyAddresses map[string]*replyAddress // by route
-	unmatched      *routeMetrics
-	users          *atomic.Int64
+	routes    []*route
+	table     *router.Table
+	certified certifiedHosts
+	onListen  []func(listener string, socket net.Addr)
+	unmatched *exchange.Metrics
+	users     *atomic.Int64
 
 	maxInflight  int64
 	logsAccess   bool
@@ -29,75 +35,62 @@ type Routes struct {
 	tracing      *requestTracing // or nil
 }
 
-// builder holds what the routes of one config are built from.
-type builder struct {
-	cfg      *config.Config
-	runtime  *Runtime
-	parts    *lifecycle.Set
-	faults   *Faults
-	stateDir string
-	store    *store.Ref // or nil
-	// poolNames has those of the config, and those that routes have added.
-	poolNames      map[string]bool
-	replyAddresses map[string]*replyAddress // by route
-	pageFiles      map[string][]byte        // by path
-}
-
 // Build reads the files that the routes and pools of a valid config name, and
 // declares what must run for them in parts. It starts nothing. The routes may
 // serve once parts is installed, if no fault was added.
-func Build(cfg *config.Config, runtime *Runtime, parts *lifecycle.Set, faults *Faults) *Routes {
-	b := &builder{cfg: cfg, runtime: runtime, parts: parts, faults: faults, poolNames: map[string]bool{}, pageFiles: map[string][]byte{}}
-	b.stateDir = statedir.Resolve(cfg.StateDir)
+func Build(cfg *config.Config, runtime *Runtime, parts *lifecycle.Set, faults *action.Faults) *Routes {
+	b := &action.Builder{Config: cfg, Runtime: &runtime.Runtime, Parts: parts, Faults: faults, PoolNames: map[string]bool{}}
+	b.StateDir = statedir.Resolve(cfg.StateDir)
 	built := &Routes{
 		users:       parts.Users,
 		maxInflight: int64(cfg.Limits.MaxInflight), logsAccess: cfg.Log.Access,
-		accessFields: newAccessFields(cfg.Log.AccessFields), tracing: b.tracing(),
+		accessFields: newAccessFields(cfg.Log.AccessFields), tracing: newTracing(b),
 	}
-	b.replyAddresses = map[string]*replyAddress{}
-	built.replyAddresses = b.replyAddresses
-	b.declareStore()
+	if cfg.Store != nil {
+		var err error
+		b.Store, err = store.Declare(parts, cfg, &runtime.Log, runtime.Budget)
+		faults.Add("store", err)
+	}
 	if cfg.ACME != nil {
 		built.usesACME = true
-		b.useStateDir()
+		b.UseStateDir()
 	}
-	b.declarePools()
-	b.useMetrics(&built.unmatched, "", "", "")
+	declarePools(b, &runtime.removals)
+	b.UseMetrics(&built.unmatched, "", "", "")
 	receivers := newReceivers(cfg)
 	var facts []router.Facts
+	var bases []*action.Route
 	for i, identity := range routeIdentities(cfg.Routes) {
-		r := b.route(i, identity)
+		r := newRoute(b, i, identity)
 		built.routes, facts = append(built.routes, r), append(facts, receivers.describe(r))
+		bases = append(bases, &r.Route)
 	}
-	b.declareOrphans()
-	b.declareReplaySocket(built.routes)
 	built.table = router.New(cfg.Routes, facts)
 	setWithheld(built.routes, built.table, receivers)
-	linkCopies(built.routes, faults)
+	enqueue.Link(b, bases)
+	built.onListen = b.OnListen
 	built.refuseUnreachableGuards(slices.Sorted(maps.Keys(cfg.Listeners)), faults)
 	return built
 }
 
-// Faults collects what is wrong with a config and its files.
-type Faults config.Errors
-
-// Add records err, if any, under key. Faults in another file keep their place.
-func (f *Faults) Add(key string, err error) {
-	if err == nil {
-		return
+func declarePools(b *action.Builder, removals *upstream.Removals) {
+	// A CA bundle is read once, however many pools name it.
+	authorities := func(path string) (*x509.CertPool, error) {
+		return lifecycle.Load(b.Parts, path, func() (*x509.CertPool, error) { return pemfile.Authorities(path) })
 	}
-	faults, ok := errors.AsType[config.Errors](err)
-	if !ok {
-		faults = config.Errors{{Cause: err.Error()}}
-	}
-	for _, fault := range faults {
-		switch {
-		case fault.File != "":
-		case fault.Key == "":
-			fault.Key = key
-		default:
-			fault.Key = key + "." + fault.Key
+	for _, name := range slices.Sorted(maps.Keys(b.Config.Pools)) {
+		settings, err := upstream.Prepare(b.Config.Pools[name], authorities)
+		b.Faults.Add("pools."+name, err)
+		if err == nil {
+			settings.Removals = removals
 		}
-		*f = append(*f, fault)
+		b.DeclarePool(name, name, settings)
+	}
+}
+
+// Locate tells the routes where a listener listens. It must precede the first Bind.
+func (r *Routes) Locate(listener string, socket net.Addr) {
+	for _, tell := range r.onListen {
+		tell(listener, socket)
 	}
 }

@@ -3,14 +3,29 @@ package proxy
 import (
 	"slices"
 	"time"
+
+	"github.com/gw/gw/internal/action"
+	"github.com/gw/gw/internal/action/await"
+	"github.com/gw/gw/internal/action/enqueue"
+	"github.com/gw/gw/internal/upstream"
 )
+
+// Runtime is what outlives a gateway's configs.
+type Runtime struct {
+	action.Runtime
+	removals upstream.Removals
+}
+
+func (r *Runtime) waiters() *await.Waiters { return action.Kept[await.Waiters](&r.Runtime) }
+
+// EndWaits gives each waiting client its endpoint's 202, and holds no more clients.
+func (r *Runtime) EndWaits() { r.waiters().End() }
+
+// AdoptLeftovers has the signals sent that the new process of a failed upgrade accepted.
+func (r *Runtime) AdoptLeftovers() { enqueue.AdoptLeftovers(&r.Runtime) }
 
 // commandPoll is how often a drain looks whether the last command has ended.
 const commandPoll = 5 * time.Millisecond
-
-// awaitedAction marks an action whose requests a command in flight may be
-// waiting for. A drain closes its listeners last.
-type awaitedAction interface{ awaitedByCommands() }
 
 // OutlastCommands reports whether a listener that is to stop must stay open
 // until AwaitCommands returns, because commands in flight may wait for what it
@@ -22,15 +37,14 @@ func (l *Listener) OutlastCommands() bool {
 	}
 	b := l.binding.Load()
 	needed := slices.ContainsFunc(b.routes, func(r *route) bool {
-		_, awaited := r.action.(awaitedAction)
-		return awaited && !r.cfg.Internal && (r.cfg.Listeners == nil || slices.Contains(r.cfg.Listeners, b.name))
+		return r.traits.Awaited && !r.Config.Internal && (r.Config.Listeners == nil || slices.Contains(r.Config.Listeners, b.name))
 	})
 	l.outlasting.Store(needed)
 	return needed
 }
 
 // hasCommands reads in the order in which a command that begins to wait changes the two.
-func (r *Runtime) hasCommands() bool { return r.Inflight.Load() > 0 || r.waiters.Count() > 0 }
+func (r *Runtime) hasCommands() bool { return r.Inflight.Load() > 0 || r.waiters().Count() > 0 }
 
 // AwaitCommands returns when no command is in flight or waits for a reply, or the drain's time is up.
 func (r *Runtime) AwaitCommands() {

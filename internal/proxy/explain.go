@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/filters"
 	"github.com/gw/gw/internal/server"
@@ -23,23 +24,25 @@ func (r *Routes) Explain(listener string, req wire.Request, tls bool) string {
 	}
 	route := r.routes[found.Route]
 	b := &binding{Routes: r, name: listener, table: r.table.On(listener)}
-	x := &exchange{arrival: arrival{binding: b, req: &server.Request{Request: req}, task: new(task.Task), route: route, rest: found.Rest, found: found}}
-	x.req.Peer = &server.Peer{TLS: tls}
-	x.host, x.client = req.Host, netip.IPv4Unspecified()
-	x.path, _, _ = bytes.Cut(req.Target, []byte("?"))
-	text := fmt.Sprintf("listener %s: route %s (%s)\n  matches %s\n", listener, route.cfg.Name, route.key, describeMatch(&route.cfg))
+	x := newRequest()
+	x.binding, x.route, x.Found = b, route, found
+	x.Req, x.Task = &server.Request{Request: req}, new(task.Task)
+	x.Req.Peer = &server.Peer{TLS: tls}
+	x.Host, x.Client = req.Host, netip.IPv4Unspecified()
+	x.Path, _, _ = bytes.Cut(req.Target, []byte("?"))
+	text := fmt.Sprintf("listener %s: route %s (%s)\n  matches %s\n", listener, route.Config.Name, route.Key, describeMatch(&route.Config))
 	if x.misdirected() {
 		return text + "  is refused with 421: only a listener with client_ca has a certificate for the host\n"
 	}
 	x.filterRequest()
 	x.filters.listsOnly = true
 	_, end := admit(x)
-	if end == undecided && route.cfg.Files != nil && bytes.HasSuffix(x.path, []byte("/")) {
-		_, end = x.admitIndex()
+	if end == exchange.Undecided && route.Config.Files != nil && bytes.HasSuffix(x.Path, []byte("/")) {
+		_, end = x.AdmitAt(route.Rewrite.IndexPath(&x.Exchange))
 	}
 	steps := x.filters.steps
 	if !found.MayInherit() {
-		steps = route.chain.Steps
+		steps = route.Chain.Steps
 	}
 	for i, step := range steps {
 		if slices.IndexFunc(steps, func(s *filters.Step) bool { return s.Name == step.Name && s.Route == step.Route }) == i {
@@ -47,12 +50,12 @@ func (r *Routes) Explain(listener string, req wire.Request, tls bool) string {
 		}
 	}
 	switch refusal := x.filters.refusal; {
-	case end != undecided:
-		return fmt.Sprintf("%s  is refused: %s\n", text, x.detail)
+	case end != exchange.Undecided:
+		return fmt.Sprintf("%s  is refused: %s\n", text, x.Detail)
 	case refusal != nil:
-		return fmt.Sprintf("%s  is refused with %d by respond, from route %s\n", text, refusal.cfg.Respond.Status, refusal.cfg.Name)
+		return fmt.Sprintf("%s  is refused with %d by respond, from route %s\n", text, refusal.Config.Respond.Status, refusal.Config.Name)
 	}
-	return text + "  " + route.action.describe(x) + "\n"
+	return text + "  " + route.Action.Describe(&x.Exchange) + "\n"
 }
 
 func describeMatch(r *config.Route) string {

@@ -3,145 +3,116 @@ package proxy
 import (
 	"errors"
 	"net/http"
-	"net/netip"
 	"slices"
 
 	"github.com/gw/gw/filter"
 	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/filters"
+	"github.com/gw/gw/internal/proxy/rewrite"
 	"github.com/gw/gw/internal/task"
 )
 
 // filterState is the request as filters see it, and their filters.Caller.
 type filterState struct {
 	inheritance
-	x        *exchange // nil until a filter needs the request
-	request  filter.Request
+	x        *request
 	response filter.Response
 	state    filters.State
 	// bodyRefusal is how the request must end, since its body could not be read.
-	bodyRefusal outcome
+	bodyRefusal exchange.Outcome
 	// listsOnly is set for Explain, which runs no filter.
 	listsOnly bool
 }
 
 var errNoBody = errors.New("the request's body cannot be read")
 
-func (x *exchange) filterRequest() *filter.Request {
-	s, req := &x.filters, x.req
-	if s.x == nil {
-		s.x, s.bodyRefusal = x, undecided
+// filterRequest returns the request as filters see it. Only a request that meets one pays for it.
+func (x *request) filterRequest() *filter.Request {
+	s, r, req := &x.filters, &x.Filter, x.Req
+	if r.Caller == nil {
+		s.bodyRefusal, s.steps, s.refusal = exchange.Undecided, s.steps[:0], nil
 		s.state.Reset()
-		s.reset()
-		s.request = filter.Request{
-			Method: req.Method, Host: req.Host, Target: req.Target, Header: filter.Header(req.Fields),
-			Client: x.client, Time: req.Start, Caller: s,
-			Forward: s.request.Forward[:0], Reply: s.request.Reply[:0],
-		}
-		if x.unknownClient {
-			s.request.Client = netip.Addr{}
+		r.Method, r.Host, r.Target, r.Header = req.Method, req.Host, req.Target, filter.Header(req.Fields)
+		r.Time, r.Caller, x.Waited = req.Start, s, true
+		if !x.unknownClient {
+			r.Client = x.Client
 		}
 	}
-	return &s.request
+	return r
 }
 
-// forwarded returns the fields that filters have added for the endpoint.
-func (s *filterState) forwarded() wire.Fields {
-	if s.x == nil {
-		return nil
-	}
-	return wire.Fields(s.request.Forward)
-}
-
-// cookies returns those that sign-in services have set for the client.
-func (s *filterState) cookies() wire.Fields {
-	if s.x == nil {
-		return nil
-	}
-	return s.state.Cookies()
-}
-
-// Body is filter.Caller's.
+// Body implements filter.Caller.
 func (s *filterState) Body() ([]byte, error) {
-	if s.request.Again {
+	if s.x.Filter.Again {
 		return nil, errNoBody
 	}
-	if s.bodyRefusal == undecided {
-		s.bodyRefusal = s.x.gather()
+	if s.bodyRefusal == exchange.Undecided {
+		s.bodyRefusal = s.x.Gather()
 	}
-	if s.bodyRefusal != undecided {
+	if s.bodyRefusal != exchange.Undecided {
 		return nil, errNoBody
 	}
-	s.x.leaveIfLarge()
-	return s.x.req.Body, nil
+	s.x.LeaveIfLarge()
+	return s.x.Req.Body, nil
 }
 
-// Gone is filter.Caller's.
-func (s *filterState) Gone() bool { return s.x.task.Aborted() != nil }
+// Gone implements filter.Caller.
+func (s *filterState) Gone() bool { return s.x.Task.Aborted() != nil }
 
 // Task implements filters.Caller.
-func (s *filterState) Task() *task.Task { return s.x.task }
+func (s *filterState) Task() *task.Task { return s.x.Task }
 
-// State is filters.Caller's.
+// State implements filters.Caller.
 func (s *filterState) State() *filters.State { return &s.state }
 
 // Memory implements filters.Caller.
-func (s *filterState) Memory() *budget.Account { return s.x.req.Memory }
+func (s *filterState) Memory() *budget.Account { return s.x.Req.Memory }
 
-// AddForwarding is filters.Caller's.
+// AddForwarding implements filters.Caller.
 func (s *filterState) AddForwarding(fields wire.Fields) wire.Fields {
-	x := s.x
-	if x.requestID == nil || x.madeID {
-		fields = append(fields, requestID.With(x.id()))
-	}
-	if x.span != nil {
-		fields = x.span.PassOn(fields)
-	}
-	return append(x.addForwarding(fields), x.ownVia())
+	return s.x.route.Rewrite.AddHop(&s.x.Exchange, rewrite.AddForwarding(&s.x.Exchange, fields))
 }
 
 // applyFilters asks each filter in turn, until one does not admit the request. After
 // them comes the refusal that it has inherited, if any.
-func applyFilters(x *exchange, steps []*filters.Step) (*wire.Response, outcome) {
+func applyFilters(x *request, steps []*filters.Step) (*wire.Response, exchange.Outcome) {
 	r := x.filterRequest()
 	if x.filters.listsOnly {
-		return nil, undecided
+		return nil, exchange.Undecided
 	}
 	for _, step := range steps {
 		if r.Again && !step.Guard {
 			continue
 		}
 		if step.Foreign {
-			x.task.Leave()
+			x.Task.Leave()
 		}
 		supplied := len(r.Forward)
 		r.Reply = r.Reply[:0]
-		verdict := step.Filter.Request(r)
-		if x.grpc && verdict.Kind == filter.Answered && verdict.Status >= http.StatusMultipleChoices {
-			verdict = refusalForGRPC(verdict.Status, r)
-		}
+		verdict := x.Understood(step.Filter.Request(r))
 		switch {
-		case x.filters.bodyRefusal != undecided:
+		case x.filters.bodyRefusal != exchange.Undecided:
 			return nil, x.filters.bodyRefusal
 		case verdict.Kind == filter.Admitted:
-			if supplied > 0 && step.Route != x.route.cfg.Name {
+			if supplied > 0 && step.Route != x.route.Config.Name {
 				r.Forward = withoutRepeats(r.Forward, supplied)
 			}
 		case verdict.Kind == filter.Answered && verdict.Status >= 200 && verdict.Status <= 599:
 			if verdict.Status >= http.StatusBadRequest {
-				x.refusedBy, x.detail = step.Name, outcomes[refused].detail
+				x.RefusedBy, x.Detail = step.Name, exchange.Refused.Detail()
 			}
-			return x.localResponse(verdict.Status, append(x.localFields(), r.Reply...), verdict.Body), local
+			return x.LocalResponse(verdict.Status, append(x.LocalFields(), r.Reply...), verdict.Body), exchange.Local
 		default:
-			x.refusedBy = step.Name
+			x.RefusedBy = step.Name
 			return x.refuseFor(verdict, wire.Fields(r.Reply))
 		}
 	}
 	if refusal := x.filters.refusal; refusal != nil {
-		return refusal.action.act(x)
+		return refusal.Action.Act(&x.Exchange)
 	}
-	return nil, undecided
+	return nil, exchange.Undecided
 }
 
 // withoutRepeats drops the headers from index first on whose names come before it,
@@ -154,57 +125,43 @@ func withoutRepeats(header filter.Header, first int) filter.Header {
 	return header[:first+len(kept)]
 }
 
-// refusalForGRPC stands in for a filter's own response: a gRPC client reads no page, and follows no redirect to a sign-in.
-func refusalForGRPC(status int, r *filter.Request) filter.Verdict {
-	r.Reply = slices.DeleteFunc(r.Reply, func(f wire.Field) bool {
-		return !wire.EqualFold(f.Name, "www-authenticate") && !wire.EqualFold(f.Name, "set-cookie")
-	})
-	switch {
-	case status < http.StatusBadRequest:
-		status = http.StatusUnauthorized
-	case status >= http.StatusInternalServerError:
-		status = http.StatusServiceUnavailable
-	}
-	return filter.Refuse(status, http.StatusText(status))
-}
-
-func (x *exchange) refuseFor(verdict filter.Verdict, fields wire.Fields) (*wire.Response, outcome) {
+func (x *request) refuseFor(verdict filter.Verdict, fields wire.Fields) (*wire.Response, exchange.Outcome) {
 	status := verdict.Status
 	if status < 400 || status > 599 {
 		status = http.StatusInternalServerError
 	}
-	x.detail, x.retryAfter = verdict.Detail, verdict.RetryAfter
+	x.Detail, x.RetryAfter = verdict.Detail, verdict.RetryAfter
 	end := refusalOutcome(status)
-	return x.problem(end, status, fields), end
+	return x.Problem(end, status, fields), end
 }
 
-func refusalOutcome(status int) outcome {
+func refusalOutcome(status int) exchange.Outcome {
 	switch status {
 	case http.StatusBadRequest:
-		return malformed
+		return exchange.Malformed
 	case http.StatusUnauthorized:
-		return unauthorized
+		return exchange.Unauthorized
 	case http.StatusForbidden:
-		return forbidden
+		return exchange.Forbidden
 	case http.StatusTooManyRequests:
-		return rateLimited
+		return exchange.RateLimited
 	case http.StatusServiceUnavailable:
-		return filterUnavailable
+		return exchange.FilterUnavailable
 	}
-	return refused
+	return exchange.Refused
 }
 
 // applyEditors lets the request's filters edit the head of a response.
-func (x *exchange) applyEditors(resp *wire.Response) {
+func (x *request) applyEditors(resp *wire.Response) {
 	r, head := x.filterRequest(), &x.filters.response
 	*head = filter.Response{Header: filter.Header(resp.Fields), Local: resp.Local}
-	for _, steps := range [...][]*filters.Step{x.route.chain.Editors, x.filters.inherited} {
+	for _, steps := range [...][]*filters.Step{x.route.Chain.Editors, x.Inherited} {
 		for _, step := range steps {
 			if step.Editor == nil {
 				continue
 			}
 			if step.Foreign {
-				x.task.Leave()
+				x.Task.Leave()
 			}
 			head.Status = resp.Status
 			step.Editor.Response(r, head)

@@ -2,70 +2,56 @@ package proxy
 
 import (
 	"cmp"
+	"net/http"
 	"time"
 
-	"github.com/gw/gw/internal/server"
+	"github.com/gw/gw/internal/exchange"
 )
 
 // statusLeft is nginx's code for a client that left, which dashboards know.
 const statusLeft = 499
 
-// result is what the phases leave for the response, the metrics and the log.
-type result struct {
-	inflight bool // it counts in Runtime.Inflight
-
-	detail     string // why gw refuses, for the client
-	refusedBy  string // the name of a filter, or ""
-	retryAfter time.Duration
-	cause      error // for the log
-
-	status        int // once a head is on its way
-	countedStatus int // if another than status
-	sent          int64
-	upgradedAt    time.Time
-	next          continuation  // or nil
-	tunnel        server.Tunnel // or nil
-
-	// actionState is pooled memory of the action that the response still needs, or nil.
-	actionState interface{ Release() }
-
-	metrics      *routeMetrics
-	listenerName string
-	logged       bool
-}
-
 // finish is the one exit: it counts the request, logs it, and releases what it held.
-func finish(x *exchange, end outcome) {
+func finish(x *request, end exchange.Outcome) {
 	x.recheck.unwatch()
-	x.command.close(false)
+	x.Command.Close(false)
 	x.leaveInflight()
-	x.status = cmp.Or(x.countedStatus, x.status, statusLeft)
-	took := time.Since(x.req.Start)
-	if end == upgraded {
-		took = x.upgradedAt.Sub(x.req.Start) // its hours are no latency
+	x.Status = cmp.Or(x.CountedStatus, x.Status, statusLeft)
+	took := time.Since(x.Req.Start)
+	if end == exchange.Upgraded {
+		took = x.upgradedAt.Sub(x.Req.Start) // its hours are no latency
 	}
-	x.count(end, took)
-	x.recordOverhead(took)
-	if x.span != nil {
+	if x.Count(end, took) {
+		x.CountFailure(end, x.pageDetail(end))
+	}
+	if x.Span != nil {
 		x.endSpan(end, took)
 	}
 	if x.logged {
 		x.logAccess(end, took)
 	}
-	if x.actionState != nil {
-		x.actionState.Release()
-	}
-	x.body.release()
-	x.command.reset()
-	x.filters.x = nil
+	x.Reset()
 	x.unpin()
+	x.serving = serving{}
 }
 
-func (x *exchange) finishAfterPanic() {
-	x.req.Fault = errPanicked
-	if x.status == 0 {
-		x.detail = ""
-		respond(x, nil, panicked)
+func (x *request) finishAfterPanic() {
+	x.Req.Fault = exchange.ErrPanicked
+	if x.Status == 0 {
+		x.Detail = ""
+		respond(x, nil, exchange.Panicked)
 	}
-	finish(x, panicked)
+	finish(x, exchange.Panicked)
+}
+
+// pageDetail is what the status page shows of detailText. It leaves out the texts
+// that may quote the client: an embedder's, and those on the content of signals.
+func (x *request) pageDetail(end exchange.Outcome) string {
+	switch {
+	case x.RefusedBy != "" && x.runtime.Filters[x.RefusedBy] != nil:
+		return ""
+	case x.RefusedBy == "" && x.route != nil && x.route.traits.QuotesBody && (x.Status == http.StatusBadRequest || x.Status == http.StatusUnprocessableEntity):
+		return end.Detail()
+	}
+	return cmp.Or(x.Detail, end.Detail())
 }

@@ -7,11 +7,11 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 )
 
-// credible reports whether a field of the kind wire.ForwardedOther may pass on
+// namesClient reports whether a field of the kind wire.ForwardedOther may pass on
 // from a trusted proxy. Most proxies write only X-Forwarded-For, -Proto and
 // -Host, and pass on the rest as the client wrote it. So a field that names an
 // address must name client, and no proxy writes a name with "_".
-func credible(f *wire.Field, client netip.Addr) bool {
+func namesClient(f *wire.Field, client netip.Addr) bool {
 	switch {
 	case wire.EqualFold(f.Name, "forwarded"):
 		return forwardedOnlyFor(f.Value, client)

@@ -46,10 +46,10 @@ func TestOnlyWhatAgreesWithTheClientIsCredible(t *testing.T) {
 		for line, want := range lines {
 			name, value, _ := strings.Cut(line, ": ")
 			f := wire.NewField(name, value)
-			if got := credible(&f, addr); got != want || f.Kind != wire.ForwardedOther {
-				t.Errorf("%s: credible = %v, of kind %d", line, got, f.Kind)
+			if got := namesClient(&f, addr); got != want || f.Kind != wire.ForwardedOther {
+				t.Errorf("%s: namesClient = %v, of kind %d", line, got, f.Kind)
 			}
-			if want && testing.AllocsPerRun(10, func() { credible(&f, addr) }) > 0 {
+			if want && testing.AllocsPerRun(10, func() { namesClient(&f, addr) }) > 0 {
 				t.Errorf("%s: allocates", line)
 			}
 		}
@@ -61,7 +61,7 @@ func FuzzCredible(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value string) {
 		for _, name := range []string{"Forwarded", "X-Real-IP"} {
 			field := wire.NewField(name, value)
-			if credible(&field, netip.MustParseAddr("192.0.2.1")) && credible(&field, netip.MustParseAddr("10.0.0.1")) {
+			if namesClient(&field, netip.MustParseAddr("192.0.2.1")) && namesClient(&field, netip.MustParseAddr("10.0.0.1")) {
 				t.Errorf("%s: %q agrees with two clients", name, value)
 			}
 		}

@@ -1,9 +1,9 @@
 package proxy
 
 import (
-	"bytes"
 	"slices"
 
+	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/filters"
 	"github.com/gw/gw/internal/proxy/router"
@@ -13,103 +13,74 @@ import (
 type inheritance struct {
 	heir router.Heir
 	// steps are the route's own filters and the inherited ones, in the order that they run.
-	steps []*filters.Step
-	// inherited has only the latter.
-	inherited []*filters.Step
-	refusal   *route // whose respond it gets, or nil
+	steps   []*filters.Step
+	refusal *route // whose respond it gets, or nil
 	// sent is scratch space for the request as its receivers get it.
 	sent wire.Request
 }
 
-func (n *inheritance) reset() {
-	n.steps, n.inherited, n.refusal = n.steps[:0], n.inherited[:0], nil
-}
-
 // admit takes a request through its route's filters and the guards that it inherits:
 // first those of the request as it came, and then those of the request as rewritten.
-func admit(x *exchange) (*wire.Response, outcome) {
-	steps, inherits := x.route.chain.Steps, x.found.MayInherit()
+func admit(x *request) (*wire.Response, exchange.Outcome) {
+	steps, inherits := x.route.Chain.Steps, x.Found.MayInherit()
 	if inherits {
 		x.filterRequest()
 		n := &x.filters.inheritance
-		if err := x.binding.table.Inherit(&n.heir, &x.found, &x.req.Request, x.req.Peer.HTTPS()); err != nil {
-			return nil, x.refuse(malformed, err)
+		if err := x.binding.table.Inherit(&n.heir, &x.Found, &x.Req.Request, x.Req.Peer.HTTPS()); err != nil {
+			return nil, x.Refuse(exchange.Malformed, err)
 		}
 		n.steps = append(n.steps, steps...)
-		steps = n.take(x.binding.routes, 0)
+		steps = x.takeInherited(0)
 	}
 	if inherits || len(steps) > 0 {
-		if resp, end := applyFilters(x, steps); end != undecided {
+		if resp, end := applyFilters(x, steps); end != exchange.Undecided {
 			return resp, end
 		}
 	}
 	// The template may read what a filter has supplied, so it comes after them.
-	if x.route.requestRules.target.template != nil && x.target == nil {
-		if end := x.expandTarget(); end != undecided {
-			return nil, end
-		}
+	rules := x.route.Rewrite
+	if end := rules.ExpandTarget(&x.Exchange, !x.filters.listsOnly); end != exchange.Undecided {
+		return nil, end
 	}
 	if inherits && x.route.rewrites {
-		return x.admitAt(x.rewrittenPath())
+		return x.AdmitAt(rules.SentPath(&x.Exchange))
 	}
-	return nil, undecided
+	return nil, exchange.Undecided
 }
 
-func (x *exchange) rewrittenPath() []byte {
-	path, _, _ := bytes.Cut(x.rewrittenTarget(), []byte("?"))
-	return path
-}
-
-// admitAt takes an admitted request through the further guards of the path at which its receivers get it.
-func (x *exchange) admitAt(path []byte) (*wire.Response, outcome) {
-	if !x.found.MayInherit() {
-		return nil, undecided
+// AdmitAt takes an admitted request through the further guards of the path at which its receivers get it.
+func (x *request) AdmitAt(path []byte) (*wire.Response, exchange.Outcome) {
+	if !x.Found.MayInherit() {
+		return nil, exchange.Undecided
 	}
 	n := &x.filters.inheritance
-	sent, done := x.asSent(), len(n.steps)
+	sent, done := &n.sent, len(n.steps)
+	x.route.Rewrite.AsSent(&x.Exchange, sent)
 	for i, prefix := range x.route.destinationPrefixes {
-		start := len(x.text)
-		x.text = append(append(x.text, prefix...), path...)
-		if err := x.binding.table.InheritAt(&n.heir, &x.found, sent, x.req.Peer.HTTPS(), i, x.since(start)); err != nil {
-			return nil, x.refuse(malformed, err)
+		start := len(x.Text)
+		x.Text = append(append(x.Text, prefix...), path...)
+		if err := x.binding.table.InheritAt(&n.heir, &x.Found, sent, x.Req.Peer.HTTPS(), i, x.Since(start)); err != nil {
+			return nil, x.Refuse(exchange.Malformed, err)
 		}
-		n.take(x.binding.routes, done)
+		x.takeInherited(done)
 	}
 	// A sign-in service has rules for the guarded path, not for the one that leads there.
 	r := x.filterRequest()
 	r.Target = sent.Target
 	resp, end := applyFilters(x, n.steps[done:])
-	r.Target = x.req.Target
+	r.Target = x.Req.Target
 	return resp, end
 }
 
-// admitIndex is admitAt for the index.html of the folder that the request names.
-func (x *exchange) admitIndex() (*wire.Response, outcome) {
-	path := bytes.TrimSuffix(x.rewrittenPath(), []byte("/"))
-	start := len(x.text)
-	x.text = append(append(x.text, path...), "/index.html"...)
-	return x.admitAt(x.since(start))
-}
-
-// asSent returns the request with its rewritten target and headers.
-func (x *exchange) asSent() *wire.Request {
-	sent := &x.filters.sent
-	room := sent.Fields[:0]
-	*sent = x.req.Request
-	sent.Target = x.rewrittenTarget()
-	rules := &x.route.requestRules
-	sent.Fields = x.addHeaders(rules.strip(append(room, x.req.Fields...)), &rules.headerRules)
-	return sent
-}
-
-// take adds what the heir has found to the steps, of which done have run. It returns the others.
-func (n *inheritance) take(routes []*route, done int) []*filters.Step {
+// takeInherited adds what the heir has found to the steps, of which done have run. It returns the others.
+func (x *request) takeInherited(done int) []*filters.Step {
+	n := &x.filters.inheritance
 	for _, from := range n.heir.Inherited {
-		r := routes[from.Route]
+		r := x.binding.routes[from.Route]
 		if from.Kinds&router.Refusal != 0 && n.refusal == nil {
 			n.refusal = r
 		}
-		for _, step := range r.chain.Steps {
+		for _, step := range r.Chain.Steps {
 			if step.Kind&from.Kinds == 0 || slices.ContainsFunc(n.steps, step.Repeats) {
 				continue
 			}
@@ -117,24 +88,8 @@ func (n *inheritance) take(routes []*route, done int) []*filters.Step {
 			for at > done && n.steps[at-1].Order > step.Order {
 				at--
 			}
-			n.steps, n.inherited = slices.Insert(n.steps, at, step), append(n.inherited, step)
+			n.steps, x.Inherited = slices.Insert(n.steps, at, step), append(x.Inherited, step)
 		}
 	}
 	return n.steps[done:]
-}
-
-// inheritedSteps returns the filters of other routes that the request has been given so far.
-func (x *exchange) inheritedSteps() []*filters.Step {
-	if x.filters.x == nil {
-		return nil
-	}
-	return x.filters.inherited
-}
-
-// withholds reports whether a header of the client's is kept from the endpoint.
-func (x *exchange) withholds(header []byte) bool {
-	return slices.ContainsFunc(x.route.requestRules.withheld, func(name []byte) bool { return wire.SameVariable(name, header) }) ||
-		slices.ContainsFunc(x.inheritedSteps(), func(s *filters.Step) bool {
-			return filters.HasName(s.Supplies, header) || filters.HasName(s.Consumes, header)
-		})
 }

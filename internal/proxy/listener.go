@@ -55,8 +55,8 @@ func (l *Listener) pin() *binding {
 }
 
 // unpin lets a reload release the config that the request began with. An
-// answer may flow for hours, and needs nothing of it but its own route.
-func (x *exchange) unpin() {
+// response may flow for hours, and needs nothing of it but its own route.
+func (x *request) unpin() {
 	if x.binding != nil {
 		x.binding.users.Add(-1)
 		x.binding = nil

@@ -41,12 +41,12 @@ func (r *Routes) SetCertifiedHosts(listener string, hosts CertifiedHosts, checks
 
 // misdirected reports whether the request is for a host that only other listeners
 // with client_ca have a certificate for. A route that names this listener is meant to serve it.
-func (x *exchange) misdirected() bool {
-	if len(x.binding.certified.closed) == 0 || x.route.cfg.Listeners != nil || x.route.cfg.Redirect != nil {
+func (x *request) misdirected() bool {
+	if len(x.binding.certified.closed) == 0 || x.route.Config.Listeners != nil || x.route.Config.Redirect != nil {
 		return false
 	}
-	found := x.binding.isClosed(x.req.Host)
-	for host := range x.req.Fields.ForwardedHosts() {
+	found := x.binding.isClosed(x.Req.Host)
+	for host := range x.Req.Fields.ForwardedHosts() {
 		found = found || x.binding.isClosed(host)
 	}
 	return found

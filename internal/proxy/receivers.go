@@ -10,6 +10,7 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/netaddr"
+	"github.com/gw/gw/internal/proxy/rewrite"
 	"github.com/gw/gw/internal/proxy/router"
 	"github.com/gw/gw/internal/statedir"
 )
@@ -33,7 +34,7 @@ func newReceivers(cfg *config.Config) *receivers {
 	joined := map[[2]string]bool{}
 	for i := range cfg.Routes {
 		r := &cfg.Routes[i]
-		pools := poolsOf(r)
+		pools := rewrite.PoolsOf(r)
 		if r.ForwardAuth != nil {
 			pools = append(pools, r.ForwardAuth.Pool)
 		}
@@ -100,7 +101,7 @@ func (s *receivers) of(r *config.Route) (numbers []int) {
 	case r.Files != nil:
 		return []int{s.folder(folderOf(r))}
 	}
-	for _, pool := range poolsOf(r) {
+	for _, pool := range rewrite.PoolsOf(r) {
 		numbers = append(numbers, s.pool(pool))
 	}
 	return numbers
@@ -117,7 +118,7 @@ func folderOf(r *config.Route) string {
 // public, if /private is stripped and its dir is public/private. Otherwise it is dir.
 func folderOfPaths(r *config.Route) string {
 	dir := folderOf(r)
-	path, _ := rewrittenRoutePath(r)
+	path, _ := rewrite.RewrittenRoutePath(r)
 	if outer, ok := strings.CutSuffix(filepath.Join(dir, path), strings.TrimRight(r.Path, "/")); ok {
 		return cmp.Or(outer, "/")
 	}
@@ -126,9 +127,9 @@ func folderOfPaths(r *config.Route) string {
 
 // describe tells the router of a route, and notes in the route what admit needs.
 func (s *receivers) describe(r *route) router.Facts {
-	cfg := &r.cfg
-	facts := router.Facts{Kinds: r.chain.Kinds, Checks: r.chain.Checks, Limits: r.chain.Limits, Receivers: s.of(cfg)}
-	path, widened := rewrittenRoutePath(cfg)
+	cfg := &r.Config
+	facts := router.Facts{Kinds: r.Chain.Kinds, Checks: r.Chain.Checks, Limits: r.Chain.Limits, Receivers: s.of(cfg)}
+	path, widened := rewrite.RewrittenRoutePath(cfg)
 	r.rewrites = cfg.StripPrefix || cfg.ReplacePrefix != "" || cfg.RewritePath != "" || cfg.RewriteHost != "" ||
 		len(cfg.RequestHeaders.Template)+len(cfg.RequestHeaders.Set)+len(cfg.RequestHeaders.Add) > 0
 	facts.Destinations = []router.Destination{{Receivers: facts.Receivers, Path: path, Widened: widened, Unchanged: !r.rewrites}}
@@ -148,14 +149,4 @@ func (s *receivers) describe(r *route) router.Facts {
 		}
 	}
 	return facts
-}
-
-func poolsOf(cfg *config.Route) (pools []string) {
-	if cfg.Pool != "" {
-		pools = append(pools, cfg.Pool)
-	}
-	for _, share := range cfg.Split {
-		pools = append(pools, share.Pool)
-	}
-	return pools
 }

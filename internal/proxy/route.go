@@ -3,81 +3,128 @@ package proxy
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gw/gw/config"
-	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/action"
+	"github.com/gw/gw/internal/action/await"
+	"github.com/gw/gw/internal/action/enqueue"
+	"github.com/gw/gw/internal/action/files"
+	"github.com/gw/gw/internal/action/forward"
+	"github.com/gw/gw/internal/action/handler"
+	"github.com/gw/gw/internal/action/idempotency"
+	"github.com/gw/gw/internal/action/replies"
+	"github.com/gw/gw/internal/action/statefun"
+	"github.com/gw/gw/internal/action/static"
+	"github.com/gw/gw/internal/exchange"
+	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/proto/textfile"
+	"github.com/gw/gw/internal/proxy/compress"
 	"github.com/gw/gw/internal/proxy/filters"
+	"github.com/gw/gw/internal/proxy/rewrite"
 )
 
-// action is the one thing that a route does with a request that it admits.
-type action interface {
-	// act returns the response, or nil and why there is none. It writes nothing.
-	act(*exchange) (*wire.Response, outcome)
-	// describe says, for people, what act would do. Of the exchange, only match's part is set.
-	describe(*exchange) string
-}
-
 // actions lists the constructors. Each returns nil for a route that does something else.
-var actions = []func(*builder, *route) action{
-	newEnqueueAction,
-	newFunctionAction,
-	newRedirectAction,
-	newFixedAction,
-	newFilesAction,
-	newRepliesAction,
-	newHandlerAction,
-	newForwardAction,
+var actions = []func(*action.Builder, *action.Route) action.Action{
+	enqueue.New,
+	statefun.New,
+	static.NewRedirect,
+	static.NewFixed,
+	files.New,
+	replies.New,
+	handler.New,
+	forward.New,
 }
 
-// route is a config.Route made ready for requests. It does not change once its
-// config is in force. A stream holds on to it, so it refers to no other route.
-type route struct {
-	cfg      config.Route
-	key      string // in the config, for faults
-	identity string // what it is known by after a reload
-	chain    filters.Chain
-	action   action
-	// metrics counts the requests that end before a pool is chosen.
-	metrics *routeMetrics
+// wrappers lists those that wrap an action, innermost first. Each returns it unchanged for a route that does not use it.
+var wrappers = []func(*action.Builder, *action.Route, action.Action) action.Action{await.Wrap, idempotency.Wrap}
 
-	// The action says which limits apply.
-	takesBody, takesCommands bool
-	maxBody                  int64
-	onTooLarge               func() // or nil
-	drainTimeout             time.Duration
+// route adds what only the phases need.
+type route struct {
+	action.Route
+	traits action.Traits
+	// metrics counts the requests that end before a pool is chosen.
+	metrics      *exchange.Metrics
+	drainTimeout time.Duration
+	compress     *compress.Policy // or nil
+	errorPages   map[int][]byte
 
 	// rewrites is set if its receivers may get another request than the client sent.
 	rewrites bool
 	// destinationPrefixes has what each router.Destination finds before the rewritten path.
 	destinationPrefixes []string
-
-	host          []byte
-	requestRules  requestRules
-	responseRules responseRules
-	compression   compression
-	errorPages    map[int][]byte
 }
 
-func (b *builder) route(index int, identity string) *route {
-	cfg := b.cfg.Routes[index]
-	r := &route{
-		cfg: cfg, key: fmt.Sprintf("routes[%d]", index), identity: identity,
-		maxBody: cmp.Or(int64(cfg.MaxRequestBytes), defaultMaxBody), drainTimeout: b.cfg.Shutdown.Timeout,
-		host: []byte(cfg.RewriteHost), responseRules: b.responseRules(&cfg),
-	}
-	r.compression, r.errorPages = b.compression(cfg.Compress), b.errorPages(r)
+func newRoute(b *action.Builder, index int, identity string) *route {
+	cfg := b.Config.Routes[index]
+	r := &route{drainTimeout: b.Config.Shutdown.Timeout, compress: compress.New(cfg.Compress, exchange.ErrResponseTooLarge)}
+	r.Config, r.Key, r.Identity = cfg, fmt.Sprintf("routes[%d]", index), identity
+	r.MaxBody = cmp.Or(int64(cfg.MaxRequestBytes), exchange.DefaultMaxBody)
+	r.Rewrite = rewrite.New(b.Config, &r.Config, b.Parts, identity, b.Runtime.ViaName)
+	r.errorPages = readErrorPages(b, r)
 	var faults config.Errors
-	env := &filters.Env{Config: b.cfg, Route: &r.cfg, Identity: identity, Parts: b.parts, Store: b.store, Log: b.runtime.Log, Passwords: b.runtime.Passwords}
-	r.chain, faults = filters.Build(env, b.runtime.Filters)
+	env := &filters.Env{Config: b.Config, Route: &r.Config, Identity: identity, Parts: b.Parts, Store: b.Store, Log: b.Runtime.Log, Passwords: b.Runtime.Passwords}
+	r.Chain, faults = filters.Build(env, b.Runtime.Filters)
 	if len(faults) > 0 {
-		b.faults.Add(r.key, faults)
+		b.Faults.Add(r.Key, faults)
 	}
-	r.requestRules = newRequestRules(r)
-	b.useMetrics(&r.metrics, identity, cfg.Name, cfg.Pool)
-	for i := 0; r.action == nil; i++ {
-		r.action = actions[i](b, r)
+	b.UseMetrics(&r.metrics, identity, cfg.Name, cfg.Pool)
+	for i := 0; r.Action == nil; i++ {
+		r.Action = actions[i](b, &r.Route)
 	}
-	r.action = wrapInIdempotency(b, r, wrapInAwait(b, r, r.action))
+	for _, wrap := range wrappers {
+		r.Action = wrap(b, &r.Route, r.Action)
+	}
+	r.traits = r.Action.Traits()
 	return r
+}
+
+// readErrorPages returns a route's pages, by status. Each file is read once for a config.
+func readErrorPages(b *action.Builder, r *route) (pages map[int][]byte) {
+	for _, key := range slices.Sorted(maps.Keys(r.Config.ErrorPages)) {
+		path := r.Config.ErrorPages[key]
+		page, _ := lifecycle.Load(b.Parts, "page "+path, func() ([]byte, error) {
+			text, err := textfile.Read(path, maxErrorPageMiB)
+			b.Faults.Add(r.Key+".error_pages."+key, err)
+			return []byte(text), nil
+		})
+		if pages == nil {
+			pages = map[int][]byte{}
+		}
+		status, _ := strconv.Atoi(key) // the config is valid
+		pages[status] = page
+	}
+	return pages
+}
+
+const maxErrorPageMiB = 1
+
+// routeIdentities returns what makes each route the same one after a reload.
+// That is its name if the config gave one. A generated name depends on the
+// route's place in the list, so there it is what the route matches.
+func routeIdentities(routes []config.Route) []string {
+	identities, repeats := make([]string, len(routes)), map[string]int{}
+	for i := range routes {
+		r := &routes[i]
+		if base := defaultName(r); r.Name != base && !strings.HasPrefix(r.Name, base+"#") {
+			identities[i] = "name " + r.Name
+			continue
+		}
+		match := fmt.Sprintf("match %q %q %q %t %q %q %q %q %q ", slices.Sorted(slices.Values(r.AllHosts())), r.Path, r.PathRegex, r.Exact,
+			slices.Sorted(slices.Values(r.Methods)), r.Headers, r.Query, r.Cookies, slices.Sorted(slices.Values(r.Listeners)))
+		repeats[match]++
+		identities[i] = match + strconv.Itoa(repeats[match])
+	}
+	return identities
+}
+
+func defaultName(r *config.Route) string {
+	if hosts := r.AllHosts(); len(hosts) > 0 {
+		return hosts[0] + r.Path
+	}
+	return r.Path
 }

@@ -1,9 +1,7 @@
 package proxy
 
 import (
-	"fmt"
 	"net/http"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -28,31 +26,31 @@ type watchedStream struct {
 	reviews  sync.WaitGroup
 }
 
-// watch has a reload abort the request with task.Revoked, if it must.
-func (c *recheck) watch() {
+// Watch has a reload abort the request with task.Revoked, if it must.
+func (c *recheck) Watch() {
 	s, w := &c.x.listener.streams, &c.watched
 	if w.task != nil {
 		return
 	}
 	s.mu.Lock()
-	w.task, w.index, w.events, w.reviewed = c.x.req.Task, len(s.all), false, false
+	w.task, w.index, w.events, w.reviewed = c.x.Req.Task, len(s.all), false, false
 	s.all = append(s.all, c)
 	s.mu.Unlock()
-	if c.revoked(c.x.task) {
+	if c.Revoked(c.x.Task) {
 		w.task.Abort(task.Revoked)
 	}
 }
 
-// watchEvents has an event stream end when its listener closes, too. A client drops
+// WatchEvents has an event stream end when its listener closes, too. A client drops
 // half an event, and opens a GET again by itself. Any other method is a command
 // that may be about to finish, and has half of the drain for that.
-func (c *recheck) watchEvents() {
-	c.watch()
+func (c *recheck) WatchEvents() {
+	c.Watch()
 	s, w := &c.x.listener.streams, &c.watched
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w.events, w.grace = true, 0
-	if string(c.x.req.Method) != http.MethodGet {
+	if string(c.x.Req.Method) != http.MethodGet {
 		w.grace = c.x.route.drainTimeout / 2
 	}
 	if s.stopped {
@@ -97,8 +95,8 @@ func (s *streams) review() {
 		w := &c.watched
 		w.reviewed = true
 		w.reviews.Go(func() {
-			defer c.x.survive(func() { w.task.Abort(task.Shutdown) })
-			if c.revoked(new(task.Task)) {
+			defer c.x.Survive(func() { w.task.Abort(task.Shutdown) })
+			if c.Revoked(new(task.Task)) {
 				w.task.Abort(task.Revoked)
 			}
 		})
@@ -113,13 +111,5 @@ func (s *streams) stop() {
 		if c.watched.events {
 			c.watched.drain()
 		}
-	}
-}
-
-// survive, deferred on a goroutine that the server does not know, makes a panic cost this request alone.
-func (x *exchange) survive(then func()) {
-	if cause := recover(); cause != nil {
-		x.runtime.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("request failed")
-		then()
 	}
 }

@@ -4,9 +4,12 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/gw/gw/internal/action"
+	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/observe/tracing"
+	"github.com/gw/gw/internal/proxy/rewrite"
 )
 
 // requestTracing is a config's `tracing`.
@@ -15,16 +18,16 @@ type requestTracing struct {
 	tracer  *tracing.Tracer // set when the config is put in force
 }
 
-// tracing returns nil if no request is traced.
-func (b *builder) tracing() *requestTracing {
-	if b.cfg.Tracing == nil || tracing.Disabled() {
+// newTracing returns nil if no request is traced.
+func newTracing(b *action.Builder) *requestTracing {
+	if b.Config.Tracing == nil || tracing.Disabled() {
 		return nil
 	}
-	settings, err := tracing.Read(b.cfg.Tracing)
-	b.faults.Add("tracing", err)
-	b.privateFiles().add(settings.Files)
-	t, runtime := &requestTracing{sampler: settings.Sampler}, b.runtime
-	lifecycle.Declare(b.parts, lifecycle.Part[*tracing.Tracer]{
+	settings, err := tracing.Read(b.Config.Tracing)
+	b.Faults.Add("tracing", err)
+	b.PrivateFiles = append(b.PrivateFiles, settings.Files...)
+	t, runtime := &requestTracing{sampler: settings.Sampler}, b.Runtime
+	lifecycle.Declare(b.Parts, lifecycle.Part[*tracing.Tracer]{
 		Name:   settings.URL,
 		Open:   func() (*tracing.Tracer, error) { return tracing.Open(settings, runtime.Log) },
 		Use:    func(tracer *tracing.Tracer) { t.tracer = tracer },
@@ -36,32 +39,32 @@ func (b *builder) tracing() *requestTracing {
 
 // sample starts the request's span, if it is to have one. Any client can set
 // the sampled flag, so by default that decides nothing.
-func (t *requestTracing) sample(x *exchange) {
-	parent := x.traceparent
+func (t *requestTracing) sample(x *request) {
+	parent := x.Traceparent
 	if traceID(parent) == nil {
 		parent = nil
 	}
 	sampled := t.sampler.Draw()
-	if t.sampler.FollowsParent && x.trusted && parent != nil {
+	if t.sampler.FollowsParent && x.Trusted && parent != nil {
 		sampled = isSampled(parent)
 	}
 	if sampled {
-		x.span = t.tracer.Start(&x.req.Request, parent, x.req.Start)
-		x.traceparent = x.span.Traceparent()
+		x.Span = t.tracer.Start(&x.Req.Request, parent, x.Req.Start)
+		x.Traceparent = x.Span.Traceparent()
 	}
 }
 
-func (x *exchange) endSpan(end outcome, took time.Duration) {
+func (x *request) endSpan(end exchange.Outcome, took time.Duration) {
 	r := tracing.Result{
-		Host: x.host, Path: x.path, RequestID: x.id(),
-		Scheme: string(x.ownScheme().Value), Version: x.req.Version, Client: x.client.String(),
-		Route: x.metrics.route, Pool: x.metrics.pool,
-		Outcome: outcomes[end].label, Error: string(x.errorText(end)),
-		Status: x.status, GRPCStatus: int(x.command.transaction.GRPCStatus),
-		Failed: x.status >= http.StatusInternalServerError || end == cut || end == panicked,
+		Host: x.Host, Path: x.Path, RequestID: x.ID(),
+		Scheme: string(rewrite.OwnScheme(&x.Exchange).Value), Version: x.Req.Version, Client: x.Client.String(),
+		Route: x.Metrics.Route, Pool: x.Metrics.Pool,
+		Outcome: end.String(), Error: string(x.ErrorText(end)),
+		Status: x.Status, GRPCStatus: int(x.Command.Transaction.GRPCStatus),
+		Failed: x.Status >= http.StatusInternalServerError || end == exchange.Cut || end == exchange.Panicked,
 	}
 	if x.route != nil {
-		r.RoutePath = x.route.cfg.Path
+		r.RoutePath = x.route.Config.Path
 	}
-	x.span.End(&r, x.req.Start.Add(took))
+	x.Span.End(&r, x.Req.Start.Add(took))
 }

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/action"
 	"github.com/gw/gw/internal/proxy/router"
 )
 
-func (r *route) label() string { return fmt.Sprintf("route %q (%s)", r.cfg.Name, r.key) }
+func (r *route) label() string { return fmt.Sprintf("route %q (%s)", r.Config.Name, r.Key) }
 
 func (r *Routes) neverMatches(s router.Shadow) string {
 	if s.Winner == router.NoWinner {
@@ -21,25 +22,25 @@ func (r *Routes) neverMatches(s router.Shadow) string {
 }
 
 // refuseUnreachableGuards makes a fault of each guarded route that can never match.
-func (r *Routes) refuseUnreachableGuards(listeners []string, faults *Faults) {
+func (r *Routes) refuseUnreachableGuards(listeners []string, faults *action.Faults) {
 	for _, s := range r.table.NeverMatching(listeners, true) {
-		faults.Add(r.routes[s.Route].key, errors.New("has a guard, but "+r.neverMatches(s)))
+		faults.Add(r.routes[s.Route].Key, errors.New("has a guard, but "+r.neverMatches(s)))
 	}
 }
 
 // Warnings returns those that show only when the routes are seen together. plain are the listeners without TLS.
 func (r *Routes) Warnings(listeners, plain []string) (warnings []config.Warning) {
 	for _, s := range r.table.NeverMatching(listeners, false) {
-		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].key, Cause: r.neverMatches(s)})
+		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].Key, Cause: r.neverMatches(s)})
 	}
 	for _, s := range r.table.LosingRedirects(listeners, plain) {
 		cause := r.routes[s.Winner].label() + " takes requests from this redirect, because a host outranks a route without one; " +
 			"repeat the redirect for that host and path, or give the two different listeners"
-		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].key + ".redirect", Cause: cause})
+		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].Key + ".redirect", Cause: cause})
 	}
 	for _, route := range r.routes {
-		for _, w := range route.chain.Warnings {
-			warnings = append(warnings, config.Warning{Key: route.key + "." + w.Key, Cause: w.Cause})
+		for _, w := range route.Chain.Warnings {
+			warnings = append(warnings, config.Warning{Key: route.Key + "." + w.Key, Cause: w.Cause})
 		}
 	}
 	return warnings
@@ -52,8 +53,8 @@ func (r *Routes) InheritedGuards() (lines []string) {
 		for _, from := range inherited[i] {
 			heir, guarded := r.routes[i], r.routes[from.Route]
 			var names []string
-			for _, step := range guarded.chain.Steps {
-				if step.Kind&from.Kinds != 0 && !slices.Contains(names, step.Name) && !slices.ContainsFunc(heir.chain.Steps, step.Repeats) {
+			for _, step := range guarded.Chain.Steps {
+				if step.Kind&from.Kinds != 0 && !slices.Contains(names, step.Name) && !slices.ContainsFunc(heir.Chain.Steps, step.Repeats) {
 					names = append(names, step.Name)
 				}
 			}

@@ -12,7 +12,7 @@ func TestShutWindowDoesNotKeepTheBudgetFromOthers(t *testing.T) {
 	const size = 1 << 20
 	s := http2Server(t, func(req *Request) {
 		if req.Memory.Take(budget.Bodies, size) != nil {
-			answerWith(req, 503, "")
+			responseWith(req, 503, "")
 			return
 		}
 		req.Client.Head(&wire.Response{Status: 200, Length: wire.Unknown}, time.Hour)

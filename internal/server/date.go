@@ -16,7 +16,7 @@ type dateCache struct {
 	text   [len(http.TimeFormat)]byte
 }
 
-// ensure adds Date to an answer that has none (RFC 9110, section 6.6.1). The
+// ensure adds Date to a response that has none (RFC 9110, section 6.6.1). The
 // value is valid until the next call.
 func (d *dateCache) ensure(fields wire.Fields) wire.Fields {
 	if _, dated := fields.Named(dateField.Name); dated {

@@ -41,7 +41,7 @@ func TestNoRequestFollowsAChallengeHandshake(t *testing.T) {
 	must(err)
 	defer conn.Close()
 	_, _ = io.WriteString(conn, "GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n") // it may be closed already
-	if answer, _ := io.ReadAll(conn); len(answer) > 0 {
-		t.Errorf("answered %q", answer)
+	if response, _ := io.ReadAll(conn); len(response) > 0 {
+		t.Errorf("responded %q", response)
 	}
 }

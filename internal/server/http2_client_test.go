@@ -61,14 +61,14 @@ func (l panicLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func answerWith(req *Request, status int, body string) {
+func responseWith(req *Request, status int, body string) {
 	req.Client.Head(&wire.Response{Status: status, Length: int64(len(body))}, req.Settings.BodyTimeout)
 	if req.Client.Write([]byte(body), false) == nil {
 		req.Client.End(nil)
 	}
 }
 
-// describe reads the request, and answers with what it was or with its fault.
+// describe reads the request, and responds with what it was or with its fault.
 func describe(req *Request) {
 	body, err := bytes.Clone(req.Body), req.Fault
 	for req.Upload != nil && err == nil {
@@ -77,7 +77,7 @@ func describe(req *Request) {
 		body = append(body, p...)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		answerWith(req, 400, err.Error())
+		responseWith(req, 400, err.Error())
 		return
 	}
 	text := fmt.Sprintf("%s %s%s %d", req.Method, req.Host, req.Target, req.Length)
@@ -90,7 +90,7 @@ func describe(req *Request) {
 			text += fmt.Sprintf("|%s: %s", f.Name, f.Value)
 		}
 	}
-	answerWith(req, 200, text)
+	responseWith(req, 200, text)
 }
 
 // http2Client sends frames as a test says. They leave together when it next reads.
@@ -171,8 +171,8 @@ func (c *http2Client) want(frames ...string) {
 	}
 }
 
-// wantAnswer reads a whole answer, however it is cut into frames.
-func (c *http2Client) wantAnswer(id uint32, status int, body string) {
+// wantResponse reads a whole response, however it is cut into frames.
+func (c *http2Client) wantResponse(id uint32, status int, body string) {
 	c.t.Helper()
 	c.want(fmt.Sprintf("%d head %d", id, status))
 	got := ""

@@ -75,7 +75,7 @@ func TestBusyHTTP2ClientMayPingAndCancel(t *testing.T) {
 		c.WriteWindowUpdate(0, 10)
 		c.head(id+2, http2Post, true)
 		c.want("pong")
-		c.wantAnswer(id+2, 200, "POST a/ 0|")
+		c.wantResponse(id+2, 200, "POST a/ 0|")
 	}
 }
 
@@ -100,7 +100,7 @@ func TestResetStreamsStartNoMoreHandlersThanMaxStreams(t *testing.T) {
 	c.WriteRSTStream(43, http2.ErrCodeCancel)
 	c.sync()
 	close(release)
-	c.wantAnswer(41, 200, "POST a/ 0|")
+	c.wantResponse(41, 200, "POST a/ 0|")
 	if n := started.Load(); n != 3 {
 		t.Errorf("%d handlers ran, want 3", n)
 	}

@@ -29,7 +29,7 @@ func (r *http2Request) OnHead(endsStream bool) *h2.Violation {
 }
 
 // parse fills req from the decoded head. A violation makes the request malformed
-// (RFC 9113, section 8.1.1). What only gw refuses is req.Fault, and gets an answer.
+// (RFC 9113, section 8.1.1). What only gw refuses is req.Fault, and gets a response.
 func (r *http2Request) parse(endsStream bool) *h2.Violation {
 	head, req := &r.Stream.Head, &r.req
 	scheme, regular, v := takePseudo(req, head.Fields)

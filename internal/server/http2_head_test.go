@@ -23,13 +23,13 @@ func TestHTTP2HeadsReachTheHandlerAsTheyCame(t *testing.T) {
 			c := dialHTTP2(t, s)
 			for _, id := range []uint32{1, 3} { // the second comes from the table
 				c.head(id, tc.head, true)
-				c.wantAnswer(id, 200, tc.want)
+				c.wantResponse(id, 200, tc.want)
 			}
 		})
 	}
 }
 
-func TestHTTP2FaultsAreTheHandlersToAnswer(t *testing.T) {
+func TestHTTP2FaultsAreTheHandlersToResponse(t *testing.T) {
 	s := http2Server(t, describe)
 	for name, tc := range map[string]struct {
 		head string
@@ -48,9 +48,9 @@ func TestHTTP2FaultsAreTheHandlersToAnswer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := dialHTTP2(t, s)
 			c.head(1, tc.head, true)
-			c.wantAnswer(1, 400, tc.want.Error())
+			c.wantResponse(1, 400, tc.want.Error())
 			c.head(3, http2Post, true)
-			c.wantAnswer(3, 200, "POST a/ 0|")
+			c.wantResponse(3, 200, "POST a/ 0|")
 		})
 	}
 }
@@ -66,6 +66,6 @@ func TestMalformedHTTP2HeadCostsOnlyItsStream(t *testing.T) {
 		c.head(1, head, true)
 		c.want("1 reset PROTOCOL_ERROR")
 		c.head(3, http2Post, true)
-		c.wantAnswer(3, 200, "POST a/ 0|")
+		c.wantResponse(3, 200, "POST a/ 0|")
 	}
 }

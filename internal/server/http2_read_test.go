@@ -22,7 +22,7 @@ func TestFramesThatCrossAResetAreIgnored(t *testing.T) {
 	c.WriteData(1, false, []byte("a"))
 	c.head(1, "x-sum: 1", true)
 	c.head(3, http2Post+"|x-sum: 1", true) // from the table, which the ignored trailers filled
-	c.wantAnswer(3, 200, "POST a/ 0|x-sum: 1|")
+	c.wantResponse(3, 200, "POST a/ 0|x-sum: 1|")
 	c.WriteData(3, false, []byte("a"))
 	c.want("3 reset STREAM_CLOSED")
 }
@@ -83,7 +83,7 @@ func FuzzHTTP2(f *testing.F) {
 			default:
 			}
 		}
-		answerWith(req, 200, "ok")
+		responseWith(req, 200, "ok")
 	}, func(s *Settings) { s.MaxStreams, s.MaxHeaderBytes = 3, 1<<10 })
 	seeds := dialHTTP2(f, s)
 	for _, seed := range http2Seeds {

@@ -15,8 +15,8 @@ func initialWindow(n uint32) http2.Setting {
 	return http2.Setting{ID: http2.SettingInitialWindowSize, Val: n}
 }
 
-func TestHTTP2AnswerFollowsItsWindow(t *testing.T) {
-	c := dialHTTP2(t, http2Server(t, func(req *Request) { answerWith(req, 200, "abcdef") }), initialWindow(2))
+func TestHTTP2ResponseFollowsItsWindow(t *testing.T) {
+	c := dialHTTP2(t, http2Server(t, func(req *Request) { responseWith(req, 200, "abcdef") }), initialWindow(2))
 	c.head(1, http2Post, true)
 	c.want("1 head 200", "1 data ab")
 	c.WriteSettings(initialWindow(1)) // which leaves it at -1
@@ -28,7 +28,7 @@ func TestHTTP2AnswerFollowsItsWindow(t *testing.T) {
 
 func TestWindowThatNeverOpensEndsTheConnection(t *testing.T) {
 	t.Parallel()
-	s := http2Server(t, func(req *Request) { answerWith(req, 200, strings.Repeat("x", 1<<16)) },
+	s := http2Server(t, func(req *Request) { responseWith(req, 200, strings.Repeat("x", 1<<16)) },
 		func(s *Settings) { s.BodyTimeout = 100 * time.Millisecond })
 	for name, window := range map[string]uint32{"of the stream": 0, "of the connection": 1 << 20} {
 		t.Run(name, func(t *testing.T) {
@@ -49,7 +49,7 @@ func TestWindowThatNeverOpensEndsTheConnection(t *testing.T) {
 	}
 }
 
-func TestHowHTTP2AnswersEnd(t *testing.T) {
+func TestHowHTTP2ResponsesEnd(t *testing.T) {
 	begin := func(req *Request) {
 		req.Client.Head(&wire.Response{Status: 200, Length: wire.Unknown}, time.Hour)
 		req.Client.Write([]byte("a"), true)
@@ -58,7 +58,7 @@ func TestHowHTTP2AnswersEnd(t *testing.T) {
 		handler func(*Request)
 		want    []string
 	}{
-		"empty": {func(req *Request) { answerWith(req, 204, "") }, []string{"1 head 204."}},
+		"empty": {func(req *Request) { responseWith(req, 204, "") }, []string{"1 head 204."}},
 		"trailers": {func(req *Request) {
 			begin(req)
 			req.Client.End(wire.Fields{wire.NewField("X-Sum", "7")})
@@ -67,7 +67,7 @@ func TestHowHTTP2AnswersEnd(t *testing.T) {
 		"panic": {func(*Request) { panic("on purpose") }, []string{"1 reset INTERNAL_ERROR"}},
 		"HTTP/1.1 required": {func(req *Request) {
 			req.RequireHTTP1()
-			answerWith(req, 505, "no")
+			responseWith(req, 505, "no")
 		}, []string{"1 reset HTTP_1_1_REQUIRED"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -82,7 +82,7 @@ func TestHowHTTP2AnswersEnd(t *testing.T) {
 func TestEarlyYesEndsOnlyAfterTheUpload(t *testing.T) {
 	for body, want := range map[string][]string{"": {"1 head 200"}, "ok": {"1 head 200", "1 data ok"}} {
 		c := dialHTTP2(t, http2Server(t, func(req *Request) {
-			answerWith(req, 200, body)
+			responseWith(req, 200, body)
 			if p, err := req.Upload.Next(req.Task); string(p) != "late" {
 				t.Errorf("the upload gave %q, %v", p, err)
 			}

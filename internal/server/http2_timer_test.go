@@ -22,11 +22,11 @@ func TestHTTP2DrainLosesNoRequest(t *testing.T) {
 	c.head(3, http2Post, false)
 	c.WriteData(3, true, []byte("too late"))
 	c.WriteData(1, true, []byte("in time"))
-	c.wantAnswer(1, 200, "POST a/ -1|in time")
+	c.wantResponse(1, 200, "POST a/ -1|in time")
 	c.want("EOF")
 }
 
-func TestIdleHTTP2ClientNeedNotAnswerThePing(t *testing.T) {
+func TestIdleHTTP2ClientNeedNotResponseThePing(t *testing.T) {
 	t.Parallel()
 	c := dialHTTP2(t, http2Server(t, describe, func(s *Settings) { s.IdleTimeout = 50 * time.Millisecond }))
 	c.want(firstGoAway, "ping", "goaway 0 NO_ERROR", "EOF")
@@ -45,7 +45,7 @@ func TestHeaderTimeoutHoldsForHTTP2(t *testing.T) {
 			c := dialHTTP2(t, s)
 			stall(c)
 			c.want("goaway 1 NO_ERROR")
-			c.wantAnswer(1, 400, ErrSlow.Error())
+			c.wantResponse(1, 400, ErrSlow.Error())
 			c.want("1 reset NO_ERROR", "EOF")
 		})
 	}

@@ -13,13 +13,13 @@ func TestHTTP2TrailersNeedNoAnnouncement(t *testing.T) {
 	c.head(1, http2Post, false)
 	c.WriteData(1, false, []byte("hi"))
 	c.head(1, "x-sum: 1|x-forwarded-for: forged", true)
-	c.wantAnswer(1, 200, "POST a/ -1|hi|x-sum: 1")
+	c.wantResponse(1, 200, "POST a/ -1|hi|x-sum: 1")
 }
 
 func TestHTTP2ContinueComesOnlyIfTheBodyIsWanted(t *testing.T) {
 	c := dialHTTP2(t, http2Server(t, func(req *Request) {
 		if string(req.Target) == "/no" {
-			answerWith(req, 403, "")
+			responseWith(req, 403, "")
 			return
 		}
 		describe(req)
@@ -27,7 +27,7 @@ func TestHTTP2ContinueComesOnlyIfTheBodyIsWanted(t *testing.T) {
 	c.head(1, http2Post+"|expect: 100-continue", false)
 	c.want("1 head 100")
 	c.WriteData(1, true, []byte("hi"))
-	c.wantAnswer(1, 200, "POST a/ -1|hi")
+	c.wantResponse(1, 200, "POST a/ -1|hi")
 	c.head(3, http2Post+"no|expect: 100-continue", false)
 	c.want("3 head 403.", "3 reset NO_ERROR")
 }
@@ -37,7 +37,7 @@ func TestSilentHTTP2UploadEnds(t *testing.T) {
 	c := dialHTTP2(t, http2Server(t, describe, func(s *Settings) { s.BodyTimeout = 50 * time.Millisecond }))
 	c.head(1, http2Post+"|content-type: application/grpc", false) // which has stream_idle_timeout
 	c.head(3, http2Post, false)
-	c.wantAnswer(3, 400, ErrSlow.Error())
+	c.wantResponse(3, 400, ErrSlow.Error())
 	c.want("3 reset NO_ERROR")
 }
 

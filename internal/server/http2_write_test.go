@@ -28,6 +28,6 @@ func TestHTTP2ClientThatReadsNothingIsDropped(t *testing.T) {
 	select {
 	case <-failed:
 	case <-time.After(http2Patience):
-		t.Error("the answer still waits")
+		t.Error("the response still waits")
 	}
 }

@@ -1,5 +1,5 @@
 // Package server accepts connections and turns what arrives on them, over
-// HTTP/1.1 or HTTP/2, into one kind of Request. What to answer is its
+// HTTP/1.1 or HTTP/2, into one kind of Request. The response is its
 // handler's to decide.
 package server
 
@@ -43,8 +43,8 @@ var (
 type Request struct {
 	wire.Request
 	// Fault, if set, is why the head could not be read. Its text is safe to
-	// show. The handler still answers, and the connection then closes.
-	// The handler may set it before it answers, to the same effect.
+	// show. The handler still responds, and the connection then closes.
+	// The handler may set it before it responds, to the same effect.
 	Fault    error
 	Version  string // "1.0", "1.1" or "2"
 	Start    time.Time

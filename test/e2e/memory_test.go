@@ -22,6 +22,7 @@ import (
 
 // startWithMemory starts a gateway that cuts its shares from that much memory.
 func startWithMemory(t *testing.T, memory int64, yaml string) (*gwtest.Gateway, *gwtest.Client) {
+	t.Setenv("GOMEMLIMIT", "off") // which fails in a parallel test: the limit is the whole process's
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(memory))
 	return gwtest.Startf(t, "%s", yaml)
 }
@@ -103,21 +104,23 @@ func TestHeadThatIsOwedA431IsNotKept(t *testing.T) {
 }
 
 func TestUnreadResponsesOfGwItselfAreBoundedAndMakeRoom(t *testing.T) {
-	gwtest.Cases(t, map[string]int{"small heads": 0, "large heads": 7, "heads that get 431": 16}, func(t *testing.T, largeFields int) {
-		g, c := startWithMemory(t, 8<<20, respondConfig) // under 2 MiB for requests
-		served, refused := dialWithoutWindow(t, g).flood(t, largeFields)
-		if served == 0 || refused == 0 {
-			t.Errorf("%d were served and %d refused", served, refused)
-		}
-		large := "X: " + strings.Repeat("v", 30_000)
-		gwtest.Await(t, "room for a large head", func() bool { return c.Do("GET /", "", large).StatusCode == 200 })
-		other := gwtest.NewClient(t, "http://"+g.Address())
-		other.UseHTTP2()
-		other.Want(200, "GET /", "")
-		if n := g.Metric("gw_memory_shortages_total", `share="requests"`); int(n) < refused {
-			t.Errorf("%v shortages are counted, and %d were refused", n, refused)
-		}
-	})
+	for name, largeFields := range map[string]int{"small heads": 0, "large heads": 7, "heads that get 431": 16} {
+		t.Run(name, func(t *testing.T) {
+			g, c := startWithMemory(t, 8<<20, respondConfig) // under 2 MiB for requests
+			served, refused := dialWithoutWindow(t, g).flood(t, largeFields)
+			if served == 0 || refused == 0 {
+				t.Errorf("%d were served and %d refused", served, refused)
+			}
+			large := "X: " + strings.Repeat("v", 30_000)
+			gwtest.Await(t, "room for a large head", func() bool { return c.Do("GET /", "", large).StatusCode == 200 })
+			other := gwtest.NewClient(t, "http://"+g.Address())
+			other.UseHTTP2()
+			other.Want(200, "GET /", "")
+			if n := g.Metric("gw_memory_shortages_total", `share="requests"`); int(n) < refused {
+				t.Errorf("%v shortages are counted, and %d were refused", n, refused)
+			}
+		})
+	}
 }
 
 func TestUnfinishedHeadsMakeRoom(t *testing.T) {

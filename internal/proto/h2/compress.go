@@ -41,7 +41,7 @@ func lookUpName(name []byte) knownName {
 	return knownName{how: indexing}
 }
 
-// ResponseEncoder compresses the answers of one connection with the dynamic
+// ResponseEncoder compresses the responses of one connection with the dynamic
 // table: a field that was sent before takes one byte. It uses no Huffman code,
 // which would cost time on every field that does not repeat. Its blocks must
 // reach the peer in the order in which they were made.

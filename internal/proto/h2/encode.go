@@ -32,7 +32,7 @@ type RequestEncoder struct {
 }
 
 // Request encodes a head. The first on a connection gives up the dynamic
-// table, after which no table size that the endpoint sets needs an answer.
+// table, after which no table size that the endpoint sets needs a reply.
 func (e *RequestEncoder) Request(r *wire.Request, scheme string, first bool) {
 	e.Block, e.Size = e.Block[:0], 0
 	if first {

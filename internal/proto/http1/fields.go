@@ -27,7 +27,7 @@ var (
 
 // ScanFields appends the fields of a block that ends in a blank line. They
 // borrow from it. Strict is for what clients send, where a second reading of
-// the same bytes is an attack; an answer may have bare LFs, and spaces before
+// the same bytes is an attack; a response may have bare LFs, and spaces before
 // a colon, which a proxy must remove (RFC 9112, sections 2.2 and 5.1).
 func ScanFields(dst wire.Fields, block []byte, strict bool) (wire.Fields, error) {
 	for len(block) > 0 {

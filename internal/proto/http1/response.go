@@ -77,7 +77,7 @@ func (r *ResponseReader) startBody(resp *wire.Response, req *wire.Request, hop *
 	r.Body.DropTrailers(hop.HopTrailers)
 }
 
-// checkStart refuses the first bytes of an answer that cannot become a status
+// checkStart refuses the first bytes of a response that cannot become a status
 // line, so that another protocol's greeting is not waited on.
 func checkStart(b []byte) error {
 	const start = "HTTP/1."
@@ -88,7 +88,7 @@ func checkStart(b []byte) error {
 }
 
 // ParseResponse fills resp, which then borrows from head, all but its Length
-// and Body. Hop.Close says whether the connection ends with this answer.
+// and Body. Hop.Close says whether the connection ends with this response.
 func ParseResponse(resp *wire.Response, head []byte) (Hop, error) {
 	line, block, _ := bytes.Cut(head, []byte("\n"))
 	line = bytes.TrimSuffix(line, []byte("\r"))

@@ -10,7 +10,7 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 )
 
-func TestAnswerIsWrittenAgainWithoutItsHopByHopFields(t *testing.T) {
+func TestResponseIsWrittenAgainWithoutItsHopByHopFields(t *testing.T) {
 	const ok = "HTTP/1.1 200 OK\r\n"
 	for name, tc := range map[string]struct {
 		in, want string
@@ -38,7 +38,7 @@ func TestAnswerIsWrittenAgainWithoutItsHopByHopFields(t *testing.T) {
 	}
 }
 
-func TestBrokenAnswersAreRefused(t *testing.T) {
+func TestBrokenResponsesAreRefused(t *testing.T) {
 	const ok = "HTTP/1.1 200 OK\r\n"
 	for _, in := range []string{
 		"SSH-2.0-x\r\n", "HTTP/2.0 200 OK\r\n", "HTTP/1.1 20 OK\r\n", "HTTP/1.1 2000\r\n", "HTTP/1.1 099 x\r\n", "HTTP/1.1 200 a\rb\r\n",

@@ -2,7 +2,7 @@ package wire
 
 // Idempotent reports whether repeating the request is harmless (RFC 9110,
 // section 9.2.2). A conditional write is not: once it has run, its repeat gets
-// 412, and the caller believes that nothing was written.
+// 412, and the client believes that nothing was written.
 func (r *Request) Idempotent() bool {
 	if r.Once {
 		return false

@@ -28,7 +28,7 @@ func LoginOf(fields Fields) Login {
 	return login
 }
 
-// ContinuesLogin reports whether an answer's fields challenge with a token, and
+// ContinuesLogin reports whether a response's fields challenge with a token, and
 // so ask for the next step of a login. A bare scheme only offers a new one.
 func ContinuesLogin(fields Fields) bool {
 	for _, f := range fields {

@@ -13,11 +13,11 @@ const MaxFields = 1024
 // MaxResponseHead is the largest response head or trailer block.
 const MaxResponseHead = 128 << 10
 
-// MaxInterims is the most 1xx answers before a final one.
+// MaxInterims is the most 1xx responses before a final one.
 const MaxInterims = 128
 
 // Request is a request head with its body. Its owner keeps every slice valid
-// until the answer's body is closed.
+// until the response's body is closed.
 type Request struct {
 	Method []byte
 	Target []byte // path and query, as they came
@@ -65,7 +65,7 @@ type Response struct {
 	// HEAD, 204 and 304 and when an HTTP/2 head ends its stream.
 	Length int64
 	Body   Download
-	// Local is set if gw gives the answer itself. Body may then be nil.
+	// Local is set if gw gives the response itself. Body may then be nil.
 	Local bool
 	// Upgrade is set after 101, when Body has the connection.
 	Upgrade []byte
@@ -85,13 +85,13 @@ type Download interface {
 	Close()
 }
 
-// IsHead reports whether the answer has no body whatever its head says.
+// IsHead reports whether the response has no body whatever its head says.
 func (r *Request) IsHead() bool { return string(r.Method) == "HEAD" }
 
-// ForbidsLength reports whether an answer of this status must have no
+// ForbidsLength reports whether a response of this status must have no
 // Content-Length (RFC 9110, section 8.6). HTTP/2 clients refuse one that does.
 func ForbidsLength(status int) bool { return status < 200 || status == 204 }
 
-// Bodiless reports whether an answer of this status never has a body
+// Bodiless reports whether a response of this status never has a body
 // (RFC 9110, section 6.4.1).
 func Bodiless(status int) bool { return status < 200 || status == 204 || status == 304 }

@@ -101,7 +101,7 @@ func asBrowsersSend(origin string) string {
 	return origin
 }
 
-// preflight appends the fields of the answer to a preflight. The answer grants
+// preflight appends the fields of the response to a preflight. The response grants
 // what the policy does, and nothing to a site that is not allowed; the browser
 // compares.
 func (c *cors) preflight(r *filter.Request, dst wire.Fields) wire.Fields {
@@ -128,32 +128,32 @@ func (c *cors) preflight(r *filter.Request, dst wire.Fields) wire.Fields {
 	return dst
 }
 
-// decorate replaces an answer's own Access-Control-* fields, in place, with
+// decorate replaces a response's own Access-Control-* fields, in place, with
 // what the policy grants to origin: the request's Origin, or nil. It is not for
-// the answer to a preflight.
-func (c *cors) decorate(origin []byte, answer wire.Fields) wire.Fields {
-	answer = slices.DeleteFunc(answer, func(f wire.Field) bool { return wire.HasPrefixFold(f.Name, "access-control-") })
-	// Even with no Origin: a cache must not give this answer to a page that sends one.
-	if !c.anyOrigin && !variesByOrigin(answer) {
-		answer = append(answer, varyOrigin)
+// the response to a preflight.
+func (c *cors) decorate(origin []byte, fields wire.Fields) wire.Fields {
+	fields = slices.DeleteFunc(fields, func(f wire.Field) bool { return wire.HasPrefixFold(f.Name, "access-control-") })
+	// Even with no Origin: a cache must not give this response to a page that sends one.
+	if !c.anyOrigin && !variesByOrigin(fields) {
+		fields = append(fields, varyOrigin)
 	}
-	answer, granted := c.grant(origin, answer)
+	fields, granted := c.grant(origin, fields)
 	if granted && len(c.expose) > 0 {
-		answer = append(answer, exposeHeaders.With(c.expose))
+		fields = append(fields, exposeHeaders.With(c.expose))
 	}
-	return answer
+	return fields
 }
 
 // exposeRetryAfter adds Retry-After, in place, to what origin may read of a
-// decorated answer. Browsers hide it from scripts otherwise.
-func (c *cors) exposeRetryAfter(origin []byte, answer wire.Fields) wire.Fields {
+// decorated response. Browsers hide it from scripts otherwise.
+func (c *cors) exposeRetryAfter(origin []byte, fields wire.Fields) wire.Fields {
 	if !c.anyOrigin && !c.origins[string(origin)] {
-		return answer
+		return fields
 	}
-	return append(answer.WithoutName(exposeHeaders.Name), exposeHeaders.With(c.exposeWithRetry))
+	return append(fields.WithoutName(exposeHeaders.Name), exposeHeaders.With(c.exposeWithRetry))
 }
 
-func (c *cors) grant(origin []byte, dst wire.Fields) (answer wire.Fields, granted bool) {
+func (c *cors) grant(origin []byte, dst wire.Fields) (fields wire.Fields, granted bool) {
 	if c.anyOrigin {
 		return append(dst, allowOrigin), true
 	}
@@ -167,12 +167,12 @@ func (c *cors) grant(origin []byte, dst wire.Fields) (answer wire.Fields, grante
 	return dst, true
 }
 
-func variesByOrigin(answer wire.Fields) bool {
-	for i := range answer {
-		if !wire.EqualFold(answer[i].Name, "vary") {
+func variesByOrigin(fields wire.Fields) bool {
+	for i := range fields {
+		if !wire.EqualFold(fields[i].Name, "vary") {
 			continue
 		}
-		for rest := answer[i].Value; len(rest) > 0; {
+		for rest := fields[i].Value; len(rest) > 0; {
 			var item []byte
 			if item, rest = wire.CutItem(rest); wire.EqualFold(item, "origin") || string(item) == "*" {
 				return true

@@ -62,8 +62,8 @@ func TestDecorateReplacesTheEndpointsPolicy(t *testing.T) {
 		{shop, "https://other.test", "*", "Vary: *"},
 		{shop, "https://shop.test", "Accept, origin", "Vary: Accept, origin|Allow-Origin: https://shop.test|Allow-Credentials: true|Expose-Headers: X-B"},
 	} {
-		answer := fields("access-control-allow-origin: *", "Vary: "+tc.vary, "Access-Control-Allow-Credentials: true")
-		if got := brief(corsOf(tc.cfg).decorate([]byte(tc.origin), answer)); got != tc.want {
+		response := fields("access-control-allow-origin: *", "Vary: "+tc.vary, "Access-Control-Allow-Credentials: true")
+		if got := brief(corsOf(tc.cfg).decorate([]byte(tc.origin), response)); got != tc.want {
 			t.Errorf("%q: got %s, want %s", tc.origin, got, tc.want)
 		}
 	}

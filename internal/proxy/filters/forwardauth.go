@@ -36,7 +36,7 @@ var (
 	notAsked = []string{
 		// It would take these for gw's word on what is asked for.
 		"X-Forwarded-Method", "X-Forwarded-Host", "X-Forwarded-Uri", "X-Original-Method", "X-Original-Uri", "X-Original-Url", "X-Rewrite-Url",
-		// These speak of a body or a resource that is not the question's.
+		// These speak of a body or a resource that is not that of gw's own request.
 		"Content-Length", "Content-Type", "Content-Encoding", "Expect", "Trailer",
 		"Range", "If-Range", "If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since",
 	}
@@ -55,21 +55,21 @@ type forwardAuth struct {
 	pool    *upstream.Pool // set when the config is put in force
 }
 
-// question is one transaction to the service. It is pooled.
-type question struct {
+// authRequest is one transaction to the service. It is pooled.
+type authRequest struct {
 	request     wire.Request
 	transaction upstream.Transaction
 	user        [][]byte // the parts of the identity
 }
 
-var questions = sync.Pool{New: func() any { return new(question) }}
+var authRequests = sync.Pool{New: func() any { return new(authRequest) }}
 
-func (q *question) release() {
+func (q *authRequest) release() {
 	q.transaction.Reset()
 	clear(q.request.Fields)
 	clear(q.user)
 	q.request, q.user = wire.Request{Fields: q.request.Fields[:0]}, q.user[:0]
-	questions.Put(q)
+	authRequests.Put(q)
 }
 
 func newForwardAuth(env *Env) (filter.Filter, error) {
@@ -108,7 +108,7 @@ func (f *forwardAuth) Request(r *filter.Request) filter.Verdict {
 	if r.Again {
 		_, admittedBefore = state.First.get(admitted)
 	}
-	status, body, err := f.ask(r)
+	status, body, err := f.send(r)
 	noVerdict := err != nil || status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
 	switch {
 	case noVerdict && admittedBefore:
@@ -127,9 +127,9 @@ func (f *forwardAuth) Request(r *filter.Request) filter.Verdict {
 	return filter.Admit()
 }
 
-// ask puts the question, and copies to r what is needed of the response's head.
-func (f *forwardAuth) ask(r *filter.Request) (status int, body []byte, err error) {
-	q := questions.Get().(*question)
+// send sends the request, and copies to r what is needed of the response's head.
+func (f *forwardAuth) send(r *filter.Request) (status int, body []byte, err error) {
+	q := authRequests.Get().(*authRequest)
 	defer q.release()
 	// With no Host the service gets its own, so a client cannot choose among the sites that it serves.
 	q.request = wire.Request{Method: methodGet, Target: f.target, Fields: f.appendQuestion(q.request.Fields, r)}
@@ -166,7 +166,7 @@ func (f *forwardAuth) appendQuestion(dst wire.Fields, r *filter.Request) wire.Fi
 }
 
 // takeUser copies what a 2xx says of the client.
-func (f *forwardAuth) takeUser(r *filter.Request, q *question, fields wire.Fields) {
+func (f *forwardAuth) takeUser(r *filter.Request, q *authRequest, fields wire.Fields) {
 	state := stateOf(r)
 	for _, field := range fields {
 		if slices.ContainsFunc(f.cfg.CopyHeaders, func(name string) bool { return wire.EqualFold(field.Name, name) }) {
@@ -190,7 +190,7 @@ func (f *forwardAuth) takeUser(r *filter.Request, q *question, fields wire.Field
 	}
 }
 
-// keepBody reads a body to its end, which also frees its connection for the next question.
+// keepBody reads a body to its end, which also frees its connection for the next request.
 func keepBody(state *State, memory *budget.Account, body wire.Download, deadline time.Time) ([]byte, error) {
 	start := len(state.text)
 	for {

@@ -125,7 +125,7 @@ func (k *keyFetcher) end(list *keyList, err error) time.Duration {
 	defer k.mu.Unlock()
 	k.tried = time.Now()
 	if err == nil {
-		// An issuer that answers with no keys has withdrawn them all.
+		// An issuer that responds with no keys has withdrawn them all.
 		if former := k.keys.Swap(list); len(list.unusable) > 0 && (former == nil || !slices.Equal(former.unusable, list.unusable)) {
 			k.log.Warn().Str("url", k.name).Strs("keys", list.unusable).Msg("the issuer has keys that gw cannot use")
 		}
@@ -181,7 +181,7 @@ func (k *keyFetcher) fetch(ctx context.Context) (*keyList, error) {
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the issuer answered %d", resp.StatusCode)
+		return nil, fmt.Errorf("the issuer responded with %d", resp.StatusCode)
 	}
 	text, err := io.ReadAll(io.LimitReader(resp.Body, maxKeySetMiB<<20+1))
 	if err != nil {

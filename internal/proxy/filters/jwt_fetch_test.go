@@ -16,7 +16,7 @@ import (
 	"github.com/gw/gw/filter"
 )
 
-// fakeIssuer answers with its keys after 100 ms. With none it does not answer.
+// fakeIssuer responds with its keys after 100 ms. With none it does not respond.
 type fakeIssuer struct {
 	mu      sync.Mutex
 	keys    string
@@ -80,7 +80,7 @@ func TestKeysFollowTheIssuer(t *testing.T) {
 		}
 
 		time.Sleep(time.Hour)
-		want("while it answers nonsense", "two", 0)
+		want("while it responds nonsense", "two", 0)
 		want("while it cannot say whether a key is its own", "three", 503)
 		if s := fetcher.status(); s.Error == "" || s.Keys != 2 {
 			t.Errorf("status is %+v", s)

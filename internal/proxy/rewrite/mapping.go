@@ -1,5 +1,5 @@
-// Package rewrite maps the URLs in a message's head between the client's view of
-// a route and the endpoint's, which may have another scheme, host and prefix.
+// Package rewrite edits a request for its endpoint, and a response for its client, by a route's Rules.
+// A Mapping carries URLs between the client's view and the endpoint's, which may have another scheme, host and prefix.
 package rewrite
 
 import (

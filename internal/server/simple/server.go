@@ -15,7 +15,7 @@ import (
 
 const acceptPause = 50 * time.Millisecond
 
-// Serve answers ln's connections until ln is closed and all of them have ended.
+// Serve serves ln's connections until ln is closed and all of them have ended.
 // The end of stop closes ln and the idle connections, and the rest after grace.
 func Serve(stop context.Context, ln net.Listener, server *fasthttp.Server, grace time.Duration) {
 	var running sync.WaitGroup
@@ -41,7 +41,7 @@ func Serve(stop context.Context, ln net.Listener, server *fasthttp.Server, grace
 		}
 		running.Go(func() {
 			defer context.AfterFunc(stop, func() { time.AfterFunc(grace, func() { _ = c.Close() }) })()
-			_ = server.ServeConn(c) // an error is the client's, and fasthttp has answered it
+			_ = server.ServeConn(c) // an error is the client's, and fasthttp has responded to it
 		})
 	}
 }

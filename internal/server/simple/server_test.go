@@ -30,7 +30,7 @@ func (l *exhausted) Accept() (net.Conn, error) {
 	return l.Listener.Accept()
 }
 
-// start returns a connection that has sent nothing and one that has had an answer.
+// start returns a connection that has sent nothing and one that has had a response.
 func start(t *testing.T, grace time.Duration) (fresh, used net.Conn, stop func(), done <-chan struct{}) {
 	t.Helper()
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
@@ -65,7 +65,7 @@ func ask(t *testing.T, c net.Conn) {
 	}
 }
 
-func TestStopClosesIdleConnectionsAndAnswersAFirstRequest(t *testing.T) {
+func TestStopClosesIdleConnectionsAndServesAFirstRequest(t *testing.T) {
 	fresh, used, stop, done := start(t, time.Hour)
 	stop()
 	if _, err := io.ReadAll(used); err != nil {

@@ -23,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const okAnswer = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+const okResponse = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
 // newEndpoint fills in the limits that a test does not care for.
 func newEndpoint(opts Options) *Endpoint {
@@ -44,14 +44,14 @@ func dialer(network, address string) func(context.Context) (net.Conn, error) {
 	return func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, network, address) }
 }
 
-// endpoint runs answer for each request, and reports connections as they open and end.
+// endpoint runs response for each request, and reports connections as they open and end.
 type endpoint struct {
 	*Endpoint
 	opened atomic.Int64
 	ended  chan struct{}
 }
 
-func start(t *testing.T, opts Options, answer func(net.Conn)) *endpoint {
+func start(t *testing.T, opts Options, response func(net.Conn)) *endpoint {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -65,7 +65,7 @@ func start(t *testing.T, opts Options, answer func(net.Conn)) *endpoint {
 		for c, err := ln.Accept(); err == nil; c, err = ln.Accept() {
 			e.opened.Add(1)
 			running.Go(func() {
-				for in := bufio.NewReader(c); ; answer(c) {
+				for in := bufio.NewReader(c); ; response(c) {
 					if _, err := http.ReadRequest(in); err != nil {
 						break
 					}
@@ -78,8 +78,8 @@ func start(t *testing.T, opts Options, answer func(net.Conn)) *endpoint {
 	return e
 }
 
-func writing(answer string) func(net.Conn) {
-	return func(c net.Conn) { _, _ = io.WriteString(c, answer) }
+func writing(response string) func(net.Conn) {
+	return func(c net.Conn) { _, _ = io.WriteString(c, response) }
 }
 
 func (e *endpoint) open(within time.Duration) (*Call, error) {
@@ -112,17 +112,17 @@ func (e *endpoint) get(t *testing.T) {
 
 func TestConnectionIsReusedOnlyAfterACleanExchange(t *testing.T) {
 	for name, tc := range map[string]struct {
-		answer string
-		opened int64
+		response string
+		opened   int64
 	}{
-		"length":        {okAnswer, 1},
+		"length":        {okResponse, 1},
 		"chunks":        {"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", 1},
-		"after interim": {"HTTP/1.1 103 Early Hints\r\n\r\n" + okAnswer, 1},
+		"after interim": {"HTTP/1.1 103 Early Hints\r\n\r\n" + okResponse, 1},
 		"asks to close": {"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok", 3},
-		"bytes over":    {okAnswer + "HTTP/1.1 500 Poison\r\n\r\n", 3},
+		"bytes over":    {okResponse + "HTTP/1.1 500 Poison\r\n\r\n", 3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e := start(t, Options{}, writing(tc.answer))
+			e := start(t, Options{}, writing(tc.response))
 			for range 3 {
 				e.get(t)
 			}
@@ -134,7 +134,7 @@ func TestConnectionIsReusedOnlyAfterACleanExchange(t *testing.T) {
 }
 
 func TestIdleConnectionThatThePeerClosedIsNotUsed(t *testing.T) {
-	e := start(t, Options{}, func(c net.Conn) { writing(okAnswer)(c); _ = c.Close() })
+	e := start(t, Options{}, func(c net.Conn) { writing(okResponse)(c); _ = c.Close() })
 	e.get(t)
 	<-e.ended
 	e.idle[0].idleSince = time.Now().Add(-2 * checkAfterIdle)
@@ -143,14 +143,14 @@ func TestIdleConnectionThatThePeerClosedIsNotUsed(t *testing.T) {
 
 func TestIdleAndOldConnectionsAreClosed(t *testing.T) {
 	for _, opts := range []Options{{Idle: 20 * time.Millisecond}, {TTL: 20 * time.Millisecond}} {
-		e := start(t, opts, writing(okAnswer))
+		e := start(t, opts, writing(okResponse))
 		e.get(t)
 		<-e.ended
 	}
 }
 
 func TestCallersShareABoundedNumberOfConnections(t *testing.T) {
-	e := start(t, Options{Size: 2}, writing(okAnswer))
+	e := start(t, Options{Size: 2}, writing(okResponse))
 	var callers sync.WaitGroup
 	for range 20 {
 		callers.Go(func() {
@@ -167,7 +167,7 @@ func TestCallersShareABoundedNumberOfConnections(t *testing.T) {
 
 func TestWaitingIsBoundedInTimeAndNumber(t *testing.T) {
 	room := new(atomic.Int64)
-	e := start(t, Options{WaitRoom: room}, writing(okAnswer))
+	e := start(t, Options{WaitRoom: room}, writing(okResponse))
 	held, err := e.open(time.Minute)
 	if err != nil {
 		t.Fatal(err)
@@ -184,15 +184,15 @@ func TestWaitingIsBoundedInTimeAndNumber(t *testing.T) {
 
 func TestFailureSaysWhetherTheRequestWasSent(t *testing.T) {
 	for name, tc := range map[string]struct {
-		answer func(net.Conn)
-		want   error
+		response func(net.Conn)
+		want     error
 	}{
 		"silent":           {writing(""), wire.ErrTimeout},
 		"closes":           {func(c net.Conn) { _ = c.Close() }, errClosedEarly},
 		"switches unasked": {writing("HTTP/1.1 101 x\r\nConnection: upgrade\r\nUpgrade: a\r\n\r\n"), http1.ErrUnasked},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e := start(t, Options{}, tc.answer)
+			e := start(t, Options{}, tc.response)
 			if call, err := e.open(500 * time.Millisecond); !errors.Is(err, tc.want) || !call.Sent || e.Conns() != 0 {
 				t.Errorf("%v, sent %v, %d connections", err, call.Sent, e.Conns())
 			}

@@ -41,7 +41,7 @@ func TestConnectionIsNotReusedNearItsAnnouncedTimeout(t *testing.T) {
 }
 
 func TestIdleConnectionGivesUpItsDescriptor(t *testing.T) {
-	e := start(t, Options{}, writing(okAnswer))
+	e := start(t, Options{}, writing(okResponse))
 	e.get(t)
 	if CloseIdle(time.Hour) {
 		t.Error("closed a connection that was just used")
@@ -63,7 +63,7 @@ func (noDescriptors) Interim(*wire.Response) {}
 func (noDescriptors) HasDescriptor() bool    { return false }
 
 func TestOnlyADialNeedsADescriptor(t *testing.T) {
-	e := start(t, Options{}, writing(okAnswer))
+	e := start(t, Options{}, writing(okResponse))
 	roundTrip := func() error {
 		request := &wire.Request{Method: []byte("GET"), Target: []byte("/"), Host: []byte("a")}
 		call := &Call{Task: new(task.Task), Request: request, Deadline: time.Now().Add(time.Minute), Client: noDescriptors{}}
@@ -95,7 +95,7 @@ func TestFirstRequestOfAConnectionAsksForKeepAlive(t *testing.T) {
 			return
 		}
 		defer c.Close()
-		for in := bufio.NewReader(c); ; _, _ = io.WriteString(c, okAnswer) {
+		for in := bufio.NewReader(c); ; _, _ = io.WriteString(c, okResponse) {
 			req, err := http.ReadRequest(in)
 			if err != nil {
 				return

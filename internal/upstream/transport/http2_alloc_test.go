@@ -24,7 +24,7 @@ import (
 	"github.com/gw/gw/internal/task"
 )
 
-// serveQuietly answers every request with a new id in the dynamic table, and
+// serveQuietly responds to every request with a new id in the dynamic table, and
 // allocates nothing itself.
 func serveQuietly(nc net.Conn, body []byte) {
 	defer nc.Close()
@@ -74,14 +74,14 @@ func (c countedConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func quietClient(tb testing.TB, answer int) (*Endpoint, *atomic.Int64) {
+func quietClient(tb testing.TB, response int) (*Endpoint, *atomic.Int64) {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		tb.Fatal(err)
 	}
 	go func() {
 		if nc, err := ln.Accept(); err == nil {
-			serveQuietly(nc, make([]byte, answer))
+			serveQuietly(nc, make([]byte, response))
 		}
 	}()
 	writes := new(atomic.Int64)
@@ -131,11 +131,11 @@ func TestExchangeAllocatesNothing(t *testing.T) {
 	streamed := command()
 	streamed.Request.Upload = &onePiece{piece: streamed.Request.Body}
 	for name, tc := range map[string]struct {
-		call   *Call
-		answer int
-	}{"small": {command(), 100}, "large answer": {command(), 200_000}, "upload": {streamed, 100}} {
+		call     *Call
+		response int
+	}{"small": {command(), 100}, "large response": {command(), 200_000}, "upload": {streamed, 100}} {
 		t.Run(name, func(t *testing.T) {
-			c, _ := quietClient(t, tc.answer)
+			c, _ := quietClient(t, tc.response)
 			hundred := func() {
 				for range 100 {
 					relay(t, c, tc.call)

@@ -33,9 +33,9 @@ func TestStreamsRunOut(t *testing.T) {
 			r.Fatalf("%d and %d streams, %d more dials", a, b, len(r.dialed))
 		}
 		r.wantErr(r.start(get()), wire.ErrBusy)
-		second.answer(1, "third")
+		second.response(1, "third")
 		r.wantBody(done[2], "third")
-		second.answer(second.request(), "fifth")
+		second.response(second.request(), "fifth")
 		r.wantBody(done[4], "fifth")
 		if room.Load() != 1 {
 			r.Errorf("room for %d is left", room.Load())
@@ -54,7 +54,7 @@ func TestLimitOfNoStreamsDialsNoMore(t *testing.T) {
 			r.Errorf("sent %v, %d more dials", hasty.Sent, len(r.dialed))
 		}
 		p.WriteSettings(streamLimit(1))
-		p.answer(p.request(), "ok")
+		p.response(p.request(), "ok")
 		r.wantBody(done, "ok")
 	})
 }
@@ -68,7 +68,7 @@ func TestSignalsKeepTheirShare(t *testing.T) {
 		}
 		batch()
 		p := r.accept(streamLimit(5))
-		p.answer(p.request(), "")
+		p.response(p.request(), "")
 		for range 5 {
 			call := get()
 			call.Deadline = time.Now().Add(time.Second)
@@ -136,8 +136,8 @@ func TestGoAwayMovesOnlyUnprocessedStreams(t *testing.T) {
 		old.WriteGoAway(1, http2.ErrCodeNo, nil)
 		next := r.accept()
 		r.wantData(next, "b", true)
-		next.answer(1, "B")
-		old.answer(1, "A")
+		next.response(1, "B")
+		old.response(1, "A")
 		r.wantBody(kept, "A")
 		r.wantBody(moved, "B")
 		r.wantConns(1)
@@ -152,10 +152,10 @@ func TestRetiringConnectionKeepsItsPlace(t *testing.T) {
 		r.wantConns(1)
 		waiting := r.start(get())
 		r.wantConns(1)
-		old.answer(1, "A")
+		old.response(1, "A")
 		r.wantBody(kept, "A")
 		next := r.accept()
-		next.answer(next.request(), "B")
+		next.response(next.request(), "B")
 		r.wantBody(waiting, "B")
 	})
 }
@@ -192,7 +192,7 @@ func TestOnlyUnwrittenRequestsSurviveALostConnection(t *testing.T) {
 		}
 		p := r.accept()
 		r.wantData(p, "b", true)
-		p.answer(1, "ok")
+		p.response(1, "ok")
 		r.wantBody(unwritten, "ok")
 	})
 }
@@ -201,13 +201,13 @@ func TestStreamIDsRunOut(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
 		r.start(get())
 		p := r.accept()
-		p.answer(p.request(), "")
+		p.response(p.request(), "")
 		r.client.mu.Lock()
 		r.client.shared[0].LastStream = h2.MaxUint31 - 2
 		r.client.mu.Unlock()
 		last, next := r.start(get()), r.start(get())
-		p.answer(p.request(), "last")
-		r.accept().answer(1, "next")
+		p.response(p.request(), "last")
+		r.accept().response(1, "next")
 		r.wantBody(last, "last")
 		r.wantBody(next, "next")
 		r.wantConns(1)
@@ -220,12 +220,12 @@ func TestConnectionsAgeAndIdleOut(t *testing.T) {
 		old := r.accept()
 		time.Sleep(790 * time.Millisecond)
 		r.start(get())
-		old.answer(3, "")
+		old.response(3, "")
 		time.Sleep(220 * time.Millisecond)
 		r.start(get())
-		r.accept().answer(1, "")
+		r.accept().response(1, "")
 		r.wantConns(2)
-		old.answer(1, "whole")
+		old.response(1, "whole")
 		r.wantBody(long, "whole")
 		old.next(http2.FrameGoAway)
 		time.Sleep(490 * time.Millisecond)
@@ -242,13 +242,13 @@ func TestPingFindsADeadConnection(t *testing.T) {
 		time.Sleep(pingAfter + retireAfter + time.Second)
 		p.next(http2.FramePing)
 		next := r.start(get())
-		r.accept().answer(1, "ok")
+		r.accept().response(1, "ok")
 		r.wantBody(next, "ok")
 		r.wantErr(stuck, errDead)
 	})
 }
 
-func TestPingsAreAnsweredAndRare(t *testing.T) {
+func TestPingsAreAcknowledgedAndRare(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
 		done := r.start(get())
 		p := r.accept()
@@ -264,7 +264,7 @@ func TestPingsAreAnsweredAndRare(t *testing.T) {
 				p.WritePing(true, [8]byte{})
 			}
 		}
-		p.answer(1, "late")
+		p.response(1, "late")
 		if r.wantBody(done, "late"); pings != 2 {
 			r.Errorf("%d PINGs in 6 minutes", pings)
 		}
@@ -288,12 +288,12 @@ func TestCloseAndAdopt(t *testing.T) {
 		p := r.accept()
 		r.client.Close()
 		r.wantConns(1)
-		p.answer(1, "whole")
+		p.response(1, "whole")
 		r.wantBody(busy, "whole")
 		r.wantConns(0)
 
 		later := r.start(get())
-		r.accept().answer(1, "later")
+		r.accept().response(1, "later")
 		r.wantBody(later, "later")
 		r.wantConns(0)
 	})

@@ -20,7 +20,7 @@ func (r *rig) respondOverHTTP1() string {
 		r.Fatal(err)
 	}
 	body, _ := io.ReadAll(req.Body)
-	io.WriteString(conn, okAnswer)
+	io.WriteString(conn, okResponse)
 	return string(body)
 }
 

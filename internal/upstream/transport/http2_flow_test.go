@@ -85,7 +85,7 @@ func TestDataOfCancelledStreamsReturnsToTheConnection(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
 		done := r.start(get())
 		p := r.accept()
-		p.answer(1, "")
+		p.response(1, "")
 		r.wantBody(done, "")
 		const step = 16 << 20
 		for range step / h2.MaxFrame {
@@ -172,7 +172,7 @@ func TestUploadGoesAgainAfterGoAway(t *testing.T) {
 				if got != "abcdef+sum" {
 					r.Errorf("the second endpoint got %q", got)
 				}
-				p.answer(1, "ok")
+				p.response(1, "ok")
 				r.wantBody(done, "ok")
 			})
 		})

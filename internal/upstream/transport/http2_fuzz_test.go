@@ -22,7 +22,7 @@ func addFrames(f *testing.F) {
 }
 
 // FuzzConnection sends anything to a client with open streams. Every call must
-// end, and an answer that looks whole must have its declared length.
+// end, and a response that looks whole must have its declared length.
 func FuzzConnection(f *testing.F) {
 	addFrames(f)
 	f.Fuzz(func(t *testing.T, b []byte) {

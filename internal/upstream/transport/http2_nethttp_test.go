@@ -53,7 +53,7 @@ func noise(n int) string {
 	return string(b)
 }
 
-func TestConcurrentCallsGetTheirOwnAnswers(t *testing.T) {
+func TestConcurrentCallsGetTheirOwnResponses(t *testing.T) {
 	againstNetHTTP(t, echo, func(t *testing.T, c *Endpoint) {
 		var callers sync.WaitGroup
 		for i := range 300 {
@@ -142,7 +142,7 @@ func TestSlowClientStallsNoOtherStream(t *testing.T) {
 	})
 }
 
-func TestEarlyAnswerEndsTheUpload(t *testing.T) {
+func TestEarlyResponseEndsTheUpload(t *testing.T) {
 	handler := func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no", http.StatusRequestEntityTooLarge) }
 	againstNetHTTP(t, handler, func(t *testing.T, c *Endpoint) {
 		streamed, f := newUpload()

@@ -79,7 +79,7 @@ func show(fields wire.Fields) (s string) {
 	return s
 }
 
-// finish reads and closes the answer to a call.
+// finish reads and closes the response to a call.
 func finish(call *Call) result {
 	resp := &call.Response
 	defer resp.Body.Close()
@@ -294,7 +294,7 @@ func (p *peer) head(id uint32, end bool, fields ...string) {
 	}
 }
 
-func (p *peer) answer(id uint32, body string) {
+func (p *peer) response(id uint32, body string) {
 	p.head(id, false, ":status", "200")
 	p.WriteData(id, true, []byte(body))
 }

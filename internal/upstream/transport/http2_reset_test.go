@@ -28,7 +28,7 @@ func TestResetsStayUnderNettysLimit(t *testing.T) {
 		}
 		next := r.start(get())
 		fresh := r.accept()
-		fresh.answer(fresh.request(), "new")
+		fresh.response(fresh.request(), "new")
 		r.wantBody(next, "new")
 
 		time.Sleep(30 * time.Second)
@@ -38,7 +38,7 @@ func TestResetsStayUnderNettysLimit(t *testing.T) {
 		if first > 200 || first+later != 300 {
 			r.Errorf("%d resets in 30 s and %d later, want at most 200 and the rest of 300", first, later)
 		}
-		p.answer(1, "kept")
+		p.response(1, "kept")
 		r.wantBody(neighbour, "kept")
 		r.wantConns(1)
 	})
@@ -48,7 +48,7 @@ func TestOccasionalResetsKeepTheConnection(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
 		done := r.start(get())
 		p := r.accept()
-		p.answer(1, "")
+		p.response(1, "")
 		r.wantBody(done, "")
 		for range 5 {
 			for _, done := range r.startDoomed(retireResets - 1) {
@@ -57,7 +57,7 @@ func TestOccasionalResetsKeepTheConnection(t *testing.T) {
 			if n := len(p.take(http2.FrameRSTStream)); n != retireResets-1 {
 				r.Fatalf("%d resets on the first connection", n)
 			}
-			p.answer(1, "") // a sign of life
+			p.response(1, "") // a sign of life
 			time.Sleep(resetWindow)
 		}
 	})

@@ -58,7 +58,7 @@ func TestRequestsThatCannotGoAreNotSent(t *testing.T) {
 	})
 }
 
-// play sends the steps of an answer: "H" and "D" begin a block and data, "h"
+// play sends the steps of a response: "H" and "D" begin a block and data, "h"
 // and "d" do so and end the stream, "R" resets it and "X" drops the connection.
 func play(p *peer, id uint32, steps []string) {
 	for _, step := range steps {
@@ -76,7 +76,7 @@ func play(p *peer, id uint32, steps []string) {
 	}
 }
 
-func TestAnswers(t *testing.T) {
+func TestResponses(t *testing.T) {
 	const ok, two = ":status|200", ":status|200|content-length|2"
 	big := strings.Repeat("v", 100<<10)
 	for name, tc := range map[string]struct {
@@ -111,7 +111,7 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
-func TestBadAnswersFailOnlyTheirStream(t *testing.T) {
+func TestBadResponsesFailOnlyTheirStream(t *testing.T) {
 	const ok, two = ":status|200", ":status|200|content-length|2"
 	for name, tc := range map[string]struct {
 		steps []string
@@ -176,7 +176,7 @@ type caller struct{ interims string }
 func (*caller) HasDescriptor() bool        { return true }
 func (c *caller) Interim(r *wire.Response) { c.interims += fmt.Sprint(r.Status, " ", show(r.Fields)) }
 
-func TestInterimAnswersArePassedOn(t *testing.T) {
+func TestInterimResponsesArePassedOn(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
 		call, who := get(), &caller{}
 		call.Client = who
@@ -188,7 +188,7 @@ func TestInterimAnswersArePassedOn(t *testing.T) {
 	})
 }
 
-func TestLimitOnInterimAnswers(t *testing.T) {
+func TestLimitOnInterimResponses(t *testing.T) {
 	for n, want := range map[int]error{wire.MaxInterims: nil, wire.MaxInterims + 1: errInterims} {
 		for _, burst := range []int{1, n} {
 			scripted(t, Options{}, func(r *rig) {
@@ -199,14 +199,14 @@ func TestLimitOnInterimAnswers(t *testing.T) {
 					p.nc.Write([]byte(strings.Repeat(string(interim), burst)))
 					synctest.Wait()
 				}
-				p.answer(1, "")
+				p.response(1, "")
 				r.wantErr(done, want)
 			})
 		}
 	}
 }
 
-func TestEmptyAnswerThatIsResetHasNoHead(t *testing.T) {
+func TestEmptyResponseThatIsResetHasNoHead(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
 		done := r.start(get())
 		play(r.accept(), 1, []string{"H:status|200|content-length|0", "R"})
@@ -216,7 +216,7 @@ func TestEmptyAnswerThatIsResetHasNoHead(t *testing.T) {
 	})
 }
 
-func TestSmallAnswerIsReadyWithItsHead(t *testing.T) {
+func TestSmallResponseIsReadyWithItsHead(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
 		call, who, done := get(), &caller{}, make(chan error)
 		call.Client = who
@@ -232,7 +232,7 @@ func TestSmallAnswerIsReadyWithItsHead(t *testing.T) {
 		}
 		finish(call)
 		if frames := len(p.frames); frames > 0 {
-			r.Errorf("the answer cost %d more frames", frames)
+			r.Errorf("the response cost %d more frames", frames)
 		}
 	})
 }
@@ -267,12 +267,12 @@ func TestWaitsEndInTimeAndCancelTheStream(t *testing.T) {
 				if f := p.next(http2.FrameRSTStream); f.value != uint32(h2.CodeCancel) {
 					r.Errorf("reset with %d", f.value)
 				}
-				// A late answer still feeds the table that the next one uses.
+				// A late response still feeds the table that the next one uses.
 				done = r.start(get())
 				p.head(1, true, ":status", "200", "x", "y")
 				p.head(3, true, ":status", "200", "x", "y")
 				if got := <-done; got.fields != "x=y;" {
-					r.Errorf("the next answer is %+v", got)
+					r.Errorf("the next response is %+v", got)
 				}
 			})
 		})

@@ -14,7 +14,7 @@ func TestUploadGoesOnAfterAnEarlyYes(t *testing.T) {
 		call, f := newUpload()
 		done := r.start(call)
 		p := r.accept()
-		p.answer(p.request(), "yes")
+		p.response(p.request(), "yes")
 		time.Sleep(time.Second)
 		f.pieces <- []byte("rest")
 		close(f.pieces)
@@ -25,7 +25,7 @@ func TestUploadGoesOnAfterAnEarlyYes(t *testing.T) {
 	})
 }
 
-func TestUploadAfterAnEarlyAnswerEnds(t *testing.T) {
+func TestUploadAfterAnEarlyResponseEnds(t *testing.T) {
 	for name, tc := range map[string]struct {
 		steps  []string
 		giveUp bool

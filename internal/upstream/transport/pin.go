@@ -22,7 +22,7 @@ type PinTerm uint8
 // The terms of a pin.
 const (
 	OneUse          PinTerm = iota
-	WhileChallenged         // until the first answer that does not ask for the login's next step
+	WhileChallenged         // until the first response that does not ask for the login's next step
 	UntilClosed
 )
 
@@ -102,7 +102,7 @@ func (p *Pin) end() {
 	}
 }
 
-// onResponse ends the pin before the answer is passed on, so that its head can
+// onResponse ends the pin before the response is passed on, so that its head can
 // tell the client of the close. A 401 alone is no challenge: a user who has
 // logged in gets one for what they may not see.
 func (p *Pin) onResponse(resp *wire.Response, reusable bool) {

@@ -76,7 +76,7 @@ func (m *Monitor) Join(call Call, now time.Time, first bool) Ticket {
 		m.beginPeriod(now)
 	case m.arrived >= minArrivals && now.Sub(m.began) >= t.period():
 		m.grown++
-		// The margin is for callers that each ask again once served, whose line only wavers.
+		// The margin is for clients that each ask again once served, whose line only wavers.
 		if m.arrived <= m.served+m.served/16+2 {
 			m.grown = 0
 		}
@@ -99,7 +99,7 @@ func (m *Monitor) Serve() { m.served++ }
 func (m *Monitor) Standing(now time.Time) bool { return now.Before(m.standingUntil) }
 
 // Sheds reports whether a call must now be refused: it has waited too long in a
-// standing queue, or has too little time left for an answer.
+// standing queue, or has too little time left for a response.
 func (m *Monitor) Sheds(t *Ticket, now time.Time) bool {
 	latency, left := t.latency(), t.Deadline.Sub(now)
 	if t.Batch {

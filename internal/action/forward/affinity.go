@@ -1,0 +1,46 @@
+package forward
+
+import (
+	"bytes"
+
+	"github.com/gw/gw/internal/exchange"
+	"github.com/gw/gw/internal/proto/wire"
+)
+
+var affinityCookie = wire.NewField("Set-Cookie", "")
+
+// boundPool returns the pool of a split in which affinity has bound the client to an
+// endpoint that can serve, or nil. A weight of 0 takes a pool's clients away, and sticky has its own rule.
+func (a *forwardAction) boundPool(x *exchange.Exchange) *Pool {
+	if a.sticky != nil {
+		return nil
+	}
+	for i, to := range a.pools {
+		if to.affinity != nil && a.weights[i] > 0 && to.Pool.Binds(x.Req.Fields.Cookie(to.affinity)) {
+			return to
+		}
+	}
+	return nil
+}
+
+// bindClient sets the pool's affinity cookie on an endpoint's response, unless the
+// client already has it for that endpoint.
+func bindClient(x *exchange.Exchange, to *Pool, resp *wire.Response) {
+	transaction := &x.Command.Transaction
+	binding := to.Pool.BindingOf(transaction.Endpoint)
+	if binding == nil || bytes.Equal(binding[:], transaction.Bound) {
+		return
+	}
+	start := len(x.Text)
+	x.Text = append(append(x.Text, to.affinity...), '=')
+	x.Text = append(x.Text, binding[:]...)
+	x.Text = append(x.Text, "; Path=/; HttpOnly"...)
+	if x.Scheme() == "https" {
+		x.Text = append(x.Text, "; Secure"...)
+		// A browser keeps and sends a cookie for another site's page only so, and that only with Secure.
+		if to.crossSite {
+			x.Text = append(x.Text, "; SameSite=None"...)
+		}
+	}
+	resp.Fields = append(resp.Fields, affinityCookie.With(x.Since(start)))
+}
