@@ -40,7 +40,7 @@ routes:
 		_, health = g.Admin("/health")
 		return strings.Contains(health, "still serve")
 	})
-	gwtest.Contains(t, health, keys+"/keys", "DEGRADED", "the issuer answered 502")
+	gwtest.Contains(t, health, keys+"/keys", "DEGRADED", "the issuer responded with 502")
 	c.Want(503, "GET /a", "", unknown) // its key may be one that gw could not fetch
 	c.Want(200, "GET /a", "", issuer.header(t, "bob", time.Hour))
 }
