@@ -17,10 +17,10 @@ const Version = 1
 type Letter struct {
 	Time                  time.Time // of the drop
 	Route, Origin, Reason string
-	Status                int    // the last answer to it, or 0
+	Status                int    // of the last response to it, or 0
 	Envelope              []byte // the members of its envelope but the signal, without braces
 	Signal                []byte // UTF-8, as intake ensures
-	Answer                string // the start of the last answer's body
+	ResponseText          string // the start of that response's body
 }
 
 // Append appends the letter to dst as one line. The signal is stored as a
@@ -32,8 +32,8 @@ func (l *Letter) Append(dst []byte) []byte {
 	dst = intake.AppendEscaped(append(dst, `","origin":"`...), []byte(l.Origin))
 	dst = intake.AppendEscaped(append(dst, `","reason":"`...), []byte(l.Reason))
 	dst = strconv.AppendInt(append(dst, `","status":`...), int64(l.Status), 10)
-	if l.Answer != "" {
-		dst = append(intake.AppendEscaped(append(dst, `,"answer":"`...), []byte(l.Answer)), '"')
+	if l.ResponseText != "" {
+		dst = append(intake.AppendEscaped(append(dst, `,"answer":"`...), []byte(l.ResponseText)), '"')
 	}
 	if len(l.Envelope) > 0 {
 		dst = append(dst, `,"envelope":{`...)

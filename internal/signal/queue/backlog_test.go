@@ -25,11 +25,11 @@ import (
 )
 
 // startStored starts a queue with its spool and its dead letters in dir.
-func startStored(t *testing.T, dir string, cfg config.Signal, answer func(request) Answer) *fixture {
-	return startWithBudget(t, dir, cfg, answer, nil)
+func startStored(t *testing.T, dir string, cfg config.Signal, respond func(request) response) *fixture {
+	return startWithBudget(t, dir, cfg, respond, nil)
 }
 
-func startWithBudget(t *testing.T, dir string, cfg config.Signal, answer func(request) Answer, shared *budget.Budget) *fixture {
+func startWithBudget(t *testing.T, dir string, cfg config.Signal, respond func(request) response, shared *budget.Budget) *fixture {
 	sp, err := spool.Open(filepath.Join(dir, "spool"), zerolog.Nop())
 	if err != nil {
 		t.Fatal(err)
@@ -38,7 +38,7 @@ func startWithBudget(t *testing.T, dir string, cfg config.Signal, answer func(re
 		cfg.Ack = "stored"
 	}
 	f := &fixture{t: t}
-	s := f.settingsFor(cfg, answer)
+	s := f.settingsFor(cfg, respond)
 	s.Spool, s.StoredLetters = sp, deadletter.InState(filepath.Join(dir, "letters"), int64(s.Signal.DeadLetterBytes))
 	f.Queue = New("events", Settings{Signal: s.Signal, Sink: s.Sink, Budget: shared}, zerolog.Nop(), f.noteDrop)
 	f.Apply(s)
@@ -78,7 +78,7 @@ func TestBacklogFarLargerThanMemoryKeepsItsOrderThroughARestart(t *testing.T) {
 		}
 		f.after(time.Minute)
 		st := f.Status()
-		want(t, "within queue_bytes", st.Bytes <= 32<<10, true)
+		atMost(t, "bytes", st.Bytes, 32<<10)
 		want(t, "oldest", st.OldestAge, 60)
 		want(t, "dropped by Close", f.closeWithin(time.Second), 0)
 		f.stopStored()
@@ -108,7 +108,9 @@ func TestIdempotencyKeyAndEnvelopeIDOutliveARestart(t *testing.T) {
 		want(t, "key and body", after.key+after.body, before.key+before.body)
 		f.send(Submission{}, 1, 1)
 		other := f.after(time.Second)[0]
-		want(t, "equal bytes get another key", other.key != after.key, true)
+		if other.key == after.key {
+			t.Errorf("other signals with equal bytes have the same key, %s", other.key)
+		}
 
 		ids := map[string]bool{}
 		for _, rest := range strings.Split(after.body+other.body, idMember)[1:] {
@@ -135,13 +137,13 @@ func TestStoredSignalExpiresByTheWallClock(t *testing.T) {
 func TestRefusedSignalsStayInTheSpoolWhileTheLetterFileIsFull(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		dir, cfg := t.TempDir(), config.Signal{QueueBytes: 16 << 10, MaxBatch: 1, DeadLetterBytes: 1}
-		f := startStored(t, dir, cfg, func(r request) Answer {
-			return Answer{Status: 204 + r.numbers[0]%2*205, Body: []byte("no \"odd\" ones")}
+		f := startStored(t, dir, cfg, func(r request) response {
+			return response{Status: 204 + r.numbers[0]%2*205, Body: []byte("no \"odd\" ones")}
 		})
 		f.send(Submission{}, numbers(0, 400)...)
 		f.after(time.Minute)
 		f.wantLedger(200, 0, 200)
-		want(t, "names the limit", strings.Contains(f.Status().DeadLetterError, "dead_letter_bytes"), true)
+		wantPart(t, "error", f.Status().DeadLetterError, "dead_letter_bytes")
 		f.settings.Load().StoredLetters.SetLimit(1 << 20)
 		f.after(time.Minute)
 		f.wantLedger(200, 200, 0)
@@ -190,9 +192,9 @@ func TestKeptSignalsAreSentAgainWhenTheRouteComesBack(t *testing.T) {
 
 func TestStuckKeyHoldsUpNoOtherAndKeepsItsOrder(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		var mended atomic.Bool
+		var fixed atomic.Bool
 		cfg := config.Signal{Key: "/user", Concurrency: 1, QueueBytes: 64 << 10}
-		f := startStored(t, t.TempDir(), cfg, refuseIf(503, func(r request) bool { return r.numbers[0]%2 == 1 && !mended.Load() }))
+		f := startStored(t, t.TempDir(), cfg, refuseIf(503, func(r request) bool { return r.numbers[0]%2 == 1 && !fixed.Load() }))
 		var byKey [2][]int
 		for n := 0; n < 4000; {
 			var s Submission
@@ -205,7 +207,7 @@ func TestStuckKeyHoldsUpNoOtherAndKeepsItsOrder(t *testing.T) {
 		}
 		f.after(time.Second)
 		f.wantTook(byKey[0]...)
-		mended.Store(true)
+		fixed.Store(true)
 		f.after(time.Second)
 		f.wantTook(slices.Concat(byKey[:]...)...)
 	})
@@ -218,7 +220,7 @@ func TestReservedRoomIsKeptUntilCommitOrCancel(t *testing.T) {
 			s := Submission{Signals: [][]byte{[]byte(`{"n":1}`)}, Now: time.Now()}
 			r, err := f.Reserve(&s)
 			want(t, "first", err, nil)
-			want(t, "full meanwhile", errors.Is(f.try(Submission{}, 2), ErrFull), true)
+			want(t, "full meanwhile", errors.Unwrap(f.try(Submission{}, 2)), ErrFull)
 			r.Cancel()
 			r, err = f.Reserve(&s)
 			want(t, "after Cancel", err, nil)
@@ -266,21 +268,21 @@ func TestKeyedBacklogIsReadAboutOnce(t *testing.T) {
 				backlog := f.Status().SpoolBytes
 				f.stopStored()
 
-				var mended atomic.Bool
+				var fixed atomic.Bool
 				before := bytesRead(t)
 				f = startStored(t, dir, cfg, always(503))
 				next := *f.settings.Load()
-				next.Receiver, next.Sink = "mended", testSink{&next.Signal, func(_ context.Context, b *sink.Batch) Answer {
-					if tc.stuck && b.Lane == 7 && !mended.Load() {
-						return Answer{Status: 503}
+				next.Receiver, next.Sink = "fixed", testSink{&next.Signal, func(_ context.Context, b *sink.Batch) response {
+					if tc.stuck && b.Lane == 7 && !fixed.Load() {
+						return response{Status: 503}
 					}
 					time.Sleep(ms + time.Duration(b.Signals[0].Serial%1000)*time.Microsecond)
-					return Answer{Status: 204}
+					return response{Status: 204}
 				}}
 				f.Apply(next)
 				f.after(5 * time.Second)
 				atMost(t, "signals left beside a stuck key", int(f.Status().Pending), signals/20)
-				mended.Store(true)
+				fixed.Store(true)
 				f.after(5 * time.Second)
 				f.wantLedger(signals, 0, 0)
 				tenths := (bytesRead(t) - before) * 10 / backlog

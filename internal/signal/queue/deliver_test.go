@@ -11,16 +11,16 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 )
 
-func slow(d time.Duration) func(request) Answer {
-	return func(request) Answer { time.Sleep(d); return Answer{Status: 204} }
+func slow(d time.Duration) func(request) response {
+	return func(request) response { time.Sleep(d); return response{Status: 204} }
 }
 
-func refuseIf(status int, bad func(request) bool) func(request) Answer {
-	return func(r request) Answer {
+func refuseIf(status int, bad func(request) bool) func(request) response {
+	return func(r request) response {
 		if bad(r) {
-			return Answer{Status: status}
+			return response{Status: status}
 		}
-		return Answer{Status: 204}
+		return response{Status: 204}
 	}
 }
 
@@ -72,9 +72,9 @@ func TestLingerEndsForAFullBatchAShortDeadlineOrClose(t *testing.T) {
 
 func TestRetriesBackOffAndKeepOrder(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		answers := []Answer{{Err: io.EOF}, {Status: 503}, {Status: 429, RetryAfter: 2 * time.Second}, {Status: 200}, {Status: 200}}
-		f := start(t, config.Signal{Concurrency: 1}, func(request) (a Answer) {
-			a, answers = answers[0], answers[1:]
+		responses := []response{{Err: io.EOF}, {Status: 503}, {Status: 429, RetryAfter: 2 * time.Second}, {Status: 200}, {Status: 200}}
+		f := start(t, config.Signal{Concurrency: 1}, func(request) (a response) {
+			a, responses = responses[0], responses[1:]
 			return a
 		})
 		f.send(Submission{}, 0, 1)
@@ -95,15 +95,15 @@ func TestRetriesBackOffAndKeepOrder(t *testing.T) {
 
 func TestDropReasons(t *testing.T) {
 	for reason, tc := range map[string]struct {
-		answer   Answer
+		resp     response
 		requests int
 	}{
-		"refused": {Answer{Status: 500}, 1},
-		"failed":  {Answer{Status: 503}, 3},
-		"expired": {Answer{Status: 429, RetryAfter: time.Hour}, 1},
+		"refused": {response{Status: 500}, 1},
+		"failed":  {response{Status: 503}, 3},
+		"expired": {response{Status: 429, RetryAfter: time.Hour}, 1},
 	} {
 		bubble(t, func(t *testing.T) {
-			f := start(t, config.Signal{MaxAttempts: 3, TTL: time.Second}, func(request) Answer { return tc.answer })
+			f := start(t, config.Signal{MaxAttempts: 3, TTL: time.Second}, func(request) response { return tc.resp })
 			f.send(Submission{}, 0, 1)
 			want(t, reason+" requests", len(f.after(time.Second)), tc.requests)
 			want(t, reason, f.Status().Dropped[reason], 2)
@@ -131,7 +131,7 @@ func TestBadSignalCostsOnlyItself(t *testing.T) {
 		bubble(t, func(t *testing.T) {
 			f := start(t, config.Signal{MaxAttempts: 1}, refuseIf(status, func(r request) bool { return slices.Contains(r.numbers, 3) }))
 			f.send(Submission{}, numbers(0, 64)...)
-			want(t, "at most 13 requests find it", len(f.after(ms)) <= 13, true)
+			atMost(t, "requests that find it", len(f.after(ms)), 13)
 			f.send(Submission{}, numbers(64, 128)...)
 			want(t, "requests afterwards", len(f.after(ms)), 1)
 			f.wantTook(slices.Delete(numbers(0, 128), 3, 4)...)

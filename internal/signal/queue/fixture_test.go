@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -37,18 +38,18 @@ func bubble(t *testing.T, test func(*testing.T)) {
 
 func forgetReceipts() { receipts = sync.Pool{New: receipts.New} }
 
-// Answer is what a test's sink says to a batch. Its statuses are those of HTTP, for short.
-type Answer struct {
+// response is what a test's sink says to a batch. Its statuses are those of HTTP, for short.
+type response struct {
 	Status     int
 	Body       []byte
 	Err        error
 	RetryAfter time.Duration
 }
 
-// testSink gives all signals of a batch the verdict of an Answer.
+// testSink gives all signals of a batch the verdict of a response.
 type testSink struct {
 	cfg  *config.Signal
-	send func(context.Context, *sink.Batch) Answer
+	send func(context.Context, *sink.Batch) response
 }
 
 func (testSink) Framing() int { return 1 }
@@ -94,17 +95,17 @@ type request struct {
 	cancelled    <-chan struct{}
 }
 
-// hang is a receiver that never answers.
-func (r request) hang() Answer {
+// hang is a receiver that never responds.
+func (r request) hang() response {
 	select {
 	case <-r.cancelled:
 	case <-time.After(r.deadline - r.at):
 	}
-	return Answer{Err: wire.ErrTimeout}
+	return response{Err: wire.ErrTimeout}
 }
 
-func always(status int) func(request) Answer {
-	return func(request) Answer { return Answer{Status: status} }
+func always(status int) func(request) response {
+	return func(request) response { return response{Status: status} }
 }
 
 // fixture is a queue with a receiver of signals like {"n":1}.
@@ -118,23 +119,23 @@ type fixture struct {
 	told   []string // the reasons of the drops
 }
 
-func start(t *testing.T, cfg config.Signal, answer func(request) Answer) *fixture {
+func start(t *testing.T, cfg config.Signal, respond func(request) response) *fixture {
 	f := &fixture{t: t}
-	f.Queue = New("events", f.settingsFor(cfg, answer), zerolog.Nop(), nil)
+	f.Queue = New("events", f.settingsFor(cfg, respond), zerolog.Nop(), nil)
 	t.Cleanup(func() { f.closeWithin(0) })
 	return f
 }
 
-func (f *fixture) settingsFor(cfg config.Signal, answer func(request) Answer) Settings {
+func (f *fixture) settingsFor(cfg config.Signal, respond func(request) response) Settings {
 	cfg.Ack = cmp.Or(cfg.Ack, "queued")
 	if cfg.Ack == "queued" && cfg.RetryOn == nil {
-		cfg.RetryOn, cfg.SplitOn = []int{429, 503}, []int{400, 413, 422} // so that 500 is a final answer
+		cfg.RetryOn, cfg.SplitOn = []int{429, 503}, []int{400, 413, 422} // so that 500 is a final response
 	}
 	if cfg.RetryOn == nil {
 		cfg.RetryOn = []int{429, 500, 503}
 	}
 	setDefaults(&cfg)
-	return Settings{Signal: cfg, Sink: testSink{&cfg, func(ctx context.Context, b *sink.Batch) Answer {
+	return Settings{Signal: cfg, Sink: testSink{&cfg, func(ctx context.Context, b *sink.Batch) response {
 		r := request{origin: b.Origin, lane: b.Lane, body: string(bodyOf(b)), at: f.now(), deadline: b.Deadline.Sub(f.epoch)}
 		r.cancelled = ctx.Done()
 		r.key = fmt.Sprint(b.Signals[0].Serial, b.Signals[len(b.Signals)-1].Serial)
@@ -147,7 +148,7 @@ func (f *fixture) settingsFor(cfg config.Signal, answer func(request) Answer) Se
 		for _, s := range signals {
 			r.numbers = append(r.numbers, s.N)
 		}
-		a := answer(r)
+		a := respond(r)
 		f.seenMu.Lock()
 		defer f.seenMu.Unlock()
 		f.seen = append(f.seen, r)
@@ -191,7 +192,7 @@ func (f *fixture) closeWithin(d time.Duration) uint64 {
 	return f.Close(ctx)
 }
 
-// after lets time pass and returns the requests answered meanwhile.
+// after lets time pass and returns the requests that ended meanwhile.
 func (f *fixture) after(d time.Duration) []request {
 	time.Sleep(d)
 	synctest.Wait()
@@ -222,6 +223,27 @@ func want[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
+func atMost[T cmp.Ordered](t *testing.T, what string, got, most T) {
+	t.Helper()
+	if got > most {
+		t.Errorf("%s: got %v, want at most %v", what, got, most)
+	}
+}
+
+func atLeast[T cmp.Ordered](t *testing.T, what string, got, least T) {
+	t.Helper()
+	if got < least {
+		t.Errorf("%s: got %v, want at least %v", what, got, least)
+	}
+}
+
+func wantPart(t *testing.T, what, got, part string) {
+	t.Helper()
+	if !strings.Contains(got, part) {
+		t.Errorf("%s: got %q, want %q in it", what, got, part)
+	}
+}
+
 // Submit is the three steps of a request to one route.
 func (q *Queue) Submit(s *Submission) error {
 	r, err := q.Reserve(s)
@@ -231,7 +253,7 @@ func (q *Queue) Submit(s *Submission) error {
 	return r.Commit(s).Wait()
 }
 
-var takesAll = testSink{send: func(context.Context, *sink.Batch) Answer { return Answer{Status: 204} }}
+var takesAll = testSink{send: func(context.Context, *sink.Batch) response { return response{Status: 204} }}
 
 // closedIf stands for a client that has left, or that stays.
 func closedIf(left bool) <-chan struct{} {

@@ -18,10 +18,10 @@ import (
 	"github.com/gw/gw/internal/signal/deadletter"
 )
 
-func startWithLetters(t *testing.T, cfg config.Signal, answer func(request) Answer, limit int64) (*fixture, string) {
+func startWithLetters(t *testing.T, cfg config.Signal, respond func(request) response, limit int64) (*fixture, string) {
 	path := filepath.Join(t.TempDir(), "dropped.ndjson")
-	f := start(t, cfg, answer)
-	s := f.settingsFor(cfg, answer)
+	f := start(t, cfg, respond)
+	s := f.settingsFor(cfg, respond)
 	var err error
 	s.DeadLetter, err = deadletter.Open(path, limit)
 	if err != nil {
@@ -55,7 +55,8 @@ func TestCloseKeepsTheOrderOfLetters(t *testing.T) {
 		f.closeWithin(0)
 		file, _ := os.ReadFile(path)
 		first, second, _ := strings.Cut(string(file), "\n")
-		want(t, "in order", strings.Contains(first, `:0}"`) && strings.Contains(second, `:1}"`), true)
+		wantPart(t, "first letter", first, `:0}"`)
+		wantPart(t, "second letter", second, `:1}"`)
 	})
 }
 
@@ -79,7 +80,7 @@ func TestFullFileIsCountedAndRecovers(t *testing.T) {
 		f.after(ms)
 		st := f.Status()
 		want(t, "stored and lost", [2]uint64{st.DeadLettered, st.DeadLetterErrors}, [2]uint64{2, 3})
-		want(t, "names the limit", strings.Contains(st.DeadLetterError, "dead_letter_bytes"), true)
+		wantPart(t, "error", st.DeadLetterError, "dead_letter_bytes")
 		want(t, "remove", os.Remove(path), nil)
 		f.send(Submission{}, 5)
 		f.after(ms)
@@ -127,4 +128,21 @@ func TestHungDiskBlocksNothing(t *testing.T) {
 	f.mu.Unlock()
 	holder.Close()
 	<-done
+}
+
+func TestHungLetterWriterKeepsMemoryWithinQueueBytes(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const queueBytes, signals = 16 << 10, 400
+		f := startStored(t, t.TempDir(), config.Signal{QueueBytes: queueBytes}, always(409))
+		release := make(chan struct{})
+		f.onDrop = func(Drop) { <-release } // holds the writer, as a pipe that is not read does
+		f.send(Submission{}, numbers(0, signals)...)
+		f.after(time.Minute)
+		if held := f.Status().Bytes; held > queueBytes {
+			t.Errorf("%d bytes are held", held)
+		}
+		close(release)
+		f.after(time.Minute)
+		f.wantLedger(0, signals, 0)
+	})
 }

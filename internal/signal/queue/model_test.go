@@ -49,7 +49,7 @@ func runModel(t *testing.T, seed uint64) {
 	m := &model{t: t, ordered: seed%2 == 0, faults: rand.New(rand.NewPCG(seed, 1)), signals: map[string]*tracked{}, last: map[string]int{}}
 	settings := m.settings(r)
 	q := New("model", settings, zerolog.Nop(), m.drop)
-	var callers sync.WaitGroup
+	var clients sync.WaitGroup
 	for step := range 150 {
 		switch r.IntN(20) {
 		case 0:
@@ -58,7 +58,7 @@ func runModel(t *testing.T, seed uint64) {
 		case 1, 2, 3, 4, 5:
 			time.Sleep(oneOf(r, 0, ms, 30*ms, 400*ms, 7*time.Second))
 		default:
-			m.submit(q, r, step*10, settings.Signal.TTL, &callers)
+			m.submit(q, r, step*10, settings.Signal.TTL, &clients)
 		}
 		st := q.Status()
 		want(t, "ledger", st.Accepted, st.Delivered+total(st.Dropped)+st.Pending)
@@ -67,7 +67,7 @@ func runModel(t *testing.T, seed uint64) {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	q.Close(ctx)
-	callers.Wait()
+	clients.Wait()
 
 	var delivered, dropped uint64
 	for _, s := range m.signals {
@@ -77,7 +77,9 @@ func runModel(t *testing.T, seed uint64) {
 	st := q.Status()
 	want(t, "delivered, dropped, pending, retrying", [4]uint64{st.Delivered, total(st.Dropped), st.Pending, st.Retrying}, [4]uint64{delivered, dropped})
 	want(t, "parked", st.Parked, 0)
-	want(t, "cut off by a Close with time enough", closeTimeout == time.Hour && st.Dropped["closed"] > 0, false)
+	if closeTimeout == time.Hour {
+		want(t, "cut off by a Close with time enough", st.Dropped["closed"], 0)
+	}
 	// The store panics at a second return, so no bytes held means each came back once.
 	want(t, "bytes held", st.Bytes, 0)
 }
@@ -102,10 +104,10 @@ func (m *model) settings(r *rand.Rand) Settings {
 		cfg.RetryOn, cfg.ParkFor = []int{429, 500, 503}, oneOf(r, time.Second, time.Hour)
 	}
 	setDefaults(&cfg)
-	return Settings{Signal: cfg, Sink: testSink{&cfg, func(_ context.Context, b *sink.Batch) Answer { return m.receive(&cfg, b) }}}
+	return Settings{Signal: cfg, Sink: testSink{&cfg, func(_ context.Context, b *sink.Batch) response { return m.receive(&cfg, b) }}}
 }
 
-func (m *model) submit(q *Queue, r *rand.Rand, n int, ttl time.Duration, callers *sync.WaitGroup) {
+func (m *model) submit(q *Queue, r *rand.Rand, n int, ttl time.Duration, clients *sync.WaitGroup) {
 	s := Submission{Origin: []byte(oneOf(r, "", "a:1", "b:1")), Now: time.Now(), TTL: oneOf(r, 0, 0, 40*ms)}
 	if s.TTL > 0 {
 		ttl = s.TTL
@@ -132,7 +134,7 @@ func (m *model) submit(q *Queue, r *rand.Rand, n int, ttl time.Duration, callers
 		return
 	}
 	leaves := r.IntN(2) == 0
-	callers.Go(func() {
+	clients.Go(func() {
 		fate := s.Receipt.Wait(closedIf(leaves))
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -146,13 +148,13 @@ func (m *model) submit(q *Queue, r *rand.Rand, n int, ttl time.Duration, callers
 	})
 }
 
-func (m *model) receive(cfg *config.Signal, b *sink.Batch) Answer {
+func (m *model) receive(cfg *config.Signal, b *sink.Batch) response {
 	began, body := time.Now(), bodyOf(b)
 	m.mu.Lock()
 	delay := oneOf(m.faults, 0, 0, ms, 200*ms)
-	answer := Answer{Status: oneOf(m.faults, 204, 204, 204, 204, 200, 200, 0, 503, 429, 400, 413, 422, 500), RetryAfter: oneOf(m.faults, 0, 0, time.Second)}
+	resp := response{Status: oneOf(m.faults, 204, 204, 204, 204, 200, 200, 0, 503, 429, 400, 413, 422, 500), RetryAfter: oneOf(m.faults, 0, 0, time.Second)}
 	if !m.ordered && strings.Contains(string(body), "3,\n") { // one signal in ten is bad
-		answer = Answer{Status: 500}
+		resp = response{Status: 500}
 	}
 	m.mu.Unlock()
 	time.Sleep(delay)
@@ -163,19 +165,22 @@ func (m *model) receive(cfg *config.Signal, b *sink.Batch) Answer {
 		parts = nil
 		want(m.t, "array", json.Unmarshal(body, &parts), nil)
 	}
-	want(m.t, "within limits", len(parts) <= cfg.MaxBatch && len(body) <= int(cfg.MaxBatchBytes), true)
+	atMost(m.t, "signals", len(parts), cfg.MaxBatch)
+	atMost(m.t, "bytes", len(body), int(cfg.MaxBatchBytes))
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, part := range parts {
 		s := m.signals[string(part)]
 		if s == nil || s.origin != b.Origin || !began.Before(s.deadline) || b.Deadline.Before(s.deadline) || s.delivered+s.dropped > 0 {
 			m.t.Errorf("sent %q to %q at %v: %+v", part, b.Origin, began, s)
-		} else if answer.Status/100 == 2 {
-			want(m.t, "out of order", m.ordered && s.n < m.last[s.origin], false)
+		} else if resp.Status/100 == 2 {
+			if m.ordered {
+				atLeast(m.t, "next signal", s.n, m.last[s.origin])
+			}
 			s.delivered, m.last[s.origin] = s.delivered+1, s.n
 		}
 	}
-	return answer
+	return resp
 }
 
 func (m *model) drop(d Drop) {

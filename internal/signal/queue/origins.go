@@ -33,7 +33,7 @@ func ParseOrigins(allowed []string) (*Origins, error) {
 	for _, entry := range allowed {
 		if strings.EqualFold(entry, "pool") {
 			a.pool = true
-		} else if origin, ok := AppendOrigin(nil, []byte(entry)); ok {
+		} else if origin, _, ok := appendOrigin(nil, []byte(entry)); ok {
 			a.named[string(origin)] = true
 		} else if prefix, port, ok := netaddr.ParseNetworkPort(entry); ok {
 			a.networks = append(a.networks, network{prefix, port})
@@ -67,13 +67,8 @@ func (a *Origins) Allow(dst, header []byte, inPool func(string) bool) (canonical
 	return dst, false
 }
 
-// AppendOrigin appends the one spelling of a host:port: a name in lower case
+// appendOrigin appends the one spelling of a host:port: a name in lower case
 // with no final dot, an address as netip prints it, a port with no leading zero.
-func AppendOrigin(dst, hostPort []byte) (canonical []byte, ok bool) {
-	canonical, _, ok = appendOrigin(dst, hostPort)
-	return canonical, ok
-}
-
 func appendOrigin(dst, hostPort []byte) ([]byte, netip.AddrPort, bool) {
 	var none netip.AddrPort
 	host, digits := netaddr.CutPort(wire.Trim(hostPort))

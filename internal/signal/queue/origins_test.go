@@ -50,11 +50,11 @@ func FuzzOrigin(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = ParseOrigins([]string{text}) // must not panic
-		once, ok := AppendOrigin(nil, []byte(text))
+		once, _, ok := appendOrigin(nil, []byte(text))
 		if !ok {
 			return
 		}
-		twice, _ := AppendOrigin(nil, once)
+		twice, _, _ := appendOrigin(nil, once)
 		if _, _, err := net.SplitHostPort(string(once)); err != nil || string(twice) != string(once) {
 			t.Fatalf("%q became %q, then %q: %v", text, once, twice, err)
 		}

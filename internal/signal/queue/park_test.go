@@ -13,27 +13,20 @@ import (
 	"github.com/gw/gw/internal/budget"
 )
 
-func atMost[T int | int64 | time.Duration](t *testing.T, what string, got, most T) {
-	t.Helper()
-	if got > most {
-		t.Errorf("%s: got %v, want at most %v", what, got, most)
+// failingSink fails each batch with a signal that is bad, until it is fixed.
+type failingSink struct {
+	bad   func(n int) bool
+	fixed atomic.Bool
+}
+
+func (m *failingSink) respond(r request) response {
+	if !m.fixed.Load() && slices.ContainsFunc(r.numbers, m.bad) {
+		return response{Status: 500}
 	}
+	return response{Status: 204}
 }
 
-// mendable fails each batch with a signal that is bad, until it is mended.
-type mendable struct {
-	bad    func(n int) bool
-	mended atomic.Bool
-}
-
-func (m *mendable) answer(r request) Answer {
-	if !m.mended.Load() && slices.ContainsFunc(r.numbers, m.bad) {
-		return Answer{Status: 500}
-	}
-	return Answer{Status: 204}
-}
-
-func below(end int) *mendable { return &mendable{bad: func(n int) bool { return n < end }} }
+func below(end int) *failingSink { return &failingSink{bad: func(n int) bool { return n < end }} }
 
 func (f *fixture) sendInRequests(to int) {
 	for from := 0; from < to; from += 500 {
@@ -53,9 +46,9 @@ func TestBadSignalsAreParkedAndTheOthersKeepTheirOrder(t *testing.T) {
 	for _, bad := range [][]int{{0}, {3}, {63}, {199}, {3, 4, 5, 70}} {
 		for _, ack := range []string{"stored", "queued"} {
 			bubble(t, func(t *testing.T) {
-				cfg, to := searching(1), &mendable{bad: func(n int) bool { return slices.Contains(bad, n) }}
+				cfg, to := searching(1), &failingSink{bad: func(n int) bool { return slices.Contains(bad, n) }}
 				cfg.Ack = ack
-				f := startStored(t, t.TempDir(), cfg, to.answer)
+				f := startStored(t, t.TempDir(), cfg, to.respond)
 				f.send(Submission{}, numbers(0, 200)...)
 				atMost(t, "requests", len(f.after(900*ms)), 25+10*len(bad))
 				f.wantTook(slices.DeleteFunc(numbers(0, 200), to.bad)...)
@@ -63,7 +56,7 @@ func TestBadSignalsAreParkedAndTheOthersKeepTheirOrder(t *testing.T) {
 				want(t, "parked, retrying and cause", fmt.Sprint(st.Parked, " ", st.Retrying, " ", st.ParkedCause), fmt.Sprint(len(bad), " 0 answered 500"))
 				f.after(time.Hour / 2)
 				want(t, "age", f.Status().OldestAge, (time.Hour/2 + 900*ms).Seconds())
-				to.mended.Store(true)
+				to.fixed.Store(true)
 				f.after(maxRoundWait + time.Second)
 				f.wantLedger(200, 0, 0)
 				want(t, "parked at the end", f.Status().Parked, 0)
@@ -84,7 +77,7 @@ func TestRunOfBadSignalsHoldsUpNoLaterOne(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T) {
 				dir, to := t.TempDir(), below(bad)
-				f := startStored(t, dir, cfg, to.answer)
+				f := startStored(t, dir, cfg, to.respond)
 				f.sendInRequests(bad + 300)
 				f.after(5 * time.Second)
 				f.wantTookInAnyOrder(numbers(bad, bad+300)...)
@@ -93,12 +86,12 @@ func TestRunOfBadSignalsHoldsUpNoLaterOne(t *testing.T) {
 				want(t, "idle, for a drain", f.Idle(), true)
 				f.stopStored()
 
-				f = startStored(t, dir, cfg, to.answer)
+				f = startStored(t, dir, cfg, to.respond)
 				f.after(10 * time.Second)
 				f.send(Submission{}, bad)
 				f.after(5 * time.Second)
 				f.wantTook(bad)
-				to.mended.Store(true)
+				to.fixed.Store(true)
 				f.after(5 * time.Second)
 				f.wantLedger(bad+1, 0, 0)
 			})
@@ -106,10 +99,43 @@ func TestRunOfBadSignalsHoldsUpNoLaterOne(t *testing.T) {
 	}
 }
 
+// With no later signal to try, nothing tells a bad signal from an outage.
+func TestLoneBadSignalIsParkedOnlyOnceALaterOnePasses(t *testing.T) {
+	for _, cfg := range []config.Signal{{}, {Concurrency: 1}, {Key: "/user"}} {
+		bubble(t, func(t *testing.T) {
+			cfg.ParkFor = time.Minute
+			f := startStored(t, t.TempDir(), cfg, refuseIf(500, hasAny(1)))
+			f.send(Submission{}, 0)
+			f.after(ms)
+			f.send(Submission{}, 1)
+			f.after(5 * time.Minute)
+			want(t, "parked and retrying", [2]uint64{f.Status().Parked, f.Status().Retrying}, [2]uint64{0, 1})
+			f.send(Submission{}, 2)
+			f.after(5 * time.Second)
+			want(t, "parked and retrying afterwards", [2]uint64{f.Status().Parked, f.Status().Retrying}, [2]uint64{1, 0})
+			f.wantLedger(2, 0, 1)
+		})
+	}
+}
+
+func TestEndOfALongRunIsFoundInFewRequests(t *testing.T) {
+	for _, bad := range []int{longRun + 1, 500, 998, 999} {
+		bubble(t, func(t *testing.T) {
+			f := startStored(t, t.TempDir(), config.Signal{Concurrency: 1, MaxBatch: 1000}, below(bad).respond)
+			f.send(Submission{}, numbers(0, 1000)...)
+			seen := f.after(10 * time.Second)
+			firstGood := slices.IndexFunc(seen, func(r request) bool { return r.numbers[0] == bad })
+			atMost(t, "requests before the first good signal", firstGood, 2*longRun)
+			f.wantTookInAnyOrder(numbers(bad, 1000)...)
+			want(t, "parked", f.Status().Parked, uint64(bad))
+		})
+	}
+}
+
 func TestGoodSignalsBetweenRunsAreFreed(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		to := &mendable{bad: func(n int) bool { return n < 1000 && n%50 != 25 }}
-		f := startStored(t, t.TempDir(), config.Signal{}, to.answer)
+		to := &failingSink{bad: func(n int) bool { return n < 1000 && n%50 != 25 }}
+		f := startStored(t, t.TempDir(), config.Signal{}, to.respond)
 		f.sendInRequests(1001)
 		f.after(10 * time.Minute)
 		f.wantTookInAnyOrder(slices.DeleteFunc(numbers(0, 1001), to.bad)...)
@@ -118,7 +144,7 @@ func TestGoodSignalsBetweenRunsAreFreed(t *testing.T) {
 
 func TestRoundsComeAfterOneSecondDoublingToAMinuteAndAnewAfterAReload(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		f := startStored(t, t.TempDir(), config.Signal{}, below(1).answer)
+		f := startStored(t, t.TempDir(), config.Signal{}, below(1).respond)
 		f.send(Submission{}, 0, 1)
 		seen := f.after(500 * ms)
 		last := seen[len(seen)-1].at
@@ -136,7 +162,7 @@ func TestRoundsComeAfterOneSecondDoublingToAMinuteAndAnewAfterAReload(t *testing
 func TestParkForCountsFromEachSignalsParking(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		dir := t.TempDir()
-		f := startStored(t, dir, config.Signal{ParkFor: time.Hour}, below(200).answer)
+		f := startStored(t, dir, config.Signal{ParkFor: time.Hour}, below(200).respond)
 		f.send(Submission{}, numbers(0, 100)...)
 		f.after(2 * time.Hour)
 		want(t, "parked while nothing has passed", f.Status().Parked, 0)
@@ -156,7 +182,7 @@ func TestParkForCountsFromEachSignalsParking(t *testing.T) {
 
 func TestParkedSignalsUseUpMaxAttempts(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		f := startStored(t, t.TempDir(), config.Signal{MaxAttempts: 8}, below(1).answer)
+		f := startStored(t, t.TempDir(), config.Signal{MaxAttempts: 8}, below(1).respond)
 		f.send(Submission{}, 0, 1)
 		f.after(5 * time.Minute)
 		want(t, "failed", f.Status().Dropped["failed"], 1)
@@ -166,13 +192,13 @@ func TestParkedSignalsUseUpMaxAttempts(t *testing.T) {
 func TestParkedSignalsGoWithTheirOwnKeys(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		to := below(200)
-		f := startStored(t, t.TempDir(), config.Signal{Key: "/user"}, to.answer)
+		f := startStored(t, t.TempDir(), config.Signal{Key: "/user"}, to.respond)
 		for n := range 204 {
 			f.send(Submission{Signals: [][]byte{fmt.Appendf(nil, `{"n":%d,"user":%d}`, n, n%4)}})
 		}
 		f.after(5 * time.Second)
 		want(t, "parked", f.Status().Parked, 200)
-		to.mended.Store(true)
+		to.fixed.Store(true)
 		for _, r := range f.after(time.Minute) {
 			for _, n := range r.numbers {
 				want(t, "lane", r.lane, int(laneOf(f.settings.Load().key, fmt.Appendf(nil, `{"user":%d}`, n%4))))
@@ -249,7 +275,7 @@ func TestRoutesShareOneBudgetAndNoneStopsAnother(t *testing.T) {
 func TestKeysKeepTheirOrderThroughAnOutageOf500s(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		to := below(1 << 30)
-		f := startStored(t, t.TempDir(), config.Signal{Key: "/user", QueueBytes: 256 << 10}, to.answer)
+		f := startStored(t, t.TempDir(), config.Signal{Key: "/user", QueueBytes: 256 << 10}, to.respond)
 		for n := 0; n < 10_000; {
 			var s Submission
 			for ; len(s.Signals) < 500; n++ {
@@ -259,7 +285,7 @@ func TestKeysKeepTheirOrderThroughAnOutageOf500s(t *testing.T) {
 		}
 		f.after(20 * time.Second)
 		want(t, "parked", f.Status().Parked, 0)
-		to.mended.Store(true)
+		to.fixed.Store(true)
 		f.after(5 * time.Second)
 		for key := range 10 {
 			took := slices.DeleteFunc(slices.Clone(f.took), func(n int) bool { return n%10 != key })

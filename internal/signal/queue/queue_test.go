@@ -2,7 +2,6 @@ package queue
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,7 +27,7 @@ func TestRequestIsTakenWholeOrRefusedWhole(t *testing.T) {
 		want(t, "never fits by count", f.try(to("a:1"), 2, 3, 4, 5), errOverCapacity)
 		want(t, "past the bytes", f.try(Submission{Signals: [][]byte{make([]byte, 3584)}}), errQueueBytes)
 		want(t, "never fits by size", f.try(Submission{Signals: [][]byte{make([]byte, 4096)}}), errOverQueueBytes)
-		want(t, "second origin", errors.Is(f.try(to("b:1"), 2), ErrFull), true)
+		want(t, "second origin", f.try(to("b:1"), 2), errOrigins)
 		f.Reject(Forbidden)
 		want(t, "dropped", f.closeWithin(0), 3)
 		want(t, "after Close", f.try(to("a:1"), 2), ErrClosed)
@@ -50,11 +49,11 @@ func TestSmallBatchIsNotChargedForAnEarlierLargeOne(t *testing.T) {
 
 func TestStuckOriginsLeaveRoomForAnother(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		f := start(t, config.Signal{QueueBytes: 1 << 20, Origins: []string{"pool"}}, func(r request) Answer {
+		f := start(t, config.Signal{QueueBytes: 1 << 20, Origins: []string{"pool"}}, func(r request) response {
 			if r.origin != "well:1" {
 				return r.hang()
 			}
-			return Answer{Status: 204}
+			return response{Status: 204}
 		})
 		for i := range 3 {
 			for f.try(to(fmt.Sprint("stuck:", i)), 0) == nil {
@@ -79,7 +78,8 @@ func TestSendersAreBoundedAndABurstIsGivenBack(t *testing.T) {
 		want(t, "origins before idle_timeout", f.Status().Origins, origins)
 		f.mu.Lock()
 		want(t, "extra senders", f.extraSenders, 0)
-		want(t, "at most the reserve is kept", f.store.spare <= 1<<20, true)
+		atMost(t, "spare bytes", f.store.spare, 1<<20)
+		want(t, "senders", len(f.senders), 0)
 		f.mu.Unlock()
 		f.after(time.Minute)
 		want(t, "origins after it", f.Status().Origins, 0)
@@ -92,7 +92,7 @@ func TestSendersAreBoundedAndABurstIsGivenBack(t *testing.T) {
 }
 
 func TestCostCoversTheMemoryOfASignal(t *testing.T) {
-	want(t, "overhead covers the struct", unsafe.Sizeof(signal{}) <= overhead, true)
+	atMost(t, "size of the struct", unsafe.Sizeof(signal{}), overhead)
 	sizes := map[int]int{}
 	for n := range 70000 {
 		class, size := classOf(n)
@@ -117,7 +117,7 @@ func TestReloadRedirectsAndResizesWhatIsQueued(t *testing.T) {
 
 func TestOnlyANewReceiverEndsARetryAfter(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		f := start(t, config.Signal{}, func(request) Answer { return Answer{Status: 503, RetryAfter: time.Hour} })
+		f := start(t, config.Signal{}, func(request) response { return response{Status: 503, RetryAfter: time.Hour} })
 		f.send(Submission{}, 1)
 		f.after(time.Second)
 		next := f.settingsFor(config.Signal{}, always(204))
@@ -146,11 +146,11 @@ func TestCloseGivesUpOnceForAllCallers(t *testing.T) {
 
 func TestReceipts(t *testing.T) {
 	for name, tc := range map[string]struct {
-		answer func(request) Answer
-		ns     []int
-		gone   bool
-		fate   Fate
-		at     time.Duration
+		respond func(request) response
+		ns      []int
+		gone    bool
+		fate    Fate
+		at      time.Duration
 	}{
 		"delivered":   {slow(300 * ms), []int{1, 2}, false, Delivered, 300 * ms},
 		"empty":       {always(204), nil, false, Delivered, 0},
@@ -159,7 +159,7 @@ func TestReceipts(t *testing.T) {
 		"abandoned":   {slow(500 * ms), []int{1}, true, Abandoned, 0},
 	} {
 		bubble(t, func(t *testing.T) {
-			f := start(t, config.Signal{}, tc.answer)
+			f := start(t, config.Signal{}, tc.respond)
 			r := NewReceipt()
 			f.send(Submission{Receipt: r, TTL: 600 * ms}, tc.ns...)
 			want(t, name, r.Wait(closedIf(tc.gone)), tc.fate)

@@ -17,12 +17,12 @@ const (
 	Abandoned      // the client left; delivery goes on
 )
 
-// Receipt lets a caller wait for the signals of one Submission.
+// Receipt lets a client wait for the signals of one Submission.
 type Receipt struct {
 	done     chan Fate
 	timer    *time.Timer
 	deadline time.Time
-	owners   atomic.Int32 // the caller, and the queue while left is above 0
+	owners   atomic.Int32 // the client, and the queue while left is above 0
 
 	// Guarded by the queue's lock.
 	left int

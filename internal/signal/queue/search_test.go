@@ -27,16 +27,16 @@ func hasAny(bad ...int) func(request) bool {
 func TestOutageDropsNothingAndCostsFewRequests(t *testing.T) {
 	for _, concurrency := range []int{1, 16} {
 		bubble(t, func(t *testing.T) {
-			var mended atomic.Bool
-			f := start(t, searching(concurrency), refuseIf(500, func(request) bool { return !mended.Load() }))
+			var fixed atomic.Bool
+			f := start(t, searching(concurrency), refuseIf(500, func(request) bool { return !fixed.Load() }))
 			f.send(Submission{}, numbers(0, 2000)...)
-			requests := len(f.after(time.Minute))
-			want(t, fmt.Sprint(requests, " requests in the outage"), requests < 60*(2*concurrency+12), true)
-			mended.Store(true)
-			requests = len(f.after(2 * time.Second))
-			want(t, fmt.Sprint(requests, " requests after it"), requests < 70, true)
+			atMost(t, "requests in the outage", len(f.after(time.Minute)), 60*(2*concurrency+12)-1)
+			fixed.Store(true)
+			atMost(t, "requests after it", len(f.after(2*time.Second)), 69)
 			f.wantLedger(2000, 0, 0)
-			want(t, "in order", concurrency > 1 || slices.IsSorted(f.took), true)
+			if concurrency == 1 {
+				f.wantTook(numbers(0, 2000)...)
+			}
 		})
 	}
 }
@@ -73,10 +73,10 @@ func TestStoredSignalsEndOnceThroughFaultsReloadsAndRestarts(t *testing.T) {
 			r, faults := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
 			ends, dir, sent := map[int]int{}, t.TempDir(), 0
 			skipped := map[int]bool{}
-			answer := func(req request) Answer {
+			respond := func(req request) response {
 				mu.Lock()
 				defer mu.Unlock()
-				a := Answer{Status: oneOf(faults, 204, 204, 204, 204, 204, 0, 400, 409, 413, 500, 503)}
+				a := response{Status: oneOf(faults, 204, 204, 204, 204, 204, 0, 400, 409, 413, 500, 503)}
 				if slices.ContainsFunc(req.numbers, func(n int) bool { return n%23 == 0 }) {
 					a.Status = 500
 				}
@@ -93,14 +93,14 @@ func TestStoredSignalsEndOnceThroughFaultsReloadsAndRestarts(t *testing.T) {
 					QueueBytes: oneOf[config.Size](r, 2<<10, 1<<20), SpoolBytes: 256 << 10, ParkFor: oneOf(r, time.Second, time.Minute), MaxAttempts: oneOf(r, 0, 2), TTL: oneOf(r, 0, time.Second),
 				}
 			}
-			f := startStored(t, dir, cfg(), answer)
+			f := startStored(t, dir, cfg(), respond)
 			for range 60 {
 				switch n := 1 + r.IntN(30); r.IntN(10) {
 				case 0:
 					f.stopStored()
-					f = startStored(t, dir, cfg(), answer)
+					f = startStored(t, dir, cfg(), respond)
 				case 1:
-					s := f.settingsFor(cfg(), answer)
+					s := f.settingsFor(cfg(), respond)
 					s.KeepStoredFrom = oneOf(r, time.Time{}, time.Now())
 					f.Apply(s)
 				case 2, 3:
@@ -111,7 +111,7 @@ func TestStoredSignalsEndOnceThroughFaultsReloadsAndRestarts(t *testing.T) {
 					}
 				}
 			}
-			f.Apply(f.settingsFor(cfg(), answer))
+			f.Apply(f.settingsFor(cfg(), respond))
 			for range 100 { // a bad signal at the end waits for one that passes
 				f.after(3 * time.Second)
 				if st := f.Status(); st.Pending == st.Parked {

@@ -25,7 +25,7 @@ func TestSlowSinkMeans429NotExpiry(t *testing.T) {
 					}
 					f.after(100 * ms)
 				}
-				want(t, "the sink is kept busy", f.Status().Delivered >= 9500, true)
+				atLeast(t, "delivered", f.Status().Delivered, 9500)
 				f.after(2 * time.Second)
 				want(t, "dropped", total(f.Status().Dropped), 0)
 			})
@@ -42,7 +42,7 @@ func TestSuddenLoadOnASinkThatIsSlowBySignalMeans429(t *testing.T) {
 func loadSuddenly(t *testing.T, workers, batch int) {
 	bubble(t, func(t *testing.T) {
 		busy := make(chan struct{}, workers)
-		f := start(t, config.Signal{Concurrency: 16, MaxBatch: batch, TTL: 2 * time.Second}, func(r request) Answer {
+		f := start(t, config.Signal{Concurrency: 16, MaxBatch: batch, TTL: 2 * time.Second}, func(r request) response {
 			busy <- struct{}{}
 			defer func() { <-busy }()
 			return slow(time.Duration(len(r.numbers)*workers) * 5 * ms)(r)
@@ -55,7 +55,7 @@ func loadSuddenly(t *testing.T, workers, batch int) {
 			}
 			f.after(ms / 2)
 		}
-		want(t, "the sink is kept busy", f.Status().Delivered >= 500, true)
+		atLeast(t, "delivered", f.Status().Delivered, 500)
 		f.after(3 * time.Second)
 		want(t, "dropped", total(f.Status().Dropped), 0)
 	})
@@ -64,7 +64,7 @@ func loadSuddenly(t *testing.T, workers, batch int) {
 func TestShortOutageIsRiddenOutWithoutA429(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		var down atomic.Bool
-		f := start(t, config.Signal{Concurrency: 1}, func(request) Answer {
+		f := start(t, config.Signal{Concurrency: 1}, func(request) response {
 			time.Sleep(10 * ms)
 			return refuseIf(503, func(request) bool { return down.Load() })(request{})
 		})

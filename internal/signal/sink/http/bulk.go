@@ -72,8 +72,8 @@ func parseBulk(body []byte, n int) []bulkItem {
 	return items
 }
 
-// judgeBulk reads a 2xx item by item.
-func (s *Sink) judgeBulk(b *sink.Batch, resp *response, outcomes []sink.Outcome) {
+// setBulkOutcomes reads a 2xx item by item.
+func (s *Sink) setBulkOutcomes(b *sink.Batch, resp *response, outcomes []sink.Outcome) {
 	items := parseBulk(resp.body, len(outcomes))
 	if items == nil {
 		sink.Fill(outcomes, sink.Retry, &sink.Cause{Err: errNotBulk, Endpoint: resp.endpoint})
@@ -86,7 +86,7 @@ func (s *Sink) judgeBulk(b *sink.Batch, resp *response, outcomes []sink.Outcome)
 			continue
 		}
 		said := response{status: item.Status, body: item.Error, endpoint: resp.endpoint}
-		ofIndex := b.Stored && item.Status == http.StatusBadRequest && speaksOfIndex(item.Error)
+		ofIndex := b.Stored && item.Status == http.StatusBadRequest && isIndexError(item.Error)
 		outcomes[i] = sink.Outcome{Verdict: s.verdict(item.Status, b.Stored, ofIndex), Cause: said.cause()}
 		outcomes[i].Cause.Itemized = true
 		if outcomes[i].Verdict == sink.Split {
@@ -106,9 +106,9 @@ func errorOf(body []byte) []byte {
 // state of an index. Other reasons may quote a signal.
 var indexReasons = []string{"no write index is defined", "pipeline with id", "Limit of total fields", "Validation Failed"}
 
-// speaksOfIndex reports whether a 400's error would end with a change to the
+// isIndexError reports whether a 400's error would end with a change to the
 // index: it is closed, badly named, blocked, or past a limit of the cluster.
-func speaksOfIndex(itemError []byte) bool {
+func isIndexError(itemError []byte) bool {
 	var e struct{ Type, Reason string }
 	_ = json.Unmarshal(itemError, &e) // any other error speaks of the signal
 	if e.Type == "illegal_argument_exception" {

@@ -18,17 +18,12 @@ import (
 var (
 	// bodies has a pool for each power of two. A single one would give a small
 	// batch a large buffer, and drop the rare large ones.
-	bodies  [bits.UintSize]bytebufferpool.Pool
-	packers = sync.Pool{New: func() any {
+	bodies      [bits.UintSize]bytebufferpool.Pool
+	gzipWriters = sync.Pool{New: func() any {
 		w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an unknown level
-		return &packer{gzip: w}
+		return w
 	}}
 )
-
-type packer struct {
-	gzip   *gzip.Writer
-	packed bytes.Buffer
-}
 
 // encode returns a batch's body and the buffer for putBody, which is nil if the
 // body is a lone signal's own bytes.
@@ -46,17 +41,13 @@ func encode(cfg *config.Signal, signals []sink.Signal, framing int, asArray bool
 	if !cfg.Gzip {
 		return body, buf
 	}
-
-	p := packers.Get().(*packer)
-	defer packers.Put(p)
-	p.packed.Reset()
-	p.gzip.Reset(&p.packed)
-	_, _ = p.gzip.Write(body) // a Buffer takes every write
-	_ = p.gzip.Close()
-	putBody(buf)
-	buf = getBody(p.packed.Len())
-	buf.Set(p.packed.Bytes())
-	return buf.B, buf
+	defer putBody(buf)
+	packed, w := getBody(len(body)), gzipWriters.Get().(*gzip.Writer)
+	defer gzipWriters.Put(w)
+	w.Reset(packed)
+	_, _ = w.Write(body) // a buffer takes every write
+	_ = w.Close()
+	return packed.B, packed
 }
 
 func sizeOf(signals []sink.Signal) (size int) {
@@ -116,14 +107,14 @@ func appendLines(dst []byte, signals []sink.Signal, bulk bool) []byte {
 		}
 		start := len(dst)
 		dst = append(dst, s.Data...)
-		blank(dst[start:], '\n')
-		blank(dst[start:], '\r')
+		replaceWithSpace(dst[start:], '\n')
+		replaceWithSpace(dst[start:], '\r')
 		dst = append(dst, '\n')
 	}
 	return dst
 }
 
-func blank(b []byte, c byte) {
+func replaceWithSpace(b []byte, c byte) {
 	for i := bytes.IndexByte(b, c); i >= 0; i = bytes.IndexByte(b, c) {
 		b[i] = ' '
 		b = b[i:]

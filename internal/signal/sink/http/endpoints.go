@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// keySilence is how long an endpoint may sit on a batch before its keys wait.
+	// keySilence is how long an endpoint may leave a batch without a response before its keys wait.
 	keySilence = 100 * time.Millisecond
 	// keyRetry is how soon a key that waits looks at its endpoint again.
 	keyRetry = 10 * time.Millisecond
@@ -35,7 +35,7 @@ type Endpoints struct {
 type state struct {
 	id        string
 	batches   int       // in flight
-	quietFrom time.Time // since when it has had a batch and answered none
+	quietFrom time.Time // since when it has had a batch and responded to none
 	heldUntil time.Time // by Retry-After
 	awayUntil time.Time // for keys
 }
@@ -99,17 +99,14 @@ func (e *Endpoints) chooseOwner(s *Sink, transaction *upstream.Transaction, key 
 		}
 	}
 	owner := s.Pool.Owner(key, e.avoid)
-	if wait = e.heldFor(owner, now); wait > 0 {
-		return wait
+	known := e.state(owner)
+	if now.Before(known.heldUntil) {
+		return min(known.heldUntil.Sub(now), maxPostponed)
 	}
-	if s.Pool.Size() > 1 && e.isStuck(e.state(owner), s.Config.Concurrency, now, keySilence) || !s.Pool.ChooseMember(transaction, owner) {
+	if s.Pool.Size() > 1 && e.isStuck(known, s.Config.Concurrency, now, keySilence) || !s.Pool.ChooseMember(transaction, owner) {
 		return keyRetry
 	}
 	return 0
-}
-
-func (e *Endpoints) heldFor(id string, now time.Time) time.Duration {
-	return min(max(e.state(id).heldUntil.Sub(now), 0), maxPostponed)
 }
 
 // state returns an endpoint's, valid until the next call.

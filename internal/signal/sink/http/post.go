@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -78,7 +77,7 @@ func (s *Sink) post(d *delivery, asArray bool) response {
 		Length: int64(len(body)), Body: body,
 	}
 	began := time.Now()
-	s.resetTrip(d, began)
+	s.resetTransaction(d, began)
 	if b.Origin != "" || s.Pool.Size() == 0 { // an empty pool may be about to fill
 		return s.exchange(d, s.Pool.Send(&d.transaction, b.Origin, began))
 	}
@@ -117,25 +116,18 @@ func (s *Sink) appendFields(dst wire.Fields, d *delivery) wire.Fields {
 	if s.Config.Gzip {
 		dst = append(dst, gzipCoding)
 	}
-	if fieldNamed(s.Fields, "idempotency-key") == nil {
+	if _, stated := s.Fields.Named(idempotencyKey.Name); !stated {
 		setIdempotencyKey(&d.key, d.batch.Signals)
 		dst = append(dst, idempotencyKey.With(d.key[:]))
 	}
 	return dst
 }
 
-func fieldNamed(fields wire.Fields, name string) []byte {
-	i := slices.IndexFunc(fields, func(f wire.Field) bool { return wire.EqualFold(f.Name, name) })
-	if i < 0 {
-		return nil
-	}
-	return fields[i].Value
-}
-
-func (s *Sink) resetTrip(d *delivery, now time.Time) {
+func (s *Sink) resetTransaction(d *delivery, now time.Time) {
 	transaction := &d.transaction
 	transaction.Reset()
-	transaction.Request, transaction.Task, transaction.Deadline, transaction.Share = &d.request, &d.task, d.batch.Deadline, s.Config.Concurrency
+	transaction.Request, transaction.Task = &d.request, &d.task
+	transaction.Deadline, transaction.Share = d.batch.Deadline, s.Config.Concurrency
 	transaction.Key = rand.Uint64() // a batch has no one client; a fixed key would send all to one endpoint
 	transaction.Silence = d.batch.Deadline.Sub(now)
 }
@@ -150,7 +142,7 @@ func (s *Sink) exchange(d *delivery, err error) response {
 		}
 		now := time.Now()
 		d.request.Target = target
-		s.resetTrip(d, now)
+		s.resetTransaction(d, now)
 		switch {
 		case d.batch.Origin != "":
 			err = s.Pool.Send(&d.transaction, d.batch.Origin, now)
@@ -173,7 +165,8 @@ func redirectTarget(req *wire.Request, resp *wire.Response) []byte {
 	if err != nil {
 		return nil
 	}
-	to, err := base.Parse(string(fieldNamed(resp.Fields, "location")))
+	location, _ := resp.Fields.Named([]byte("Location"))
+	to, err := base.Parse(string(location))
 	if err != nil || to.Opaque != "" {
 		return nil
 	}

@@ -79,19 +79,19 @@ func (s *Sink) Send(ctx context.Context, b *sink.Batch, outcomes []sink.Outcome)
 	if lone && !asArray && (resp.status == http.StatusBadRequest || resp.status == http.StatusUnprocessableEntity) {
 		return s.sendAsArray(d, &resp, outcomes)
 	}
-	s.judge(b, &resp, outcomes)
+	s.setOutcomes(b, &resp, outcomes)
 	return resp.retryAfter
 }
 
 // sendAsArray gives a refused lone signal a second form, since some sinks read no other.
 func (s *Sink) sendAsArray(d *delivery, first *response, outcomes []sink.Outcome) time.Duration {
-	s.judge(d.batch, first, outcomes)
+	s.setOutcomes(d.batch, first, outcomes)
 	refusal := outcomes[0]
 	if refusal.Verdict > sink.Split || !time.Now().Before(d.batch.Deadline) {
 		return first.retryAfter
 	}
 	second := s.post(d, true)
-	s.judge(d.batch, &second, outcomes)
+	s.setOutcomes(d.batch, &second, outcomes)
 	switch outcomes[0].Verdict {
 	case sink.Delivered:
 		s.learnArrays(d.batch.Origin)
@@ -117,17 +117,17 @@ func (s *Sink) learnArrays(origin string) {
 	s.readsArrays[origin] = true
 }
 
-func (s *Sink) judge(b *sink.Batch, resp *response, outcomes []sink.Outcome) {
+func (s *Sink) setOutcomes(b *sink.Batch, resp *response, outcomes []sink.Outcome) {
 	bulk := s.Config.Format == "bulk"
 	switch {
 	case resp.postponed:
 		sink.Fill(outcomes, sink.Postponed, nil)
 		return
 	case !resp.passed():
-		ofIndex := bulk && b.Stored && resp.status == http.StatusBadRequest && speaksOfIndex(errorOf(resp.body))
+		ofIndex := bulk && b.Stored && resp.status == http.StatusBadRequest && isIndexError(errorOf(resp.body))
 		sink.Fill(outcomes, s.verdict(resp.status, b.Stored, ofIndex), resp.cause())
 	case bulk && !bulkTookAll(resp.body):
-		s.judgeBulk(b, resp, outcomes)
+		s.setBulkOutcomes(b, resp, outcomes)
 	default:
 		sink.Fill(outcomes, sink.Delivered, nil)
 	}

@@ -44,9 +44,9 @@ func TestOnlyARedirectThatKeepsTheBodyAndTheEndpointIsFollowed(t *testing.T) {
 }
 
 func TestRetryAfterHoldsBackOnlyItsEndpoint(t *testing.T) {
-	var asked atomic.Int64
+	var requests atomic.Int64
 	busy := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
-		asked.Add(1)
+		requests.Add(1)
 		w.Header().Set("Retry-After", "600")
 		w.WriteHeader(http.StatusTooManyRequests)
 	})
@@ -54,10 +54,10 @@ func TestRetryAfterHoldsBackOnlyItsEndpoint(t *testing.T) {
 	for range 10 {
 		c.Want(200, "POST /signals", "{}")
 	}
-	gwtest.Equal(t, "requests to the busy one", asked.Load(), 1)
+	gwtest.Equal(t, "requests to the busy one", requests.Load(), 1)
 }
 
-func TestEndpointThatSitsOnABatchGetsNoMore(t *testing.T) {
+func TestEndpointThatLeavesABatchWithoutAResponseGetsNoMore(t *testing.T) {
 	frozen, well := gwtest.NewRecorder(t, 200), gwtest.NewRecorder(t, 200)
 	defer frozen.Hold()()
 	g, c := gwtest.Startf(t, roundRobin, frozen.Address, well.Address, "concurrency: 2, max_batch: 1, attempt_timeout: 1h")
@@ -111,7 +111,7 @@ func TestStalledBatchGoesToAnotherEndpointWithItsKey(t *testing.T) {
 	}
 }
 
-func TestCutBulkAnswerCountsAsNone(t *testing.T) {
+func TestCutBulkResponseCountsAsNone(t *testing.T) {
 	var requests atomic.Int64
 	sink := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
 		if requests.Add(1) == 1 {

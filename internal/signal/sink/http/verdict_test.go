@@ -51,7 +51,7 @@ func TestVerdictOfEachStatus(t *testing.T) {
 
 func verdictsOfBulk(code int, body string, signals ...sink.Signal) (verdicts []sink.Verdict) {
 	outcomes := make([]sink.Outcome, len(signals))
-	newSink(config.Signal{Format: "bulk"}).judge(&sink.Batch{Signals: signals, Stored: true}, &response{status: code, body: []byte(body)}, outcomes)
+	newSink(config.Signal{Format: "bulk"}).setOutcomes(&sink.Batch{Signals: signals, Stored: true}, &response{status: code, body: []byte(body)}, outcomes)
 	for _, outcome := range outcomes {
 		verdicts = append(verdicts, outcome.Verdict)
 	}

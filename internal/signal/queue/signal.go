@@ -1,0 +1,64 @@
+package queue
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// never is later than any moment.
+	never = time.Duration(math.MaxInt64)
+	// noTTL is the ttl of a signal that has none: 73 years, which leaves room to add.
+	noTTL = never / 4
+)
+
+// signal is one accepted signal. It has one owner at a time: its origin, a
+// sender, the dead letters, or the store.
+type signal struct {
+	next     *signal
+	data     []byte       // as it is sent, envelope included
+	origin   *originQueue // nil while the store has it
+	receipt  *Receipt
+	drop     *dropping // set once it is dropped
+	accepted time.Duration
+	deadline time.Duration
+	number   int64  // rises with each signal; in the spool if it is above 0
+	id       uint64 // tells it from other signals with the same bytes
+	start    int32  // of the signal inside its envelope
+	failures int32  // attempts that it has used up
+	lane     uint8  // by laneOf, or 0
+	parked   bool
+}
+
+// overhead is the memory of a signal apart from its data.
+const overhead = 112
+
+func (s *signal) stored() bool { return s.number > 0 }
+
+func everySignal(*signal) bool { return true }
+
+// isBefore compares numbers, unless only one of the signals is stored.
+func (s *signal) isBefore(other *signal) bool {
+	if s.stored() != other.stored() {
+		return s.accepted < other.accepted
+	}
+	return s.number < other.number
+}
+
+func (s *signal) countFailure() { s.failures = min(s.failures+1, math.MaxInt32-1) }
+
+// envelopeID returns the id in the signal's envelope, or nil.
+func (s *signal) envelopeID() []byte {
+	if int(s.start) <= idEnd || string(s.data[:len(idMember)]) != idMember || s.data[idEnd] != '"' {
+		return nil
+	}
+	return s.data[len(idMember):idEnd]
+}
+
+func (s *signal) cost() int64 { return int64(cap(s.data)) + overhead }
+
+// costOf is what a signal of n bytes counts against queue_bytes.
+func costOf(n int) int64 {
+	_, size := classOf(n)
+	return int64(size) + overhead
+}
