@@ -57,6 +57,16 @@ func Contains(t *testing.T, text string, parts ...string) {
 	}
 }
 
+// Lacks reports each part that text has.
+func Lacks(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q is in %s", part, text)
+		}
+	}
+}
+
 // Await ends the test unless holds comes true.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()

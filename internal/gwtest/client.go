@@ -89,20 +89,20 @@ func (c *Client) Want(status int, request, body string, headers ...string) Respo
 
 // Begin is Do in the background.
 func (c *Client) Begin(request, body string) <-chan Response {
-	answer := make(chan Response, 1)
-	go func() { answer <- c.Do(request, body) }()
-	return answer
+	response := make(chan Response, 1)
+	go func() { response <- c.Do(request, body) }()
+	return response
 }
 
 // Load calls do from several goroutines, with a new number each time, until stop.
-func Load(t *testing.T, callers int, do func(n int64)) (done *atomic.Int64, stop func()) {
+func Load(t *testing.T, clients int, do func(n int64)) (done *atomic.Int64, stop func()) {
 	var (
 		next    atomic.Int64
 		stopped atomic.Bool
 		running sync.WaitGroup
 	)
 	done = new(atomic.Int64)
-	for range callers {
+	for range clients {
 		running.Go(func() {
 			for !stopped.Load() {
 				do(next.Add(1))

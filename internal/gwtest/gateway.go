@@ -121,7 +121,7 @@ lines:
 	return sum
 }
 
-// AwaitMetric waits until Metric is want: a request is counted after its answer has left.
+// AwaitMetric waits until Metric is want: a request is counted after its response has left.
 func (g *Gateway) AwaitMetric(want float64, name string, labels ...string) {
 	g.t.Helper()
 	var got float64
@@ -131,11 +131,14 @@ func (g *Gateway) AwaitMetric(want float64, name string, labels ...string) {
 }
 
 // Eventually polls, for what real sockets and no fake clock bring about.
-func Eventually(holds func() bool) bool {
+func Eventually(holds func() bool) bool { return Within(Timeout, holds) }
+
+// Within is Eventually with another limit, for what a slow program brings about.
+func Within(limit time.Duration, holds func() bool) bool {
 	tick := time.NewTicker(5 * time.Millisecond)
 	defer tick.Stop()
 	for start := time.Now(); !holds(); <-tick.C {
-		if time.Since(start) > Timeout {
+		if time.Since(start) > limit {
 			return false
 		}
 	}

@@ -44,7 +44,7 @@ func Serve(t testing.TB, protocol string, secure *tls.Config, handler http.Handl
 	return s.URL
 }
 
-// Echo answers with the request's body, and its head in Got-* headers.
+// Echo responds with the request's body, and its head in Got-* headers.
 func Echo(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -58,13 +58,16 @@ func Echo(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body)
 }
 
+// Silent never responds.
+func Silent(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+
 // Recorded is a request as an upstream got it.
 type Recorded struct {
 	*http.Request
 	Text string
 }
 
-// Recorder records requests, and answers each with its status and its own address.
+// Recorder records requests, and responds to each with its status and its own address.
 type Recorder struct {
 	Address    string
 	StatusCode atomic.Int64
@@ -74,7 +77,7 @@ type Recorder struct {
 	gate chan struct{} // while not nil, requests other than probes wait for it
 }
 
-// NewRecorder runs a Recorder that answers with a status.
+// NewRecorder runs a Recorder that responds with a status.
 func NewRecorder(t *testing.T, status int) *Recorder {
 	u := new(Recorder)
 	u.StatusCode.Store(int64(status))

@@ -17,7 +17,7 @@ func TestAccessLogAddsOnlyTheChosenFields(t *testing.T) {
 	for _, want := range []string{`"query":"a=1","request_bytes":5,"headers":{"x-a":"\"b\""}`, `"request_bytes":3,"headers":{"x-a":"1, 2"}`} {
 		gwtest.Await(t, want, func() bool { return strings.Contains(g.Log(), want) })
 	}
-	gwtest.Equal(t, "another header is shown", strings.Contains(g.Log(), "hidden"), false)
+	gwtest.Lacks(t, g.Log(), "hidden")
 	for _, name := range []string{"Authorization", "proxy-authorization", "COOKIE", "Gw-Wait-Id"} {
 		gwtest.Contains(t, fmt.Sprint(g.ReloadYAML(fmt.Sprintf(config, name, up))), name+" holds secrets")
 	}

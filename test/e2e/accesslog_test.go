@@ -23,8 +23,10 @@ func TestInvalidTraceparentIsNotLogged(t *testing.T) {
 	}, func(t *testing.T, tc row) {
 		g := gwtest.StartEcho(t, gwtest.Keys{Top: "log: {access: true}"})
 		gwtest.Dial(t, g.Address()).Ask("GET /", tc.lines...)
-		gwtest.Equal(t, "a log line", gwtest.Eventually(func() bool { return strings.Contains(g.Log(), `"request_id"`) }), true)
-		gwtest.Equal(t, "a trace id", strings.Contains(g.Log(), `"trace_id"`), tc.logged)
+		gwtest.Await(t, "a log line", func() bool { return strings.Contains(g.Log(), `"request_id"`) })
+		if strings.Contains(g.Log(), `"trace_id"`) != tc.logged {
+			t.Errorf("want a trace id: %v, in %s", tc.logged, g.Log())
+		}
 	})
 }
 
@@ -53,5 +55,9 @@ func TestAccessLogHasItsFieldsAndNoSecrets(t *testing.T) {
 	} {
 		gwtest.Equal(t, name, strings.Trim(string(first[name]), `"`), want)
 	}
-	gwtest.Equal(t, "times", first["time"] != nil && first["duration_us"] != nil && first["head_us"] != nil, true)
+	for _, name := range []string{"time", "duration_us", "head_us"} {
+		if first[name] == nil {
+			t.Errorf("no %s in %v", name, first)
+		}
+	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/gw/gw/internal/gwtest"
 )
 
-// namedUpstream answers every request with its name.
+// namedUpstream responds to every request with its name.
 func namedUpstream(t *testing.T, name string) string {
 	return gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, name) })
 }

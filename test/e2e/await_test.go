@@ -64,13 +64,13 @@ func (a *awaited) call(lines string) *gwtest.RawConn {
 	return gwtest.Dial(a.t, a.Address()).Send(gwtest.CRLF("POST / HTTP/1.1|Host: a|" + lines + "Content-Length: 4||said"))
 }
 
-func TestEachCallerGetsItsOwnResultAndHoldsNothingMeanwhile(t *testing.T) {
+func TestEachClientGetsItsOwnResultAndHoldsNothingMeanwhile(t *testing.T) {
 	t.Parallel()
 	a := startAwaited(t, "limits: {max_inflight: 3}")
-	var callers []*gwtest.RawConn
+	var clients []*gwtest.RawConn
 	var batch, ids []string
 	for i := range 10 {
-		callers = append(callers, a.call("Gw-Wait-Id: mine|Gw_Reply_To: http://evil.test/|"))
+		clients = append(clients, a.call("Gw-Wait-Id: mine|Gw_Reply_To: http://evil.test/|"))
 		command := a.next()
 		gwtest.Equal(t, "headers", fmt.Sprint(len(command["Gw-Wait-Id"]), command["Gw_reply_to"], command["Gw-Reply-To"]), "1 [] [http://"+a.Addr("inner").String()+"/done]")
 		ids = append(ids, command.Get("Gw-Wait-Id"))
@@ -82,8 +82,8 @@ func TestEachCallerGetsItsOwnResultAndHoldsNothingMeanwhile(t *testing.T) {
 	worker := gwtest.NewClient(t, "http://"+a.Addr("inner").String())
 	worker.Want(400, "POST /done", "["+batch[0]+`,{"result":1}]`)
 	worker.Want(204, "POST /done", "["+strings.Join(batch, ",")+","+batch[0]+`,{"waitId":"unknown"}]`)
-	for i, caller := range callers {
-		got := caller.ReadResponse()
+	for i, client := range clients {
+		got := client.ReadResponse()
 		gwtest.Equal(t, "result", fmt.Sprint(got.StatusCode, got.Text), fmt.Sprintf(`200{"n": %d}`, i))
 		gwtest.HasHeaders(t, got.Header, "Content-Type: application/json|Set-Cookie: a=1|Location|Gw-Wait-Id")
 	}
@@ -95,13 +95,13 @@ func TestEachCallerGetsItsOwnResultAndHoldsNothingMeanwhile(t *testing.T) {
 	}
 }
 
-func TestWhenACallerIsNotHeld(t *testing.T) {
+func TestWhenAClientIsNotHeld(t *testing.T) {
 	t.Parallel()
 	a := startAwaited(t, "")
 	gwtest.Equal(t, "a reply before the 202", a.client.Want(200, "POST /early", "").Text, `"early"`)
 	a.client.Want(409, "POST /refused", "")
 	large := strings.Repeat("x", 100_000)
-	gwtest.Equal(t, "a 202 too large to hold", a.client.Want(202, "POST /", large).Text == large, true)
+	gwtest.Equal(t, "a 202 too large to hold", a.client.Want(202, "POST /", large).Text, large)
 	for _, line := range []string{"Prefer: wait=1", "Gw-Timeout: 1s"} {
 		got := a.client.Want(202, "POST /", "said", line)
 		gwtest.Equal(t, line, got.Text+got.Header.Get("Location")+got.Header.Get("Gw-Wait-Id"), "said/orders/7")
@@ -119,13 +119,13 @@ func TestWhenACallerIsNotHeld(t *testing.T) {
 func TestWaitersAreBoundedAndOneThatLeavesIsForgotten(t *testing.T) {
 	t.Parallel()
 	a := startAwaited(t, "limits: {max_waiters: 1}")
-	caller := a.call("")
+	client := a.call("")
 	a.next()
 	a.client.Want(202, "POST /", "")
 	gwtest.Equal(t, "an id past the limit", a.next()["Gw-Wait-Id"], nil)
 	a.AwaitMetric(1, "gw_waits_skipped_total")
 	a.AwaitMetric(1, "gw_commands_awaiting")
-	_ = caller.Close()
+	_ = client.Close()
 	a.AwaitMetric(1, "gw_requests_total", `code="499"`)
 	a.client.Want(200, "POST /early", "")
 }
@@ -142,7 +142,7 @@ func TestWaitersAtTheEndOfTheProcess(t *testing.T) {
 		"an upgrade gives 202s":            {upgrade: true, want: 202},
 	}, func(t *testing.T, tc row) {
 		a := startAwaited(t, tc.more)
-		caller, command := a.call(""), a.next()
+		client, command := a.call(""), a.next()
 		a.AwaitMetric(1, "gw_commands_awaiting")
 		stop, stopped := a.Shutdown, make(chan error, 1)
 		if tc.upgrade {
@@ -153,7 +153,7 @@ func TestWaitersAtTheEndOfTheProcess(t *testing.T) {
 			gwtest.AwaitPage(t, a.Gateway, "/readyz", 503)
 			a.finish(command, "1")
 		}
-		gwtest.Equal(t, "status", caller.ReadResponse().StatusCode, tc.want)
+		gwtest.Equal(t, "status", client.ReadResponse().StatusCode, tc.want)
 		gwtest.Must(t, gwtest.Receive(t, "the end of the drain", stopped))
 	})
 }

@@ -1,8 +1,6 @@
 package e2e_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
@@ -101,15 +99,6 @@ func TestFullBudgetRefusesWhenNoneHasStalled(t *testing.T) {
 	multiplexed.Want(200, "POST /", body)
 }
 
-func packed(t *testing.T, text string) string {
-	t.Helper()
-	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	_, _ = io.WriteString(w, text) // Close reports it
-	gwtest.Must(t, w.Close())
-	return out.String()
-}
-
 func TestUnpackedBytesNeedRoom(t *testing.T) {
 	g, c := gwtest.Startf(t, budgetConfig, gwtest.Upstream(t, gwtest.Echo), "queued")
 	client := gwtest.HTTPClient(t, "h1", nil)
@@ -117,7 +106,7 @@ func TestUnpackedBytesNeedRoom(t *testing.T) {
 	awaitBuffered(t, g, 1000<<10)
 	beginUpload(t, client, g, paddedSignal(400<<10))
 	awaitBuffered(t, g, 1400<<10)
-	c.Want(202, "POST /", packed(t, paddedSignal(1<<20)), "Content-Encoding: gzip")
+	c.Want(202, "POST /", gwtest.Gzip(paddedSignal(1<<20)), "Content-Encoding: gzip")
 	gwtest.Equal(t, "the slowest", gwtest.Receive(t, "a status", slowest), 408)
 }
 
@@ -129,7 +118,7 @@ func TestWaitingSendersHoldNoBody(t *testing.T) {
 	for i := range 8 {
 		body, coding := paddedSignal(1<<20), "identity"
 		if i%2 == 0 {
-			body, coding = packed(t, body), "gzip"
+			body, coding = gwtest.Gzip(body), "gzip"
 		}
 		head := fmt.Sprintf("POST / HTTP/1.1|Host: a|Content-Encoding: %s|Content-Length: %d||", coding, len(body))
 		senders = append(senders, gwtest.Dial(t, g.Address()).Send(gwtest.CRLF(head)+body))

@@ -74,9 +74,8 @@ func TestGRPCTimeoutHoldsToTheEndAndBlamesNoEndpoint(t *testing.T) {
 		"quiet after the head":     head,
 		"cancelled after the head": func(f frameConn) { head(f); cancel(f) },
 		"never quiet": func(f frameConn) {
-			for head(f); f.WriteData(1, false, make([]byte, 5)) == nil; {
-				time.Sleep(10 * time.Millisecond)
-			}
+			head(f)
+			gwtest.Eventually(func() bool { return f.WriteData(1, false, make([]byte, 5)) != nil })
 		},
 	}, func(t *testing.T, script func(frameConn)) {
 		g := gwtest.Start(t, gwtest.Keys{}.YAML(grpcScripted(t, script)))
@@ -123,16 +122,28 @@ func TestDefaultBodyLimitBoundsEachGRPCMessage(t *testing.T) {
 func TestGRPCWebStreamMayBeQuiet(t *testing.T) {
 	gwtest.Cases(t, map[string]string{"binary": "application/grpc-web+proto", "text": "Application/gRPC-Web-Text"}, func(t *testing.T, label string) {
 		keys := gwtest.Keys{Listener: "body_timeout: 100ms", Pool: "transport: {call: 200ms, connect: 200ms}"}
-		r := gwtest.Protocols{In: "h1", Out: "h1"}.Start(t, keys, func(w http.ResponseWriter, _ *http.Request) {
+		arrived, messages := make(chan struct{}), make(chan string, 1)
+		defer close(messages)
+		g := gwtest.Start(t, keys.YAML(gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/silent" {
+				gwtest.Silent(w, r)
+				return
+			}
+			close(arrived)
 			w.Header().Set("Content-Type", label)
-			for _, message := range []string{"a", "b"} {
-				time.Sleep(400 * time.Millisecond)
-				_, _ = io.WriteString(w, message)
+			for range 2 {
+				_, _ = io.WriteString(w, <-messages)
 				_ = http.NewResponseController(w).Flush()
 			}
-		})
-		a := r.Ask("POST", "/", nil, "Content-Type: "+label)
-		gwtest.Equal(t, "answer", fmt.Sprint(a.Text, " ", a.Err), "ab <nil>")
+		})))
+		c := gwtest.Dial(t, g.Address()).Send(gwtest.CRLF("POST / HTTP/1.1|Host: a|Content-Type: " + label + "||"))
+		gwtest.Receive(t, "call", arrived)
+		for _, message := range []string{"a", "b"} {
+			outlastCall(t, g) // which is longer than body_timeout
+			messages <- message
+		}
+		a := c.ReadResponse()
+		gwtest.Equal(t, "response", fmt.Sprint(a.Text, " ", a.Err), "ab <nil>")
 	})
 }
 
@@ -146,6 +157,6 @@ func TestDefaultBodyLimitBoundsAnyOtherBodyWhole(t *testing.T) {
 func TestOnlyAPostIsAGRPCWebCall(t *testing.T) {
 	t.Parallel()
 	keys := gwtest.Keys{Pool: "transport: {call: 200ms, connect: 200ms}"}
-	r := gwtest.Protocols{In: "h1", Out: "h1"}.Start(t, keys, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	r := gwtest.Protocols{In: "h1", Out: "h1"}.Start(t, keys, gwtest.Silent)
 	gwtest.Equal(t, "status", gwtest.Dial(t, r.Address()).Ask("GET /", "Content-Type: application/grpc-web").StatusCode, 504)
 }

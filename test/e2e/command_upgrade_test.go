@@ -29,7 +29,7 @@ func TestUpgradeWithABodyIsCarried(t *testing.T) {
 		})))
 		c := gwtest.Dial(t, g.Address()).Send(gwtest.CRLF("POST /exec HTTP/1.1|Host: a|Connection: Upgrade|Upgrade: tcp|upgrade: other/2|" + tc.framing + "||" + tc.sent))
 		if head := c.ReadHead(); !strings.HasPrefix(head, "HTTP/1.1 101") || !strings.Contains(head, "Upgrade: tcp, other/2\r\n") {
-			t.Fatalf("the answer is %q", head)
+			t.Fatalf("the response is %q", head)
 		}
 		gwtest.Equal(t, "bytes", c.Send("ping").ReadN(len(tc.body)+4), tc.body+"ping")
 	})

@@ -58,7 +58,7 @@ func TestRequestWaitsForEachRoutesOwnAck(t *testing.T) {
 	live, archive := gwtest.NewRecorder(t, 204), gwtest.NewRecorder(t, 204)
 	_, c := gwtest.Startf(t, copiesConfig, live.Address, archive.Address, "", "ack: delivered")
 	c.Want(202, "POST /in", `{"n":1}`)
-	gwtest.Equal(t, "copies by the time of the answer", len(archive.Signals(t)), 1)
+	gwtest.Equal(t, "copies by the time of the response", len(archive.Signals(t)), 1)
 	archive.StatusCode.Store(410)
 	c.Want(502, "POST /in", `{"n":2}`)
 }

@@ -34,10 +34,12 @@ func TestUploadKeepsItsOriginAndAckThroughAReload(t *testing.T) {
 			gwtest.Equal(t, "interim status", conn.ReadResponse().StatusCode, 100)
 			gwtest.Reloadf(t, g, storingConfig, dir, sink.Address, tc.after)
 			gwtest.Equal(t, "status", conn.Send("{}").ReadResponse().StatusCode, tc.status)
-			gwtest.Equal(t, "on the disk", g.Metric("gw_signals_spool_bytes") > 0, tc.stored)
+			if size := g.Metric("gw_signals_spool_bytes"); (size > 0) != tc.stored {
+				t.Errorf("%v bytes on the disk; want any: %v", size, tc.stored)
+			}
 			sink.StatusCode.Store(200)
 			gwtest.AwaitSignalCounts(g, 1, 0, 0)
-			gwtest.Equal(t, "the right receiver has it", len(receiver.Requests()) > 0, true)
+			receiver.Await(t, 1)
 		})
 	}
 }

@@ -18,14 +18,6 @@ import (
 	"github.com/gw/gw/internal/gwtest"
 )
 
-func gzipped(text string) string {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, _ = io.WriteString(w, text)
-	_ = w.Close()
-	return packed.String()
-}
-
 func TestSignalsAreTakenOrRefusedWhole(t *testing.T) {
 	t.Parallel()
 	for _, version := range []int{1, 2} {
@@ -44,13 +36,13 @@ routes: [{name: events, path: /signals, pool: sink, max_request_bytes: 200KB, si
 		c.Want(403, "POST /signals", `{"lost":1}`, "Gw-Origin: "+sink.Address)
 		c.Want(415, "POST /signals", `{"lost":1}`, "Content-Encoding: br")
 		c.Want(413, "POST /signals", `[{"lost":1},`+padded(110_000)+`]`)
-		c.Want(413, "POST /signals", gzipped(strings.Repeat(padded(90_000)+"\n", 3)), "Content-Encoding: gzip")
+		c.Want(413, "POST /signals", gwtest.Gzip(strings.Repeat(padded(90_000)+"\n", 3)), "Content-Encoding: gzip")
 		c.Want(413, "POST /signals", strings.Repeat("{}\n", 9))
 
 		c.Want(202, "POST /signals", `{ "n" : 1 }`)
 		c.Want(202, "POST /signals", `[{"n":2}, {"n":3}]`)
 		c.Want(202, "POST /signals", "\ufeff{\"n\":4}\r\n\r\n{\"n\":5}\r\n", "Content-Type: application/x-ndjson")
-		c.Want(202, "POST /signals", gzipped(`{"n":6}`), "Content-Encoding: gzip")
+		c.Want(202, "POST /signals", gwtest.Gzip(`{"n":6}`), "Content-Encoding: gzip")
 		c.Want(202, "POST /signals", padded(90_000))
 		gwtest.AwaitSignalCounts(g, 7, 0, 0)
 		gwtest.Equal(t, "signals", strings.Join(sink.Signals(t), ""), `{ "n" : 1 }{"n":2}{"n":3}{"n":4}{"n":5}{"n":6}`+padded(90_000))
@@ -84,7 +76,7 @@ func TestFullQueueRefusesUntilTheSinkReturns(t *testing.T) {
 	c.Want(202, "POST /signals", `[{},{}]`)
 }
 
-func TestBatchCarriesTheRoutesHeadersNotTheCallers(t *testing.T) {
+func TestBatchCarriesTheRoutesHeadersNotTheClients(t *testing.T) {
 	t.Parallel()
 	sink := gwtest.NewRecorder(t, 200)
 	_, c := gwtest.Startf(t, gwtest.SignalConfig, sink.Address, `path: "/in?table=a", service: shop, headers: {X-Token: fixed}`)
@@ -116,9 +108,12 @@ func TestBatchAsGzippedLinesInEnvelopes(t *testing.T) {
 			Signal   json.RawMessage
 		}
 		gwtest.Must(t, json.Unmarshal(line, &e))
-		got = append(got, fmt.Sprintf("%v %s %s %s", time.Since(e.Received).Abs() < time.Minute, e.Client, e.Headers["x-shop"], e.Signal))
+		if time.Since(e.Received).Abs() > time.Minute {
+			t.Errorf("received at %v, which is not now", e.Received)
+		}
+		got = append(got, fmt.Sprintf("%s %s %s", e.Client, e.Headers["x-shop"], e.Signal))
 	}
-	gwtest.Equal(t, "lines", strings.Join(got, "|"), `true 127.0.0.1 "a" { "n":0}|true 127.0.0.1 "a" { "n":1}`)
+	gwtest.Equal(t, "lines", strings.Join(got, "|"), `127.0.0.1 "a" { "n":0}|127.0.0.1 "a" { "n":1}`)
 }
 
 func TestStuckOriginStallsNoOther(t *testing.T) {
@@ -154,23 +149,23 @@ routes: [{name: events, pool: sink, signal: {ack: delivered}}, {path: /commands,
 	}
 }
 
-func TestAckDeliveredBatchesAcrossCallers(t *testing.T) {
+func TestAckDeliveredBatchesAcrossClients(t *testing.T) {
 	t.Parallel()
 	sink := gwtest.NewRecorder(t, 200)
 	release := sink.Hold()
 	g, c := gwtest.Startf(t, gwtest.SignalConfig, sink.Address, "ack: delivered, concurrency: 1")
-	answers := []<-chan gwtest.Response{c.Begin("POST /signals", `{}`)}
+	responses := []<-chan gwtest.Response{c.Begin("POST /signals", `{}`)}
 	sink.Await(t, 1)
 	for range 10 {
-		answers = append(answers, c.Begin("POST /signals", `{}`))
+		responses = append(responses, c.Begin("POST /signals", `{}`))
 	}
 	gwtest.AwaitSignalCounts(g, 0, 0, 11)
-	for _, answer := range answers {
-		gwtest.Equal(t, "answers before delivery", len(answer), 0)
+	for _, response := range responses {
+		gwtest.Equal(t, "responses before delivery", len(response), 0)
 	}
 	release()
-	for _, answer := range answers {
-		gwtest.Equal(t, "status", (<-answer).StatusCode, 200)
+	for _, response := range responses {
+		gwtest.Equal(t, "status", (<-response).StatusCode, 200)
 	}
 	gwtest.Equal(t, "batches", len(sink.Requests()), 2)
 }
@@ -179,7 +174,7 @@ func TestEveryDropIsToldCountedAndKept(t *testing.T) {
 	t.Parallel()
 	for _, tc := range []struct {
 		reason, keys, timeout string
-		sink, caller          int
+		sink, client          int
 	}{
 		{"refused", "", "10s", 422, 502},
 		{"failed", "max_attempts: 2", "10s", 503, 502},
@@ -191,7 +186,7 @@ func TestEveryDropIsToldCountedAndKept(t *testing.T) {
 			sink := gwtest.NewRecorder(t, tc.sink)
 			g := gwtest.StartWith(t, fmt.Sprintf(gwtest.SignalConfig, sink.Address, "ack: delivered, origins: [pool], dead_letter: "+file+", "+tc.keys),
 				gateway.Options{OnDrop: func(d gateway.Drop) { drops <- fmt.Sprintf("%s", d) }})
-			gwtest.NewClient(t, "http://"+g.Address()).Want(tc.caller, "POST /signals", `{"n": 1}`, "Gw-Timeout: "+tc.timeout, "Gw-Origin: "+sink.Address)
+			gwtest.NewClient(t, "http://"+g.Address()).Want(tc.client, "POST /signals", `{"n": 1}`, "Gw-Timeout: "+tc.timeout, "Gw-Origin: "+sink.Address)
 			gwtest.AwaitSignalCounts(g, 0, 1, 0)
 			g.AwaitMetric(1, "gw_signals_dropped_total", `reason="`+tc.reason+`"`)
 			gwtest.Equal(t, "drop", <-drops, fmt.Sprintf(`{events %s %s {"n": 1}}`, sink.Address, tc.reason))
@@ -216,30 +211,32 @@ func TestOnlyTheBadSignalOfABatchIsDropped(t *testing.T) {
 }
 
 func TestBatchWaitsForRetryAfter(t *testing.T) {
-	t.Parallel()
-	for name, value := range map[string]func() string{
-		"seconds": func() string { return "1" },
-		"date":    func() string { return time.Now().Add(2 * time.Second).UTC().Format(http.TimeFormat) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			var calls atomic.Int64
-			_, c := gwtest.Startf(t, gwtest.SignalConfig, gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
-				if calls.Add(1) == 1 {
-					w.Header().Set("Retry-After", value())
-					w.WriteHeader(429)
-				}
-			}), "ack: delivered")
-			start := time.Now()
-			c.Want(200, "POST /signals", `{}`)
-			if took := time.Since(start); took < time.Second || calls.Load() != 2 {
-				t.Errorf("delivered after %v and %d attempts", took, calls.Load())
-			}
-		})
+	type row struct {
+		retryAfter, ttl    string
+		delivered, dropped float64
+		attempts           int64
 	}
+	date := func(ahead time.Duration) string { return time.Now().Add(ahead).UTC().Format(http.TimeFormat) }
+	gwtest.Cases(t, map[string]row{
+		"seconds":              {"1", "1h", 1, 0, 2},
+		"date":                 {date(2 * time.Second), "1h", 1, 0, 2},
+		"seconds past the ttl": {"3000", "1s", 0, 1, 1},
+		"date past the ttl":    {date(time.Hour), "1s", 0, 1, 1},
+	}, func(t *testing.T, tc row) {
+		var attempts atomic.Int64
+		g, c := gwtest.Startf(t, gwtest.SignalConfig, gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
+			if attempts.Add(1) == 1 {
+				w.Header().Set("Retry-After", tc.retryAfter)
+				w.WriteHeader(429)
+			}
+		}), "ack: queued, ttl: "+tc.ttl)
+		c.Want(202, "POST /signals", `{}`)
+		gwtest.AwaitSignalCounts(g, tc.delivered, tc.dropped, 0)
+		gwtest.Equal(t, "attempts", attempts.Load(), tc.attempts)
+	})
 }
 
-func TestSignalsPassADeadEndpointAndALostAnswer(t *testing.T) {
+func TestSignalsPassADeadEndpointAndALostResponse(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int64
 	g, c := gwtest.Startf(t, gwtest.SignalConfig, gwtest.RefusingAddress(t)+", "+gwtest.Upstream(t, func(http.ResponseWriter, *http.Request) {

@@ -21,7 +21,9 @@ routes:
 	for _, accept := range []string{"*/*", "text/html;q=0"} {
 		gwtest.HasHeaders(t, c.Want(503, "GET /down", "", "Accept: "+accept).Header, "Content-Type: application/problem+json|Vary: Accept")
 	}
-	gwtest.Equal(t, "an endpoint's own error", c.Want(503, "GET /busy", "", "Accept: text/html").Text != page.Text, true)
+	if got := c.Want(503, "GET /busy", "", "Accept: text/html").Text; got == page.Text {
+		t.Errorf("an endpoint's own error became the page %q", got)
+	}
 }
 
 func TestBadErrorPagesAreFaults(t *testing.T) {

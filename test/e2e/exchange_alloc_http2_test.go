@@ -44,7 +44,7 @@ func newFrugalHTTP2Client(conn net.Conn, body string, pairs ...string) *frugalHT
 	return c
 }
 
-// ask sends n requests in one write, and waits for n answers of 200.
+// ask sends n requests in one write, and waits for n responses of 200.
 func (c *frugalHTTP2Client) ask(n int) error {
 	for range n {
 		if len(c.body) == 0 {
@@ -82,7 +82,7 @@ func TestHTTP2AllocatesNothing(t *testing.T) {
 		"plain GET": {false, "GET", ""}, "GET over TLS": {true, "GET", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			// frugalUpstream needs a body to answer, so a GET is answered by gw.
+			// frugalUpstream needs a body to respond, so gw itself responds to a GET.
 			up, _ := frugalUpstream(t)
 			config := fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes: [{methods: [POST], pool: app}, {respond: {status: 200, body: ok}}]\n", up)
 			if tc.secure {

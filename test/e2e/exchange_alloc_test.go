@@ -24,7 +24,7 @@ import (
 // AllocsPerRun counts the whole process, so both ends here allocate nothing
 // either: every request ends in a byte that occurs nowhere else in it.
 
-// frugalUpstream answers each request that ends in } or, as a batch does, in ], and counts them.
+// frugalUpstream responds to each request that ends in } or, as a batch does, in ], and counts them.
 func frugalUpstream(t testing.TB) (string, *atomic.Int64) {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -33,7 +33,7 @@ func frugalUpstream(t testing.TB) (string, *atomic.Int64) {
 	var served atomic.Int64
 	var running sync.WaitGroup
 	t.Cleanup(func() { _ = ln.Close(); running.Wait() })
-	answer := []byte("HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\n\r\nok")
+	response := []byte("HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\n\r\nok")
 	running.Go(func() {
 		for c, err := ln.Accept(); err == nil; c, err = ln.Accept() {
 			running.Go(func() {
@@ -41,7 +41,7 @@ func frugalUpstream(t testing.TB) (string, *atomic.Int64) {
 				buf := make([]byte, 64<<10)
 				for n, err := c.Read(buf); err == nil; n, err = c.Read(buf) {
 					if buf[n-1] == '}' || buf[n-1] == ']' {
-						_, _ = c.Write(answer)
+						_, _ = c.Write(response)
 						served.Add(1)
 					}
 				}

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/gw/gw/internal/gwtest"
 )
@@ -21,67 +20,67 @@ var dateLine = regexp.MustCompile(`(?m)^Date: .*\n`)
 func TestBytesPassAsTheyCame(t *testing.T) {
 	const get, ok, chunks = "GET / HTTP/1.1|Host: a||", "HTTP/1.1 200 OK|Content-Length: 2||ok", "HTTP/1.1 200 OK|Transfer-Encoding: chunked|"
 	big := "X-Big: " + strings.Repeat("x", 30_000) + "|"
-	// sent and answer are changed into seen and got, where those are given.
+	// sent and response are changed into seen and got, where those are given.
 	type row struct {
-		sent, seen, answer, got string
-		closes                  bool
+		sent, seen, response, got string
+		closes                    bool
 	}
 	gwtest.Cases(t, map[string]row{
-		"odd target":       {sent: "GET /q/%2F/a//caf%c3%a9;v=1?b=1;2&a=%20+%zz? HTTP/1.1|Host: A.test:81||", answer: ok},
-		"empty query":      {sent: "GET /item? HTTP/1.1|Host: a||", answer: ok},
-		"asterisk":         {sent: "OPTIONS * HTTP/1.1|Host: a||", answer: ok},
-		"absolute target":  {sent: "GET http://b.test?q HTTP/1.1|Host: a||", seen: "GET /?q HTTP/1.1|Host: b.test||", answer: ok},
-		"any method":       {sent: "M-search / HTTP/1.1|Host: a|Content-Length: 1||x", answer: ok},
-		"GET with a body":  {sent: "GET / HTTP/1.1|Host: a|Content-Length: 1||x", answer: ok},
-		"POST with none":   {sent: "POST / HTTP/1.1|Host: a||", answer: "HTTP/1.1 204 No Content||"},
-		"large heads":      {sent: "GET / HTTP/1.1|Host: a|" + big + "|", answer: "HTTP/1.1 204 No Content|" + big + "|"},
-		"spare blank line": {sent: "|" + get, seen: get, answer: ok},
+		"odd target":       {sent: "GET /q/%2F/a//caf%c3%a9;v=1?b=1;2&a=%20+%zz? HTTP/1.1|Host: A.test:81||", response: ok},
+		"empty query":      {sent: "GET /item? HTTP/1.1|Host: a||", response: ok},
+		"asterisk":         {sent: "OPTIONS * HTTP/1.1|Host: a||", response: ok},
+		"absolute target":  {sent: "GET http://b.test?q HTTP/1.1|Host: a||", seen: "GET /?q HTTP/1.1|Host: b.test||", response: ok},
+		"any method":       {sent: "M-search / HTTP/1.1|Host: a|Content-Length: 1||x", response: ok},
+		"GET with a body":  {sent: "GET / HTTP/1.1|Host: a|Content-Length: 1||x", response: ok},
+		"POST with none":   {sent: "POST / HTTP/1.1|Host: a||", response: "HTTP/1.1 204 No Content||"},
+		"large heads":      {sent: "GET / HTTP/1.1|Host: a|" + big + "|", response: "HTTP/1.1 204 No Content|" + big + "|"},
+		"spare blank line": {sent: "|" + get, seen: get, response: ok},
 		"order, case and repeats": {
-			sent:   "PUT / HTTP/1.1|Host: a|b: 1|Cookie: x=1|content-length: 0|A: |B: \xff|Cookie: j={\"k\":1}|Content-Type: a|Content-Type: b||",
-			answer: "HTTP/1.1 299 Fine, thanks|set-cookie: a=1|Content-Length: 1|X: y|Set-Cookie: a=2; Path=/y||x"},
+			sent:     "PUT / HTTP/1.1|Host: a|b: 1|Cookie: x=1|content-length: 0|A: |B: \xff|Cookie: j={\"k\":1}|Content-Type: a|Content-Type: b||",
+			response: "HTTP/1.1 299 Fine, thanks|set-cookie: a=1|Content-Length: 1|X: y|Set-Cookie: a=2; Path=/y||x"},
 		"hop-by-hop": {
 			sent: "GET / HTTP/1.1|Host: a|Connection: X-Hop, keep-alive|X-Hop: 1|Keep-Alive: 5|Proxy-Connection: x|TE: gzip|Upgrade: x||", seen: get,
-			answer: "HTTP/1.1 200 OK|Connection: close, X-Hop|X-Hop: 1|Keep-Alive: 5|Content-Length: 2||ok", got: ok},
-		"framing named in Connection": {sent: "PUT / HTTP/1.1|Host: a|Connection: Content-Length, Host|Content-Length: 1||x", seen: "PUT / HTTP/1.1|Host: a|Content-Length: 1||x", answer: ok},
-		"h2c offer":                   {sent: "GET / HTTP/1.1|Host: a|Connection: Upgrade, HTTP2-Settings|Upgrade: h2c|HTTP2-Settings: AA||", seen: get, answer: ok},
-		"declined upgrade":            {sent: "GET / HTTP/1.1|Host: a|Connection: Upgrade|Upgrade: websocket||", answer: ok},
-		"HEAD":                        {sent: "HEAD / HTTP/1.1|Host: a||", answer: "HTTP/1.1 200 OK|Content-Length: 5000||"},
-		"HEAD of chunks":              {sent: "HEAD / HTTP/1.1|Host: a||", answer: chunks + "|", got: "HTTP/1.1 200 OK||"},
-		"304 with a length":           {sent: get, answer: "HTTP/1.1 304 Not Modified|Content-Length: 9||"},
-		"interim answers":             {sent: get, answer: "HTTP/1.1 102 Processing||HTTP/1.1 103 Early Hints|Link: <a>||" + ok},
+			response: "HTTP/1.1 200 OK|Connection: close, X-Hop|X-Hop: 1|Keep-Alive: 5|Content-Length: 2||ok", got: ok},
+		"framing named in Connection": {sent: "PUT / HTTP/1.1|Host: a|Connection: Content-Length, Host|Content-Length: 1||x", seen: "PUT / HTTP/1.1|Host: a|Content-Length: 1||x", response: ok},
+		"h2c offer":                   {sent: "GET / HTTP/1.1|Host: a|Connection: Upgrade, HTTP2-Settings|Upgrade: h2c|HTTP2-Settings: AA||", seen: get, response: ok},
+		"declined upgrade":            {sent: "GET / HTTP/1.1|Host: a|Connection: Upgrade|Upgrade: websocket||", response: ok},
+		"HEAD":                        {sent: "HEAD / HTTP/1.1|Host: a||", response: "HTTP/1.1 200 OK|Content-Length: 5000||"},
+		"HEAD of chunks":              {sent: "HEAD / HTTP/1.1|Host: a||", response: chunks + "|", got: "HTTP/1.1 200 OK||"},
+		"304 with a length":           {sent: get, response: "HTTP/1.1 304 Not Modified|Content-Length: 9||"},
+		"interim responses":           {sent: get, response: "HTTP/1.1 102 Processing||HTTP/1.1 103 Early Hints|Link: <a>||" + ok},
 		"trailers": {
-			sent:   "PUT / HTTP/1.1|Host: a|Transfer-Encoding: chunked||1;ext=1|x|0|X-Sum: 1|X-Real-IP: 10.0.0.1|Content-Length: 3||",
-			seen:   "PUT / HTTP/1.1|Host: a|Transfer-Encoding: chunked||1|x|0|X-Sum: 1||",
-			answer: chunks + "|1|y|0|X-Sum: 2||"},
+			sent:     "PUT / HTTP/1.1|Host: a|Transfer-Encoding: chunked||1;ext=1|x|0|X-Sum: 1|X-Real-IP: 10.0.0.1|Content-Length: 3||",
+			seen:     "PUT / HTTP/1.1|Host: a|Transfer-Encoding: chunked||1|x|0|X-Sum: 1||",
+			response: chunks + "|1|y|0|X-Sum: 2||"},
 		"trailers named in Connection": {
-			sent:   "PUT / HTTP/1.1|Host: a|Connection: x-hop|Transfer-Encoding: chunked||1|x|0|X-Hop: 1|X-Sum: 1||",
-			seen:   "PUT / HTTP/1.1|Host: a|Transfer-Encoding: chunked||1|x|0|X-Sum: 1||",
-			answer: chunks + "Connection: A, X-Sum||1|y|0|X-Hop: 2|x-sum: 2||",
-			got:    chunks + "|1|y|0|X-Hop: 2||"},
-		"ended by close":      {sent: get, answer: "HTTP/1.0 200 OK||all", got: chunks + "|3|all|0||"},
-		"chunks and a length": {sent: get, answer: chunks + "Content-Length: 1||2|ok|0||", got: chunks + "|2|ok|0||"},
-		"bare LF in answer":   {sent: get, answer: "HTTP/1.1 200 OK\nContent-Length : 2\n\nok", got: ok},
-		"client says close":   {sent: "GET / HTTP/1.1|Host: a|Connection: close||", seen: get, answer: ok, got: "HTTP/1.1 200 OK|Content-Length: 2|Connection: close||ok", closes: true},
+			sent:     "PUT / HTTP/1.1|Host: a|Connection: x-hop|Transfer-Encoding: chunked||1|x|0|X-Hop: 1|X-Sum: 1||",
+			seen:     "PUT / HTTP/1.1|Host: a|Transfer-Encoding: chunked||1|x|0|X-Sum: 1||",
+			response: chunks + "Connection: A, X-Sum||1|y|0|X-Hop: 2|x-sum: 2||",
+			got:      chunks + "|1|y|0|X-Hop: 2||"},
+		"ended by close":      {sent: get, response: "HTTP/1.0 200 OK||all", got: chunks + "|3|all|0||"},
+		"chunks and a length": {sent: get, response: chunks + "Content-Length: 1||2|ok|0||", got: chunks + "|2|ok|0||"},
+		"bare LF in response": {sent: get, response: "HTTP/1.1 200 OK\nContent-Length : 2\n\nok", got: ok},
+		"client says close":   {sent: "GET / HTTP/1.1|Host: a|Connection: close||", seen: get, response: ok, got: "HTTP/1.1 200 OK|Content-Length: 2|Connection: close||ok", closes: true},
 		"HTTP/1.0": {sent: "GET / HTTP/1.0|Host: a|Connection: keep-alive||", seen: get,
-			answer: "HTTP/1.1 103 Early Hints||" + chunks + "|2|ok|0||", got: "HTTP/1.1 200 OK|Connection: close||ok", closes: true},
-		"HTTP/1.0 kept alive": {sent: "GET / HTTP/1.0|Host: a|Connection: Keep-Alive||", seen: get, answer: ok, got: "HTTP/1.1 200 OK|Content-Length: 2|Connection: keep-alive||ok"},
+			response: "HTTP/1.1 103 Early Hints||" + chunks + "|2|ok|0||", got: "HTTP/1.1 200 OK|Connection: close||ok", closes: true},
+		"HTTP/1.0 kept alive": {sent: "GET / HTTP/1.0|Host: a|Connection: Keep-Alive||", seen: get, response: ok, got: "HTTP/1.1 200 OK|Content-Length: 2|Connection: keep-alive||ok"},
 	}, func(t *testing.T, tc row) {
 		if tc.seen == "" {
 			tc.seen = tc.sent
 		}
 		if tc.got == "" {
-			tc.got = tc.answer
+			tc.got = tc.response
 		}
 		seen := make(chan string, 1)
 		up := gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
 			head := addedLines.ReplaceAllString(w.ReadHead(), "")
 			seen <- head + w.ReadN(max(len(gwtest.CRLF(tc.seen))-len(head), 0))
-			w.Send(gwtest.CRLF(tc.answer))
+			w.Send(gwtest.CRLF(tc.response))
 		})
 		g := gwtest.Start(t, strings.Replace(gwtest.Keys{}.YAML(up), "routes: [", "routes: [{host: next, respond: {status: 201}}, ", 1))
 		c := gwtest.Dial(t, g.Address()).Send(gwtest.CRLF(tc.sent))
 		got := c.ReadN(len(gwtest.CRLF(tc.got + "Date: " + http.TimeFormat + "|")))
-		gwtest.Equal(t, "answer", dateLine.ReplaceAllString(got, ""), gwtest.CRLF(tc.got))
+		gwtest.Equal(t, "response", dateLine.ReplaceAllString(got, ""), gwtest.CRLF(tc.got))
 		gwtest.Equal(t, "request", gwtest.Receive(t, "request", seen), gwtest.CRLF(tc.seen))
 		if tc.closes {
 			c.WantClose()
@@ -100,7 +99,7 @@ func TestPipelinedRequestsKeepTheirOrderHoweverTheyAreSplit(t *testing.T) {
 		}
 		for _, want := range []string{"POST /1 one", "POST /2 two", "GET /3 "} {
 			a := c.ReadResponse()
-			gwtest.Equal(t, "answer", a.Header.Get("Got-Line")+" "+a.Text, want)
+			gwtest.Equal(t, "response", a.Header.Get("Got-Line")+" "+a.Text, want)
 		}
 		c.WantClose()
 	})
@@ -167,7 +166,7 @@ func TestBadRequestsAreRefusedAndHideNoOther(t *testing.T) {
 	})
 }
 
-func TestBrokenAnswersAre502(t *testing.T) {
+func TestBrokenResponsesAre502(t *testing.T) {
 	const ok = "HTTP/1.1 200 OK|"
 	gwtest.Cases(t, map[string]string{
 		"nothing":          "",
@@ -183,9 +182,9 @@ func TestBrokenAnswersAre502(t *testing.T) {
 		"unasked upgrade":  "HTTP/1.1 101 Switching Protocols|Connection: Upgrade|Upgrade: x||",
 		"endless interims": strings.Repeat("HTTP/1.1 100 Continue||", 200) + ok + "|",
 		"over the payload": ok + "Content-Length: 101||",
-	}, func(t *testing.T, answer string) {
+	}, func(t *testing.T, response string) {
 		var runs atomic.Int64
-		up := gwtest.RawUpstream(t, func(w *gwtest.RawConn) { w.ReadHead(); runs.Add(1); w.Send(gwtest.CRLF(answer)) })
+		up := gwtest.RawUpstream(t, func(w *gwtest.RawConn) { w.ReadHead(); runs.Add(1); w.Send(gwtest.CRLF(response)) })
 		c := gwtest.Dial(t, gwtest.Start(t, gwtest.Keys{Pool: "transport: {payload_max_bytes: 100}"}.YAML(up)).Address())
 		for range 2 { // the client's connection outlives the endpoint's
 			gwtest.Equal(t, "status", c.Ask("POST /").StatusCode, 502)
@@ -194,7 +193,7 @@ func TestBrokenAnswersAre502(t *testing.T) {
 	})
 }
 
-func TestSurplusOfOneAnswerReachesNoOtherClient(t *testing.T) {
+func TestSurplusOfOneResponseReachesNoOtherClient(t *testing.T) {
 	t.Parallel()
 	up := gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
 		for w.ReadHead() != "" {
@@ -207,7 +206,7 @@ func TestSurplusOfOneAnswerReachesNoOtherClient(t *testing.T) {
 	}
 }
 
-func TestCutAnswerResetsAnHTTP10Client(t *testing.T) {
+func TestCutResponseResetsAnHTTP10Client(t *testing.T) {
 	t.Parallel()
 	up := gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
 		w.ReadHead()
@@ -219,11 +218,11 @@ func TestCutAnswerResetsAnHTTP10Client(t *testing.T) {
 	}
 }
 
-// A connection that an answer leaves open must take another request.
-func TestAnswerBeforeTheBodyKeepsItsWordAboutTheConnection(t *testing.T) {
+// A connection that a response leaves open must take another request.
+func TestResponseBeforeTheBodyKeepsItsWordAboutTheConnection(t *testing.T) {
 	type row struct {
-		path, answer string
-		closes       bool
+		path, response string
+		closes         bool
 	}
 	gwtest.Cases(t, map[string]row{
 		"gw's own":           {path: "/fixed", closes: true},
@@ -235,7 +234,7 @@ func TestAnswerBeforeTheBodyKeepsItsWordAboutTheConnection(t *testing.T) {
 		read := make(chan int64, 1)
 		up := gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
 			w.ReadHead()
-			n, _ := io.CopyN(io.Discard, w.Send(gwtest.CRLF(tc.answer)).In, 100_000)
+			n, _ := io.CopyN(io.Discard, w.Send(gwtest.CRLF(tc.response)).In, 100_000)
 			read <- n
 		})
 		g := gwtest.Start(t, strings.Replace(gwtest.Keys{}.YAML(up), "routes: [", "routes: [{path: /fixed, respond: {body: hello}}, ", 1))
@@ -245,8 +244,8 @@ func TestAnswerBeforeTheBodyKeepsItsWordAboutTheConnection(t *testing.T) {
 			c.WantClose()
 			return
 		}
-		gwtest.Equal(t, "next answer", c.Ask("GET /fixed").Text, "hello")
-		if strings.HasSuffix(tc.answer, "Length: 0||") {
+		gwtest.Equal(t, "next response", c.Ask("GET /fixed").Text, "hello")
+		if strings.HasSuffix(tc.response, "Length: 0||") {
 			gwtest.Equal(t, "bytes at the endpoint", gwtest.Receive(t, "body", read), 100_000)
 		}
 	})
@@ -271,7 +270,6 @@ func TestHeadAndIdleTimeouts(t *testing.T) {
 	})
 }
 
-// The sleeps are the client's slowness, which is under test.
 func TestSlowClientTakesNoTimeFromTheEndpoint(t *testing.T) {
 	big := strings.Repeat("x", 70_000)
 	gwtest.Cases(t, map[string][2]string{
@@ -280,8 +278,16 @@ func TestSlowClientTakesNoTimeFromTheEndpoint(t *testing.T) {
 		"in a small body":    {"PUT / HTTP/1.1|Host: a|Content-Length: 2||x", "y"},
 		"in a large body":    {"PUT / HTTP/1.1|Host: a|Content-Length: 70001||" + big, "y"},
 	}, func(t *testing.T, parts [2]string) {
-		c := gwtest.Dial(t, gwtest.StartEcho(t, gwtest.Keys{Pool: "transport: {call: 500ms, connect: 500ms}"}).Address()).Send(gwtest.CRLF(parts[0]))
-		time.Sleep(600 * time.Millisecond)
+		up := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/silent" {
+				gwtest.Silent(w, r)
+				return
+			}
+			gwtest.Echo(w, r)
+		})
+		g := gwtest.Start(t, gwtest.Keys{Pool: "transport: {call: 500ms, connect: 500ms}"}.YAML(up))
+		c := gwtest.Dial(t, g.Address()).Send(gwtest.CRLF(parts[0]))
+		outlastCall(t, g)
 		gwtest.Equal(t, "status", c.Send(gwtest.CRLF(parts[1])).ReadResponse().StatusCode, 200)
 	})
 }
@@ -297,7 +303,7 @@ func TestUpgrades(t *testing.T) {
 		})))
 		return g, func() *gwtest.RawConn {
 			c := gwtest.Dial(t, g.Address()).Send(gwtest.CRLF("GET / HTTP/1.1|Host: a|Connection: keep-alive, Upgrade|Upgrade: websocket||early"))
-			gwtest.Equal(t, "answer", c.ReadHead()+c.ReadN(2), gwtest.CRLF(switched+"hi"))
+			gwtest.Equal(t, "response", c.ReadHead()+c.ReadN(2), gwtest.CRLF(switched+"hi"))
 			return c
 		}
 	}
@@ -305,7 +311,7 @@ func TestUpgrades(t *testing.T) {
 	gwtest.Cases(t, map[string]func(*testing.T){
 		"client ends first": func(t *testing.T) {
 			g, dial := open(t, gwtest.Keys{}, echo)
-			c, data := dial(), string(noise(1<<20))
+			c, data := dial(), string(gwtest.Noise(1<<20))
 			go func() { _ = c.Send(data).Conn.(*net.TCPConn).CloseWrite() }()
 			gwtest.Equal(t, "echo", c.ReadN(len(data)+8), "early"+data+"bye")
 			c.WantClose()
@@ -320,15 +326,20 @@ func TestUpgrades(t *testing.T) {
 			gwtest.Equal(t, "bytes at the endpoint", gwtest.Receive(t, "bytes", got), "earlylate")
 		},
 		"idle limit, put off by traffic one way": func(t *testing.T) {
-			got := make(chan string, 1)
-			_, dial := open(t, gwtest.Keys{Listener: "stream_idle_timeout: 500ms, body_timeout: 20ms"}, func(w *gwtest.RawConn) { got <- w.ReadN(100) })
-			c := dial()
-			for range 6 {
-				time.Sleep(100 * time.Millisecond)
-				c.Send(".")
+			got := make(chan string, 2)
+			_, dial := open(t, gwtest.Keys{Listener: "stream_idle_timeout: 500ms, body_timeout: 20ms"}, func(w *gwtest.RawConn) { got <- w.ReadN(1 << 16) })
+			c, sent := dial(), "early"
+			for range 2 {
+				dial() // a quiet one
+				gwtest.Await(t, "the end of a quiet upgrade", func() bool {
+					c.Send(".")
+					sent += "."
+					return len(got) > 0
+				})
+				gwtest.Equal(t, "bytes of the quiet upgrade", <-got, "early")
 			}
 			c.WantClose()
-			gwtest.Equal(t, "bytes at the endpoint", gwtest.Receive(t, "bytes", got), "early......")
+			gwtest.Equal(t, "bytes at the endpoint", gwtest.Receive(t, "bytes", got), sent)
 		},
 		"beyond pool_size and max_inflight": func(t *testing.T) {
 			_, dial := open(t, gwtest.Keys{Pool: "transport: {pool_size: 1}", Top: "limits: {max_inflight: 1}"}, echo)

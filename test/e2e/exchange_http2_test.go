@@ -114,7 +114,7 @@ func TestMalformedStreamsReachNoEndpointWhole(t *testing.T) {
 	})
 }
 
-func TestAnswerWhoseLengthDisagreesNeverLooksWhole(t *testing.T) {
+func TestResponseWhoseLengthDisagreesNeverLooksWhole(t *testing.T) {
 	gwtest.Cases(t, map[string][]string{"no data": nil, "less": {"a"}, "more": {"abc"}, "more, later": {"ab", "c"}}, func(t *testing.T, data []string) {
 		up := gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
 			w.ReadN(len(http2.ClientPreface))

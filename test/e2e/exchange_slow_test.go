@@ -75,17 +75,19 @@ func TestUploadThatTheEndpointStopsReadingGets504AtOnce(t *testing.T) {
 	gwtest.Cases(t, map[string]gwtest.Protocols{
 		"HTTP/1.1": {In: "h1", Out: "h1"}, "TLS": {In: "h2c", Out: "h1-tls"}, "HTTP/2": {In: "h1", Out: "h2c"},
 	}, func(t *testing.T, p gwtest.Protocols) {
-		answered, ended := make(chan struct{}), make(chan error, 1)
+		responded, ended := make(chan struct{}), make(chan error, 1)
 		r := p.Start(t, gwtest.Keys{Listener: "body_timeout: 500ms", Pool: "transport: {call: 1h}"}, func(_ http.ResponseWriter, r *http.Request) {
 			select {
-			case <-answered:
+			case <-responded:
 			case <-t.Context().Done():
 			}
 			_, err := io.Copy(io.Discard, r.Body)
 			ended <- err
 		})
 		gwtest.Equal(t, "status", r.Ask("POST", "/", bytes.NewReader(body)).StatusCode, 504)
-		close(answered)
-		gwtest.Equal(t, "the endpoint sees a cut body", gwtest.Receive(t, "end of the body", ended) != nil, true)
+		close(responded)
+		if gwtest.Receive(t, "end of the body", ended) == nil {
+			t.Error("the cut body looks whole to the endpoint")
+		}
 	})
 }

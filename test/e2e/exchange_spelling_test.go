@@ -106,7 +106,7 @@ var spelledRequests = []spelledMessage{
 	}},
 }
 
-var spelledAnswers = []spelledMessage{
+var spelledResponses = []spelledMessage{
 	{first: "HTTP/1.1 200 OK", body: "ok", lines: []spelledLine{
 		{"Content-Length", "2"}, {"Connection", "<close>~,~<X-Hop>"}, {"X-Hop", "1"}, {"Server", "hidden"}, {"Keep-Alive", "<timeout>=5"},
 	}},
@@ -129,7 +129,7 @@ func meaning(header http.Header) string {
 
 func TestSpellingChangesNoResult(t *testing.T) {
 	t.Parallel()
-	toAnswer, seen := make(chan []string, 1), make(chan string, 1)
+	toRespond, seen := make(chan []string, 1), make(chan string, 1)
 	endpoint := gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
 		req, err := http.ReadRequest(w.In)
 		if err != nil {
@@ -137,7 +137,7 @@ func TestSpellingChangesNoResult(t *testing.T) {
 		}
 		body, _ := io.ReadAll(req.Body)
 		seen <- fmt.Sprintln(req.Method, req.RequestURI, strings.ToLower(req.Host), meaning(req.Header), string(body), req.Trailer)
-		for _, piece := range <-toAnswer {
+		for _, piece := range <-toRespond {
 			w.Send(piece)
 		}
 	})
@@ -155,7 +155,7 @@ routes:
     response_headers: {remove: [Server]}
     pool: app`, endpoint, gwtest.Upstream(t, gwtest.Echo), gwtest.File(t, "tokens", "secret\n")))
 
-	exchange := func(s speller, request, answer spelledMessage) (status int, result string) {
+	exchange := func(s speller, request, response spelledMessage) (status int, result string) {
 		c, err := net.Dial("tcp", g.Address())
 		if err != nil {
 			return 0, err.Error()
@@ -163,7 +163,7 @@ routes:
 		defer c.Close()
 		request.first = s.value(request.first)
 		pieces := s.writes(request)
-		toAnswer <- s.writes(answer)
+		toRespond <- s.writes(response)
 		for _, piece := range pieces {
 			_, _ = io.WriteString(c, piece)
 		}
@@ -179,14 +179,14 @@ routes:
 		select {
 		case got := <-seen:
 			return status, got + result
-		case <-toAnswer: // gw answered by itself
+		case <-toRespond: // gw responded by itself
 			return status, result
 		}
 	}
 
 	var statuses []int
 	for _, request := range spelledRequests {
-		status, _ := exchange(speller{}, request, spelledAnswers[0])
+		status, _ := exchange(speller{}, request, spelledResponses[0])
 		statuses = append(statuses, status)
 	}
 	if want := []int{200, 200, 200, 401, 202}; !slices.Equal(statuses, want) {
@@ -194,9 +194,9 @@ routes:
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		request := rapid.SampledFrom(spelledRequests).Draw(t, "request")
-		answer := rapid.SampledFrom(spelledAnswers).Draw(t, "answer")
-		wantStatus, want := exchange(speller{}, request, answer)
-		if status, got := exchange(speller{t}, request, answer); status != wantStatus || got != want {
+		response := rapid.SampledFrom(spelledResponses).Draw(t, "response")
+		wantStatus, want := exchange(speller{}, request, response)
+		if status, got := exchange(speller{t}, request, response); status != wantStatus || got != want {
 			t.Fatalf("got %d %s\nwant %d %s", status, got, wantStatus, want)
 		}
 	})

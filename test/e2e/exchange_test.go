@@ -6,14 +6,12 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
 
@@ -29,12 +27,6 @@ type message struct {
 	Sized           bool
 }
 
-func noise(n int) []byte {
-	p := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{byte(n)}).Read(p)
-	return p
-}
-
 func drawMessage(t *rapid.T, names ...string) message {
 	value := rapid.StringMatching(`([!-~é]([ -~\té]{0,30}[!-~])?)?`)
 	fields := func(names ...string) http.Header {
@@ -42,7 +34,7 @@ func drawMessage(t *rapid.T, names ...string) message {
 	}
 	m := message{
 		Header: fields(append(names, "X-A", "X_b", "Content-Type", "Cache-Control")...), Trailer: http.Header{},
-		Body:  noise(rapid.SampledFrom([]int{0, 1, 100, 4096, 65535, 65536, 65537, 150_000}).Draw(t, "size")),
+		Body:  gwtest.Noise(rapid.SampledFrom([]int{0, 1, 100, 4096, 65535, 65536, 65537, 150_000}).Draw(t, "size")),
 		Sized: rapid.Bool().Draw(t, "sized"),
 	}
 	if !m.Sized && len(m.Body) > 0 {
@@ -92,19 +84,19 @@ func TestExchangesAreTheSameThroughTheGateway(t *testing.T) {
 				out := rapid.SampledFrom(protocols).Draw(rt, "out")
 				method := rapid.SampledFrom([]string{"GET", "POST", "PUT", "DELETE", "PATCH", "OPTIONS", "PROPFIND", "HEAD"}).Draw(rt, "method")
 				target := rapid.StringMatching(`(/([a-zA-Z~;=,:@]|%2F|%20|%c3%A9){1,6}){1,3}/?(\?[a-z&=+;%/?]{0,10})?`).Draw(rt, "target")
-				question, answer := drawMessage(rt, "Accept", "Authorization", "Range"), drawMessage(rt, "Set-Cookie", "Location", "Etag")
-				answer.Status = rapid.SampledFrom([]int{200, 201, 204, 206, 304, 400, 404, 418, 500, 503, 599}).Draw(rt, "status")
+				question, response := drawMessage(rt, "Accept", "Authorization", "Range"), drawMessage(rt, "Set-Cookie", "Location", "Etag")
+				response.Status = rapid.SampledFrom([]int{200, 201, 204, 206, 304, 400, 404, 418, 500, 503, 599}).Draw(rt, "status")
 				question.Sized = question.Sized || len(question.Body) == 0
-				if method == "HEAD" || answer.Status == 204 || answer.Status == 304 {
-					answer.Trailer = nil
-					if method != "HEAD" || answer.Status == 204 {
-						answer.Body, answer.Sized = nil, false
+				if method == "HEAD" || response.Status == 204 || response.Status == 304 {
+					response.Trailer = nil
+					if method != "HEAD" || response.Status == 204 {
+						response.Body, response.Sized = nil, false
 					}
 				}
-				if len(answer.Body) == 0 && len(answer.Trailer) > 0 {
-					answer.Sized = false // gw drops a length of 0 to make room for trailers
+				if len(response.Body) == 0 && len(response.Trailer) > 0 {
+					response.Sized = false // gw drops a length of 0 to make room for trailers
 				}
-				script.Store(&answer)
+				script.Store(&response)
 				exchange := func(client *http.Client, url string) [2]message {
 					req := gwtest.NewRequest(t, method, url+target, bytes.NewReader(question.Body))
 					req.Host, req.Header = "app.test", question.Header.Clone()
@@ -161,7 +153,7 @@ func TestBodiesFlowBothWaysAtOnce(t *testing.T) {
 }
 
 func TestLargeBodiesPassWholeOrVisiblyCut(t *testing.T) {
-	data := noise(1 << 20)
+	data := gwtest.Noise(1 << 20)
 	gwtest.EachProtocols(t, func(t *testing.T, p gwtest.Protocols) {
 		r := p.Start(t, gwtest.Keys{}, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Length", fmt.Sprint(len(data)))
@@ -175,12 +167,12 @@ func TestLargeBodiesPassWholeOrVisiblyCut(t *testing.T) {
 			t.Errorf("status %d, %d bytes, %v", a.StatusCode, len(a.Text), a.Err)
 		}
 		if a := r.Ask("GET", "/", nil); a.Err == nil || !bytes.HasPrefix(data, []byte(a.Text)) {
-			t.Errorf("a cut answer has %d bytes and ends in %v", len(a.Text), a.Err)
+			t.Errorf("a cut response has %d bytes and ends in %v", len(a.Text), a.Err)
 		}
 	})
 }
 
-func TestInterimAnswersAndCookiesPass(t *testing.T) {
+func TestInterimResponsesAndCookiesPass(t *testing.T) {
 	gwtest.EachProtocols(t, func(t *testing.T, p gwtest.Protocols) {
 		r := p.Start(t, gwtest.Keys{}, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Link", "</a.css>")
@@ -196,7 +188,7 @@ func TestInterimAnswersAndCookiesPass(t *testing.T) {
 				return nil
 			},
 		}))).ReadAll()
-		gwtest.Equal(t, "interim answers", interim, []string{"100 []", "103 [</a.css>]"})
+		gwtest.Equal(t, "interim responses", interim, []string{"100 []", "103 [</a.css>]"})
 		gwtest.Equal(t, "body and final Link", a.Text+a.Header.Get("Link"), "data")
 		gwtest.Equal(t, "cookies", a.Header["Got-Cookie"], []string{`a=1; b="2"; c={}`})
 	})
@@ -218,7 +210,7 @@ func TestEarlyRefusalReachesAnUploader(t *testing.T) {
 	})
 }
 
-func TestCutAnswerNeverLooksWhole(t *testing.T) {
+func TestCutResponseNeverLooksWhole(t *testing.T) {
 	gwtest.EachProtocols(t, func(t *testing.T, p gwtest.Protocols) {
 		cut := make(chan struct{}, 1)
 		r := p.Start(t, gwtest.Keys{Pool: "transport: {payload_max_bytes: 1000}"}, func(w http.ResponseWriter, r *http.Request) {
@@ -306,7 +298,7 @@ func TestLeavingClientEndsTheCall(t *testing.T) {
 	})
 }
 
-// An endless answer that nobody reads fills the buffers on its way and no more.
+// An endless response that nobody reads fills the buffers on its way and no more.
 func TestStalledReaderHoldsBackTheEndpointAndIsDropped(t *testing.T) {
 	gwtest.EachProtocols(t, func(t *testing.T, p gwtest.Protocols) {
 		const bound = 64 << 20
@@ -322,11 +314,11 @@ func TestStalledReaderHoldsBackTheEndpointAndIsDropped(t *testing.T) {
 			written <- total
 		})
 		a := r.Open(gwtest.NewRequest(t, "GET", r.URL, nil))
-		if gwtest.Receive(t, "end of the answer", written) >= bound {
+		if gwtest.Receive(t, "end of the response", written) >= bound {
 			t.Error("the endpoint was not held back")
 		}
 		if _, err := io.Copy(io.Discard, a.Body); err == nil {
-			t.Error("the answer looks whole")
+			t.Error("the response looks whole")
 		}
 	})
 }
@@ -340,7 +332,7 @@ func TestSilenceHasItsLimits(t *testing.T) {
 			<-r.Context().Done()
 		})
 		if r.Ask("GET", "/stall", nil).Err == nil {
-			t.Error("a stalled answer looks whole")
+			t.Error("a stalled response looks whole")
 		}
 		gwtest.Equal(t, "status of a silent endpoint", r.Ask("GET", "/", nil, "Gw-Timeout: 200ms").StatusCode, 504)
 		body, upload := gwtest.Pipe(t)
@@ -352,14 +344,23 @@ func TestSilenceHasItsLimits(t *testing.T) {
 
 func TestEventStreamsHaveTheirOwnLimits(t *testing.T) {
 	t.Parallel()
-	up := gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
-		w.ReadHead()
-		w.Send("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
-		time.Sleep(300 * time.Millisecond) // the silence under test
-		w.Send("data: over the payload limit\n\n").ReadHead()
+	speak := make(chan struct{})
+	keys := gwtest.Keys{Listener: "body_timeout: 50ms, stream_idle_timeout: 2s", Pool: "transport: {payload_max_bytes: 8}"}
+	r := gwtest.Protocols{In: "h1", Out: "h1"}.Start(t, keys, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_ = http.NewResponseController(w).Flush()
+		select {
+		case <-speak:
+		case <-r.Context().Done():
+		}
+		_, _ = io.WriteString(w, "data: over the payload limit\n\n")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
 	})
-	g := gwtest.Start(t, gwtest.Keys{Listener: "body_timeout: 50ms, stream_idle_timeout: 1s", Pool: "transport: {payload_max_bytes: 8}"}.YAML(up))
-	a := gwtest.Dial(t, g.Address()).Ask("GET /")
+	a := r.Open(gwtest.NewRequest(t, "GET", r.URL, nil))
+	outlastBodyTimeout(t, r.Gateway)
+	close(speak)
+	a = a.ReadAll()
 	gwtest.Equal(t, "events", a.Text, "data: over the payload limit\n\n")
 	gwtest.Equal(t, "end", a.Err, io.ErrUnexpectedEOF)
 }

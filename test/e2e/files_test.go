@@ -41,8 +41,8 @@ func TestFilesAreServedWithRangesAndConditions(t *testing.T) {
 		c.Want(304, "GET /s/a%20b%25.js", "", "If-None-Match: "+got.Header.Get("Etag"))
 		c.Want(304, "GET /s/a%20b%25.js", "", "If-Modified-Since: "+got.Header.Get("Last-Modified"))
 		gwtest.Equal(t, "a range", c.Want(206, "GET /s/large.txt", "", "Range: bytes=100002-100004").Text, "234")
-		gwtest.Equal(t, "a large range", c.Want(206, "GET /s/large.txt", "", "Range: bytes=7-250003").Text == large[7:250004], true)
-		gwtest.Equal(t, "a range of another version", c.Want(200, "GET /s/large.txt", "", "Range: bytes=2-4", `If-Range: "old"`).Text == large, true)
+		gwtest.Equal(t, "a large range", c.Want(206, "GET /s/large.txt", "", "Range: bytes=7-250003").Text, large[7:250004])
+		gwtest.Equal(t, "a range of another version", c.Want(200, "GET /s/large.txt", "", "Range: bytes=2-4", `If-Range: "old"`).Text, large)
 		tag := c.Want(200, "HEAD /s/large.txt", "").Header.Get("Etag")
 		c.Want(206, "GET /s/large.txt", "", "Range: bytes=2-4", "If-Range: "+tag)
 		c.Want(412, "GET /s/large.txt", "", "Range: bytes=2-4", `If-Match: "old"`)
@@ -80,10 +80,10 @@ func TestFallbackIsForPagesOnly(t *testing.T) {
 	g, _ := gwtest.Startf(t, "routes: [{files: {dir: %q, fallback: /index.html}}]", site(t, map[string]string{"index.html": "app", ".env": "x"}))
 	var got []string
 	for _, ask := range [][2]string{{"/orders/7", "*/*"}, {"/users/a.b", "text/html"}, {"/gone.js", "*/*"}, {"/.env", "text/html"}} {
-		answer := askRaw(t, g, "GET "+ask[0], "Accept: "+ask[1])
-		got = append(got, fmt.Sprint(answer.StatusCode, answer.Header["Vary"]))
+		response := askRaw(t, g, "GET "+ask[0], "Accept: "+ask[1])
+		got = append(got, fmt.Sprint(response.StatusCode, response.Header["Vary"]))
 	}
-	gwtest.Equal(t, "answers", got, []string{"200 []", "200 [Accept]", "404 [Accept]", "404 []"})
+	gwtest.Equal(t, "responses", got, []string{"200 []", "200 [Accept]", "404 [Accept]", "404 []"})
 }
 
 func TestPrecompressedFileIsPreferredAndNothingIsWritten(t *testing.T) {

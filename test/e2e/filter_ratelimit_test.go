@@ -51,7 +51,9 @@ func TestRateLimit(t *testing.T) {
 		for i, want := range []int{200, 200, 429, 200} {
 			a := c.Ask("GET /", fmt.Sprintf("%s: 192.0.2.%d", tc.header, 1+i/3))
 			gwtest.Equal(t, "status", a.StatusCode, want)
-			gwtest.Equal(t, "a long Retry-After", len(a.Header.Get("Retry-After")) == len("1800"), want == 429)
+			if wait := a.Header.Get("Retry-After"); (len(wait) == len("1800")) != (want == 429) {
+				t.Errorf("Retry-After is %q with the status %d", wait, want)
+			}
 		}
 	})
 }

@@ -16,11 +16,11 @@ import (
 
 // frugalService admits each request, and allocates nothing for that.
 func frugalService(t *testing.T) string {
-	answer := []byte(gwtest.CRLF("HTTP/1.1 202 Accepted|X-User: ann|Set-Cookie: s=1|Content-Length: 2||ok"))
+	response := []byte(gwtest.CRLF("HTTP/1.1 202 Accepted|X-User: ann|Set-Cookie: s=1|Content-Length: 2||ok"))
 	return gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
 		for line, err := w.In.ReadSlice('\n'); err == nil; line, err = w.In.ReadSlice('\n') {
 			if len(line) == len("\r\n") {
-				_, _ = w.Write(answer)
+				_, _ = w.Write(response)
 			}
 		}
 	})

@@ -187,7 +187,10 @@ func TestHMACOnACommandRoute(t *testing.T) {
 		for secret, want := range map[string]int{"old": 200, "new": 200, "other": 401} {
 			unsized := struct{ io.Reader }{strings.NewReader(body)}
 			got := chain.Ask("POST", "/", unsized, githubHeader(secret, body))
-			gwtest.Equal(t, secret, fmt.Sprint(got.StatusCode, got.Text == body), fmt.Sprint(want, want == 200))
+			gwtest.Equal(t, secret, got.StatusCode, want)
+			if (got.Text == body) != (want == 200) {
+				t.Errorf("%s: the body is %.100q", secret, got.Text)
+			}
 		}
 	})
 }
@@ -220,9 +223,9 @@ func TestReloadAsksSignInFiltersAgain(t *testing.T) {
 		var status atomic.Int64
 		status.Store(200)
 		service := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(status.Load())) })
-		const format = "pools: {app: {endpoints: [%q]}, sso: {endpoints: [%q]}}\nroutes: [{pool: app, %s}]"
-		app := echoUpgrades(t)
-		g, _ := gwtest.Startf(t, format, app, service, tc.before)
+		const format = "pools: {app: {endpoints: [%q]}, sso: {endpoints: [%q]}}\nroutes: [{pool: app, filters: [last], %s}]"
+		app, passed := echoUpgrades(t), make(recheckFilter, 1)
+		g := gwtest.StartWith(t, fmt.Sprintf(format, app, service, tc.before), gateway.Options{Filters: map[string]filter.Filter{"last": passed}})
 		c := gwtest.Dial(t, g.Address())
 		gwtest.Equal(t, "status", c.Ask("GET /", "Connection: Upgrade", "Upgrade: echo", tc.header).StatusCode, 101)
 		gwtest.Equal(t, "echo", c.Send("ping").ReadN(4), "ping")
@@ -232,7 +235,19 @@ func TestReloadAsksSignInFiltersAgain(t *testing.T) {
 			c.WantClose()
 			return
 		}
-		time.Sleep(200 * time.Millisecond) // nothing shows that a check has ended well
+		gwtest.Receive(t, "end of the check", passed)
 		gwtest.Equal(t, "echo after the reload", c.Send("ping").ReadN(4), "ping")
 	})
+}
+
+// recheckFilter runs after gw's own guards, and reports that a stream has passed them again.
+type recheckFilter chan struct{}
+
+func (recheckFilter) Traits() filter.Traits { return filter.Traits{Guard: true} }
+
+func (passed recheckFilter) Request(r *filter.Request) filter.Verdict {
+	if r.Again {
+		passed <- struct{}{}
+	}
+	return filter.Admit()
 }

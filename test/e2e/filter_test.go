@@ -64,8 +64,8 @@ routes:
 		gwtest.Equal(t, "admitted", brief(got, "Got-X-User", "Got-X_user", "Got-X-Do", "Got-X-Broken", "Got-X-Injected"), "200 200 false [ann] [] [] [] []")
 		gwtest.Equal(t, "another route to the pool", brief(r.Ask("GET", "/", nil, "X-User: root"), "Got-X-User"), "200  []")
 
-		got = r.Ask("GET", "/private", nil, "X-Do: answer")
-		gwtest.Equal(t, "answered", brief(got, "Location")+got.Text, "302 302 true [/login]sign in")
+		got = r.Ask("GET", "/private", nil, "X-Do: respond")
+		gwtest.Equal(t, "responded", brief(got, "Location")+got.Text, "302 302 true [/login]sign in")
 		got = r.Ask("GET", "/private", nil, "X-Do: refuse")
 		gwtest.Equal(t, "refused", brief(got)+got.Text, `402 402 true{"title":"Payment Required","status":402,"outcome":"refused","detail":"pay first (filter: password)"}`+"\n")
 		gwtest.Equal(t, "undecided", brief(r.Ask("GET", "/private", nil)), "500 500 true")
@@ -73,7 +73,8 @@ routes:
 
 		body := strings.Repeat("x", 150_000)
 		got = r.Ask("POST", "/private", strings.NewReader(body), "X-Do: read")
-		gwtest.Equal(t, "a body that was read", fmt.Sprint(brief(got, "Got-X-Size"), got.Text == body), "200 200 false [150000]true")
+		gwtest.Equal(t, "a body that was read", brief(got, "Got-X-Size"), "200 200 false [150000]")
+		gwtest.Equal(t, "its echo", got.Text, body)
 		unsized := struct{ *strings.Reader }{strings.NewReader(body + body)}
 		gwtest.Equal(t, "one past the limit", brief(r.Ask("POST", "/private", unsized, "X-Do: read")), "413 413 true")
 	}

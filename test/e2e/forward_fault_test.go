@@ -20,7 +20,7 @@ import (
 const childEnv = "GW_TEST_ENDPOINT"
 
 // With lifeChildEnv set, the test binary is an endpoint. It prints its address,
-// then the body of each POST before it answers, and breaks as stdin tells it.
+// then the body of each POST before it responds, and breaks as stdin tells it.
 func init() {
 	if os.Getenv(childEnv) == "" {
 		return
@@ -114,7 +114,7 @@ func TestEndpointBreaksUnderLoad(t *testing.T) {
 }
 
 func breakEndpoint(t *testing.T, fault func(*child) error) {
-	const callers = 8
+	const clients = 8
 	healthy, victim := spawnChild(t), spawnChild(t)
 	// Round robin keeps commands coming to the victim until it is ejected.
 	g, c := gwtest.Startf(t, gwtest.PoolConfig, healthy.address+", "+victim.address, "balance: round_robin, retry: {attempt_timeout: 1500ms}, ejection: {time: 30s}")
@@ -122,7 +122,7 @@ func breakEndpoint(t *testing.T, fault func(*child) error) {
 		mu       sync.Mutex
 		statuses = map[string]int{}
 	)
-	done, stop := gwtest.Load(t, callers, func(n int64) {
+	done, stop := gwtest.Load(t, clients, func(n int64) {
 		if n%3 == 0 {
 			c.Want(200, "GET /", "") // safe to repeat, so it never fails
 			return
@@ -161,7 +161,7 @@ func breakEndpoint(t *testing.T, fault func(*child) error) {
 			t.Errorf("POST %s got %d and ran %d times", id, status, runs[id])
 		}
 	}
-	if sent := g.Metric("gw_endpoint_failures_total", label); float64(failed) > min(sent, 4*callers) {
+	if sent := g.Metric("gw_endpoint_failures_total", label); float64(failed) > min(sent, 4*clients) {
 		t.Errorf("%d POSTs failed, and %v attempts on the broken endpoint", failed, sent)
 	}
 }

@@ -18,7 +18,7 @@ func TestFailingEndpointLosesItsShare(t *testing.T) {
 	_, c := gwtest.Startf(t, gwtest.PoolConfig, good.Address+", "+bad.Address, "")
 	for range 200 {
 		if a := c.Do("POST /", "x"); a.StatusCode != 200 {
-			gwtest.Equal(t, "the endpoint's own answer", fmt.Sprint(a.StatusCode, " ", a.Text), "500 "+bad.Address)
+			gwtest.Equal(t, "the endpoint's own response", fmt.Sprint(a.StatusCode, " ", a.Text), "500 "+bad.Address)
 		}
 	}
 	if n := len(bad.Requests()); n > 20 {
@@ -32,7 +32,7 @@ func TestStalledEndpointLosesItsShare(t *testing.T) {
 	release := slow.Hold()
 	_, c := gwtest.Startf(t, gwtest.PoolConfig, fast.Address+", "+slow.Address, "")
 	done, stop := gwtest.Load(t, 16, func(int64) { c.Want(200, "GET /", "") })
-	// Round robin would have all callers stuck after 32.
+	// Round robin would have all clients stuck after 32.
 	gwtest.Await(t, "300 commands beside the stalled ones", func() bool { return done.Load() >= 300 })
 	release()
 	stop()
@@ -66,7 +66,7 @@ func TestWhatGoesAgain(t *testing.T) {
 	} {
 		app := gwtest.NewRecorder(t, 503)
 		_, c := gwtest.Startf(t, gwtest.PoolConfig, app.Address, tc.keys)
-		gwtest.Equal(t, "the endpoint's own answer", c.Want(503, tc.method+" /", "body").Text, app.Address)
+		gwtest.Equal(t, "the endpoint's own response", c.Want(503, tc.method+" /", "body").Text, app.Address)
 		gwtest.Equal(t, tc.method+" with "+tc.keys, len(app.Requests()), tc.attempts)
 		for _, r := range app.Requests() {
 			gwtest.Equal(t, "body", r.Text, "body")
@@ -103,7 +103,9 @@ func TestHashMovesOnlyTheKeysOfARemovedEndpoint(t *testing.T) {
 	}
 	gwtest.Reloadf(t, g, gwtest.PoolConfig, stay, keys)
 	for user, was := range before {
-		gwtest.Equal(t, "moved", owner(user) != was, was == gone.Address)
+		if now := owner(user); (now != was) != (was == gone.Address) {
+			t.Errorf("a user went from %s to %s when %s left", was, now, gone.Address)
+		}
 	}
 }
 

@@ -45,7 +45,7 @@ func TestCallGoesUnchangedToItsFunction(t *testing.T) {
 func TestCallIsRetriedThroughEveryFailure(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int64
-	call, packed := gwtest.StateFunCall("shop/cart", "1"), gzipped("state")
+	call, packed := gwtest.StateFunCall("shop/cart", "1"), gwtest.Gzip("state")
 	address := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		gwtest.Equal(t, "call", r.Header.Get("Accept-Encoding")+string(body), "gzip"+call)
@@ -65,7 +65,7 @@ func TestCallIsRetriedThroughEveryFailure(t *testing.T) {
 	})
 	_, c := gwtest.Startf(t, functionConfig, gwtest.StateFunModule(t, [3]string{"shop/*", "http://" + address, ""}), "attempt_timeout: 500ms")
 	a := c.Want(200, "POST /", call, "Accept-Encoding: gzip")
-	gwtest.Equal(t, "answer", a.Header.Get("Content-Encoding")+a.Text, "gzip"+packed)
+	gwtest.Equal(t, "response", a.Header.Get("Content-Encoding")+a.Text, "gzip"+packed)
 }
 
 func TestCallEndsWithItsTimeOrPayloadLimit(t *testing.T) {

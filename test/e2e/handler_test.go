@@ -35,7 +35,7 @@ func eachClientProtocol(t *testing.T, test func(*testing.T, string)) {
 	gwtest.Cases(t, map[string]string{"h1": "h1", "h1-tls": "h1-tls", "h2c": "h2c", "h2-tls": "h2-tls"}, test)
 }
 
-func TestHandlerSeesTheRequestAndAnswers(t *testing.T) {
+func TestHandlerSeesTheRequestAndResponds(t *testing.T) {
 	eachClientProtocol(t, func(t *testing.T, protocol string) {
 		c := startHandler(t, protocol, func(ctx *fasthttp.RequestCtx) {
 			fmt.Fprint(ctx, string(ctx.Method()), " ", string(ctx.RequestURI()), " ", string(ctx.Request.Header.Cookie("a")), " ",
@@ -53,7 +53,9 @@ func TestHandlerSeesTheRequestAndAnswers(t *testing.T) {
 			gwtest.Equal(t, "head", fmt.Sprint(got.StatusCode, got.Header["Set-Cookie"], got.Header["Keep-Alive"], got.Header["Access-Control-Allow-Origin"]), "201 [a=1 b=2] [] [*]")
 		}
 		head := c.Ask("HEAD", "/app", nil)
-		gwtest.Equal(t, "HEAD", fmt.Sprint(head.ContentLength > 0, head.Text), "true")
+		if head.ContentLength <= 0 || head.Text != "" {
+			t.Errorf("HEAD got the length %d and the body %q", head.ContentLength, head.Text)
+		}
 		c.AwaitMetric(4, "gw_requests_total", `route="app"`, `code="201"`)
 	})
 }

@@ -54,11 +54,11 @@ func TestHeaderRulesCoverSpellingsAndTrailers(t *testing.T) {
 		if strings.Contains(a.Text, "forged") || strings.Count(a.Text, "kept") != 2 || !strings.Contains(a.Text, "X-Tenant:[public]") {
 			t.Errorf("the endpoint got %s", a.Text)
 		}
-		gwtest.Equal(t, "the answer's trailers", a.Trailer.Get("X-Debug")+a.Trailer.Get("X-Sum"), "1")
+		gwtest.Equal(t, "the response's trailers", a.Trailer.Get("X-Debug")+a.Trailer.Get("X-Sum"), "1")
 	})
 }
 
-func TestVaryKeepsAnAnswerFromOtherClients(t *testing.T) {
+func TestVaryKeepsAResponseFromOtherClients(t *testing.T) {
 	const cors = "cors: {origins: [https://a.test]}, "
 	type row struct{ route, endpoint, want string }
 	gwtest.Cases(t, map[string]row{
@@ -92,7 +92,7 @@ func TestTrustedProxyPassesOnNoForgedAddress(t *testing.T) {
 	}
 }
 
-func TestRemovedHeaderLeavesInNoInterimAnswer(t *testing.T) {
+func TestRemovedHeaderLeavesInNoInterimResponse(t *testing.T) {
 	t.Parallel()
 	endpoint := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("X-Debug", "inner")

@@ -151,23 +151,34 @@ func TestOnlyACommandThatDidNotRunIsSentAgain(t *testing.T) {
 		r.a.Want(tc.status, "PUT /", "", orderKey)
 		again := r.b.Want(tc.status, "PUT /", "", orderKey)
 		gwtest.Equal(t, "runs", r.runs.Load(), tc.runs)
-		gwtest.Equal(t, "replayed", again.Header.Get("Idempotent-Replayed") == "true", tc.runs == 1)
+		if replayed := again.Header.Get("Idempotent-Replayed"); (replayed == "true") != (tc.runs == 1) {
+			t.Errorf("Idempotent-Replayed is %q after %d runs", replayed, tc.runs)
+		}
 	})
 }
 
 func TestUnsentCommandFreesItsKeyAndNoneIsHedged(t *testing.T) {
 	store := miniredis.RunT(t)
-	var runs atomic.Int64
-	slow := func(http.ResponseWriter, *http.Request) {
-		runs.Add(1)
-		time.Sleep(100 * time.Millisecond)
-	}
 	const config = "store: {url: 'redis://%s'}\npools: {app: {endpoints: [%s], retry: {hedge: 1ms}}}\nroutes: [{name: app, pool: app, idempotency: {}}]"
 	g, c := gwtest.Startf(t, config, store.Addr(), gwtest.RefusingAddress(t))
-	c.Want(503, "PUT /", "", orderKey)
-	gwtest.Reloadf(t, g, config, store.Addr(), gwtest.Upstream(t, slow)+", "+gwtest.Upstream(t, slow))
-	c.Want(200, "PUT /", "", orderKey)
-	gwtest.Equal(t, "runs", runs.Load(), 1)
+	c.Want(503, "QUERY /", "", orderKey)
+
+	app := gwtest.NewRecorder(t, 200)
+	release := app.Hold()
+	gwtest.Reloadf(t, g, config, store.Addr(), app.Address+", "+gwtest.Upstream(t, app.ServeHTTP))
+	keyed := make(chan gwtest.Response, 1)
+	go func() { keyed <- c.Do("QUERY /", "", orderKey) }()
+	app.Await(t, 1)
+	unkeyed := c.Begin("QUERY /", "") // its hedge is due after the keyed command's would be
+	app.Await(t, 3)
+	release()
+	gwtest.Equal(t, "status", gwtest.Receive(t, "keyed response", keyed).StatusCode, 200)
+	gwtest.Receive(t, "unkeyed response", unkeyed)
+	var keys []string
+	for _, r := range app.Requests() {
+		keys = append(keys, r.Header.Values("Idempotency-Key")...)
+	}
+	gwtest.Equal(t, "runs with a key", len(keys), 1)
 }
 
 func TestLargeBodyReachesOnlyTheFirstClient(t *testing.T) {
@@ -188,10 +199,14 @@ func TestLargeBodyReachesOnlyTheFirstClient(t *testing.T) {
 			}
 			fmt.Fprint(w, filler)
 		})
-		gwtest.Equal(t, "the first body is whole", r.a.Want(200, "POST /", filler, orderKey).Text == filler+"1", true)
+		gwtest.Equal(t, "the first body is whole", r.a.Want(200, "POST /", filler, orderKey).Text, filler+"1")
 		again := r.b.Want(200, "POST /", filler, orderKey)
-		gwtest.Equal(t, "the second is whole", again.Text == filler+"1", tc.kept)
-		gwtest.Equal(t, "the second is left out", again.Text == "" && again.Header.Get("Idempotent-Body-Omitted") == "true", !tc.kept)
+		if tc.kept {
+			gwtest.Equal(t, "the second body", again.Text, filler+"1")
+		} else {
+			gwtest.Equal(t, "the second body", again.Text, "")
+			gwtest.HasHeaders(t, again.Header, "Idempotent-Body-Omitted: true")
+		}
 	})
 }
 

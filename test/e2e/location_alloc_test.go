@@ -13,7 +13,7 @@ import (
 func TestMatchingAndRewritingAllocateNothing(t *testing.T) {
 	const rest = `hosts: [a, b], query: {c: "*"}, cookies: {d: e}, methods: [GET], allow: [127.0.0.0/8], rewrite_host: inner, rewrite_location: true,
   request_headers: {template: {X-A: "{client_ip} {scheme} {host} {header.Cookie}"}}, response_headers: {template: {X-B: "{request_id}"}}`
-	answer := []byte("HTTP/1.1 302 Found\r\nLocation: http://inner/v2/x\r\nSet-Cookie: s=1; Path=/v2; Domain=inner\r\nContent-Length: 0\r\n\r\n")
+	response := []byte("HTTP/1.1 302 Found\r\nLocation: http://inner/v2/x\r\nSet-Cookie: s=1; Path=/v2; Domain=inner\r\nContent-Length: 0\r\n\r\n")
 	request, want := []byte("GET /app/x?c HTTP/1.1\r\nHost: a\r\nCookie: d=e\r\n\r\n"), []byte("Location: http://a/app/x\r\n")
 	for _, rewrite := range []string{"replace_prefix: /v2", "rewrite_path: '/v2/x?m={method}'"} {
 		up := gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
@@ -21,7 +21,7 @@ func TestMatchingAndRewritingAllocateNothing(t *testing.T) {
 				if _, err := w.Read(buf); err != nil {
 					return
 				}
-				_, _ = w.Write(answer)
+				_, _ = w.Write(response)
 			}
 		})
 		g := gwtest.Start(t, fmt.Sprintf("pools: {app: {endpoints: [%s]}}\nroutes: [{path: /app, pool: app, %s, %s}]", up, rewrite, rest))

@@ -97,7 +97,9 @@ func TestLoginAndItsClientCloseTogether(t *testing.T) {
 	e.awaitClosed(t)
 
 	c := logIn(t, g, "Authorization: NTLM", "ann")
-	gwtest.Equal(t, "the close is announced", c.Ask("GET /close").Close, true)
+	if got := c.Ask("GET /close"); !got.Close {
+		t.Errorf("the close is not announced in %v", got.Header)
+	}
 	c.WantClose()
 
 	c = logIn(t, g, "Authorization: NTLM", "ann")

@@ -82,12 +82,14 @@ routes:
 		gwtest.Equal(t, "decoding", json.Unmarshal([]byte(a.Text), &problem), nil)
 		gwtest.Equal(t, "problem", fmt.Sprint(a.StatusCode, problem.Status, problem.Outcome), fmt.Sprint(tc.status, tc.status, filepath.Base(t.Name())))
 		gwtest.HasHeaders(t, a.Header, "Content-Type: application/problem+json")
-		gwtest.Equal(t, "Retry-After", a.Header.Get("Retry-After") != "", tc.status == 503)
+		if wait := a.Header.Get("Retry-After"); (wait != "") != (tc.status == 503) {
+			t.Errorf("Retry-After is %q with the status %d", wait, tc.status)
+		}
 		if !strings.HasPrefix(a.Header.Get("Proxy-Status"), "gw; error=") || problem.Detail == "" || strings.Contains(a.Text, "127.0.0.1") {
 			t.Errorf("got %v %s", a.Header, a.Text)
 		}
 		a = r.Ask("POST", tc.path, strings.NewReader(tc.body), "Gw-Timeout: "+tc.timeout, "Content-Type: application/grpc+proto")
-		gwtest.Equal(t, "gRPC answer", fmt.Sprint(a.StatusCode, a.Text), "200")
+		gwtest.Equal(t, "gRPC response", fmt.Sprint(a.StatusCode, a.Text), "200")
 		gwtest.HasHeaders(t, a.Header, "Content-Type: application/grpc|Grpc-Status: "+tc.grpc)
 	})
 }

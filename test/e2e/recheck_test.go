@@ -67,7 +67,7 @@ func TestReloadEndsTheUpgradesThatItRefuses(t *testing.T) {
 	})
 }
 
-func TestReloadEndsTheAnswersThatItRefuses(t *testing.T) {
+func TestReloadEndsTheResponsesThatItRefuses(t *testing.T) {
 	for _, in := range []string{"h1", "h2c"} {
 		for _, out := range []string{"h1", "h2c"} {
 			t.Run(in+" to "+out, func(t *testing.T) {
@@ -105,10 +105,10 @@ func TestReloadEndsTheAnswersThatItRefuses(t *testing.T) {
 }
 
 func TestRevokedGRPCCallGetsItsStatus(t *testing.T) {
-	gwtest.Cases(t, map[string]bool{"before the head": false, "after the head": true}, func(t *testing.T, answers bool) {
+	gwtest.Cases(t, map[string]bool{"before the head": false, "after the head": true}, func(t *testing.T, responds bool) {
 		began := make(chan struct{})
 		r := gwtest.Protocols{In: "h2c", Out: "h2c"}.Start(t, gwtest.Keys{Route: bearerKeys(t, "old")}, func(w http.ResponseWriter, req *http.Request) {
-			if w.Header().Set("Content-Type", "application/grpc"); answers {
+			if w.Header().Set("Content-Type", "application/grpc"); responds {
 				_ = http.NewResponseController(w).Flush()
 			}
 			close(began)

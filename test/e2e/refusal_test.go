@@ -27,7 +27,7 @@ func TestRefusalNamesTheKeyThatRefused(t *testing.T) {
 		"many lines":      {"", "", "", get + strings.Repeat("A: secret|", 1025) + "|", "1024 lines"},
 		"call":            {"", "transport: {call: 500ms, connect: 500ms}", "", get + "Gw-Timeout: 1h||", "transport.call"},
 		"attempt":         {"", "retry: {attempts: 1, attempt_timeout: 500ms}", "", get + "Gw-Timeout: 1m||", "attempt_timeout"},
-		"caller's time":   {"", "retry: {attempt_timeout: 1m}", "", get + "Gw-Timeout: 500ms||", "Gw-Timeout"},
+		"client's time":   {"", "retry: {attempt_timeout: 1m}", "", get + "Gw-Timeout: 500ms||", "Gw-Timeout"},
 		"deny":            {"", "", "allow: [127.0.0.0/8], deny: [127.0.0.1]", get + "|", "(filter: deny)"},
 		"allow":           {"", "", "allow: [192.0.2.1], deny: [192.0.2.2]", get + "|", "(filter: allow)"},
 		"large signal":    {"", "", "signal: {ack: queued, max_signal_bytes: 5}", post, "max_signal_bytes"},
@@ -45,9 +45,9 @@ func TestRefusalNamesTheKeyThatRefused(t *testing.T) {
 			text := gwtest.Dial(t, g.Address()).Send(gwtest.CRLF(tc.request)).ReadResponse().Text
 			gwtest.Equal(t, "JSON", json.Unmarshal([]byte(text), &problem), nil)
 			gwtest.Contains(t, problem.Detail, tc.want)
-			gwtest.Equal(t, "it offers a choice of keys", strings.Contains(problem.Detail, " or "), false)
+			gwtest.Lacks(t, problem.Detail, " or ")
 			gwtest.Await(t, "the detail in the log", func() bool { return strings.Contains(g.Log(), `"error":"`+problem.Detail) })
-			gwtest.Equal(t, "the client is quoted", strings.Contains(text+g.Log(), "secret"), false)
+			gwtest.Lacks(t, text+g.Log(), "secret")
 		})
 	}
 }

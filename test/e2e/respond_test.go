@@ -25,7 +25,7 @@ func TestTrailersSurviveAnEmptyBody(t *testing.T) {
 	})
 }
 
-func TestAnswersThatForbidALengthLoseIt(t *testing.T) {
+func TestResponsesThatForbidALengthLoseIt(t *testing.T) {
 	t.Parallel()
 	up := gwtest.RawUpstream(t, func(w *gwtest.RawConn) {
 		w.ReadHead()
@@ -39,7 +39,7 @@ func TestAnswersThatForbidALengthLoseIt(t *testing.T) {
 	}
 }
 
-func TestAnswerThatIsResetAfterItsLastByte(t *testing.T) {
+func TestResponseThatIsResetAfterItsLastByte(t *testing.T) {
 	type row struct {
 		method, head, data string
 		status             int
@@ -66,14 +66,16 @@ func TestAnswerThatIsResetAfterItsLastByte(t *testing.T) {
 		defer resp.Body.Close()
 		_, err = io.ReadAll(resp.Body)
 		gwtest.Equal(t, "status", resp.StatusCode, tc.status)
-		gwtest.Equal(t, "cut", err != nil, tc.cut)
+		if (err != nil) != tc.cut {
+			t.Errorf("the body ended with %v; want it cut: %v", err, tc.cut)
+		}
 		if !tc.cut {
 			gwtest.Equal(t, "the next command", w.Ask("POST /").StatusCode, 201)
 		}
 	})
 }
 
-func TestLimitOnInterimAnswers(t *testing.T) {
+func TestLimitOnInterimResponses(t *testing.T) {
 	type row struct {
 		out              string
 		interims, status int
@@ -91,7 +93,7 @@ func TestLimitOnInterimAnswers(t *testing.T) {
 	})
 }
 
-func TestEveryAnswerHasOneDate(t *testing.T) {
+func TestEveryResponseHasOneDate(t *testing.T) {
 	const own = "Wed, 01 Jan 2031 00:00:00 GMT"
 	gwtest.EachProtocols(t, func(t *testing.T, p gwtest.Protocols) {
 		r := p.Start(t, gwtest.Keys{Route: "path: /app"}, func(w http.ResponseWriter, r *http.Request) {

@@ -60,7 +60,7 @@ routes:
 		"redirect to a path":  {"GET /old/a?b|X-Forwarded-Proto: https", 301, "Location: http://new.test/new/a?b", ""},
 		"preflight":           {"OPTIONS /cors|Origin: https://page.test|Access-Control-Request-Method: PUT", 204, "Access-Control-Allow-Origin: https://page.test|Access-Control-Allow-Methods: PUT|Got-Line", ""},
 		"foreign preflight":   {"OPTIONS /cors|Origin: https://other.test|Access-Control-Request-Method: PUT", 204, "Access-Control-Allow-Origin", ""},
-		"CORS on an answer":   {"GET /cors|Origin: https://page.test|Authorization: Bearer first-token", 200, "Access-Control-Allow-Credentials: true|Vary: Origin", ""},
+		"CORS on a response":  {"GET /cors|Origin: https://page.test|Authorization: Bearer first-token", 200, "Access-Control-Allow-Credentials: true|Vary: Origin", ""},
 		"CORS on a refusal":   {"GET /cors|Origin: https://page.test", 401, "Access-Control-Allow-Origin: https://page.test", ""},
 		"not allowed":         {"GET /office|X-Forwarded-For: 10.0.0.1", 403, "", ""},
 		"allowed":             {"GET /local", 200, "Got-Line: GET /local", ""},

@@ -20,7 +20,9 @@ func TestRemovedRouteKeepsItsSignalsUntilItComesBack(t *testing.T) {
 	c.Want(202, "POST /signals", `[{"n":1},{"n":2}]`)
 	gwtest.Reloadf(t, g, "state_dir: %s\nroutes: [{respond: {status: 200}}]", dir)
 	gwtest.Await(t, "the report", func() bool { return strings.Contains(g.Log(), "a route that the config does not have") })
-	gwtest.Equal(t, "bytes are reported", g.Metric("gw_signals_spool_bytes", `route="events"`) > 0, true)
+	if size := g.Metric("gw_signals_spool_bytes", `route="events"`); size <= 0 {
+		t.Errorf("the spool reports %v bytes", size)
+	}
 
 	gwtest.Reloadf(t, g, storingConfig, dir, sink.Address, "ack: queued")
 	gwtest.AwaitSignalCounts(g, 2, 0, 0)
@@ -32,7 +34,9 @@ func TestReloadChangesAckButNotTheStateFolder(t *testing.T) {
 	dir, sink := filepath.Join(t.TempDir(), "state"), gwtest.NewRecorder(t, 503)
 	g, c := gwtest.Startf(t, storingConfig, dir, sink.Address, "ack: queued")
 	_, err := os.Stat(dir)
-	gwtest.Equal(t, "no folder before it is needed", os.IsNotExist(err), true)
+	if !os.IsNotExist(err) {
+		t.Errorf("want no folder before it is needed, got the error %v", err)
+	}
 	for _, ack := range []string{"stored", "queued", "stored"} {
 		c.Want(202, "POST /signals", "{}")
 		gwtest.Reloadf(t, g, storingConfig, dir, sink.Address, "ack: "+ack)
@@ -63,7 +67,7 @@ func TestWhatTheSinkSaidIsOnlyInTheDeadLetter(t *testing.T) {
 	gwtest.Must(t, err)
 	gwtest.Contains(t, string(letter), `"answer":"bad card 4111\n"`)
 	_, health := g.Admin("/health")
-	gwtest.Equal(t, "shown elsewhere", strings.Contains(health+g.Log(), "bad card"), false)
+	gwtest.Lacks(t, health+g.Log(), "bad card")
 }
 
 func TestRefusedReloadLeavesNoSpoolOpen(t *testing.T) {

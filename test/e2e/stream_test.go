@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/gw/gw/internal/gwtest"
 )
@@ -14,25 +13,23 @@ func TestDrainEndsAnEventStreamCleanly(t *testing.T) {
 	type row struct {
 		gwtest.Protocols
 		method, timeout string
-		every           time.Duration
+		busy            bool
 	}
 	gwtest.Cases(t, map[string]row{
-		"quiet":               {gwtest.Protocols{In: "h1", Out: "h1"}, "GET", "1h", time.Hour},
-		"busy":                {gwtest.Protocols{In: "h1", Out: "h1"}, "GET", "1h", 5 * time.Millisecond},
-		"quiet, over HTTP/2":  {gwtest.Protocols{In: "h2-tls", Out: "h2c"}, "GET", "1h", time.Hour},
-		"busy, over HTTP/2":   {gwtest.Protocols{In: "h2c", Out: "h2c"}, "GET", "1h", 5 * time.Millisecond},
-		"answer to a command": {gwtest.Protocols{In: "h1", Out: "h1"}, "POST", "4s", time.Hour},
+		"quiet":                 {gwtest.Protocols{In: "h1", Out: "h1"}, "GET", "1h", false},
+		"busy":                  {gwtest.Protocols{In: "h1", Out: "h1"}, "GET", "1h", true},
+		"quiet, over HTTP/2":    {gwtest.Protocols{In: "h2-tls", Out: "h2c"}, "GET", "1h", false},
+		"busy, over HTTP/2":     {gwtest.Protocols{In: "h2c", Out: "h2c"}, "GET", "1h", true},
+		"response to a command": {gwtest.Protocols{In: "h1", Out: "h1"}, "POST", "4s", false},
 	}, func(t *testing.T, tc row) {
 		r := tc.Start(t, gwtest.Keys{Top: "shutdown: {timeout: " + tc.timeout + "}"}, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream")
-			for r.Context().Err() == nil {
+			gwtest.Eventually(func() bool {
 				_, _ = io.WriteString(w, "data: 1\n\n")
 				_ = http.NewResponseController(w).Flush()
-				select {
-				case <-r.Context().Done():
-				case <-time.After(tc.every):
-				}
-			}
+				return !tc.busy || r.Context().Err() != nil
+			})
+			<-r.Context().Done()
 		})
 		a := r.Open(gwtest.NewRequest(t, tc.method, r.URL, nil))
 		_, err := io.ReadFull(a.Body, make([]byte, len("data")))
@@ -47,18 +44,27 @@ func TestDrainEndsAnEventStreamCleanly(t *testing.T) {
 }
 
 func TestDrainLetsAnEventStreamWithAnEndFinish(t *testing.T) {
-	gwtest.Cases(t, map[string]string{"answer to a command": "POST", "with a length": "GET"}, func(t *testing.T, method string) {
-		r := gwtest.Protocols{In: "h1", Out: "h1"}.Start(t, gwtest.Keys{Top: "shutdown: {timeout: 1h}"}, func(w http.ResponseWriter, _ *http.Request) {
+	gwtest.Cases(t, map[string]string{"response to a command": "POST", "with a length": "GET"}, func(t *testing.T, method string) {
+		finish := make(chan struct{})
+		r := gwtest.Protocols{In: "h1", Out: "h1"}.Start(t, gwtest.Keys{Top: "shutdown: {timeout: 1h}"}, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream")
-			if method == "GET" {
+			if method == "GET" && r.URL.Path == "/" {
 				w.Header().Set("Content-Length", "3")
 			}
 			_ = http.NewResponseController(w).Flush()
-			time.Sleep(time.Second)
-			_, _ = io.WriteString(w, "end")
+			select {
+			case <-finish:
+				_, _ = io.WriteString(w, "end")
+			case <-r.Context().Done():
+			}
 		})
-		a := r.Open(gwtest.NewRequest(t, method, r.URL, nil))
-		gwtest.Equal(t, "the drain's error", r.Shutdown(t.Context()), nil)
-		gwtest.Equal(t, "body", a.ReadAll().Text, "end")
+		finite := r.Open(gwtest.NewRequest(t, method, r.URL, nil))
+		endless := r.Open(gwtest.NewRequest(t, "GET", r.URL+"/endless", nil))
+		stopped := make(chan error, 1)
+		go func() { stopped <- r.Shutdown(t.Context()) }()
+		gwtest.Must(t, endless.ReadAll().Err) // so the drain has ended the streams that it ends
+		close(finish)
+		gwtest.Equal(t, "body", finite.ReadAll().Text, "end")
+		gwtest.Equal(t, "the drain's error", gwtest.Receive(t, "end of the drain", stopped), nil)
 	})
 }

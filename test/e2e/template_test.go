@@ -22,7 +22,7 @@ func TestHeaderTemplatesAndAdd(t *testing.T) {
 	gwtest.Equal(t, "seen", h.Get("Got-X-Seen"), "127.0.0.1 http app.test GET /a/%7e b=%20 a")
 	gwtest.Equal(t, "copy", h.Get("Got-X-Copy"), "{host}, 2")
 	gwtest.Equal(t, "added", strings.Join(h.Values("Got-X-In"), "|"), "{host}|2|{literal}")
-	gwtest.Equal(t, "added to the answer", strings.Join(h.Values("Got-Host"), "|"), "app.test|more")
+	gwtest.Equal(t, "added to the response", strings.Join(h.Values("Got-Host"), "|"), "app.test|more")
 	gwtest.Equal(t, "id", h.Get("X-Id"), "id "+h.Get("Got-X-Request-Id"))
 	gwtest.HasHeaders(t, h, "Got-X_seen|Got-X-None|Got-X-Token|Vary: X-In")
 }

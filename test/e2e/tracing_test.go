@@ -85,7 +85,7 @@ func TestEachAttemptHasASpanThatItsEndpointContinues(t *testing.T) {
 			}
 			gwtest.Equal(t, "name", requests[0].Name, "GET /a")
 			gwtest.Equal(t, "parent", hex.EncodeToString(requests[0].ParentSpanId), clientSpan)
-			gwtest.Equal(t, "the query is shown", strings.Contains(requests[0].String(), "password"), false)
+			gwtest.Lacks(t, requests[0].String(), "password")
 			sent := <-seen + <-seen
 			for _, span := range attempts {
 				gwtest.Equal(t, "an attempt's parent", string(span.ParentSpanId), string(requests[0].SpanId))
@@ -107,7 +107,9 @@ func TestOnlyATrustedProxyThatIsFollowedCanAskForASpan(t *testing.T) {
 		passed := c.Want(200, "GET /a", "", "Traceparent: "+clientParent).Text
 		requests, _ := collector.drain(t, g)
 		gwtest.Equal(t, "spans", len(requests), tc.want)
-		gwtest.Equal(t, "the context is unchanged", passed == clientParent, tc.want == 0)
+		if (passed == clientParent) != (tc.want == 0) {
+			t.Errorf("%s was passed on as %s, with %v spans wanted", clientParent, passed, tc.want)
+		}
 	}
 }
 

@@ -16,6 +16,8 @@ import (
 
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // tab is a page of a headless Chromium that reaches loopback only.
@@ -51,14 +53,14 @@ func openTab(t *testing.T, g *gateway, flags ...string) tab {
 
 func (b tab) visit(url string) {
 	b.t.Helper()
-	must(b.t, chromedp.Do(b.ctx, chromedp.Navigate(url)))
+	gwtest.Must(b.t, chromedp.Do(b.ctx, chromedp.Navigate(url)))
 }
 
 // eval returns the value of a script, or of its promise, as a string.
 func (b tab) eval(script string) string {
 	b.t.Helper()
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("Promise.resolve("+script+").then(String)", chromedp.EvalAwaitPromise))
-	must(b.t, err)
+	gwtest.Must(b.t, err)
 	return value
 }
 
@@ -94,7 +96,7 @@ func TestChromiumLoadsAPageOverH2(t *testing.T) {
 		_, _ = w.Write(body)
 	})
 	site.HandleFunc("/chat", echoSocket)
-	g := inFrontOf(t, serve(t, site))
+	g := inFrontOf(t, gwtest.Upstream(t, site.ServeHTTP))
 	b := openTab(t, g)
 	b.visit("https://" + g.secure)
 	b.expect("sum", fmt.Sprint(scripts*(scripts+1)/2))
@@ -109,7 +111,7 @@ func TestChromiumLoadsAPageOverH2(t *testing.T) {
 
 func TestStatusPageInChromium(t *testing.T) {
 	const markup = `<img src=x id=injected onerror="window.injected=1">&amp;`
-	app := serve(t, says("ok"))
+	app := gwtest.Upstream(t, says("ok"))
 	g := startGateway(t, fmt.Sprintf(`
 pools:
   %[1]q: {endpoints: [%[2]q]}
@@ -121,7 +123,7 @@ routes:
 	b := openTab(t, g)
 	var mu sync.Mutex
 	var requested []string
-	must(t, chromedp.Listen(b.ctx, func(event any) {
+	gwtest.Must(t, chromedp.Listen(b.ctx, func(event any) {
 		if e, ok := event.(*network.EventRequestWillBeSent); ok {
 			mu.Lock()
 			defer mu.Unlock()
@@ -189,12 +191,12 @@ func (s *sink) sorted() []string {
 
 func TestChromiumSendsSignalsFromAnotherSite(t *testing.T) {
 	const blank = "<!doctype html><title>page</title>"
-	allowed, other, s := "http://"+serve(t, says(blank)), "http://"+serve(t, says(blank)), &sink{}
+	allowed, other, s := "http://"+gwtest.Upstream(t, says(blank)), "http://"+gwtest.Upstream(t, says(blank)), &sink{}
 	g := startGateway(t, fmt.Sprintf(`
 pools: {sink: {endpoints: [%q]}}
 routes:
   - {name: events, path: /events, pool: sink, signal: {concurrency: 1}, cors: {origins: [%q], credentials: true}}
-`, serve(t, s), allowed))
+`, gwtest.Upstream(t, s.ServeHTTP), allowed))
 	url := "https://" + g.secure + "/events"
 	// This Content-Type makes the browser ask first, with a preflight.
 	fetch := func(body string) string {

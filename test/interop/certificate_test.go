@@ -11,6 +11,8 @@ import (
 	"net"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // certificate is self-signed, for 127.0.0.1.
@@ -22,7 +24,7 @@ type certificate struct {
 func newCertificate(t *testing.T) certificate {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	gwtest.Must(t, err)
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "interop"},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
@@ -30,15 +32,15 @@ func newCertificate(t *testing.T) certificate {
 		NotAfter:    time.Now().Add(time.Hour),
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
+	gwtest.Must(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	gwtest.Must(t, err)
 	c := certificate{
-		certFile: writeFile(t, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))),
-		keyFile:  writeFile(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))),
+		certFile: gwtest.File(t, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))),
+		keyFile:  gwtest.File(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))),
 	}
 	c.Certificate, err = tls.LoadX509KeyPair(c.certFile, c.keyFile)
-	must(t, err)
+	gwtest.Must(t, err)
 	return c
 }
 

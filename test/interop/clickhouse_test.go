@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 var clickHouseEvents = flag.Int("events", 30_000, "how many events TestClickHouseExample sends, a multiple of 5000; its full size is 1000000")
@@ -27,7 +29,7 @@ type clickHouse struct {
 func startClickHouse(t *testing.T) *clickHouse {
 	c := &clickHouse{dir: t.TempDir(), address: freeAddress(t)}
 	host, port, _ := net.SplitHostPort(c.address)
-	must(t, os.WriteFile(filepath.Join(c.dir, "config.xml"), fmt.Appendf(nil, `<yandex>
+	gwtest.Must(t, os.WriteFile(filepath.Join(c.dir, "config.xml"), fmt.Appendf(nil, `<yandex>
 <logger><level>warning</level><console>1</console></logger>
 <listen_host>%s</listen_host><http_port>%s</http_port>
 <path>%s/</path><mark_cache_size>100000000</mark_cache_size><timezone>UTC</timezone>
@@ -48,7 +50,7 @@ func (c *clickHouse) run(t *testing.T) {
 func (c *clickHouse) query(t *testing.T, sql string) string {
 	t.Helper()
 	got, err := call(newClient(&http.Transport{DisableKeepAlives: true}), http.MethodPost, "http://"+c.address, nil, strings.NewReader(sql))
-	must(t, err)
+	gwtest.Must(t, err)
 	if got.Status != http.StatusOK {
 		t.Fatalf("%s: %d %s", sql, got.Status, got.Body)
 	}
@@ -60,12 +62,12 @@ func TestClickHouseExample(t *testing.T) {
 	const perRequest, badRows = 1000, 5
 	db, client := startClickHouse(t), newClient(newTransport(t, http1))
 	schema, err := os.ReadFile("../../examples/clickhouse/schema.sql")
-	must(t, err)
+	gwtest.Must(t, err)
 	db.query(t, string(schema))
 	config := signalExample(t, "clickhouse", db.address)
 	text, err := os.ReadFile(config)
-	must(t, err)
-	must(t, os.WriteFile(config, []byte(strings.Replace(string(text), "signal:\n", "signal:\n      park_for: 1s\n", 1)), 0o600))
+	gwtest.Must(t, err)
+	gwtest.Must(t, os.WriteFile(config, []byte(strings.Replace(string(text), "signal:\n", "signal:\n      park_for: 1s\n", 1)), 0o600))
 	g := &gateway{process: start(t, exec.Command(gwBinary, "run", "-c", config))}
 	url := "http://" + g.listener(t, "public") + "/events"
 
@@ -95,9 +97,9 @@ func TestClickHouseExample(t *testing.T) {
 			fmt.Fprintf(&body, `{"id":%d,"time":%d,"name":"click","value":2.5}`, id, 1767225600+request)
 		}
 		got, err := call(client, http.MethodPost, url, nil, strings.NewReader(body.String()))
-		must(t, err)
+		gwtest.Must(t, err)
 		if got.Status != http.StatusAccepted {
-			t.Fatalf("gw answered %d %s", got.Status, got.Body)
+			t.Fatalf("gw responded with %d %s", got.Status, got.Body)
 		}
 	}
 	eventually(t, "the backlog to be delivered", func() bool { return g.pendingSignals(t) == 0 })
@@ -121,7 +123,7 @@ func TestClickHouseExample(t *testing.T) {
 func clickHouseRoute(t *testing.T, tableSettings string) (db *clickHouse, g *gateway, config string, send func(from, to int, members string)) {
 	db = startClickHouse(t)
 	schema, err := os.ReadFile("../../examples/clickhouse/schema.sql")
-	must(t, err)
+	gwtest.Must(t, err)
 	db.query(t, strings.TrimSuffix(strings.TrimSpace(string(schema)), ";")+tableSettings)
 	config = signalExample(t, "clickhouse", db.address)
 	g = launch(t, "run", "-c", config)
@@ -132,7 +134,7 @@ func clickHouseRoute(t *testing.T, tableSettings string) (db *clickHouse, g *gat
 			fmt.Fprintf(&body, `{"id":%d,"time":1767225600,"name":"click","value":2.5%s}`, id, members)
 		}
 		got, err := call(client, http.MethodPost, url, nil, strings.NewReader(body.String()))
-		must(t, err)
+		gwtest.Must(t, err)
 		if got.Status != http.StatusAccepted {
 			t.Fatalf("gw responded %d %s", got.Status, got.Body)
 		}

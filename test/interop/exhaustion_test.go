@@ -2,7 +2,6 @@ package interop
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"flag"
@@ -20,6 +19,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 var exhaustFor = flag.Duration("exhaust", time.Minute, "how long TestExhaustion loads gw")
@@ -86,7 +87,7 @@ func (c *crowd) signal(kind string, client *http.Client, path string, padding []
 	n := c.lastSignal.Add(1)
 	body, header := fmt.Appendf(nil, `{"n":%d}`, n), http.Header{}
 	if padding != nil {
-		body = append(gzipped(body), padding...) // a gzip file may have several members
+		body = append([]byte(gwtest.Gzip(string(body))), padding...) // a gzip file may have several members
 		header.Set("Content-Encoding", "gzip")
 	}
 	got, _ := call(client, http.MethodPost, "http://"+c.address+path, header, bytes.NewReader(body))
@@ -109,17 +110,9 @@ func (c *crowd) stallStream(client *http.Client, start []byte) {
 	c.count("stalled HTTP/2 uploads", got.Status)
 }
 
-func gzipped(text []byte) []byte {
-	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	_, _ = w.Write(text) // a bytes.Buffer does not fail
-	_ = w.Close()
-	return out.Bytes()
-}
-
 // numberSink notes the signals that it gets. It closes each connection, so each batch needs a new descriptor.
 func numberSink(t *testing.T, delivered *sync.Map) string {
-	return serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
 		var batch []struct{ N int64 }
 		text, err := io.ReadAll(r.Body)
 		if bytes.HasPrefix(text, []byte("{")) { // a batch of one
@@ -133,15 +126,15 @@ func numberSink(t *testing.T, delivered *sync.Map) string {
 			delivered.Store(signal.N, true)
 		}
 		w.Header().Set("Connection", "close")
-	}))
+	})
 }
 
 func peakMiB(t *testing.T, pid int) int {
 	t.Helper()
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	must(t, err)
+	gwtest.Must(t, err)
 	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(text)[1]))
-	must(t, err)
+	gwtest.Must(t, err)
 	return kib >> 10
 }
 
@@ -149,8 +142,8 @@ func peakMiB(t *testing.T, pid int) int {
 // cgroup would need root, so Go gets the limit that gw sets in one, and the test checks the peak.
 func TestExhaustion(t *testing.T) {
 	var delivered sync.Map
-	app := serve(t, says("ok"))
-	file := writeFile(t, "gw.yaml", fmt.Sprintf(exhaustionConfig, app, numberSink(t, &delivered)))
+	app := gwtest.Upstream(t, says("ok"))
+	file := gwtest.File(t, "gw.yaml", fmt.Sprintf(exhaustionConfig, app, numberSink(t, &delivered)))
 	cmd := exec.Command(program(t, "prlimit", "util-linux"), "--nofile=1024:1024", gwBinary, "run", "-c", file)
 	cmd.Env = append(os.Environ(), "GOMEMLIMIT=460MiB")
 	g := &gateway{process: start(t, cmd)}
@@ -169,7 +162,7 @@ func TestExhaustion(t *testing.T) {
 	multiplexed := newClient(newTransport(t, h2c))
 	spaces := bytes.Repeat([]byte(" "), 3_900_000)
 	unfinished := append([]byte("POST /queued HTTP/1.1\r\nHost: a\r\nContent-Length: 4000000\r\n\r\n"), spaces...)
-	padding := gzipped(spaces)
+	padding := []byte(gwtest.Gzip(string(spaces)))
 	ask := func(kind, url string) {
 		got, _ := call(fresh, http.MethodGet, url, nil, nil)
 		c.count(kind, got.Status)

@@ -15,6 +15,8 @@ import (
 	"github.com/apache/flink-statefun/statefun-sdk-go/v3/pkg/statefun"
 	"github.com/miekg/dns"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // instanceVariable makes the test binary an instance of the functions, so that
@@ -71,10 +73,10 @@ func startInstance(t *testing.T, address string) instance {
 	ln := listen(t, address)
 	defer ln.Close()
 	socket, err := ln.File()
-	must(t, err)
+	gwtest.Must(t, err)
 	defer socket.Close()
 	self, err := os.Executable()
-	must(t, err)
+	gwtest.Must(t, err)
 	cmd := exec.Command(self)
 	cmd.Env, cmd.ExtraFiles = append(os.Environ(), instanceVariable+"=1"), []*os.File{socket}
 	p := start(t, cmd)
@@ -86,7 +88,7 @@ func startInstance(t *testing.T, address string) instance {
 func serveName(t *testing.T, name string, addresses ...string) string {
 	t.Helper()
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
+	gwtest.Must(t, err)
 	started := make(chan struct{})
 	server := &dns.Server{PacketConn: conn, NotifyStartedFunc: func() { close(started) }}
 	server.Handler = dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
@@ -105,7 +107,7 @@ func serveName(t *testing.T, name string, addresses ...string) string {
 	})
 	go func() { _ = server.ActivateAndServe() }()
 	<-started
-	t.Cleanup(func() { must(t, server.Shutdown()) })
+	t.Cleanup(func() { gwtest.Must(t, server.Shutdown()) })
 	return conn.LocalAddr().String()
 }
 

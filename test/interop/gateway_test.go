@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // gateway is a running gw. The addresses are host:port.
@@ -41,7 +42,7 @@ func (g *gateway) listener(t *testing.T, name string) string {
 func startGateway(t *testing.T, poolsAndRoutes string) *gateway {
 	t.Helper()
 	cert := newCertificate(t)
-	g := launch(t, "run", "-c", writeFile(t, "gw.yaml", fmt.Sprintf(`
+	g := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", fmt.Sprintf(`
 listeners:
   plain: {address: "127.0.0.1:0"}
   secure: {address: "127.0.0.1:0", tls: {cert: %q, key: %q}}
@@ -70,7 +71,7 @@ func (g *gateway) endpoint(t *testing.T, address string) endpointStatus {
 	var report struct {
 		Pools []struct{ Endpoints []endpointStatus }
 	}
-	must(t, json.Unmarshal([]byte(get(t, "http://"+g.admin+"/status")), &report))
+	gwtest.Must(t, json.Unmarshal([]byte(get(t, "http://"+g.admin+"/status")), &report))
 	for _, pool := range report.Pools {
 		for _, e := range pool.Endpoints {
 			if strings.HasSuffix(e.Address, address) {
@@ -122,54 +123,43 @@ func newClient(transport *http.Transport) *http.Client {
 	}
 }
 
-// answer is a response that has been read to its end.
-type answer struct {
+// response has been read to its end.
+type response struct {
 	Status          int
 	Header, Trailer http.Header
 	Body            string
 }
 
-func call(client *http.Client, method, url string, header http.Header, body io.Reader) (answer, error) {
+func call(client *http.Client, method, url string, header http.Header, body io.Reader) (response, error) {
 	request, err := http.NewRequest(method, url, body)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	for name, values := range header {
 		request.Header[name] = values
 	}
 	request.Host = header.Get("Host")
-	response, err := client.Do(request)
+	resp, err := client.Do(request)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
-	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
-	return answer{response.StatusCode, response.Header, response.Trailer, string(data)}, err
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	return response{resp.StatusCode, resp.Header, resp.Trailer, string(data)}, err
 }
 
-// get returns the body of an answer that must be 200.
+// get returns the body of a response that must be 200.
 func get(t *testing.T, url string) string {
 	t.Helper()
 	got, err := call(newClient(&http.Transport{DisableKeepAlives: true}), http.MethodGet, url, nil, nil)
-	must(t, err)
+	gwtest.Must(t, err)
 	if got.Status != http.StatusOK {
 		t.Fatalf("GET %s: %d %s", url, got.Status, got.Body)
 	}
 	return got.Body
 }
 
-// serve returns the host:port of a server that speaks HTTP/1.1 and h2c.
-func serve(t *testing.T, handler http.Handler) string {
-	server := httptest.NewUnstartedServer(handler)
-	server.Config.Protocols = new(http.Protocols)
-	server.Config.Protocols.SetHTTP1(true)
-	server.Config.Protocols.SetUnencryptedHTTP2(true)
-	server.Start()
-	t.Cleanup(server.Close)
-	return server.Listener.Addr().String()
-}
-
-// says answers every request with text.
+// says responds to every request with text.
 func says(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) }
 }

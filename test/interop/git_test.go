@@ -9,12 +9,14 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 func TestGitPushesAndClonesThroughGw(t *testing.T) {
 	gitPath := program(t, "git", "git")
 	// git sends a pack of more than 1 MiB with no length.
-	content := noise(3 << 20)
+	content := gwtest.Noise(3 << 20)
 	for _, w := range []way{http1, http1TLS, h2} {
 		t.Run(w.name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -23,7 +25,7 @@ func TestGitPushesAndClonesThroughGw(t *testing.T) {
 				Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=test"},
 			}
 			var streamed atomic.Bool
-			g := inFrontOf(t, serve(t, http.HandlerFunc(func(response http.ResponseWriter, r *http.Request) {
+			g := inFrontOf(t, gwtest.Upstream(t, func(response http.ResponseWriter, r *http.Request) {
 				if via := r.Header.Get("Via"); !strings.HasPrefix(via, w.version()+" gw") {
 					t.Errorf("%s came with Via %q, want version %s", r.URL.Path, via, w.version())
 				}
@@ -32,7 +34,7 @@ func TestGitPushesAndClonesThroughGw(t *testing.T) {
 				}
 				r.TransferEncoding = nil // cgi refuses a chunked body, though git reads one to its end
 				backend.ServeHTTP(response, r)
-			})))
+			}))
 			git := func(args ...string) string {
 				t.Helper()
 				env := []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_SSL_CAINFO=" + g.cert.certFile}
@@ -43,7 +45,7 @@ func TestGitPushesAndClonesThroughGw(t *testing.T) {
 
 			git("init", "--bare", "--initial-branch=main", "served.git")
 			git("init", "--initial-branch=main", "source")
-			must(t, os.WriteFile(filepath.Join(dir, "source", "file"), content, 0o600))
+			gwtest.Must(t, os.WriteFile(filepath.Join(dir, "source", "file"), content, 0o600))
 			git("-C", "source", "add", "file")
 			git("-C", "source", "commit", "--message", "Add a file")
 			git("-C", "source", "push", url, "main")
@@ -53,7 +55,7 @@ func TestGitPushesAndClonesThroughGw(t *testing.T) {
 				t.Errorf("the clone is at %s, want %s", got, want)
 			}
 			got, err := os.ReadFile(filepath.Join(dir, "clone", "file"))
-			must(t, err)
+			gwtest.Must(t, err)
 			if !bytes.Equal(got, content) {
 				t.Errorf("the clone's file has %s, want %s", summary(string(got)), summary(string(content)))
 			}

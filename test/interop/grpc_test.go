@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,6 +19,8 @@ import (
 	grpcinterop "google.golang.org/grpc/interop"
 	testpb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/status"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // fatalPanics is there because the interop cases fail by a fatal log line,
@@ -63,7 +64,7 @@ func (g *gateway) dial(t *testing.T, w way) *grpc.ClientConn {
 		address, creds = g.secure, credentials.NewTLS(g.cert.trusted())
 	}
 	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(creds), grpc.WithNoProxy())
-	must(t, err)
+	gwtest.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -134,7 +135,7 @@ func emptyCalls(t *testing.T, conn *grpc.ClientConn, n int, a, b *grpcServer) (t
 	t.Helper()
 	for range n {
 		_, err := testpb.NewTestServiceClient(conn).EmptyCall(patient(t), &testpb.Empty{})
-		must(t, err)
+		gwtest.Must(t, err)
 	}
 	return a.calls.Swap(0), b.calls.Swap(0)
 }
@@ -191,9 +192,6 @@ func stalling(left chan<- time.Duration) grpc.ServerOption {
 	})
 }
 
-// stall never answers, and knows nothing of grpc-timeout.
-func stall(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
-
 func TestOwnErrorsAreGRPCStatuses(t *testing.T) {
 	g := startGateway(t, fmt.Sprintf(`
 pools:
@@ -204,7 +202,7 @@ routes:
   - {path: /denied, pool: app, deny: [127.0.0.0/8]}
   - {path: /locked, pool: app, bearer: {file: %q}}
   - {path: /grpc.testing.TestService, pool: app, max_request_bytes: 1KiB}
-`, serveGRPC(t).address, freeAddress(t), writeFile(t, "tokens", "a-token-for-the-test\n")))
+`, serveGRPC(t).address, freeAddress(t), gwtest.File(t, "tokens", "a-token-for-the-test\n")))
 	conn := g.dial(t, h2)
 	request := &testpb.SimpleRequest{Payload: &testpb.Payload{Body: make([]byte, 4096)}}
 	for method, want := range map[string]codes.Code{
@@ -244,11 +242,11 @@ func TestGRPCDeadlineReachesTheServer(t *testing.T) {
 
 // A gRPC client gives up by itself, so only a bare one shows that gw does too.
 func TestGRPCTimeoutBoundsTheCall(t *testing.T) {
-	client, base := inFrontOf(t, "h2c://"+serve(t, http.HandlerFunc(stall))).client(t, h2c)
+	client, base := inFrontOf(t, "h2c://"+gwtest.Upstream(t, gwtest.Silent)).client(t, h2c)
 	header := typed("application/grpc")
 	header.Set("Grpc-Timeout", "1S")
 	got, err := call(client, "POST", base+testpb.TestService_EmptyCall_FullMethodName, header, strings.NewReader("\x00\x00\x00\x00\x00"))
-	must(t, err)
+	gwtest.Must(t, err)
 	if got.Header.Get("Grpc-Status") != "4" {
 		t.Errorf("got %+v, want DEADLINE_EXCEEDED", got)
 	}
@@ -260,18 +258,18 @@ pools: {app: {endpoints: ["h2c://%s"], transport: {call: 1s}}}
 routes: [{pool: app}]
 `, serveGRPC(t).address))
 	stream, err := testpb.NewTestServiceClient(g.dial(t, h2c)).FullDuplexCall(patient(t))
-	must(t, err)
+	gwtest.Must(t, err)
 	for _, pause := range []time.Duration{0, 1500 * time.Millisecond, 0} {
-		must(t, stream.Send(&testpb.StreamingOutputCallRequest{
+		gwtest.Must(t, stream.Send(&testpb.StreamingOutputCallRequest{
 			ResponseParameters: []*testpb.ResponseParameters{{Size: 9, IntervalUs: int32(pause.Microseconds())}},
 		}))
 		reply, err := stream.Recv()
-		must(t, err)
+		gwtest.Must(t, err)
 		if n := len(reply.GetPayload().GetBody()); n != 9 {
 			t.Errorf("got %d bytes, want 9", n)
 		}
 	}
-	must(t, stream.CloseSend())
+	gwtest.Must(t, stream.CloseSend())
 	if _, err := stream.Recv(); err != io.EOF { //nolint:errorlint // gRPC returns it bare
 		t.Errorf("the stream ended with %v", err)
 	}

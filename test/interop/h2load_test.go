@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 var h2loadRequests = flag.Int("h2load.requests", 100_000, "how many requests h2load sends")
@@ -16,16 +18,16 @@ var h2loadRequests = flag.Int("h2load.requests", 100_000, "how many requests h2l
 func TestH2loadCompletesEveryRequest(t *testing.T) {
 	h2load := program(t, "h2load", "nghttp2-client")
 	var served atomic.Int64
-	g := inFrontOf(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	g := inFrontOf(t, gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
 		served.Add(1)
 		fmt.Fprint(w, "ok")
-	})))
+	}))
 	n := *h2loadRequests
 	out, err := exec.CommandContext(t.Context(), h2load,
 		"--requests", strconv.Itoa(n), "--clients", "8", "--max-concurrent-streams", "32",
 		"--connection-inactivity-timeout", "60s", "https://"+g.secure+"/").CombinedOutput()
 	t.Logf("%s", out)
-	must(t, err)
+	gwtest.Must(t, err)
 	for _, want := range []string{
 		"Application protocol: h2",
 		fmt.Sprintf("%d done, %d succeeded, 0 failed, 0 errored, 0 timeout", n, n),

@@ -13,13 +13,15 @@ import (
 	"github.com/summerwind/h2spec/hpack"
 	"github.com/summerwind/h2spec/http2"
 	"github.com/summerwind/h2spec/spec"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 func TestH2specPassesOverTLS(t *testing.T) {
-	g := inFrontOf(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	g := inFrontOf(t, gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body) // many of h2spec's requests are cut on purpose
-		fmt.Fprint(w, "h2spec skips its flow-control cases for an answer under five bytes")
-	})))
+		fmt.Fprint(w, "h2spec skips its flow-control cases for a response under five bytes")
+	}))
 	address := netip.MustParseAddrPort(g.secure)
 	cfg := &config.Config{
 		Host: address.Addr().String(), Port: int(address.Port()), Path: "/", TLS: true, Insecure: true,

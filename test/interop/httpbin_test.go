@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/mccutchen/go-httpbin/v2/httpbin"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 type binCall struct {
@@ -40,8 +42,8 @@ var binCalls = []binCall{
 	{line: "POST /post", status: 200, header: typed("application/json"), body: `{"item": "tea"}`},
 	{line: "POST /post", status: 200, header: typed("application/x-www-form-urlencoded"), body: "a=1&b=%26"},
 	{line: "POST /post", status: 200, header: typed("multipart/form-data; boundary=b"), body: "--b\r\nContent-Disposition: form-data; name=f; filename=f.txt\r\n\r\ntext\r\n--b--\r\n"},
-	{line: "PUT /put", status: 200, header: typed("application/octet-stream"), body: string(noise(500_000))},
-	{line: "PATCH /patch", status: 200, header: typed("application/octet-stream"), body: string(noise(500_000)), chunked: true},
+	{line: "PUT /put", status: 200, header: typed("application/octet-stream"), body: string(gwtest.Noise(500_000))},
+	{line: "PATCH /patch", status: 200, header: typed("application/octet-stream"), body: string(gwtest.Noise(500_000)), chunked: true},
 	{line: "PUT /put", status: 200, header: http.Header{"Expect": {"100-continue"}, "Content-Type": {"text/plain"}}, body: "after a pause"},
 	{line: "DELETE /delete", status: 200, header: typed("text/plain"), body: "why"},
 	{line: "POST /get", status: 405},
@@ -89,11 +91,11 @@ var binCalls = []binCall{
 	{line: "GET /robots.txt", status: 200},
 }
 
-// binHost is the Host of every call, since httpbin repeats it in its answers.
+// binHost is the Host of every call, since httpbin repeats it in its responses.
 const binHost = "bin.test"
 
-func TestHTTPBinAnswersAsItDoesDirectly(t *testing.T) {
-	bin := serve(t, httpbin.New())
+func TestHTTPBinRespondsAsItDoesDirectly(t *testing.T) {
+	bin := gwtest.Upstream(t, httpbin.New().ServeHTTP)
 	for scheme, upstream := range map[string]way{"http": http1, "h2c": h2c} {
 		direct := newClient(newTransport(t, upstream))
 		for _, w := range []way{http1, http1TLS, h2c, h2} {
@@ -119,9 +121,9 @@ func TestHTTPBinAnswersAsItDoesDirectly(t *testing.T) {
 
 var eventTime = regexp.MustCompile(`"timestamp":\d+`)
 
-// send makes the call, and takes from the answer what rightly differs from one
+// send makes the call, and takes from the response what rightly differs from one
 // call or hop to the next.
-func (c binCall) send(t *testing.T, client *http.Client, base string, header http.Header) answer {
+func (c binCall) send(t *testing.T, client *http.Client, base string, header http.Header) response {
 	t.Helper()
 	maps.Copy(header, http.Header{"Host": {binHost}, "User-Agent": {"interop"}, "X-Request-Id": {"1"}})
 	maps.Copy(header, c.header)
@@ -146,7 +148,7 @@ func (c binCall) send(t *testing.T, client *http.Client, base string, header htt
 	return got
 }
 
-func decoded(t *testing.T, a answer) string {
+func decoded(t *testing.T, a response) string {
 	t.Helper()
 	var reader io.Reader = strings.NewReader(a.Body)
 	var err error
@@ -156,9 +158,9 @@ func decoded(t *testing.T, a answer) string {
 	case "deflate":
 		reader, err = zlib.NewReader(reader)
 	}
-	must(t, err)
+	gwtest.Must(t, err)
 	data, err := io.ReadAll(reader)
-	must(t, err)
+	gwtest.Must(t, err)
 	return string(data)
 }
 
@@ -178,8 +180,8 @@ func withoutHopHeaders(t *testing.T, body string) (string, bool) {
 		}
 		var err error
 		echo["headers"], err = json.Marshal(header)
-		must(t, err)
-		must(t, json.NewEncoder(&out).Encode(echo))
+		gwtest.Must(t, err)
+		gwtest.Must(t, json.NewEncoder(&out).Encode(echo))
 	}
 	return out.String(), out.Len() > 0
 }

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 var kills = flag.Int("kills", 10, "how often TestKillsLoseNoAcknowledgedSignal kills gw; its full size is 200")
@@ -89,7 +91,7 @@ func (s *numberedSignals) send(client *http.Client, url string, perRequest int64
 			continue
 		}
 		if got.Status != http.StatusAccepted {
-			s.t.Errorf("gw answered %d %s", got.Status, got.Body)
+			s.t.Errorf("gw responded with %d %s", got.Status, got.Body)
 			return
 		}
 		s.mu.Lock()
@@ -116,12 +118,12 @@ func TestKillsLoseNoAcknowledgedSignal(t *testing.T) {
 
 func killUnderLoad(t *testing.T, disk string, badRows bool) {
 	s := &numberedSignals{t: t, arrived: map[int64]int{}, badRows: badRows}
-	config := writeFile(t, "gw.yaml", fmt.Sprintf(`
+	config := gwtest.File(t, "gw.yaml", fmt.Sprintf(`
 state_dir: %s/gw.state
 listeners: {public: {address: "127.0.0.1:0"}}
 admin: {address: "127.0.0.1:0"}
 pools: {sink: {endpoints: [%q]}}
-routes: [{name: events, pool: sink, signal: {format: array}}]`, disk, serve(t, s)))
+routes: [{name: events, pool: sink, signal: {format: array}}]`, disk, gwtest.Upstream(t, s.ServeHTTP)))
 	client, random := newClient(newTransport(t, http1)), rand.New(rand.NewPCG(1, 2))
 	for range *kills {
 		s.away.Store(random.IntN(4) == 0)
@@ -150,7 +152,7 @@ routes: [{name: events, pool: sink, signal: {format: array}}]`, disk, serve(t, s
 	dead := map[int64]bool{}
 	for _, letter := range deadLetters(t, disk+"/gw.yaml", "events") {
 		var signal struct{ N int64 }
-		must(t, json.Unmarshal([]byte(letter.Signal), &signal))
+		gwtest.Must(t, json.Unmarshal([]byte(letter.Signal), &signal))
 		dead[signal.N] = true
 		if !s.isRefused(signal.N) {
 			t.Errorf("signal %d is a dead letter", signal.N)

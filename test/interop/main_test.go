@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // patience bounds every wait. It is long, for the sake of busy machines.
@@ -50,27 +52,10 @@ func buildAndRun(m *testing.M) error {
 	return goleak.Find()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // eventually polls another process's state until done.
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for %s", patience, what)
-		}
+	if !gwtest.Within(patience, done) {
+		t.Fatalf("waited %v for %s", patience, what)
 	}
-}
-
-// writeFile returns the path of a new file that lasts as long as the test.
-func writeFile(t *testing.T, name, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
 }

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 var http10, http10TLS = way{name: "http1.0"}, way{name: "http1.0 over TLS", secure: true}
@@ -31,8 +33,8 @@ func (g *gateway) url(w way) string {
 	return "http://" + g.plain
 }
 
-// sender has a client send messages to g, and returns its answers.
-type sender func(t *testing.T, g *gateway, w way, messages []message) []answer
+// sender has a client send messages to g, and returns its responses.
+type sender func(t *testing.T, g *gateway, w way, messages []message) []response
 
 // testClient tries each way on a gateway of its own. gw's Via shows which
 // version the client really spoke.
@@ -52,38 +54,38 @@ func testClient(t *testing.T, messages []message, send sender, ways ...way) {
 				}
 				echoCommand(response, r)
 			})
-			checkAnswers(t, messages, send(t, startGateway(t, config), w, messages))
+			checkResponses(t, messages, send(t, startGateway(t, config), w, messages))
 			s.checkSignal(t)
 		})
 	}
 }
 
 // throughFiles runs a program in a directory that has a file for each message.
-// The program prints a status for each, and writes the answer to NAME.answer.
-func throughFiles(t *testing.T, messages []message, run func(dir string) string) []answer {
+// The program prints a status for each, and writes the response to NAME.response.
+func throughFiles(t *testing.T, messages []message, run func(dir string) string) []response {
 	t.Helper()
 	dir := t.TempDir()
 	for _, m := range messages {
-		must(t, os.WriteFile(filepath.Join(dir, m.name), m.body, 0o600))
+		gwtest.Must(t, os.WriteFile(filepath.Join(dir, m.name), m.body, 0o600))
 	}
 	statuses := strings.Fields(run(dir))
 	if len(statuses) != len(messages) {
 		t.Fatalf("the client printed %q for %d messages", statuses, len(messages))
 	}
-	var answers []answer
+	var responses []response
 	for i, m := range messages {
 		status, err := strconv.Atoi(statuses[i])
-		must(t, err)
-		body, err := os.ReadFile(filepath.Join(dir, m.name+".answer"))
-		must(t, err)
-		answers = append(answers, answer{Status: status, Body: string(body)})
+		gwtest.Must(t, err)
+		body, err := os.ReadFile(filepath.Join(dir, m.name+".response"))
+		gwtest.Must(t, err)
+		responses = append(responses, response{Status: status, Body: string(body)})
 	}
-	return answers
+	return responses
 }
 
 // scripted sends with a client in testdata. Its last arguments are the messages' names.
 func scripted(name string, args ...string) sender {
-	return func(t *testing.T, g *gateway, w way, messages []message) []answer {
+	return func(t *testing.T, g *gateway, w way, messages []message) []response {
 		env := []string{
 			"BASE=" + g.url(w), "QUERY=" + matrixQuery, "NOTE=" + matrixNote, "VERSION=" + w.version(),
 			"CA=" + g.cert.certFile, "NODE_EXTRA_CA_CERTS=" + g.cert.certFile,
@@ -96,7 +98,7 @@ func scripted(name string, args ...string) sender {
 	}
 }
 
-func goClient(t *testing.T, g *gateway, w way, messages []message) []answer {
+func goClient(t *testing.T, g *gateway, w way, messages []message) []response {
 	client, base := g.client(t, w)
 	return sendWithGo(t, client, base, messages)
 }
@@ -139,13 +141,13 @@ func TestMatrixClientJava(t *testing.T) {
 
 func curlClient(t *testing.T, versionFlag string) sender {
 	curl := program(t, "curl", "curl")
-	return func(t *testing.T, g *gateway, w way, messages []message) []answer {
+	return func(t *testing.T, g *gateway, w way, messages []message) []response {
 		return throughFiles(t, messages, func(dir string) (statuses string) {
 			// One run each: curl 7.88 fails to reuse a connection made by prior knowledge.
 			for _, m := range messages {
 				args := []string{
 					versionFlag, "--silent", "--show-error", "--cacert", g.cert.certFile, "--header", "X-Note: " + matrixNote,
-					"--data-binary", "@" + m.name, "--output", m.name + ".answer", "--write-out", "%{http_code} ",
+					"--data-binary", "@" + m.name, "--output", m.name + ".response", "--write-out", "%{http_code} ",
 				}
 				if m.name == streamedCommand.name {
 					args = append(args, "--header", "Transfer-Encoding: chunked")
@@ -165,7 +167,7 @@ func TestMatrixClientCurl(t *testing.T) {
 	t.Run("offering h2c", func(t *testing.T) { testClient(t, allMessages, curlClient(t, "--http2"), http1) })
 }
 
-// browserFetch is a script whose value is a status, a space, and the answer in base64.
+// browserFetch is a script whose value is a status, a space, and the response in base64.
 const browserFetch = `(async (url, note, encoded, streamed) => {
 	const blob = await (await fetch('data:;base64,' + encoded)).blob();
 	const response = await fetch(url, {method: 'POST', headers: {'X-Note': note}, body: streamed ? blob.stream() : blob, duplex: 'half'});
@@ -174,7 +176,7 @@ const browserFetch = `(async (url, note, encoded, streamed) => {
 })(%q, %q, %q, %t)`
 
 func TestMatrixClientChromium(t *testing.T) {
-	send := func(t *testing.T, g *gateway, w way, messages []message) (answers []answer) {
+	send := func(t *testing.T, g *gateway, w way, messages []message) (responses []response) {
 		var flags []string
 		if !w.two {
 			flags = append(flags, "disable-http2")
@@ -186,12 +188,12 @@ func TestMatrixClientChromium(t *testing.T) {
 			result := b.eval(fmt.Sprintf(browserFetch, "/"+m.name+matrixQuery, matrixNote, body, m.name == streamedCommand.name))
 			code, encoded, _ := strings.Cut(result, " ")
 			status, err := strconv.Atoi(code)
-			must(t, err)
+			gwtest.Must(t, err)
 			decoded, err := base64.StdEncoding.DecodeString(encoded)
-			must(t, err)
-			answers = append(answers, answer{Status: status, Body: string(decoded)})
+			gwtest.Must(t, err)
+			responses = append(responses, response{Status: status, Body: string(decoded)})
 		}
-		return answers
+		return responses
 	}
 	// Chromium streams an upload over HTTP/2 only.
 	testClient(t, messagesWithLength, send, http1, http1TLS)

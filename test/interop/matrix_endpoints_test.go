@@ -7,12 +7,14 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // testEndpoint sends every message, from clients of both versions, to an endpoint
 // in testdata that must be reached by w. command returns the line that starts it.
 func testEndpoint(t *testing.T, w way, command func(address string, cert certificate) []string) {
-	cert, address, batches := newCertificate(t), freeAddress(t), writeFile(t, "batches", "")
+	cert, address, batches := newCertificate(t), freeAddress(t), gwtest.File(t, "batches", "")
 	line := command(address, cert)
 	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Dir = testdata(t, ".")
@@ -31,9 +33,9 @@ func testEndpoint(t *testing.T, w way, command func(address string, cert certifi
 
 	for n, from := range []way{http1, h2} {
 		client, base := g.client(t, from)
-		answers := sendWithGo(t, client, base, allMessages)
-		checkAnswers(t, allMessages, answers)
-		if got := answers[0].Header.Get("X-Version"); !strings.HasPrefix(got, w.version()) {
+		responses := sendWithGo(t, client, base, allMessages)
+		checkResponses(t, allMessages, responses)
+		if got := responses[0].Header.Get("X-Version"); !strings.HasPrefix(got, w.version()) {
 			t.Errorf("gw spoke version %q to the endpoint, want %s", got, w.version())
 		}
 		want := strings.Repeat(matrixSignal, n+1)
@@ -41,7 +43,7 @@ func testEndpoint(t *testing.T, w way, command func(address string, cert certifi
 		endpoint.until(t, "the signal", func() bool {
 			var err error
 			got, err = os.ReadFile(batches)
-			must(t, err)
+			gwtest.Must(t, err)
 			return len(got) >= len(want)
 		})
 		if string(got) != want {
@@ -73,7 +75,7 @@ func TestMatrixEndpointPython(t *testing.T) {
 		way                         way
 		args                        []string
 	}{
-		// This worker closes the connection after each answer.
+		// This worker closes the connection after each response.
 		{"gunicorn", "gunicorn", "gunicorn", http1, []string{"endpoint:wsgi"}},
 		{"gunicorn with threads", "gunicorn", "gunicorn", http1, []string{"--threads", "4", "endpoint:wsgi"}},
 		{"gunicorn over TLS", "gunicorn", "gunicorn", http1TLS, []string{"endpoint:wsgi"}},

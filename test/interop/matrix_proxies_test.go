@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // proxyCase is one way for a proxy in front to reach gw.
@@ -37,7 +39,7 @@ func testProxy(t *testing.T, cases []proxyCase, startProxy func(t *testing.T, ad
 			if c.way.secure {
 				listener += fmt.Sprintf(", tls: {cert: %q, key: %q}", cert.certFile, cert.keyFile)
 			}
-			g := launch(t, "run", "-c", writeFile(t, "gw.yaml", fmt.Sprintf(
+			g := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", fmt.Sprintf(
 				"listeners: {public: {address: \"127.0.0.1:0\"%s}}\nadmin: {address: \"127.0.0.1:0\"}\n%s", listener, config)))
 			address := freeAddress(t)
 			settings := strings.NewReplacer("GW", g.listener(t, "public"), "CA", cert.certFile).Replace(c.settings)
@@ -45,7 +47,7 @@ func testProxy(t *testing.T, cases []proxyCase, startProxy func(t *testing.T, ad
 
 			transport := newTransport(t, http1)
 			transport.DialContext = (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(clientIP)}}).DialContext
-			checkAnswers(t, allMessages, sendWithGo(t, newClient(transport), "http://"+address, allMessages))
+			checkResponses(t, allMessages, sendWithGo(t, newClient(transport), "http://"+address, allMessages))
 			s.checkSignal(t)
 		})
 	}
@@ -78,7 +80,7 @@ func TestMatrixBehindHAProxy(t *testing.T) {
 		{name: "PROXY v1", way: http1, settings: "server gw GW send-proxy", listener: trustingProxyHeader},
 		{name: "PROXY v2 and h2", way: h2, settings: "server gw GW send-proxy-v2 ssl ca-file CA alpn h2", listener: trustingProxyHeader},
 	}, func(t *testing.T, address, settings string) *process {
-		config := writeFile(t, "haproxy.cfg", fmt.Sprintf(haproxyInFront, address, settings))
+		config := gwtest.File(t, "haproxy.cfg", fmt.Sprintf(haproxyInFront, address, settings))
 		return start(t, exec.Command(haproxy, "-db", "-f", config))
 	})
 }
@@ -118,7 +120,7 @@ func TestMatrixBehindNginx(t *testing.T) {
 		{name: "h2", way: h2, settings: "grpc_pass grpcs://GW;"},
 		{name: "X-Forwarded-For", way: http10, settings: "proxy_set_header X-Forwarded-For $remote_addr; proxy_pass http://GW;", listener: trustingHeaders},
 	}, func(t *testing.T, address, settings string) *process {
-		config := writeFile(t, "nginx.conf", fmt.Sprintf(nginxInFront, address, settings))
+		config := gwtest.File(t, "nginx.conf", fmt.Sprintf(nginxInFront, address, settings))
 		return start(t, exec.Command(nginx, "-p", t.TempDir(), "-e", "stderr", "-c", config))
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // The matrix puts one real program at a time before or behind gw, and sends the
@@ -29,19 +31,19 @@ const (
 )
 
 var (
-	smallCommand    = message{"small", noise(1000)}       // gw reads it whole
-	largeCommand    = message{"large", noise(2<<20 + 1)}  // it is beyond every buffer and flow control window
-	streamedCommand = message{"streamed", noise(300_001)} // clients send it with no length
+	smallCommand    = message{"small", gwtest.Noise(1000)}       // gw reads it whole
+	largeCommand    = message{"large", gwtest.Noise(2<<20 + 1)}  // it is beyond every buffer and flow control window
+	streamedCommand = message{"streamed", gwtest.Noise(300_001)} // clients send it with no length
 	signalMessage   = message{"signal", []byte(matrixSignal)}
 
 	allMessages        = []message{smallCommand, largeCommand, streamedCommand, signalMessage}
 	messagesWithLength = []message{smallCommand, largeCommand, signalMessage}
 )
 
-// echoCommand answers with a line about the request's head, and then its body.
+// echoCommand responds with a line about the request's head, and then its body.
 // The endpoints in testdata do the same.
 func echoCommand(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body) // the caller sees a short echo
+	body, _ := io.ReadAll(r.Body) // the client sees a short echo
 	fmt.Fprintf(w, "%s %s %s\n%s", r.Method, r.RequestURI, r.Header.Get("X-Note"), body)
 }
 
@@ -55,13 +57,13 @@ routes:
 // matrixPools serves app and a sink, and returns their config with matrixRoutes.
 func matrixPools(t *testing.T, app http.HandlerFunc) (string, *sink) {
 	s := &sink{}
-	return fmt.Sprintf("pools: {app: {endpoints: [%q]}, sink: {endpoints: [%q]}}%s", serve(t, app), serve(t, s), matrixRoutes), s
+	return fmt.Sprintf("pools: {app: {endpoints: [%q]}, sink: {endpoints: [%q]}}%s", gwtest.Upstream(t, app), gwtest.Upstream(t, s.ServeHTTP), matrixRoutes), s
 }
 
-// sendWithGo returns an answer for each message.
-func sendWithGo(t *testing.T, client *http.Client, base string, messages []message) []answer {
+// sendWithGo returns a response for each message.
+func sendWithGo(t *testing.T, client *http.Client, base string, messages []message) []response {
 	t.Helper()
-	var answers []answer
+	var responses []response
 	for _, m := range messages {
 		var body io.Reader = bytes.NewReader(m.body)
 		if m.name == streamedCommand.name {
@@ -71,19 +73,19 @@ func sendWithGo(t *testing.T, client *http.Client, base string, messages []messa
 		if err != nil {
 			t.Fatalf("%s: %v", m.name, err)
 		}
-		answers = append(answers, got)
+		responses = append(responses, got)
 	}
-	return answers
+	return responses
 }
 
-// checkAnswers wants each command echoed byte for byte, and the signal accepted.
-func checkAnswers(t *testing.T, messages []message, answers []answer) {
+// checkResponses wants each command echoed byte for byte, and the signal accepted.
+func checkResponses(t *testing.T, messages []message, responses []response) {
 	t.Helper()
-	if len(answers) != len(messages) {
-		t.Fatalf("%d answers to %d messages", len(answers), len(messages))
+	if len(responses) != len(messages) {
+		t.Fatalf("%d responses to %d messages", len(responses), len(messages))
 	}
 	for i, m := range messages {
-		got := answers[i]
+		got := responses[i]
 		if m.name == signalMessage.name {
 			if got.Status != http.StatusAccepted {
 				t.Fatalf("the signal got %d %q", got.Status, got.Body)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 const nginxConfig = `
@@ -49,7 +51,7 @@ type ledger struct {
 }
 
 func (l *ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body) // the caller sees a short echo
+	body, _ := io.ReadAll(r.Body) // the client sees a short echo
 	l.mu.Lock()
 	l.runs[r.URL.Path]++
 	l.connections[r.Header.Get("Nginx-Connection")]++
@@ -61,25 +63,25 @@ func (l *ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // ones. gw must send those again, and no others, although they are POSTs.
 func TestNginxEndingConnectionsLosesAndRepeatsNoCommand(t *testing.T) {
 	nginx := program(t, "nginx", "nginx-light")
-	const callers, each = 64, 100
+	const clients, each = 64, 100
 	for _, scheme := range []string{"h2c", "https"} {
 		t.Run(scheme, func(t *testing.T) {
 			l := &ledger{runs: map[string]int{}, connections: map[string]int{}}
-			app, cert, address := serve(t, l), newCertificate(t), freeAddress(t)
+			app, cert, address := gwtest.Upstream(t, l.ServeHTTP), newCertificate(t), freeAddress(t)
 			listener, trust := address, ""
 			if scheme == "https" {
 				listener, trust = address+" ssl", fmt.Sprintf(", tls: {ca: %q}", cert.certFile)
 			}
-			config := writeFile(t, "nginx.conf", fmt.Sprintf(nginxConfig, app, listener, cert.certFile, cert.keyFile))
+			config := gwtest.File(t, "nginx.conf", fmt.Sprintf(nginxConfig, app, listener, cert.certFile, cert.keyFile))
 			start(t, exec.Command(nginx, "-p", t.TempDir(), "-e", "stderr", "-c", config)).await(t, "event method")
 			g := startGateway(t, fmt.Sprintf("pools: {nginx: {endpoints: [\"%s://%s\"]%s}}\nroutes: [{pool: nginx}]\n", scheme, address, trust))
 			client, base := g.client(t, http1)
 
 			var running sync.WaitGroup
-			for caller := range callers {
+			for id := range clients {
 				running.Go(func() {
 					for n := range each {
-						path := "/" + strconv.Itoa(caller*each+n)
+						path := "/" + strconv.Itoa(id*each+n)
 						body := strings.Repeat(path, []int{0, 1, 100, 3000}[n%4])
 						got, err := call(client, http.MethodPost, base+path, nil, strings.NewReader(body))
 						if err != nil || got.Status != http.StatusOK || got.Body != body {
@@ -91,7 +93,7 @@ func TestNginxEndingConnectionsLosesAndRepeatsNoCommand(t *testing.T) {
 			}
 			running.Wait()
 			if !t.Failed() {
-				l.check(t, callers*each)
+				l.check(t, clients*each)
 			}
 		})
 	}

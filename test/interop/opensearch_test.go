@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // startOpenSearch returns the address of a node that keeps its files in a temporary folder.
@@ -19,7 +21,7 @@ func startOpenSearch(t *testing.T) string {
 	}
 	dir, address := t.TempDir(), freeAddress(t)
 	host, port, _ := net.SplitHostPort(address)
-	must(t, os.CopyFS(filepath.Join(dir, "config"), os.DirFS(filepath.Join(home, "config"))))
+	gwtest.Must(t, os.CopyFS(filepath.Join(dir, "config"), os.DirFS(filepath.Join(home, "config"))))
 	cmd := exec.Command(filepath.Join(home, "bin", "opensearch"),
 		"-Ediscovery.type=single-node", "-Enetwork.host="+host, "-Ehttp.port="+port, "-Etransport.port=0",
 		"-Epath.data="+filepath.Join(dir, "data"), "-Epath.logs="+filepath.Join(dir, "logs"),
@@ -39,9 +41,9 @@ func TestOpenSearchExample(t *testing.T) {
 	g := launch(t, "run", "-c", config)
 	deliver := func(body string) {
 		got, err := call(client, http.MethodPost, "http://"+g.listener(t, "public")+"/logs", nil, strings.NewReader(body))
-		must(t, err)
+		gwtest.Must(t, err)
 		if got.Status != http.StatusAccepted {
-			t.Fatalf("gw answered %d %s", got.Status, got.Body)
+			t.Fatalf("gw responded with %d %s", got.Status, got.Body)
 		}
 		eventually(t, "the documents to be delivered", func() bool { return g.pendingSignals(t) == 0 })
 	}

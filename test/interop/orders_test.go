@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 func TestOrdersExampleOrdersOnceForEachKey(t *testing.T) {
@@ -22,9 +24,9 @@ func TestOrdersExampleOrdersOnceForEachKey(t *testing.T) {
 		return err == nil && conn.Close() == nil
 	})
 	example, err := os.ReadFile("../../examples/orders/gw.yaml")
-	must(t, err)
+	gwtest.Must(t, err)
 	ports := strings.NewReplacer("127.0.0.1:6379", store, "127.0.0.1:9001", endpoint, "127.0.0.1:8080", freeAddress(t), "127.0.0.1:8081", freeAddress(t))
-	g := launch(t, "run", "-c", writeFile(t, "gw.yaml", ports.Replace(string(example))+`admin: {address: "127.0.0.1:0"}`))
+	g := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", ports.Replace(string(example))+`admin: {address: "127.0.0.1:0"}`))
 	url := "http://" + g.listener(t, "public")
 
 	for _, step := range []struct{ key, item, want string }{

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 var awaitedOrders = flag.Int("orders", 1500, "how many orders TestAwaitedOrdersOutliveEveryRestart places; its full size is 10000")
@@ -70,16 +72,18 @@ func (s *workshop) work(key, waitID, replyTo string, number int) {
 	time.Sleep(rand.N(400 * time.Millisecond))
 	status := []int{200, 201, 402}[number%3]
 	reply := fmt.Sprintf(`{"waitId": %q, "status": %d, "result": %d}`, waitID, status, number)
-	for end := time.Now().Add(patience); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-		if got, _ := s.post(replyTo, "", reply); got == http.StatusNoContent {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.results[key] = fmt.Sprint(status, number)
-			return
-		}
+	taken := gwtest.Within(patience, func() bool {
+		got, _ := s.post(replyTo, "", reply)
 		replyTo = s.anyReplica() + "/done"
+		return got == http.StatusNoContent
+	})
+	if !taken {
+		s.t.Errorf("no replica took the reply of %s", key)
+		return
 	}
-	s.t.Errorf("no replica took the reply of %s", key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.results[key] = fmt.Sprint(status, number)
 }
 
 func (s *workshop) anyReplica() string {
@@ -108,18 +112,20 @@ func (s *workshop) post(url, key, body string, headers ...string) (int, string) 
 
 // place asks until it has a result or a 502. Its first try may be impatient.
 func (s *workshop) place(key, firstHeader string) string {
-	header := firstHeader
-	for end := time.Now().Add(patience); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+	header, end := firstHeader, "no end"
+	gwtest.Within(patience, func() bool {
 		switch status, text := s.post(s.anyReplica()+"/orders", key, "order", header); status {
 		case 0, http.StatusAccepted, http.StatusConflict, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+			header = "Gw-Timeout: 20s"
+			return false
 		case http.StatusBadGateway:
-			return "unknown"
+			end = "unknown"
 		default:
-			return fmt.Sprint(status, " ", text)
+			end = fmt.Sprint(status, " ", text)
 		}
-		header = "Gw-Timeout: 20s"
-	}
-	return "no end"
+		return true
+	})
+	return end
 }
 
 // listen returns a function that stops the service gracefully.
@@ -146,7 +152,7 @@ func TestAwaitedOrdersOutliveEveryRestart(t *testing.T) {
 	stopService := s.listen(endpoint)
 	for range 3 {
 		r := &fixedReplica{address: freeAddress(t)}
-		r.config = writeFile(t, "gw.yaml", fmt.Sprintf(`
+		r.config = gwtest.File(t, "gw.yaml", fmt.Sprintf(`
 listeners: {plain: {address: %q}}
 admin: {address: %q}
 store: {url: "redis://%s"}

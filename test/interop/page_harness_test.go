@@ -17,6 +17,8 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // watched is a gw on fixed ports, whose config a test can change.
@@ -24,7 +26,7 @@ type watched struct {
 	*gateway
 	t      *testing.T
 	file   string
-	caller *http.Client
+	client *http.Client
 }
 
 func startWatched(t *testing.T, config string) *watched {
@@ -34,7 +36,7 @@ func startWatched(t *testing.T, config string) *watched {
 
 func startWatchedBinary(t *testing.T, binary, config string, args ...string) *watched {
 	t.Helper()
-	w := &watched{t: t, file: filepath.Join(t.TempDir(), "gw.yaml"), caller: newClient(newTransport(t, http1))}
+	w := &watched{t: t, file: filepath.Join(t.TempDir(), "gw.yaml"), client: newClient(newTransport(t, http1))}
 	w.gateway = &gateway{plain: freeAddress(t), admin: freeAddress(t), cert: newCertificate(t)}
 	w.write(config)
 	w.process = start(t, exec.Command(binary, append([]string{"run", "-c", w.file}, args...)...))
@@ -69,19 +71,19 @@ func (w *watched) expectStatus(parts ...string) {
 
 func (b tab) press(keys string) {
 	b.t.Helper()
-	must(b.t, chromedp.Do(b.ctx, chromedp.KeyEvent(keys)))
+	gwtest.Must(b.t, chromedp.Do(b.ctx, chromedp.KeyEvent(keys)))
 }
 
 func (w *watched) write(config string) {
 	head := fmt.Sprintf("listeners: {plain: {address: %q}}\nadmin: {address: %q}\n", w.plain, w.admin)
-	must(w.t, os.WriteFile(w.file, []byte(head+config), 0o600))
+	gwtest.Must(w.t, os.WriteFile(w.file, []byte(head+config), 0o600))
 }
 
-func (w *watched) signal(s syscall.Signal) { must(w.t, w.cmd.Process.Signal(s)) }
+func (w *watched) signal(s syscall.Signal) { gwtest.Must(w.t, w.cmd.Process.Signal(s)) }
 
-// post returns the status, or 0 if there was no whole answer.
+// post returns the status, or 0 if there was no whole response.
 func (w *watched) post(path, body string) int {
-	got, err := call(w.caller, http.MethodPost, "http://"+w.plain+path, typed("application/json"), strings.NewReader(body))
+	got, err := call(w.client, http.MethodPost, "http://"+w.plain+path, typed("application/json"), strings.NewReader(body))
 	if err != nil {
 		return 0
 	}
@@ -174,18 +176,18 @@ func (b tab) checkLooks() {
 	b.t.Helper()
 	for _, width := range []int64{320, 1280} {
 		for _, scheme := range []string{"dark", "light"} {
-			must(b.t, chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 800)))
+			gwtest.Must(b.t, chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 800)))
 			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 			})
-			must(b.t, err)
+			gwtest.Must(b.t, err)
 			if faults := b.eval(layoutFaults); faults != "" {
 				b.t.Errorf("at %d px, %s: %s", width, scheme, faults)
 			}
 			if dir := os.Getenv("GW_SCREENSHOTS"); dir != "" {
 				image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-				must(b.t, err)
-				must(b.t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d-%s.png", strings.ReplaceAll(b.t.Name(), "/", "-"), width, scheme)), image, 0o644))
+				gwtest.Must(b.t, err)
+				gwtest.Must(b.t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d-%s.png", strings.ReplaceAll(b.t.Name(), "/", "-"), width, scheme)), image, 0o644))
 			}
 		}
 	}
@@ -195,7 +197,7 @@ func (b tab) checkLooks() {
 func (w *watched) overfillConnections(limit int) {
 	for range limit + 1 {
 		conn, err := net.Dial("tcp", w.plain)
-		must(w.t, err)
+		gwtest.Must(w.t, err)
 		defer conn.Close()
 	}
 	w.until(w.t, "a refused connection", func() bool {
@@ -206,5 +208,5 @@ func (w *watched) overfillConnections(limit int) {
 func (b tab) paste() {
 	b.t.Helper()
 	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Commands: []string{"paste"}})
-	must(b.t, err)
+	gwtest.Must(b.t, err)
 }

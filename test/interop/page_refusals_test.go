@@ -8,13 +8,15 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 func TestPageSaysWhyRequestsAreRefused(t *testing.T) {
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	gwtest.Must(t, err)
 	encode := base64.RawURLEncoding.EncodeToString
-	keys := writeFile(t, "keys.json", fmt.Sprintf(`{"keys":[{"kty":"OKP","crv":"Ed25519","x":%q}]}`, encode(public)))
+	keys := gwtest.File(t, "keys.json", fmt.Sprintf(`{"keys":[{"kty":"OKP","crv":"Ed25519","x":%q}]}`, encode(public)))
 	signed := encode([]byte(`{"alg":"EdDSA"}`)) + "." + encode([]byte(`{"iss":"id","aud":"shop","exp":1000}`))
 	expired := signed + "." + encode(ed25519.Sign(private, []byte(signed)))
 	config := fmt.Sprintf(`
@@ -24,11 +26,11 @@ routes:
   - {name: search, path: /search, pool: app, rate_limit: {requests: 1, per: 1h, header: X-Key}}
   - {name: wiki, path: /wiki, pool: app, forward_auth: {pool: signin}}
   - {name: events, path: /events, pool: app, signal: {ack: queued}}
-`, serve(t, says("ok")), serve(t, answers(401)), keys)
+`, gwtest.Upstream(t, says("ok")), gwtest.Upstream(t, respondsWith(401)), keys)
 	w := startWatched(t, config)
 	for _, path := range []string{"/api", "/search", "/search", "/wiki"} {
-		_, err := call(w.caller, http.MethodGet, "http://"+w.plain+path, http.Header{"Authorization": {"Bearer " + expired}, "X-Key": {"hush"}}, nil)
-		must(t, err)
+		_, err := call(w.client, http.MethodGet, "http://"+w.plain+path, http.Header{"Authorization": {"Bearer " + expired}, "X-Key": {"hush"}}, nil)
+		gwtest.Must(t, err)
 	}
 	w.post("/api", "{}")
 	w.post("/events", "~")
@@ -54,7 +56,7 @@ routes:
 }
 
 func TestPageRanksWhatFailsNowFirst(t *testing.T) {
-	config := fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes:\n", serve(t, says("ok")))
+	config := fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes:\n", gwtest.Upstream(t, says("ok")))
 	for i := range 40 {
 		config += fmt.Sprintf("  - {name: a%02d, path: /%[1]d, respond: {status: 500}}\n", i)
 	}

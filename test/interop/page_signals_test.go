@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // signalsOf is a body of n signals.
@@ -21,10 +23,10 @@ func signalsOf(n int, signal string) string { return strings.Repeat(signal+"\n",
 // holds is an endpoint that responds to nothing until release is called.
 func holds(t *testing.T) (address string, arrived *atomic.Int64, release func()) {
 	released, arrived := make(chan struct{}), new(atomic.Int64)
-	address = serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+	address = gwtest.Upstream(t, func(http.ResponseWriter, *http.Request) {
 		arrived.Add(1)
 		<-released
-	}))
+	})
 	release = sync.OnceFunc(func() { close(released) })
 	t.Cleanup(release)
 	return address, arrived, release
@@ -52,11 +54,11 @@ func TestPageShowsASpoolFillingBehindAHangingSink(t *testing.T) {
 }
 
 func TestPageShowsParkedSignals(t *testing.T) {
-	picky := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	picky := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "new_column") {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
-	}))
+	})
 	w := startWatched(t, fmt.Sprintf("pools: {sink: {endpoints: [%q]}}\nroutes: [{name: events, pool: sink, signal: {}}]", picky))
 	w.post("/", signalsOf(30, `{"new_column":1}`))
 	w.keepPosting("/")
@@ -72,7 +74,7 @@ func TestPageTellsLostSignalsFromDeadLetters(t *testing.T) {
 	w := startWatched(t, fmt.Sprintf(`
 pools: {sink: {endpoints: [%q]}}
 routes: [{name: events, pool: sink, signal: {ack: queued, max_batch: 1, dead_letter: %q, dead_letter_bytes: 64KiB}}]
-`, serve(t, answers(400)), file))
+`, gwtest.Upstream(t, respondsWith(400)), file))
 	b := openPage(t, w.gateway)
 	for range 100 {
 		w.post("/", fmt.Sprintf(`{"pad":%q}`, strings.Repeat("x", 2000)))
@@ -127,7 +129,7 @@ func buildLastRelease(t *testing.T) string {
 
 func TestPageStaysTrueThroughAnUpgradeFromTheLastRelease(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "gw")
-	must(t, os.Symlink(buildLastRelease(t), binary))
+	gwtest.Must(t, os.Symlink(buildLastRelease(t), binary))
 	app, arrived, release := holds(t)
 	var mended atomic.Bool
 	var taken sink
@@ -135,13 +137,13 @@ func TestPageStaysTrueThroughAnUpgradeFromTheLastRelease(t *testing.T) {
 shutdown: {timeout: %v}
 pools: {app: {endpoints: [%q]}, sink: {endpoints: [%q]}}
 routes: [{name: app, pool: app}, {name: events, path: /events, pool: sink, signal: {}}]
-`, patience-time.Second, app, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+`, patience-time.Second, app, gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if !mended.Load() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
 		taken.ServeHTTP(w, r)
-	}))))
+	})))
 	w.post("/events", signalsOf(57, "{}"))
 	old := openPage(t, w.gateway)
 	old.await(".tiles", "57 pending")
@@ -153,8 +155,8 @@ routes: [{name: app, pool: app}, {name: events, path: /events, pool: sink, signa
 	held := make(chan int, 1)
 	go func() { held <- w.post("/", "{}") }()
 	eventually(t, "the command", func() bool { return arrived.Load() == 1 })
-	must(t, os.Remove(binary))
-	must(t, os.Symlink(gwBinary, binary))
+	gwtest.Must(t, os.Remove(binary))
+	gwtest.Must(t, os.Symlink(gwBinary, binary))
 	w.signal(syscall.SIGUSR2)
 	const paused = "delivery is paused until the former process has drained, with 57 waiting"
 	old.await(".problems li", paused)

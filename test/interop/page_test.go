@@ -15,9 +15,11 @@ import (
 
 	"google.golang.org/grpc/codes"
 	testpb "google.golang.org/grpc/interop/grpc_testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
-func answers(code int) http.HandlerFunc {
+func respondsWith(code int) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
 }
 
@@ -28,20 +30,20 @@ func takes(d time.Duration) http.HandlerFunc {
 func TestPageShowsARefusingSink(t *testing.T) {
 	var mended atomic.Bool
 	var taken sink
-	refuser := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	refuser := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if mended.Load() {
 			taken.ServeHTTP(w, r)
 		} else {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
-	}))
+	})
 	file := filepath.Join(t.TempDir(), "dead letters.ndjson")
 	w := startWatched(t, fmt.Sprintf(`
 pools: {sink: {endpoints: [%q]}, locked: {endpoints: [%q]}}
 routes:
   - {name: clicks, path: /clicks, pool: sink, signal: {retry_on: [503], dead_letter: %q}}
   - {name: events, path: /events, pool: locked, signal: {retry_on: [401]}}
-`, refuser, serve(t, answers(401)), file))
+`, refuser, gwtest.Upstream(t, respondsWith(401)), file))
 	w.post("/clicks", "["+strings.Repeat("{},", 1233)+"{}]")
 	w.post("/events", "{}")
 	b := openPage(t, w.gateway)
@@ -65,21 +67,21 @@ routes:
 
 func TestPageShowsAHungEndpoint(t *testing.T) {
 	release := make(chan struct{})
-	hung := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	hung := gwtest.Upstream(t, func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/hang" {
 			<-release
 		}
-	}))
+	})
 	w := startWatched(t, fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes: [{name: all, pool: app}]", hung))
-	var callers sync.WaitGroup
-	defer callers.Wait()
+	var clients sync.WaitGroup
+	defer clients.Wait()
 	defer close(release)
 	for range 20 {
 		w.post("/", "{}")
 	}
 	b := openPage(t, w.gateway)
 	for range 42 {
-		callers.Go(func() { w.post("/hang", "{}") })
+		clients.Go(func() { w.post("/hang", "{}") })
 	}
 	b.await(".problems li", hung+": stuck: 42 waiting for an answer, the oldest for")
 	b.expectText(".endpoints tbody tr", "stuck, DEGRADED")
@@ -103,9 +105,9 @@ func TestPageShowsTheDemosSlowEndpoint(t *testing.T) {
 func TestPageListsTheSlowEndpointOfALargePool(t *testing.T) {
 	var endpoints []string
 	for range 299 {
-		endpoints = append(endpoints, strconv.Quote(serve(t, says("ok"))))
+		endpoints = append(endpoints, strconv.Quote(gwtest.Upstream(t, says("ok"))))
 	}
-	slow := serve(t, takes(400*time.Millisecond))
+	slow := gwtest.Upstream(t, takes(400*time.Millisecond))
 	w := startWatched(t, fmt.Sprintf("pools: {app: {endpoints: [%s, %q]}}\nroutes: [{name: all, pool: app}]", strings.Join(endpoints, ","), slow))
 	w.until(t, "calls of the slow endpoint", func() bool {
 		for range 200 {
@@ -117,7 +119,7 @@ func TestPageListsTheSlowEndpointOfALargePool(t *testing.T) {
 }
 
 func TestPageShowsWhatFailedBeforeItOpened(t *testing.T) {
-	app := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	app := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/r173/fail":
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -125,7 +127,7 @@ func TestPageShowsWhatFailedBeforeItOpened(t *testing.T) {
 			w.Header().Set("Content-Length", "100")
 			fmt.Fprint(w, "short")
 		}
-	}))
+	})
 	config := fmt.Sprintf(`
 limits: {max_connections: 8}
 pools: {app: {endpoints: [%q]}, next: {endpoints: [%[1]q]}, rpc: {endpoints: ["h2c://%s"]}}
@@ -157,7 +159,7 @@ routes:
 }
 
 func TestPageRanksByHarm(t *testing.T) {
-	fine, failing, dead := serve(t, says("ok")), serve(t, answers(500)), freeAddress(t)
+	fine, failing, dead := gwtest.Upstream(t, says("ok")), gwtest.Upstream(t, respondsWith(500)), freeAddress(t)
 	pools := fmt.Sprintf("  zone: {endpoints: [%q, %q], probe: {interval: 100ms, down_after: 0s}}\n", fine, dead)
 	routes := "  - {name: zone, path: /zone, pool: zone}\n"
 	for i := range 10 {
@@ -191,7 +193,7 @@ func TestPageRanksByHarm(t *testing.T) {
 }
 
 func TestPageGoesOnWhenABusyRouteIsRemoved(t *testing.T) {
-	config := fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes:\n  - {name: calm, path: /calm, pool: app}\n", serve(t, says("ok")))
+	config := fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes:\n  - {name: calm, path: /calm, pool: app}\n", gwtest.Upstream(t, says("ok")))
 	w := startWatched(t, config+"  - {name: busy, path: /busy, pool: app}\n")
 	for range 3000 {
 		w.post("/busy", "{}")
@@ -211,7 +213,7 @@ func TestPageGoesOnWhenABusyRouteIsRemoved(t *testing.T) {
 }
 
 func TestPageSaysThatGwIsFrozen(t *testing.T) {
-	w := startWatched(t, fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes: [{name: all, pool: app}]", serve(t, says("ok"))))
+	w := startWatched(t, fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes: [{name: all, pool: app}]", gwtest.Upstream(t, says("ok"))))
 	b := openPage(t, w.gateway)
 	b.checkLooks()
 	b.eval("(document.body.style.minHeight = '5000px', scrollTo(0, 4000))")
@@ -226,7 +228,7 @@ func TestPageSaysThatGwIsFrozen(t *testing.T) {
 }
 
 func TestPageFollowsAnUpgrade(t *testing.T) {
-	app := serve(t, takes(time.Second)) // so that the first probe is slow
+	app := gwtest.Upstream(t, takes(time.Second)) // so that the first probe is slow
 	config := fmt.Sprintf(`
 shutdown: {timeout: 10s}
 pools:
@@ -235,7 +237,7 @@ pools:
 routes:
   - {name: app, pool: app}
   - {name: events, path: /events, pool: sink, signal: {ack: queued, ttl: 5m}}
-`, app, serve(t, answers(503)))
+`, app, gwtest.Upstream(t, respondsWith(503)))
 	w := startUpgradable(t, gwBinary, config)
 	b := openPage(t, w.gateway)
 	b.await("title", "gw: UP")
@@ -269,7 +271,7 @@ routes:
 func TestPoolsMadeFromAFunctionsNameReachThePage(t *testing.T) {
 	functions := startInstance(t, "127.0.0.1:0")
 	port := functions.address[strings.LastIndex(functions.address, ":"):]
-	module := writeFile(t, "module.yaml", `
+	module := gwtest.File(t, "module.yaml", `
 kind: io.statefun.endpoints.v2/http
 spec:
   functions: shop/*

@@ -23,6 +23,8 @@ import (
 	"testing"
 
 	"github.com/miekg/dns"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // pebble is an ACME authority on loopback, and the ports of the site that it validates.
@@ -48,7 +50,7 @@ func (p *pebble) start(t *testing.T, own certificate, challenge string, lifetime
 	}
 	_, httpPort, _ := net.SplitHostPort(httpAddress)
 	_, tlsPort, _ := net.SplitHostPort(tlsAddress)
-	config := writeFile(t, "pebble.json", fmt.Sprintf(`{"pebble": {"listenAddress": %q, "managementListenAddress": %q,
+	config := gwtest.File(t, "pebble.json", fmt.Sprintf(`{"pebble": {"listenAddress": %q, "managementListenAddress": %q,
 		"certificate": %q, "privateKey": %q, "httpPort": %s, "tlsPort": %s, "certificateValidityPeriod": %d}}`,
 		p.address, p.management, own.certFile, own.keyFile, httpPort, tlsPort, lifetimeSeconds))
 	cmd := exec.Command(program(t, "pebble", "pebble"), "-config", config, "-dnsserver", serveLoopbackDNS(t))
@@ -60,10 +62,10 @@ func (p *pebble) start(t *testing.T, own certificate, challenge string, lifetime
 	transport := newTransport(t, http1TLS)
 	transport.TLSClientConfig = own.trusted()
 	resp, err := newClient(transport).Get("https://" + p.management + "/roots/0")
-	must(t, err)
+	gwtest.Must(t, err)
 	defer resp.Body.Close()
 	root, err := io.ReadAll(resp.Body)
-	must(t, err)
+	gwtest.Must(t, err)
 	p.roots = x509.NewCertPool()
 	p.roots.AppendCertsFromPEM(root)
 }
@@ -71,7 +73,7 @@ func (p *pebble) start(t *testing.T, own certificate, challenge string, lifetime
 // serveLoopbackDNS gives every name the address 127.0.0.1.
 func serveLoopbackDNS(t *testing.T) string {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
+	gwtest.Must(t, err)
 	started := make(chan struct{})
 	server := &dns.Server{PacketConn: conn, NotifyStartedFunc: func() { close(started) }}
 	server.Handler = dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
@@ -127,7 +129,7 @@ func TestPebbleIssuesAndRenewsByEachChallenge(t *testing.T) {
 			t.Parallel()
 			p, own := newPebble(t), newCertificate(t)
 			p.start(t, own, challenge, 15)
-			g := launch(t, "run", "-c", writeFile(t, "gw.yaml", p.site(own, "shop.test")))
+			g := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", p.site(own, "shop.test")))
 			first := p.awaitCertificate(t, "shop.test", nil)
 			renewed := p.awaitCertificate(t, "shop.test", first)
 			if used, lifetime := renewed.NotBefore.Sub(first.NotBefore), first.NotAfter.Sub(first.NotBefore); used < lifetime/2 {
@@ -143,7 +145,7 @@ func TestPebbleIssuesAndRenewsByEachChallenge(t *testing.T) {
 func TestPebbleComesLateAndGoesAway(t *testing.T) {
 	t.Parallel()
 	p, own := newPebble(t), newCertificate(t)
-	config := writeFile(t, "gw.yaml", p.site(own, "shop.test"))
+	config := gwtest.File(t, "gw.yaml", p.site(own, "shop.test"))
 	g := launch(t, "run", "-c", config)
 	troubled := func() bool {
 		return strings.Contains(get(t, "http://"+g.admin+"/metrics"), `gw_component_health{kind="certificates",name="secure"} 1`)
@@ -154,8 +156,8 @@ func TestPebbleComesLateAndGoesAway(t *testing.T) {
 	shop := p.awaitCertificate(t, "shop.test", nil)
 	eventually(t, "the failure to go", func() bool { return !troubled() })
 
-	must(t, os.WriteFile(config, []byte(p.site(own, "shop.test, api.test, docs.test")), 0o600))
-	must(t, g.cmd.Process.Signal(syscall.SIGHUP))
+	gwtest.Must(t, os.WriteFile(config, []byte(p.site(own, "shop.test, api.test, docs.test")), 0o600))
+	gwtest.Must(t, g.cmd.Process.Signal(syscall.SIGHUP))
 	p.awaitCertificate(t, "api.test", nil)
 	docs := p.awaitCertificate(t, "docs.test", nil)
 	if !shop.Equal(p.shown("shop.test")) {
@@ -174,7 +176,7 @@ func TestPebbleComesLateAndGoesAway(t *testing.T) {
 			t.Fatalf("no file is %s", pattern)
 		}
 		for _, file := range append(damaged, stored[0]) {
-			must(t, os.WriteFile(file, nil, 0o600))
+			gwtest.Must(t, os.WriteFile(file, nil, 0o600))
 		}
 		g = launch(t, "run", "-c", config)
 		docs = p.awaitCertificate(t, "docs.test", docs)
@@ -196,7 +198,7 @@ func TestPebbleKnowsTheFolderOfTheLastRelease(t *testing.T) {
 	t.Parallel()
 	p, own := newPebble(t), newCertificate(t)
 	p.start(t, own, "http-01", 3600)
-	config := writeFile(t, "gw.yaml", p.site(own, "shop.test"))
+	config := gwtest.File(t, "gw.yaml", p.site(own, "shop.test"))
 	former := start(t, exec.Command(buildLastRelease(t), "run", "-c", config))
 	shop := p.awaitCertificate(t, "shop.test", nil)
 	former.end(syscall.SIGTERM)
@@ -204,14 +206,14 @@ func TestPebbleKnowsTheFolderOfTheLastRelease(t *testing.T) {
 		files, _ := filepath.Glob(filepath.Join(filepath.Dir(config), "gw.state/acme/acme/*/users/*/*.key"))
 		for _, file := range files {
 			key, err := os.ReadFile(file)
-			must(t, err)
+			gwtest.Must(t, err)
 			text += string(key)
 		}
 		return text
 	}
 	before := accountKeys()
 
-	must(t, os.WriteFile(config, []byte(p.site(own, "shop.test, api.test")), 0o600))
+	gwtest.Must(t, os.WriteFile(config, []byte(p.site(own, "shop.test, api.test")), 0o600))
 	launch(t, "run", "-c", config)
 	p.awaitCertificate(t, "api.test", nil)
 	if !shop.Equal(p.shown("shop.test")) {
@@ -262,13 +264,13 @@ func TestPebbleBehindLimitsAndAdvice(t *testing.T) {
 		}
 	}))
 	pair, err := tls.LoadX509KeyPair(own.certFile, own.keyFile)
-	must(t, err)
+	gwtest.Must(t, err)
 	front.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	front.StartTLS()
 	t.Cleanup(front.Close)
 	p.directory = front.URL + "/dir"
 
-	g := launch(t, "run", "-c", writeFile(t, "gw.yaml", p.site(own, "shop.test")))
+	g := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", p.site(own, "shop.test")))
 	p.awaitCertificate(t, "shop.test", p.awaitCertificate(t, "shop.test", nil))
 	if log := g.output(t); !strings.Contains(log, `"retry_in":"7s"`) || issued.Load() != 2 || replacing.Load() == 0 {
 		t.Errorf("%d certificates, %d orders that replace one, and the log:\n%s", issued.Load(), replacing.Load(), log)
@@ -280,7 +282,7 @@ func TestPebbleSecuresADomainWithNoFile(t *testing.T) {
 	p.start(t, own, "http-01", 3600)
 	t.Setenv("SSL_CERT_FILE", own.certFile)
 	t.Setenv("STATE_DIRECTORY", t.TempDir())
-	upstream := launch(t, "run", "-c", writeFile(t, "gw.yaml", `
+	upstream := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", `
 admin: {address: "127.0.0.1:0"}
 listeners: {app: {address: "127.0.0.1:0"}}
 routes: [{respond: {body: shop}}]`)).listener(t, "app")
@@ -294,11 +296,11 @@ routes: [{respond: {body: shop}}]`)).listener(t, "app")
 		return new(net.Dialer).DialContext(ctx, network, map[string]string{"shop.test:80": p.plain, "shop.test:443": p.secure}[address])
 	}
 	resp, err := (&http.Client{Transport: transport, Timeout: patience}).Get("http://shop.test/cart?id=1")
-	must(t, err)
+	gwtest.Must(t, err)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	must(t, err)
+	gwtest.Must(t, err)
 	if url := resp.Request.URL.String(); url != "https://shop.test/cart?id=1" || string(body) != "shop" {
-		t.Errorf("%s answered %q", url, body)
+		t.Errorf("%s responded with %q", url, body)
 	}
 }

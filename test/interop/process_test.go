@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // program returns the path of an installed program.
@@ -68,7 +70,7 @@ func runIn(t *testing.T, dir string, env []string, name string, args ...string) 
 func testdata(t *testing.T, name string) string {
 	t.Helper()
 	path, err := filepath.Abs(filepath.Join("testdata", name))
-	must(t, err)
+	gwtest.Must(t, err)
 	return path
 }
 
@@ -82,10 +84,10 @@ type process struct {
 func start(t *testing.T, cmd *exec.Cmd) *process {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
-	must(t, err)
+	gwtest.Must(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	must(t, cmd.Start())
+	gwtest.Must(t, cmd.Start())
 	p := &process{cmd: cmd, log: log.Name(), exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // ProcessState has the result
@@ -115,7 +117,7 @@ func (p *process) end(signal syscall.Signal) bool {
 func (p *process) output(t *testing.T) string {
 	t.Helper()
 	out, err := os.ReadFile(p.log)
-	must(t, err)
+	gwtest.Must(t, err)
 	return string(out)
 }
 
@@ -159,7 +161,7 @@ func (p *process) awaitPort(t *testing.T, address string) {
 func listen(t *testing.T, address string) *net.TCPListener {
 	t.Helper()
 	ln, err := net.Listen("tcp", address)
-	must(t, err)
+	gwtest.Must(t, err)
 	t.Cleanup(func() { ln.Close() })
 	return ln.(*net.TCPListener)
 }

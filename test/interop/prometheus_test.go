@@ -11,7 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 type panel struct {
@@ -41,7 +42,7 @@ func hasData(t *testing.T, prometheus, query string) bool {
 			Result []struct{ Value [2]json.RawMessage }
 		}
 	}
-	must(t, json.Unmarshal([]byte(get(t, "http://"+prometheus+"/api/v1/query?query="+url.QueryEscape(query))), &reply))
+	gwtest.Must(t, json.Unmarshal([]byte(get(t, "http://"+prometheus+"/api/v1/query?query="+url.QueryEscape(query))), &reply))
 	for _, series := range reply.Data.Result {
 		if value := string(series.Value[1]); value != `"NaN"` && !strings.Contains(value, "Inf") {
 			return true
@@ -52,9 +53,9 @@ func hasData(t *testing.T, prometheus, query string) bool {
 
 func TestEveryDashboardQueryReturnsData(t *testing.T) {
 	text, err := os.ReadFile("../../deploy/grafana/dashboard.json")
-	must(t, err)
+	gwtest.Must(t, err)
 	var dashboard panel
-	must(t, json.Unmarshal(text, &dashboard))
+	gwtest.Must(t, json.Unmarshal(text, &dashboard))
 	queries := dashboard.queries()
 	if want := strings.Count(string(text), `"expr"`); len(queries) != want || want == 0 {
 		t.Fatalf("found %d of the dashboard's %d queries", len(queries), want)
@@ -66,9 +67,9 @@ func TestEveryDashboardQueryReturnsData(t *testing.T) {
 
 	g, address := startDemo(t, "--traffic"), freeAddress(t)
 	// The demo has no TLS, so a second gateway gives a certificate and a failed handshake.
-	withTLS := inFrontOf(t, serve(t, says("ok")))
+	withTLS := inFrontOf(t, gwtest.Upstream(t, says("ok")))
 	_, _ = call(newClient(&http.Transport{DisableKeepAlives: true}), http.MethodGet, "http://"+withTLS.secure, nil, nil)
-	config := writeFile(t, "prometheus.yaml", fmt.Sprintf(`
+	config := gwtest.File(t, "prometheus.yaml", fmt.Sprintf(`
 global: {scrape_interval: 1s}
 scrape_configs: [{job_name: gw, static_configs: [{targets: [%q, %q]}]}]
 `, g.admin, withTLS.admin))
@@ -77,11 +78,12 @@ scrape_configs: [{job_name: gw, static_configs: [{targets: [%q, %q]}]}]
 	prometheus.await(t, "Server is ready")
 	prometheus.until(t, "three scrapes", func() bool { return hasData(t, address, "sum_over_time(up[1m]) >= 3") })
 
-	for deadline := time.Now().Add(patience); len(queries) > 0; time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("no data for:\n%s", strings.Join(queries, "\n"))
-		}
+	allHaveData := gwtest.Within(patience, func() bool {
 		queries = slices.DeleteFunc(queries, func(query string) bool { return hasData(t, address, query) })
+		return len(queries) == 0
+	})
+	if !allHaveData {
+		t.Fatalf("no data for:\n%s", strings.Join(queries, "\n"))
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // A refusal comes while the client is still sending. The client must get all of
@@ -19,7 +21,7 @@ pools: {app: {endpoints: ["h2c://%s"]}}
 routes:
   - {name: limited, path: /too-large, pool: app, max_request_bytes: 1KiB}
   - {name: commands, pool: app}
-`, serve(t, app)))
+`, gwtest.Upstream(t, app.ServeHTTP)))
 	check := func(t *testing.T, send sender, ways ...way) {
 		for _, w := range ways {
 			t.Run(w.name, func(t *testing.T) {
@@ -30,7 +32,7 @@ routes:
 				if got[1].Status != http.StatusForbidden || got[1].Body != "not for you\n" {
 					t.Errorf("the endpoint's refusal came as %d %q", got[1].Status, got[1].Body)
 				}
-				checkAnswers(t, []message{smallCommand}, got[2:])
+				checkResponses(t, []message{smallCommand}, got[2:])
 			})
 		}
 	}

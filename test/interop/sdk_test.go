@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // envelope is what the examples' routes give their sinks.
@@ -30,7 +32,7 @@ type envelope struct {
 func collector(t *testing.T, describe func(path string, e envelope) string) (address string, seen func() []string) {
 	var mu sync.Mutex
 	var all []string
-	address = serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	address = gwtest.Upstream(t, func(_ http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
 		values := json.NewDecoder(r.Body)
@@ -45,7 +47,7 @@ func collector(t *testing.T, describe func(path string, e envelope) string) (add
 			}
 			all = append(all, describe(r.URL.Path, e))
 		}
-	}))
+	})
 	return address, func() []string {
 		mu.Lock()
 		defer mu.Unlock()
@@ -86,7 +88,7 @@ func TestAnalyticsExampleTakesTheSDKs(t *testing.T) {
 					posthog.init("any", {api_host: "http://%s", opt_out_useragent_filter: true, capture_pageview: false, %s})</script>`,
 					g.listener(t, "public"), options)
 			})
-			front := inFrontOf(t, serve(t, site))
+			front := inFrontOf(t, gwtest.Upstream(t, site.ServeHTTP))
 			b := openTab(t, front)
 			b.visit("http://" + front.plain)
 			b.eval(`posthog.capture("stays")`)
@@ -104,7 +106,7 @@ func TestGitHubExampleKeepsTheEventAndTakesTheLargestPayload(t *testing.T) {
 		return fmt.Sprint(e.Headers["x-github-event"], " ", e.Headers["x-github-delivery"], " ", len(e.Signal.Text))
 	})
 	config := signalExample(t, "github", sink)
-	must(t, os.WriteFile(filepath.Join(filepath.Dir(config), "github.secret"), []byte("a secret\n"), 0o600))
+	gwtest.Must(t, os.WriteFile(filepath.Join(filepath.Dir(config), "github.secret"), []byte("a secret\n"), 0o600))
 	g := launch(t, "run", "-c", config)
 	for _, size := range []string{"25000000", "301000"} {
 		if got := runIn(t, dir, nil, node, "github.mjs", "http://"+g.listener(t, "public")+"/github", "a secret", size); got != "202\n" {

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/coder/websocket"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // startShop runs examples/shop with every address moved to loopback, so that
@@ -16,7 +18,7 @@ import (
 func startShop(t *testing.T, pools map[string]http.HandlerFunc) *gateway {
 	t.Helper()
 	example, err := os.ReadFile("../../examples/shop/gw.yaml")
-	must(t, err)
+	gwtest.Must(t, err)
 	cert := newCertificate(t)
 	text := strings.NewReplacer("shop.pem", cert.certFile, "shop.key", cert.keyFile, "delay: 15s", "delay: 0s").Replace(string(example))
 	text = regexp.MustCompile(`address: \S+`).ReplaceAllString(text, "address: 127.0.0.1:0")
@@ -27,9 +29,9 @@ func startShop(t *testing.T, pools map[string]http.HandlerFunc) *gateway {
 	}
 	text = pool.ReplaceAllStringFunc(text, func(match string) string {
 		name, _, _ := strings.Cut(match, ":")
-		return fmt.Sprintf("%s:\n    endpoints: [%s]", name, serve(t, pools[name]))
+		return fmt.Sprintf("%s:\n    endpoints: [%s]", name, gwtest.Upstream(t, pools[name]))
 	})
-	g := launch(t, "run", "-c", writeFile(t, "gw.yaml", text))
+	g := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", text))
 	g.plain, g.secure, g.cert = g.listener(t, "http"), g.listener(t, "https"), cert
 	return g
 }
@@ -41,10 +43,10 @@ func TestShopExample(t *testing.T) {
 		},
 		"chat": echoSocket, "web": says("web"), "web-canary": says("canary"),
 	})
-	fetch := func(t *testing.T, client *http.Client, url string, header http.Header) answer {
+	fetch := func(t *testing.T, client *http.Client, url string, header http.Header) response {
 		t.Helper()
 		got, err := call(client, http.MethodGet, url, header, nil)
-		must(t, err)
+		gwtest.Must(t, err)
 		return got
 	}
 
@@ -57,7 +59,7 @@ func TestShopExample(t *testing.T) {
 	})
 	t.Run("the API limits each client behind the balancer", func(t *testing.T) {
 		client, base := g.client(t, h2)
-		from := func(address string) answer {
+		from := func(address string) response {
 			return fetch(t, client, base+"/api/orders", http.Header{"X-Forwarded-For": {address}})
 		}
 		for n := 0; from("192.0.2.1").Status != http.StatusTooManyRequests; n++ {

@@ -11,16 +11,18 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // signalExample returns the path of an example's config, moved to loopback and to this sink.
 func signalExample(t *testing.T, name, sink string) string {
 	t.Helper()
 	example, err := os.ReadFile(filepath.Join("../../examples", name, "gw.yaml"))
-	must(t, err)
+	gwtest.Must(t, err)
 	text := regexp.MustCompile(`address: \S+`).ReplaceAllString(string(example), "address: 127.0.0.1:0")
 	text = regexp.MustCompile(`endpoints: \[.*\]`).ReplaceAllString(text, "endpoints: ["+sink+"]")
-	return writeFile(t, "gw.yaml", text+"admin: {address: 127.0.0.1:0}\n")
+	return gwtest.File(t, "gw.yaml", text+"admin: {address: 127.0.0.1:0}\n")
 }
 
 // pendingSignals is the sum over all routes.
@@ -32,7 +34,7 @@ func (g *gateway) pendingSignals(t *testing.T) (sum int) {
 	}
 	for _, match := range series {
 		n, err := strconv.ParseFloat(match[1], 64)
-		must(t, err)
+		gwtest.Must(t, err)
 		sum += int(n)
 	}
 	return sum
@@ -45,11 +47,11 @@ func deadLetters(t *testing.T, config, route string) (letters []deadLetter) {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(strings.TrimSuffix(config, ".yaml")+".state", "dead-letter", route+".ndjson"))
 	if !errors.Is(err, fs.ErrNotExist) {
-		must(t, err)
+		gwtest.Must(t, err)
 	}
 	for line := range bytes.Lines(text) {
 		var letter deadLetter
-		must(t, json.Unmarshal(line, &letter))
+		gwtest.Must(t, json.Unmarshal(line, &letter))
 		letters = append(letters, letter)
 	}
 	return letters

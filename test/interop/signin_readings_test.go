@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 func TestOpenRuleOfOAuth2ProxyOpensNoOtherPath(t *testing.T) {
@@ -19,7 +21,7 @@ func TestOpenRuleOfOAuth2ProxyOpensNoOtherPath(t *testing.T) {
 	g := startGateway(t, fmt.Sprintf(`pools: {sso: {endpoints: [%q]}, app: {endpoints: [%q]}}
 routes:
   - {forward_auth: {pool: sso, path: /oauth2/auth}, pool: app}
-  - {query: {beta: "1"}, pool: app}`, sso, serve(t, says("ok"))))
+  - {query: {beta: "1"}, pool: app}`, sso, gwtest.Upstream(t, says("ok"))))
 	status := func(args ...string) string {
 		return runIn(t, t.TempDir(), nil, curl, append([]string{"--path-as-is", "-so", os.DevNull, "-w", "%{http_code}"}, args...)...)
 	}

@@ -11,13 +11,15 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // installNodeProject returns a copy of a folder of testdata, with its packages.
 func installNodeProject(t *testing.T, name string) (dir string) {
 	t.Helper()
 	dir = t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(testdata(t, name))))
+	gwtest.Must(t, os.CopyFS(dir, os.DirFS(testdata(t, name))))
 	install := exec.CommandContext(t.Context(), program(t, "npm", "npm"), "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline")
 	install.Dir = dir
 	if out, err := install.CombinedOutput(); err != nil {
@@ -38,7 +40,7 @@ routes:
   - {path: /stripe, hmac: {scheme: stripe, secret_file: %[2]q}, pool: app}
   - {path: /standard, hmac: {scheme: standard, secret_file: %[2]q}, pool: app}
   - {path: /svix, hmac: {scheme: standard, secret_file: %[2]q}, pool: app}
-`, serve(t, says("ok")), writeFile(t, "secrets", secret("a")+"\n"+secret("b")+"\n")))
+`, gwtest.Upstream(t, says("ok")), gwtest.File(t, "secrets", secret("a")+"\n"+secret("b")+"\n")))
 	const want = `github signed 202 changed 401 foreign 401 old 202
 stripe signed 200 changed 401 foreign 401 old 401
 standard signed 200 changed 401 foreign 401 old 401
@@ -52,7 +54,7 @@ svix signed 200 changed 401 foreign 401 old 401
 func TestPasswordsFromHtpasswd(t *testing.T) {
 	const password = "pä:ss wörd"
 	htpasswd, curl := program(t, "htpasswd", "apache2-utils"), program(t, "curl", "curl")
-	dir, file := t.TempDir(), writeFile(t, "users", "")
+	dir, file := t.TempDir(), gwtest.File(t, "users", "")
 	options := []string{"-B", "-m", "-s", "-2", "-5", "-5 -r 2000", "-B -C 10"}
 	for i, option := range options {
 		runIn(t, dir, nil, htpasswd, append(strings.Fields(option), "-b", file, fmt.Sprint("zoë", i), password)...)
@@ -87,12 +89,12 @@ var signInRoutes = map[string]string{
 func TestChromiumSignsInThroughOAuth2Proxy(t *testing.T) {
 	oauth2Proxy := program(t, "oauth2-proxy", "oauth2-proxy (not in Debian 12; conda-forge has it)")
 	node, providerDir := program(t, "node", "nodejs"), installNodeProject(t, "oidc")
-	app := filepath.Dir(writeFile(t, "index.html", `<!doctype html><link rel=icon href=data:,><h1></h1><script src=/app.js></script>`))
+	app := filepath.Dir(gwtest.File(t, "index.html", `<!doctype html><link rel=icon href=data:,><h1></h1><script src=/app.js></script>`))
 	script := strings.Repeat("// something to compress\n", 2000) + `
 		fetch('/api/me', {headers: {'X-Auth-Request-Email': 'root@example.com'}}).then(r => r.text())
 			.then(me => document.querySelector('h1').textContent = me + ' at ' + location.pathname + location.search)`
-	must(t, os.WriteFile(filepath.Join(app, "app.js"), []byte(script), 0o600))
-	api := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header["X-Auth-Request-Email"]) }))
+	gwtest.Must(t, os.WriteFile(filepath.Join(app, "app.js"), []byte(script), 0o600))
+	api := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header["X-Auth-Request-Email"]) })
 
 	for name, routes := range signInRoutes {
 		t.Run(name, func(t *testing.T) {

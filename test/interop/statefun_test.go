@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // startFunctions runs two instances behind one name, and gw in front of them.
@@ -17,9 +19,9 @@ func startFunctions(t *testing.T, attemptTimeout string) (g *gateway, first, sec
 	t.Helper()
 	first = startInstance(t, "127.0.0.1:0")
 	_, port, err := net.SplitHostPort(first.address)
-	must(t, err)
+	gwtest.Must(t, err)
 	second = startInstance(t, "127.0.0.2:"+port)
-	module := writeFile(t, "module.yaml", `
+	module := gwtest.File(t, "module.yaml", `
 kind: io.statefun.endpoints.v2/http
 spec:
   functions: shop/*
@@ -35,11 +37,11 @@ routes:
 	return g, first, second
 }
 
-func invoke(client *http.Client, url string, message []byte) (answer, error) {
+func invoke(client *http.Client, url string, message []byte) (response, error) {
 	return call(client, http.MethodPost, url, typed("application/octet-stream"), bytes.NewReader(message))
 }
 
-func TestFunctionsAnswerAsTheyDoDirectly(t *testing.T) {
+func TestFunctionsRespondAsTheyDoDirectly(t *testing.T) {
 	g, first, _ := startFunctions(t, "30s")
 	client, base := g.client(t, http1)
 	large := strings.Repeat("0123456789abcdef", 1<<18)
@@ -58,12 +60,12 @@ func TestFunctionsAnswerAsTheyDoDirectly(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			message := toFunction(c.function, "a", c.batch...)
 			want, err := invoke(client, "http://"+first.address+"/functions/"+c.function, message)
-			must(t, err)
+			gwtest.Must(t, err)
 			if want.Status != http.StatusOK || !strings.Contains(want.Body, c.holds) {
 				t.Fatalf("directly: %d %.200q, want %.200q in it", want.Status, want.Body, c.holds)
 			}
 			got, err := invoke(client, base+"/statefun", message)
-			must(t, err)
+			gwtest.Must(t, err)
 			if got.Status != want.Status || got.Body != want.Body || got.Header.Get("Content-Type") != want.Header.Get("Content-Type") {
 				t.Errorf("got %d %v %.200q\nwant %d %v %.200q", got.Status, got.Header, got.Body, want.Status, want.Header, want.Body)
 			}
@@ -71,31 +73,31 @@ func TestFunctionsAnswerAsTheyDoDirectly(t *testing.T) {
 	}
 }
 
-// callAround keeps 32 callers busy before, during and after event. Each call
-// must get its own answer.
+// callAround keeps 32 clients busy before, during and after event. Each call
+// must get its own response.
 func callAround(t *testing.T, g *gateway, event func()) {
 	t.Helper()
 	client, base := g.client(t, http1)
-	var answered atomic.Int64
+	var responded atomic.Int64
 	var stop atomic.Bool
-	var callers sync.WaitGroup
-	defer callers.Wait()
+	var clients sync.WaitGroup
+	defer clients.Wait()
 	defer stop.Store(true)
-	for caller := range 32 {
-		callers.Go(func() {
+	for id := range 32 {
+		clients.Go(func() {
 			for n := 1; !stop.Load(); n++ {
-				got, err := invoke(client, base+"/statefun", toFunction("count", fmt.Sprint(caller), visitsSoFar(n), invocation("x")))
-				if want := fmt.Sprintf("visit %d of %d.", n+1, caller); err != nil || got.Status != http.StatusOK || !strings.Contains(got.Body, want) {
+				got, err := invoke(client, base+"/statefun", toFunction("count", fmt.Sprint(id), visitsSoFar(n), invocation("x")))
+				if want := fmt.Sprintf("visit %d of %d.", n+1, id); err != nil || got.Status != http.StatusOK || !strings.Contains(got.Body, want) {
 					t.Errorf("got %d %q, %v; want %q", got.Status, got.Body, err, want)
 					return
 				}
-				answered.Add(1)
+				responded.Add(1)
 			}
 		})
 	}
 	event()
-	enough := answered.Load() + 2000
-	eventually(t, "2000 more answers", func() bool { return t.Failed() || answered.Load() >= enough })
+	enough := responded.Load() + 2000
+	eventually(t, "2000 more responses", func() bool { return t.Failed() || responded.Load() >= enough })
 }
 
 func TestKillingAnInstanceFailsNoCall(t *testing.T) {
@@ -115,7 +117,7 @@ func TestKillingAnInstanceFailsNoCall(t *testing.T) {
 func TestAnInstanceThatStallsFailsNoCall(t *testing.T) {
 	g, _, victim := startFunctions(t, "500ms")
 	// The kernel still takes its connections and their bytes.
-	must(t, victim.cmd.Process.Signal(syscall.SIGSTOP))
+	gwtest.Must(t, victim.cmd.Process.Signal(syscall.SIGSTOP))
 	callAround(t, g, func() {
 		g.until(t, "a call to leave the stalled instance", func() bool { return g.endpoint(t, victim.address).Retries > 0 })
 	})

@@ -11,12 +11,14 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // aclFile has the user gw, with the least access list that the manual gives, and more.
 func aclFile(t *testing.T, more string) string {
 	const least = "~gw:* &gw:* +eval +time +set +del +hget +hmget +hset +pexpire +publish +subscribe +unsubscribe +ping +select"
-	return writeFile(t, "users.acl", strings.TrimSpace("user gw on >sesame "+least+" "+more)+"\n")
+	return gwtest.File(t, "users.acl", strings.TrimSpace("user gw on >sesame "+least+" "+more)+"\n")
 }
 
 func redisCLI(t *testing.T, address string, words ...string) string {
@@ -45,7 +47,7 @@ type awaitedShop struct {
 
 func startAwaitedShop(t *testing.T, store string) *awaitedShop {
 	s := &awaitedShop{t: t, client: newClient(newTransport(t, http1))}
-	endpoint := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	endpoint := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
 		key := r.Header.Get("Idempotency-Key")
 		if _, again := s.waitIDs.LoadOrStore(key, r.Header.Get("Gw-Wait-Id")); again {
 			t.Errorf("%s ran twice", key)
@@ -54,7 +56,7 @@ func startAwaitedShop(t *testing.T, store string) *awaitedShop {
 			time.Sleep(11 * time.Second) // past its first lease
 		}
 		w.WriteHeader(http.StatusAccepted)
-	}))
+	})
 	const routes = "idempotency: {}, rate_limit: {requests: 100000, per: 1m, shared: true}, await: {replies: done, timeout: 10m}}, {name: done, path: /done, replies: {}"
 	s.a, s.b = startReplica(t, store, endpoint, routes), startReplica(t, store, endpoint, routes)
 	return s
@@ -69,10 +71,12 @@ func resultOf(key string) string {
 }
 
 func (s *awaitedShop) wantResult(g *gateway, key string) {
-	status, text := http.StatusServiceUnavailable, ""
-	for end := time.Now().Add(patience); status == http.StatusServiceUnavailable && time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+	var status int
+	var text string
+	gwtest.Within(patience, func() bool {
 		status, text = order(s.client, g, key, patience)
-	}
+		return status != http.StatusServiceUnavailable
+	})
 	if status != http.StatusOK || text != " "+resultOf(key) {
 		s.t.Errorf("%s: got %d %.200s", key, status, text)
 	}
@@ -100,7 +104,7 @@ func (s *awaitedShop) place(prefix string) (keys []string) {
 	}
 	eventually(s.t, "the replies to be taken", func() bool {
 		response, err := s.client.Post("http://"+s.b.plain+"/done", "application/json", strings.NewReader(replies.String()))
-		must(s.t, err)
+		gwtest.Must(s.t, err)
 		defer response.Body.Close()
 		return response.StatusCode == http.StatusNoContent
 	})
@@ -156,7 +160,7 @@ func TestStoreFollowsSentinelToANewPrimary(t *testing.T) {
 	first := startRedis(t, primary, "--port", options...)
 	startRedis(t, standby, "--port", append(options, "--replicaof", "127.0.0.1", portOf(primary))...).await(t, "Finished with success")
 	sentinel := freeAddress(t)
-	watcher := start(t, exec.Command(program(t, "redis-server", "redis-server"), writeFile(t, "sentinel.conf", fmt.Sprintf(`
+	watcher := start(t, exec.Command(program(t, "redis-server", "redis-server"), gwtest.File(t, "sentinel.conf", fmt.Sprintf(`
 bind 127.0.0.1
 port %s
 dir %q
@@ -198,12 +202,12 @@ func TestResponseThatTheStoreRefusesCostsOnlyItsOwnBody(t *testing.T) {
 	address, client := freeAddress(t), newClient(newTransport(t, http1))
 	startRedis(t, address, "--port", "--proto-max-bulk-len", "1mb")
 	large := strings.Repeat("x", 1<<20)
-	endpoint := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	endpoint := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Location", "/made")
 		if r.Header.Get("Idempotency-Key") == "large" {
 			fmt.Fprint(w, large)
 		}
-	}))
+	})
 	g := startReplica(t, "url: redis://"+address, endpoint, "idempotency: {}")
 	done := make(chan struct{})
 	go func() {
@@ -222,7 +226,7 @@ func TestResponseThatTheStoreRefusesCostsOnlyItsOwnBody(t *testing.T) {
 		case <-done:
 			g.await(t, "the store refuses a response")
 			return
-		case <-time.After(5 * time.Millisecond):
+		default:
 		}
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // startRedis listens on address. portFlag is --port or --tls-port.
@@ -31,7 +33,7 @@ func startRedis(t *testing.T, address, portFlag string, args ...string) *process
 // startReplica returns a gateway that the test may kill.
 func startReplica(t *testing.T, store, endpoint, routeKeys string) *gateway {
 	t.Helper()
-	g := &gateway{process: start(t, exec.Command(gwBinary, "run", "-c", writeFile(t, "gw.yaml", fmt.Sprintf(`
+	g := &gateway{process: start(t, exec.Command(gwBinary, "run", "-c", gwtest.File(t, "gw.yaml", fmt.Sprintf(`
 listeners: {plain: {address: "127.0.0.1:0"}}
 admin: {address: "127.0.0.1:0"}
 store: {%s}
@@ -41,12 +43,12 @@ routes: [{name: orders, pool: app, %s}]`, store, endpoint, routeKeys))))}
 	return g
 }
 
-// orders is a service that answers each run with a new number.
+// orders is a service that responds to each run with a new number.
 type orders struct {
 	mu    sync.Mutex
 	runs  map[string]int // by key
 	total int
-	delay func() time.Duration
+	work  func()
 }
 
 func (o *orders) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -55,15 +57,15 @@ func (o *orders) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	o.total++
 	number := o.total
 	o.mu.Unlock()
-	time.Sleep(o.delay())
+	o.work()
 	w.Header().Set("Location", fmt.Sprint("/orders/", number))
 	w.WriteHeader(http.StatusCreated)
 	fmt.Fprint(w, number)
 }
 
-func serveOrders(t *testing.T, delay func() time.Duration) (*orders, string) {
-	o := &orders{runs: map[string]int{}, delay: delay}
-	return o, serve(t, o)
+func serveOrders(t *testing.T, work func()) (*orders, string) {
+	o := &orders{runs: map[string]int{}, work: work}
+	return o, gwtest.Upstream(t, o.ServeHTTP)
 }
 
 func (o *orders) runsOf(key string) int {
@@ -72,7 +74,7 @@ func (o *orders) runsOf(key string) int {
 	return o.runs[key]
 }
 
-// order returns the status, and the Location and body as one text. The status is 0 if there was no answer.
+// order returns the status, and the Location and body as one text. The status is 0 if there was no response.
 func order(client *http.Client, g *gateway, key string, timeout time.Duration) (int, string) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
@@ -90,11 +92,11 @@ func order(client *http.Client, g *gateway, key string, timeout time.Duration) (
 	return response.StatusCode, response.Header.Get("Location") + " " + string(body)
 }
 
-func TestOrdersRunOnceThoughCallersRetryAndReplicasAreKilled(t *testing.T) {
-	const count, callers, killEvery = 10_000, 256, 1500
+func TestOrdersRunOnceThoughClientsRetryAndReplicasAreKilled(t *testing.T) {
+	const count, clients, killEvery = 10_000, 256, 1500
 	address := freeAddress(t)
 	startRedis(t, address, "--port")
-	service, endpoint := serveOrders(t, func() time.Duration { return rand.N(20 * time.Millisecond) })
+	service, endpoint := serveOrders(t, func() { time.Sleep(rand.N(20 * time.Millisecond)) })
 	var replicas [3]atomic.Pointer[gateway]
 	renew := func(i int) { replicas[i].Store(startReplica(t, "url: redis://"+address, endpoint, "idempotency: {}")) }
 	for i := range replicas {
@@ -102,22 +104,22 @@ func TestOrdersRunOnceThoughCallersRetryAndReplicasAreKilled(t *testing.T) {
 	}
 
 	client := newClient(newTransport(t, http1))
-	var next, unanswered, made, lost atomic.Int64
-	// place asks until it has two final answers, and compares them.
+	var next, noResponse, made, lost atomic.Int64
+	// place asks until it has two final responses, and compares them.
 	place := func(key string, random *rand.Rand) {
 		var finals []string
 		timeout := time.Duration(1+random.IntN(200)) * time.Millisecond
 		for end := time.Now().Add(patience); len(finals) < 2; timeout = min(2*timeout, 4*time.Second) {
 			switch status, text := order(client, replicas[random.IntN(len(replicas))].Load(), key, timeout); {
 			case time.Now().After(end):
-				t.Errorf("%s has no final answer; the last was %d %s", key, status, text)
+				t.Errorf("%s has no final response; the last was %d %s", key, status, text)
 				return
 			case status == http.StatusCreated:
 				finals = append(finals, text)
 			case status == http.StatusBadGateway:
 				finals = append(finals, "lost")
 			case status == 0 || status == http.StatusServiceUnavailable:
-				unanswered.Add(1)
+				noResponse.Add(1)
 				time.Sleep(time.Duration(random.IntN(10)) * time.Millisecond)
 			default:
 				t.Errorf("%s: %d %s", key, status, text)
@@ -126,7 +128,7 @@ func TestOrdersRunOnceThoughCallersRetryAndReplicasAreKilled(t *testing.T) {
 		}
 		switch {
 		case finals[0] != finals[1]:
-			t.Errorf("%s was answered %q, then %q", key, finals[0], finals[1])
+			t.Errorf("%s got %q, then %q", key, finals[0], finals[1])
 		case finals[0] == "lost":
 			lost.Add(1)
 		case service.runsOf(key) == 1:
@@ -135,9 +137,9 @@ func TestOrdersRunOnceThoughCallersRetryAndReplicasAreKilled(t *testing.T) {
 	}
 	var group sync.WaitGroup
 	defer group.Wait()
-	for caller := range uint64(callers) {
+	for id := range uint64(clients) {
 		group.Go(func() {
-			random := rand.New(rand.NewPCG(1, caller))
+			random := rand.New(rand.NewPCG(1, id))
 			for n := next.Add(1); n <= count && !t.Failed(); n = next.Add(1) {
 				place(fmt.Sprint("k", n), random)
 			}
@@ -157,9 +159,9 @@ func TestOrdersRunOnceThoughCallersRetryAndReplicasAreKilled(t *testing.T) {
 			t.Errorf("order %d ran %d times", n, runs)
 		}
 	}
-	t.Logf("%d made, %d lost in %d kills, %d tries without an answer", made.Load(), lost.Load(), kills, unanswered.Load())
-	// A kill loses only what its replica was running, and each caller has one order at a time.
-	if made.Load()+lost.Load() != count || lost.Load() == 0 || lost.Load() > int64(kills*callers) || unanswered.Load() == 0 {
+	t.Logf("%d made, %d lost in %d kills, %d tries without a response", made.Load(), lost.Load(), kills, noResponse.Load())
+	// A kill loses only what its replica was running, and each client has one order at a time.
+	if made.Load()+lost.Load() != count || lost.Load() == 0 || lost.Load() > int64(kills*clients) || noResponse.Load() == 0 {
 		t.Error("every order must be made or lost, and the kills and timeouts must have met some")
 	}
 }
@@ -179,8 +181,11 @@ func TestKeyedCommandMakesTwoRoundTrips(t *testing.T) {
 	const count = 200
 	address, client := freeAddress(t), newClient(newTransport(t, http1))
 	startRedis(t, address, "--port")
-	var delay atomic.Int64
-	service, endpoint := serveOrders(t, func() time.Duration { return time.Duration(delay.Load()) })
+	var running sync.Mutex // held to keep an order running
+	service, endpoint := serveOrders(t, func() {
+		running.Lock()
+		defer running.Unlock()
+	})
 	a, b := startReplica(t, "url: redis://"+address, endpoint, "idempotency: {}"), startReplica(t, "url: redis://"+address, endpoint, "idempotency: {}")
 	place := func(g *gateway, key string) {
 		if status, text := order(client, g, key, patience); status != http.StatusCreated {
@@ -205,16 +210,20 @@ func TestKeyedCommandMakesTwoRoundTrips(t *testing.T) {
 	}
 	want("repeats", count)
 
-	delay.Store(int64(2 * time.Second))
-	var first sync.WaitGroup
-	first.Go(func() { place(a, "slow") })
+	redisCLI(t, address, "flushall") // leaves the next order's record as the only one
+	running.Lock()
+	finish := sync.OnceFunc(running.Unlock)
+	defer finish()
+	var clients sync.WaitGroup
+	clients.Go(func() { place(a, "slow") })
 	eventually(t, "the slow order", func() bool { return service.runsOf("slow") == 1 })
-	began := time.Now()
-	place(b, "slow")
-	if took := time.Since(began); took > 7*time.Second {
-		t.Errorf("the repeat waited %v: it was not told, and looked when the lease ended", took)
-	}
-	first.Wait()
+	// With a lease that never ends, only being told can wake the repeat.
+	record := strings.TrimSpace(redisCLI(t, address, "keys", "gw:key:*"))
+	redisCLI(t, address, "hset", record, "lease", fmt.Sprint(time.Now().Add(time.Hour).UnixMilli()))
+	clients.Go(func() { place(b, "slow") })
+	eventually(t, "the repeat to look", func() bool { return scriptsForRequests(t, address) >= counted+2 })
+	finish()
+	clients.Wait()
 	want("a command and the repeat that waited for it", 4)
 }
 
@@ -222,23 +231,23 @@ func TestCommandOutlastsItsFirstLease(t *testing.T) {
 	t.Parallel()
 	address, client := freeAddress(t), newClient(newTransport(t, http1))
 	startRedis(t, address, "--port")
-	_, endpoint := serveOrders(t, func() time.Duration { return 12 * time.Second })
+	_, endpoint := serveOrders(t, func() { time.Sleep(12 * time.Second) })
 	g := startReplica(t, "url: redis://"+address, endpoint, "idempotency: {}")
-	var callers sync.WaitGroup
+	var clients sync.WaitGroup
 	for range 2 {
-		callers.Go(func() {
+		clients.Go(func() {
 			if status, text := order(client, g, "k", patience); text != "/orders/1 1" {
 				t.Errorf("got %d %s", status, text)
 			}
 		})
 	}
-	callers.Wait()
+	clients.Wait()
 }
 
 func TestStoreOverTLSWithAPasswordMayStartLateAndHang(t *testing.T) {
 	t.Parallel()
 	address, cert, client := freeAddress(t), newCertificate(t), newClient(newTransport(t, http1))
-	_, endpoint := serveOrders(t, func() time.Duration { return 0 })
+	_, endpoint := serveOrders(t, func() {})
 	store := fmt.Sprintf("url: 'rediss://:open%%2Fsesame@%s/3', ca: %q", address, cert.certFile)
 	g := startReplica(t, store, endpoint, "idempotency: {}, rate_limit: {requests: 100, per: 1h, shared: true}")
 	want := func(key string, wanted int) {
@@ -258,11 +267,11 @@ func TestStoreOverTLSWithAPasswordMayStartLateAndHang(t *testing.T) {
 	want("a", http.StatusCreated)
 	awaitMetric("gw_store_round_trips_total 3") // one is the rate limit's
 
-	must(t, redis.cmd.Process.Signal(syscall.SIGSTOP))
+	gwtest.Must(t, redis.cmd.Process.Signal(syscall.SIGSTOP))
 	want("b", http.StatusServiceUnavailable)
 	awaitMetric("gw_store_up 0")
 	shown := get(t, "http://"+g.admin+"/status")
-	must(t, redis.cmd.Process.Signal(syscall.SIGCONT))
+	gwtest.Must(t, redis.cmd.Process.Signal(syscall.SIGCONT))
 	awaitMetric("gw_store_up 1")
 	want("b", http.StatusCreated)
 	if strings.Contains(shown+g.output(t), "sesame") {

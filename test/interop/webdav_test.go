@@ -7,10 +7,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/net/webdav"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 func serveWebDAV(t *testing.T) string {
-	return serve(t, &webdav.Handler{FileSystem: webdav.NewMemFS(), LockSystem: webdav.NewMemLS()})
+	return gwtest.Upstream(t, (&webdav.Handler{FileSystem: webdav.NewMemFS(), LockSystem: webdav.NewMemLS()}).ServeHTTP)
 }
 
 // The server does not pass all of litmus by itself, so the test wants the same

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/coder/websocket"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 const (
@@ -38,15 +39,8 @@ func echoSocket(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// noise is the same n bytes on each call, and does not compress.
-func noise(n int) []byte {
-	data := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-	return data
-}
-
 func TestWebSocket(t *testing.T) {
-	g := inFrontOf(t, serve(t, http.HandlerFunc(echoSocket)))
+	g := inFrontOf(t, gwtest.Upstream(t, echoSocket))
 	for _, w := range []way{http1, http1TLS} {
 		for name, mode := range map[string]websocket.CompressionMode{
 			"as is": websocket.CompressionDisabled, "deflated": websocket.CompressionContextTakeover,
@@ -67,7 +61,7 @@ func converse(t *testing.T, url string, opts *websocket.DialOptions) {
 	defer cancel()
 	opts.Subprotocols = []string{"other", "chat"}
 	conn, response, err := websocket.Dial(ctx, url, opts) //nolint:bodyclose // the connection owns it
-	must(t, err)
+	gwtest.Must(t, err)
 	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(-1)
 	deflated := strings.Contains(response.Header.Get("Sec-WebSocket-Extensions"), "permessage-deflate")
@@ -77,18 +71,18 @@ func converse(t *testing.T, url string, opts *websocket.DialOptions) {
 	expect := func(kind websocket.MessageType, want []byte) {
 		t.Helper()
 		gotKind, got, err := conn.Read(ctx)
-		must(t, err)
+		gwtest.Must(t, err)
 		if gotKind != kind || !bytes.Equal(got, want) {
 			t.Fatalf("got a %v of %d bytes, which is not the %v of %d", gotKind, len(got), kind, len(want))
 		}
 	}
 	expect(websocket.MessageText, []byte("welcome"))
-	must(t, conn.Write(ctx, websocket.MessageText, []byte("grüß dich")))
+	gwtest.Must(t, conn.Write(ctx, websocket.MessageText, []byte("grüß dich")))
 	expect(websocket.MessageText, []byte("grüß dich"))
 	// Around each size at which a frame's length is written differently (RFC 6455, section 5.2).
 	for _, size := range []int{0, 1, 125, 126, 65535, 65536, 4 << 20} {
-		must(t, conn.Write(ctx, websocket.MessageBinary, noise(size)))
-		expect(websocket.MessageBinary, noise(size))
+		gwtest.Must(t, conn.Write(ctx, websocket.MessageBinary, gwtest.Noise(size)))
+		expect(websocket.MessageBinary, gwtest.Noise(size))
 	}
 
 	closed := make(chan error, 1)
@@ -96,8 +90,8 @@ func converse(t *testing.T, url string, opts *websocket.DialOptions) {
 		_, _, err := conn.Read(ctx)
 		closed <- err
 	}()
-	must(t, conn.Ping(ctx))
-	must(t, conn.Write(ctx, websocket.MessageText, []byte(goodbye)))
+	gwtest.Must(t, conn.Ping(ctx))
+	gwtest.Must(t, conn.Write(ctx, websocket.MessageText, []byte(goodbye)))
 	err = <-closed
 	if got, _ := errors.AsType[websocket.CloseError](err); got.Code != goodbyeCode || got.Reason != "as asked" {
 		t.Errorf("the conversation ended with %v, want the server's close frame", err)

@@ -13,7 +13,7 @@ import javax.net.ssl.TrustManagerFactory;
 
 /**
  * Usage: java Client HTTP_1_1|HTTP_2 NAME...
- * POSTs each file NAME, prints the status, and writes the answer to NAME.answer.
+ * POSTs each file NAME, prints the status, and writes the response to NAME.response.
  */
 public class Client {
     public static void main(String[] args) throws Exception {
@@ -30,7 +30,7 @@ public class Client {
                     .header("X-Note", System.getenv("NOTE"))
                     .POST(body)
                     .build();
-            System.out.println(client.send(request, BodyHandlers.ofFile(Path.of(name + ".answer"))).statusCode());
+            System.out.println(client.send(request, BodyHandlers.ofFile(Path.of(name + ".response"))).statusCode());
         }
     }
 

@@ -1,5 +1,5 @@
 // Usage: node client.mjs fetch|http2 NAME...
-// POSTs each file NAME, prints the status, and writes the answer to NAME.answer.
+// POSTs each file NAME, prints the status, and writes the response to NAME.response.
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http2 from 'node:http2';
@@ -25,8 +25,8 @@ async function withHTTP2(name) {
 }
 
 for (const name of names) {
-  const [status, answer] = await (session ? withHTTP2(name) : withFetch(name));
-  fs.writeFileSync(`${name}.answer`, answer);
+  const [status, response] = await (session ? withHTTP2(name) : withFetch(name));
+  fs.writeFileSync(`${name}.response`, response);
   console.log(status);
 }
 session?.close();

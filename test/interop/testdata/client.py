@@ -1,6 +1,6 @@
 """Usage: client.py urllib|requests|httpx NAME...
 
-POSTs each file NAME, prints the status, and writes the answer to NAME.answer.
+POSTs each file NAME, prints the status, and writes the response to NAME.response.
 """
 import os
 import ssl
@@ -52,6 +52,6 @@ for name in names:
     body = Path(name).read_bytes()
     if name == "streamed":
         body = iter(body.splitlines(keepends=True))
-    status, answer = post(os.environ["BASE"] + "/" + name + os.environ["QUERY"], body)
-    Path(name + ".answer").write_bytes(answer)
+    status, echoed = post(os.environ["BASE"] + "/" + name + os.environ["QUERY"], body)
+    Path(name + ".response").write_bytes(echoed)
     print(status)

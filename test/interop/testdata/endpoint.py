@@ -2,7 +2,7 @@
 import os
 
 
-def answer(method, target, note, body):
+def echo(method, target, note, body):
     if target.startswith("/signal"):
         with open(os.environ["BATCHES"], "ab") as batches:
             batches.write(body)
@@ -11,7 +11,7 @@ def answer(method, target, note, body):
 
 
 def wsgi(environ, start_response):
-    body = answer(environ["REQUEST_METHOD"], environ["RAW_URI"], environ.get("HTTP_X_NOTE"), environ["wsgi.input"].read())
+    body = echo(environ["REQUEST_METHOD"], environ["RAW_URI"], environ.get("HTTP_X_NOTE"), environ["wsgi.input"].read())
     version = environ["SERVER_PROTOCOL"].removeprefix("HTTP/")
     start_response("200 OK", [("Content-Length", str(len(body))), ("X-Version", version)])
     return [body]
@@ -28,4 +28,4 @@ async def asgi(scope, receive, send):
     target = (scope["raw_path"] + b"?" + scope["query_string"]).decode()
     note = dict(scope["headers"]).get(b"x-note", b"").decode()
     await send({"type": "http.response.start", "status": 200, "headers": [(b"x-version", scope["http_version"].encode())]})
-    await send({"type": "http.response.body", "body": answer(scope["method"], target, note, body)})
+    await send({"type": "http.response.body", "body": echo(scope["method"], target, note, body)})
