@@ -2,7 +2,11 @@
 
 package test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
+)
 
 // This file comes first, before any other test has installed the Gateway API.
 func TestGatewayAPIMayBeInstalledLater(t *testing.T) {
@@ -15,7 +19,7 @@ func TestGatewayAPIMayBeInstalledLater(t *testing.T) {
 	await(t, 200, "bare-", "GET", "http://bare.test/")
 	awaitOutput(t, nodeAddress, "get", "ingress", "bare", "-o", "jsonpath={.status.loadBalancer.ingress[0].ip}")
 
-	must(t, installGatewayAPI())
+	gwtest.Must(t, installGatewayAPI())
 	apply(t, `
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway

@@ -25,6 +25,8 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/gw/gw/kubernetes/internal/controller"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 const manifest = "../../deploy/kubernetes/ingress.yaml"
@@ -147,17 +149,17 @@ func apply(t *testing.T, format string, args ...any) {
 	t.Helper()
 	objects := "---\n" + fmt.Sprintf(format, args...) // or kubectl takes a leading { for JSON
 	_, err := kubectl(objects, "apply", "-f", "-")
-	must(t, err)
+	gwtest.Must(t, err)
 	t.Cleanup(func() {
 		_, err := kubectl(objects, "delete", "--ignore-not-found", "--wait=false", "-f", "-")
-		must(t, err)
+		gwtest.Must(t, err)
 	})
 }
 
 // awaitOutput waits until kubectl prints want.
 func awaitOutput(t *testing.T, want string, args ...string) {
 	t.Helper()
-	must(t, poll(func() error {
+	gwtest.Must(t, poll(func() error {
 		output, err := kubectl("", args...)
 		if err == nil && !strings.Contains(output, want) {
 			err = fmt.Errorf("kubectl %s prints %q, without %q", strings.Join(args, " "), output, want)

@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/gateway-api/pkg/features"
 
 	"github.com/gw/gw/kubernetes/internal/translate"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // extendedFeatures are those beyond the core that docs/kubernetes.md names.
@@ -34,30 +36,30 @@ var knownFailures = []string{
 }
 
 func TestConformance(t *testing.T) {
-	must(t, installGatewayAPI())
+	gwtest.Must(t, installGatewayAPI())
 	t.Setenv("KUBECONFIG", file("admin.kubeconfig"))
 	options := conformance.DefaultOptions(t)
 	options.GatewayClassName, options.CleanupBaseResources = "gw", false
 	options.ConformanceProfiles = []suite.ConformanceProfileName{suite.GatewayHTTPConformanceProfileName, suite.GatewayGRPCConformanceProfileName}
 	options.SupportedFeatures, options.SkipTests = extendedFeatures, knownFailures
 	s, err := suite.NewConformanceTestSuite(options)
-	must(t, err)
+	gwtest.Must(t, err)
 
 	startReplica(t, nodeAddress)
 	s.Setup(t, tests.ConformanceTests)
 	// One test gives this Gateway and another different routes for the same requests, so it needs an address of its own.
 	const dedicated = "all-namespaces"
 	_, err = kubectl("", "-n", suite.InfrastructureNamespace, "annotate", "gateway", dedicated, translate.DedicatedAnnotation+"=true")
-	must(t, err)
+	gwtest.Must(t, err)
 	startReplica(t, dedicatedAddress, "--gateway", suite.InfrastructureNamespace+"/"+dedicated, "--publish-address", dedicatedAddress)
 	awaitOutput(t, dedicatedAddress, "-n", suite.InfrastructureNamespace, "get", "gateway", dedicated)
 
 	t.Cleanup(func() {
 		report, err := s.Report()
-		must(t, err)
+		gwtest.Must(t, err)
 		for _, profile := range report.ProfileReports {
 			t.Logf("%s: core %+v, extended %+v", profile.Name, profile.Core, profile.Extended)
 		}
 	})
-	must(t, s.Run(t, tests.ConformanceTests))
+	gwtest.Must(t, s.Run(t, tests.ConformanceTests))
 }

@@ -20,6 +20,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 var figures = flag.Bool("figures", false, "measure how fast changes are served")
@@ -38,7 +40,7 @@ func TestFigures(t *testing.T) {
 	apply(t, app, "measured", 2, 1)
 	awaitOutput(t, "2", "get", "deployment", "measured", "-o", "jsonpath={.status.readyReplicas}")
 	var pods corev1.PodList
-	must(t, admin.List(t.Context(), &pods, client.MatchingLabels{"app": "measured"}))
+	gwtest.Must(t, admin.List(t.Context(), &pods, client.MatchingLabels{"app": "measured"}))
 	r := startReplica(t, nodeAddress).awaitReady(t)
 
 	made := 0
@@ -49,21 +51,22 @@ func TestFigures(t *testing.T) {
 			n := made
 			creating.Go(func() error { return createRoute(t.Context(), n, pods.Items[0].Status.PodIP) })
 		}
-		must(t, creating.Wait(), poll(func() error { return allPublished(t.Context()) }))
+		gwtest.Must(t, creating.Wait())
+		gwtest.Must(t, poll(func() error { return allPublished(t.Context()) }))
 
 		newRoute := measure(t, func(round int) (url, want string) {
 			name := fmt.Sprintf("new-%d-%d", routes, round)
-			must(t, createIngress(t.Context(), name, "service-0"))
+			gwtest.Must(t, createIngress(t.Context(), name, "service-0"))
 			return "http://" + name + ".test/", "measured-"
 		})
 		newEndpoint := measure(t, func(round int) (url, want string) {
 			pod := pods.Items[(round+1)%2]
-			must(t, admin.Update(t.Context(), endpointSlice("service-0", pod.Status.PodIP)))
+			gwtest.Must(t, admin.Update(t.Context(), endpointSlice("service-0", pod.Status.PodIP)))
 			return "http://route-0.test/", pod.Name
 		})
-		must(t, admin.Update(t.Context(), endpointSlice("service-0", pods.Items[0].Status.PodIP)))
+		gwtest.Must(t, admin.Update(t.Context(), endpointSlice("service-0", pods.Items[0].Status.PodIP)))
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Process.Pid))
-		must(t, err)
+		gwtest.Must(t, err)
 		memory := strings.Fields(strings.Join(regexp.MustCompile(`Vm(HWM|RSS):.*`).FindAllString(string(status), -1), " "))
 		t.Logf("%d routes: a new route %s; a new endpoint %s; %s", routes, newRoute, newEndpoint, strings.Join(memory, " "))
 	}

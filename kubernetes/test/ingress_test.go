@@ -13,6 +13,8 @@ import (
 	"time"
 
 	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 const nginx = "nginx.ingress.kubernetes.io/"
@@ -24,14 +26,14 @@ func TestRollingUpdateGivesNoError(t *testing.T) {
 	awaitOutput(t, "20", "get", "deployment", "rolling", "-o", "jsonpath={.status.readyReplicas}")
 	await(t, 200, "rolling-", "GET", "http://rolling.test/")
 	oldPods, err := kubectl("", "get", "pods", "-l", "app=rolling", "-o", "name")
-	must(t, err)
+	gwtest.Must(t, err)
 
 	finish := startLoad(t, "http://rolling.test/?wait=10ms")
 	slow := make(chan response)
 	go func() { slow <- send("POST", "http://rolling.test/?wait=15s") }()
 	apply(t, app, "rolling", 20, 2)
 	_, err = kubectl("", "wait", "--for=delete", "pods", "-l", "app=rolling,version=1", "--timeout", timeout.String())
-	must(t, err)
+	gwtest.Must(t, err)
 	finish()
 
 	if got := <-slow; got.status != 200 || !strings.Contains(oldPods, strings.Fields(got.body)[0]) {
@@ -48,11 +50,11 @@ func TestReplacedSecretIsServed(t *testing.T) {
 	await(t, 308, "", "GET", "http://secure.test/")
 	for range 2 {
 		chain, key, err := certutil.GenerateSelfSignedCertKey("secure.test", nil, nil)
-		must(t, err)
+		gwtest.Must(t, err)
 		pair, err := tls.X509KeyPair(chain, key)
-		must(t, err)
+		gwtest.Must(t, err)
 		apply(t, "{apiVersion: v1, kind: Secret, type: kubernetes.io/tls, metadata: {name: secure}, stringData: {tls.crt: %q, tls.key: %q}}", chain, key)
-		must(t, poll(func() error {
+		gwtest.Must(t, poll(func() error {
 			conn, err := tls.Dial("tcp", nodeAddress+":443", &tls.Config{ServerName: "secure.test", InsecureSkipVerify: true})
 			if err != nil {
 				return err
@@ -80,7 +82,7 @@ func TestRestartOfAPIServerCostsNoRequest(t *testing.T) {
 	if first.readiness().status != 200 || second.readiness().status == 200 {
 		t.Errorf("only the replica that has a config should be ready: %v, %v", first.readiness(), second.readiness())
 	}
-	must(t, startAPIServer())
+	gwtest.Must(t, startAPIServer())
 	second.awaitReady(t)
 
 	apply(t, ingress, "after", "/", "steady", "")
@@ -95,7 +97,7 @@ func TestAnotherReplicaTakesOverStatuses(t *testing.T) {
 	awaitOutput(t, "first.example.com", "get", "ingress", "led")
 	version := func() string {
 		version, err := kubectl("", "get", "ingress", "led", "-o", "jsonpath={.metadata.resourceVersion}")
-		must(t, err)
+		gwtest.Must(t, err)
 		return version
 	}
 	before := version()

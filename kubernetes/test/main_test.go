@@ -5,7 +5,6 @@
 package test
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -103,12 +102,5 @@ func poll(check func() error) error {
 		if err := check(); err == nil || time.Now().After(deadline) {
 			return err
 		}
-	}
-}
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := cmp.Or(errs...); err != nil {
-		t.Fatal(err)
 	}
 }

@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // replica is a running gw-ingress.
@@ -32,16 +34,17 @@ func startReplica(t *testing.T, address string, args ...string) *replica {
 	if args == nil {
 		var err error
 		args, err = shippedArgs()
-		must(t, err)
+		gwtest.Must(t, err)
 	}
 	r := &replica{address: address, Cmd: exec.Command(file("gw-ingress"), append(args, "--shutdown-delay=0s",
 		"--kubeconfig", file("gw-ingress.kubeconfig"), "--http", address+":80", "--https", address+":443", "--admin", address+":9901")...)}
 	name := "gw-ingress-" + t.Name() + "-" + address
-	must(t, start(name, r.Cmd))
+	gwtest.Must(t, start(name, r.Cmd))
 	r.stop = sync.OnceFunc(func() {
-		must(t, r.Process.Signal(syscall.SIGTERM), r.Wait())
+		gwtest.Must(t, r.Process.Signal(syscall.SIGTERM))
+		gwtest.Must(t, r.Wait())
 		log, err := os.ReadFile(file(name + ".log"))
-		must(t, err)
+		gwtest.Must(t, err)
 		// An API server that has just started refuses everyone for a moment.
 		if strings.Contains(string(log), "is forbidden") && !strings.Contains(t.Name(), "APIServer") {
 			t.Errorf("the shipped RBAC lacks a right; see %s.log", name)
@@ -110,7 +113,7 @@ func send(method, url string, headers ...string) response {
 // await sends a request until the response has this status, and this text in its body.
 func await(t *testing.T, status int, text, method, url string, headers ...string) {
 	t.Helper()
-	must(t, poll(func() error {
+	gwtest.Must(t, poll(func() error {
 		if got := send(method, url, headers...); got.status != status || !strings.Contains(got.body, text) {
 			return fmt.Errorf("%s %s: got %d %q, want %d %q", method, url, got.status, got.body, status, text)
 		}

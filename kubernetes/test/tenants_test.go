@@ -5,6 +5,8 @@ package test
 import (
 	"fmt"
 	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 // tenant is a namespace with an Ingress that redirects to the namespace's name. Its arguments are that name, a class and a host.
@@ -21,16 +23,16 @@ spec: {ingressClassName: %[2]s, rules: [{host: %[3]s}], defaultBackend: {service
 func applyTenant(t *testing.T, namespace, class, host string) {
 	t.Helper()
 	_, err := kubectl("---\n"+fmt.Sprintf(tenant, namespace, class, host), "apply", "-f", "-")
-	must(t, err)
+	gwtest.Must(t, err)
 	t.Cleanup(func() {
 		_, err := kubectl("", "-n", namespace, "delete", "ingress", "--all")
-		must(t, err)
+		gwtest.Must(t, err)
 	})
 }
 
 func awaitTenant(t *testing.T, host, namespace string) {
 	t.Helper()
-	must(t, poll(func() error {
+	gwtest.Must(t, poll(func() error {
 		if got := send("GET", "http://"+host+"/"); got.header.Get("Location") != "https://"+namespace+".example" {
 			return fmt.Errorf("%s is not served by %s: %v", host, namespace, got)
 		}
