@@ -20,6 +20,8 @@ import (
 
 var kills = flag.Int("kills", 10, "how often TestKillsLoseNoAcknowledgedSignal kills gw; its full size is 200")
 
+const damageReport = "signals lost to damage"
+
 // numberedSignals sends signals with rising numbers, and is their sink too.
 type numberedSignals struct {
 	t    *testing.T
@@ -125,6 +127,7 @@ admin: {address: "127.0.0.1:0"}
 pools: {sink: {endpoints: [%q]}}
 routes: [{name: events, pool: sink, signal: {format: array}}]`, disk, gwtest.Upstream(t, s.ServeHTTP)))
 	client, random := newClient(newTransport(t, http1)), rand.New(rand.NewPCG(1, 2))
+	damageReports := 0 // a kill damages nothing, so each is false
 	for range *kills {
 		s.away.Store(random.IntN(4) == 0)
 		if random.IntN(5) == 0 { // once more, while it reads what the last one left
@@ -141,12 +144,14 @@ routes: [{name: events, pool: sink, signal: {format: array}}]`, disk, gwtest.Ups
 		time.Sleep(time.Duration(random.Int64N(int64(600 * time.Millisecond))))
 		g.end(syscall.SIGKILL)
 		senders.Wait()
+		damageReports += strings.Count(g.output(t), damageReport)
 	}
 
 	s.away.Store(false)
 	s.mended.Store(true)
 	g := launch(t, "run", "-c", config)
 	eventually(t, "the backlog to be delivered", func() bool { return g.pendingSignals(t) == 0 })
+	damageReports += strings.Count(g.output(t), damageReport)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	dead := map[int64]bool{}
@@ -171,5 +176,8 @@ routes: [{name: events, pool: sink, signal: {format: array}}]`, disk, gwtest.Ups
 		*kills, len(s.acknowledged), lost, repeats, len(dead), s.unstored.Load())
 	if lost > 0 || len(s.acknowledged) == 0 {
 		t.Error("want some acknowledged, and none lost")
+	}
+	if damageReports > 0 {
+		t.Errorf("gw logged %q %d times", damageReport, damageReports)
 	}
 }
