@@ -6,12 +6,9 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"time"
 
 	"github.com/gw/gw/internal/observe/admin"
 )
-
-const statusTimeout = 10 * time.Second
 
 type statusCommand struct {
 	Admin string `default:"${admin}" placeholder:"ADDR" help:"The gateway's admin port (default: ${admin})."`
@@ -27,9 +24,7 @@ func (c *statusCommand) Validate() error {
 }
 
 func (c *statusCommand) Run() error {
-	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
-	defer cancel()
-	report, err := admin.Fetch(ctx, c.Admin)
+	report, err := admin.Fetch(context.Background(), c.Admin)
 	if err != nil {
 		return err
 	}

@@ -21,8 +21,8 @@ import (
 	"github.com/gw/gw/internal/statedir"
 )
 
-// folder is what is stored for one authority. It has the layout of certmagic, which earlier releases used.
-// Only keys and certificates are read. The .json beside each is for those releases, which need it.
+// folder is what is stored for one authority. It has the layout of certmagic.
+// gw reads only keys and certificates. The .json beside each is part of that layout.
 type folder struct{ root, authority string }
 
 var (

@@ -50,12 +50,10 @@ func (v *view) appendMembers(dst []*pool.Endpoint[*endpoint], ids []string) []*p
 // ChooseMember is Choose for one endpoint, in whatever state. It is false if the pool has no such member.
 func (p *Pool) ChooseMember(t *Transaction, id string) bool {
 	e := p.view.Load().members[id]
-	if e == nil {
-		return false
+	if e != nil {
+		t.useMember(e)
 	}
-	e.direct.Add(1)
-	t.current, t.Endpoint = e, id
-	return true
+	return e != nil
 }
 
 // Owner returns the endpoint that a key belongs to, or "" for an empty pool. It
@@ -89,7 +87,5 @@ func (p *Pool) Owner(key uint64, avoid []string) (owner string) {
 
 // SendChosen is Send to the endpoint that the transaction has been given.
 func (p *Pool) SendChosen(t *Transaction, now time.Time) error {
-	t.batch = true
-	_, err := t.attempt(t.current.client.Load(), now, t.Deadline.Sub(now) >= p.Config().Transport.Connect)
-	return err
+	return p.sendBatch(t, t.current.client.Load(), now)
 }

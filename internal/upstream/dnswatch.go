@@ -50,9 +50,9 @@ func (p *Pool) startWatch(name discovery.Name, c config.Discovery) {
 	ctx, stop := context.WithCancel(p.ctx)
 	w := p.watches[name]
 	w.settings, w.stop = c, stop
-	known, opts := w.members, discovery.Options{Interval: c.Interval, Resolver: c.Resolver, AllowEmpty: c.AllowEmpty, PublicOnly: c.PublicOnly}
+	known := w.members
 	p.running.Go(func() {
-		discovery.Follow(ctx, name, opts, known, func(members []discovery.Member, err error) {
+		discovery.Follow(ctx, name, c, known, func(members []discovery.Member, err error) {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			if ctx.Err() != nil {

@@ -145,7 +145,7 @@ func (t *Transaction) adopt(second *Transaction) {
 	second.Task = t.Task
 	t.Response, t.BodySent = second.Response, second.BodySent
 	t.Response.Body = &adoptedBody{Download: second.Response.Body, owner: t, call: &second.Call}
-	t.current, t.pick, t.faulted = second.current, second.pick, second.faulted
+	t.current, t.pick, t.faulted, t.streaming = second.current, second.pick, second.faulted, second.streaming
 	t.Endpoint, t.Answered, t.GRPCStatus = second.Endpoint, second.Answered, second.GRPCStatus
 }
 

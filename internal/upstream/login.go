@@ -56,8 +56,8 @@ func (c *command) forwardPinned() (pinned bool, err error) {
 	if c.Logins.Shared && wire.LoginForm(c.Request.Fields) != held.form {
 		return false, nil // another user's request
 	}
-	held.endpoint.direct.Add(1)
-	c.current, c.Endpoint, c.pinned = held.endpoint, held.endpoint.id, &held.pin
+	c.useMember(held.endpoint)
+	c.pinned = &held.pin
 	c.now, err = c.attempt(held.client, c.now, c.setDeadline())
 	c.pinned = nil
 	return !errors.Is(err, transport.ErrPinEnded), err

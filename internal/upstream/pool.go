@@ -19,26 +19,26 @@ import (
 
 // Pool is a running pool. It outlives reloads, and is safe for concurrent use.
 type Pool struct {
-	name       string
-	log        zerolog.Logger
-	health     *pool.Pool[*endpoint]
-	view       atomic.Pointer[view]         // replaced under mu
-	nonMembers atomic.Pointer[nonMemberSet] // replaced under mu
-	waitRoom   atomic.Int64
-	budget     retry.Budget
-	denied     atomic.Uint64
-	suspects   suspects
+	name     string
+	log      zerolog.Logger
+	health   *pool.Pool[*endpoint]
+	view     atomic.Pointer[view] // replaced under mu
+	waitRoom atomic.Int64
+	budget   retry.Budget
+	denied   atomic.Uint64
+	suspects suspects
 
 	ctx     context.Context // ends at Close, and every goroutine with it
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	changed chan struct{} // tells maintain that an endpoint changed state
 
-	mu      sync.Mutex // guards the rest
-	watches map[discovery.Name]*dnsWatch
-	removed []removedEndpoint
-	joined  bool
-	excess  bool // the names have more addresses than a pool holds
+	mu         sync.Mutex // guards the rest
+	watches    map[discovery.Name]*dnsWatch
+	nonMembers map[string]*nonMember // by origin
+	removed    []removedEndpoint
+	joined     bool
+	excess     bool // the names have more addresses than a pool holds
 }
 
 // view is what requests read with no lock. It never changes once published.
@@ -56,15 +56,15 @@ type view struct {
 // New starts discovery and probes, and waits for neither.
 func New(name string, s *Settings, log zerolog.Logger) *Pool {
 	p := &Pool{
-		name:    name,
-		log:     log.With().Str("pool", name).Logger(),
-		changed: make(chan struct{}, 1),
-		watches: map[discovery.Name]*dnsWatch{},
+		name:       name,
+		log:        log.With().Str("pool", name).Logger(),
+		changed:    make(chan struct{}, 1),
+		watches:    map[discovery.Name]*dnsWatch{},
+		nonMembers: map[string]*nonMember{},
 	}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.health, _ = pool.New[*endpoint](pool.Options{AllowEmpty: true}, nil) // defaults cannot be refused
 	p.view.Store(&view{Settings: s, replaced: make(chan struct{})})
-	p.nonMembers.Store(&nonMemberSet{})
 	p.waitRoom.Store(int64(s.cfg.Transport.PoolWaiters))
 	p.Apply(s)
 	p.running.Go(p.maintain)
@@ -152,7 +152,7 @@ func (p *Pool) maintain() {
 		if p.ctx.Err() == nil && p.hasStandbys() {
 			p.rebuild(s)
 		}
-		p.dropNonMembers(func(n *nonMember) bool { return n.idleFor() >= s.cfg.Transport.PoolIdle })
+		p.dropNonMembers(func(n *nonMember) bool { return time.Since(n.used) >= s.cfg.Transport.PoolIdle })
 		// The chores cost as much as the pool is large, so its changes must share them.
 		pause := time.Duration(p.Size()) * 20 * time.Microsecond
 		p.mu.Unlock()

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/gw/gw/internal/netaddr"
@@ -19,27 +19,25 @@ const maxNonMembers = 1024
 // nonMember is an origin that is no member of the pool.
 type nonMember struct {
 	*endpointClient
-	used atomic.Int64 // as the time since epoch
+	used time.Time // guarded by Pool.mu
 }
-
-// nonMemberSet never changes once published.
-type nonMemberSet map[string]*nonMember
-
-var epoch = time.Now()
-
-func (n *nonMember) idleFor() time.Duration { return time.Since(epoch) - time.Duration(n.used.Load()) }
 
 // Send makes one attempt for a batch of signals, from now until t.Deadline: to
 // the pool's pick if origin is empty, or else to that host:port. Its results
 // are those of Forward.
 func (p *Pool) Send(t *Transaction, origin string, now time.Time) error {
-	t.tried, t.batch = t.tried[:0], true
+	t.tried = t.tried[:0]
 	l, now, err := p.chooseForBatch(t, origin, now)
 	if err != nil {
 		return err
 	}
+	return p.sendBatch(t, l, now)
+}
+
+func (p *Pool) sendBatch(t *Transaction, l *endpointClient, now time.Time) error {
+	t.batch = true
 	// A batch whose signals were about to expire proves nothing by timing out.
-	_, err = t.attempt(l, now, t.Deadline.Sub(now) >= p.Config().Transport.Connect)
+	_, err := t.attempt(l, now, t.Deadline.Sub(now) >= p.Config().Transport.Connect)
 	return err
 }
 
@@ -61,10 +59,7 @@ func (p *Pool) chooseForBatch(t *Transaction, origin string, now time.Time) (_ *
 			return l, now, err
 		}
 		if len(named) > 0 {
-			t.current = firstHealthy(named)
-			t.current.direct.Add(1)
-			t.Endpoint = t.current.id
-			return t.current.client.Load(), now, nil
+			return t.useMember(firstHealthy(named)), now, nil
 		}
 		now, err = p.awaitLookup(t, v, start, now, t.Deadline)
 	}
@@ -113,18 +108,13 @@ func (s *Settings) nonMemberScheme() string {
 	return "http"
 }
 
-func (p *Pool) nonMemberClient(origin string, now time.Time) (l *endpointClient, err error) {
-	n := (*p.nonMembers.Load())[origin]
-	if n == nil {
-		if n, err = p.addNonMember(origin, now); err != nil {
-			return nil, err
-		}
+func (p *Pool) nonMemberClient(origin string, now time.Time) (*endpointClient, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if n := p.nonMembers[origin]; n != nil {
+		n.used = now
+		return n.endpointClient, nil
 	}
-	n.used.Store(int64(now.Sub(epoch)))
-	return n.endpointClient, nil
-}
-
-func (p *Pool) addNonMember(origin string, now time.Time) (*nonMember, error) {
 	origin = strings.Clone(origin)
 	host := netaddr.Hostname(origin)
 	_, digits := netaddr.CutPort(origin)
@@ -132,43 +122,26 @@ func (p *Pool) addNonMember(origin string, now time.Time) (*nonMember, error) {
 	if !isPort || host == "" {
 		return nil, fmt.Errorf("the origin %q is not host:port", origin)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if n := (*p.nonMembers.Load())[origin]; n != nil {
-		return n, nil
-	}
 	s := p.view.Load().Settings
-	n := &nonMember{endpointClient: p.newClient(s, tcpDestination(s.nonMemberScheme(), origin, host, int(port)))}
-	n.used.Store(int64(now.Sub(epoch)))
+	client := p.newClient(s, tcpDestination(s.nonMemberScheme(), origin, host, int(port)))
 	if p.ctx.Err() != nil {
-		n.conns.Close()
-		return n, nil
+		client.conns.Close()
+		return client, nil
 	}
-	nonMembers := maps.Clone(*p.nonMembers.Load())
-	if len(nonMembers) >= maxNonMembers {
-		var idlest *nonMember
-		for _, other := range nonMembers {
-			if idlest == nil || other.used.Load() < idlest.used.Load() {
-				idlest = other
-			}
-		}
-		idlest.conns.Close()
-		delete(nonMembers, idlest.address)
+	if len(p.nonMembers) >= maxNonMembers {
+		idlest := slices.MinFunc(slices.Collect(maps.Values(p.nonMembers)), func(a, b *nonMember) int { return a.used.Compare(b.used) })
+		p.dropNonMembers(func(n *nonMember) bool { return n == idlest })
 	}
-	nonMembers[origin] = n
-	p.nonMembers.Store(&nonMembers)
-	return n, nil
+	p.nonMembers[origin] = &nonMember{client, now}
+	return client, nil
 }
 
 // dropNonMembers closes the connections of the non-members that match. p.mu is held.
 func (p *Pool) dropNonMembers(match func(*nonMember) bool) {
-	kept := nonMemberSet{}
-	for origin, n := range *p.nonMembers.Load() {
+	for origin, n := range p.nonMembers {
 		if match(n) {
 			n.conns.Close()
-		} else {
-			kept[origin] = n
+			delete(p.nonMembers, origin)
 		}
 	}
-	p.nonMembers.Store(&kept)
 }

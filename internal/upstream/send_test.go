@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"maps"
 	"strconv"
 	"testing"
 	"time"
@@ -48,11 +49,17 @@ func TestNonMembersAreBoundedAndDroppedWhenIdle(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	nonMembers := *p.nonMembers.Load()
+	nonMembers := p.nonMembersNow()
 	same(t, "non-members", len(nonMembers), maxNonMembers)
 	same(t, "the idlest went", nonMembers["127.0.0.1:1"], nil)
 
 	p = start(t, config.Pool{Transport: config.Transport{PoolIdle: 20 * ms}}, dead(t, 1)...)
 	p.send(s.addr).is(t, 200, s.addr)
-	eventually(t, "dropped", func() bool { return len(*p.nonMembers.Load()) == 0 })
+	eventually(t, "dropped", func() bool { return len(p.nonMembersNow()) == 0 })
+}
+
+func (r *running) nonMembersNow() map[string]*nonMember {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.nonMembers)
 }

@@ -124,14 +124,9 @@ func (s *Settings) sameConnections(next *Settings, scheme string) bool {
 		(scheme != "https" || sameTLS(s.tls, next.tls))
 }
 
-// sameTLS compares by content, since every reload reads the files anew.
+// sameTLS compares what a pool or a StateFun module can set. It goes by content, since every reload reads the files anew.
 func sameTLS(a, b *tls.Config) bool {
-	hooked := func(c *tls.Config) bool {
-		return c.GetClientCertificate != nil || c.VerifyConnection != nil || c.VerifyPeerCertificate != nil
-	}
-	return a == b || !hooked(a) && !hooked(b) &&
-		a.ServerName == b.ServerName && a.InsecureSkipVerify == b.InsecureSkipVerify &&
-		a.MinVersion == b.MinVersion && slices.Equal(a.NextProtos, b.NextProtos) && a.RootCAs.Equal(b.RootCAs) &&
+	return a.ServerName == b.ServerName && a.InsecureSkipVerify == b.InsecureSkipVerify && a.RootCAs.Equal(b.RootCAs) &&
 		slices.EqualFunc(a.Certificates, b.Certificates, func(a, b tls.Certificate) bool {
 			return slices.EqualFunc(a.Certificate, b.Certificate, bytes.Equal)
 		})

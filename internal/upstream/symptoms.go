@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// An endpoint is stuck once a wait is this long, and twice what is usual for its pool.
+	// An endpoint is stuck once commands have had no response for this long, and twice what is usual for its pool.
 	stuckAfter = 5 * time.Second
 
 	// An endpoint is slow once it has taken slowFactor times its pool's lower quartile, and
@@ -23,7 +23,7 @@ const (
 // symptoms is what looks at an endpoint have shown. Pool.mu guards it.
 type symptoms struct {
 	waiting            int64
-	oldest             time.Duration
+	silence            time.Duration
 	attempts, failures uint64
 	failing            bool // most attempts between the last two looks that saw any
 	lastUsed           time.Time
@@ -39,7 +39,7 @@ func diagnose(now time.Time, window time.Duration, members []*endpoint, states [
 	var longestUsual time.Duration
 	var latencies []time.Duration
 	for i, e := range members {
-		e.symptoms.waiting, e.symptoms.oldest = e.waits.look(now)
+		e.symptoms.waiting, e.symptoms.silence = e.waits.look(now, states[i].Inflight, states[i].Attempts)
 		if states[i].Attempts != e.symptoms.attempts {
 			e.symptoms.failing = 2*(states[i].Failures-e.symptoms.failures) > states[i].Attempts-e.symptoms.attempts
 			e.symptoms.attempts, e.symptoms.failures, e.symptoms.lastUsed = states[i].Attempts, states[i].Failures, now
@@ -59,8 +59,8 @@ func diagnose(now time.Time, window time.Duration, members []*endpoint, states [
 	for i, e := range members {
 		s := &states[i]
 		slow := e.slowness(now, window, s, usual)
-		if stuck := e.stuckness(now, max(stuckAfter, 2*longestUsual)); stuck != "" {
-			addSymptom(s, status.Stuck, stuck)
+		if e.symptoms.silence >= max(stuckAfter, 2*longestUsual) {
+			addSymptom(s, status.Stuck, fmt.Sprintf("%d waiting, and no response for %v", e.symptoms.waiting, e.symptoms.silence.Round(time.Second)))
 		} else if e.symptoms.overloaded {
 			addSymptom(s, status.Overloaded, "gw refuses the commands that it cannot take")
 		} else if slow != "" {
@@ -71,17 +71,6 @@ func diagnose(now time.Time, window time.Duration, members []*endpoint, states [
 		}
 		s.Since = e.symptoms.since
 	}
-}
-
-func (e *endpoint) stuckness(now time.Time, limit time.Duration) string {
-	waiting, oldest, silentSince := e.symptoms.waiting, e.symptoms.oldest, e.waits.silentSince
-	switch {
-	case oldest >= limit:
-		return fmt.Sprintf("%d waiting for an answer, the oldest for %v", waiting, oldest.Round(time.Second))
-	case !silentSince.IsZero() && now.Sub(silentSince) >= limit: // its callers give up sooner
-		return fmt.Sprintf("%d waiting, and no answer for %v", waiting, now.Sub(silentSince).Round(time.Second))
-	}
-	return ""
 }
 
 // isMeasured reports whether the endpoint's latency tells of the present. A first call pays for the connection.

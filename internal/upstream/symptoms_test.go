@@ -1,10 +1,13 @@
 package upstream
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
+	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/observe/status"
+	"github.com/gw/gw/internal/task"
 )
 
 // lookedAt is a pool that is looked at each second.
@@ -13,6 +16,7 @@ type lookedAt struct {
 	members   []*endpoint
 	latencies []float64
 	attempts  uint64
+	inflight  int64 // of the first endpoint
 	failures  [5]uint64
 }
 
@@ -33,6 +37,7 @@ func (p *lookedAt) expect(t *testing.T, seconds int, want string) {
 		for i := range states {
 			states[i] = status.Endpoint{State: status.Active, Health: "UP", Latency: p.latencies[i], Attempts: p.attempts, Failures: p.failures[i]}
 		}
+		states[0].Inflight = p.inflight
 		diagnose(p.now, time.Minute, p.members, states)
 	}
 	if got := states[0]; got.Reason != want || (got.Health == "UP") != (want == "") {
@@ -42,44 +47,58 @@ func (p *lookedAt) expect(t *testing.T, seconds int, want string) {
 
 func TestEndpointThatHoldsCommandsIsStuck(t *testing.T) {
 	p := newLookedAt(0.002)
-	w := &p.members[0].waits
-	first := w.begin()
-	p.expect(t, 3, "")
-	second := w.begin()
-	w.end(w.begin(), time.Millisecond, true)
-	p.expect(t, 3, "stuck: 2 waiting for an answer, the oldest for 5s")
-	w.end(first, 6*time.Second, false)
-	p.expect(t, 200, "stuck: 1 waiting for an answer, the oldest for 3m22s")
-	w.end(second, time.Hour, false)
+	p.inflight = 2
+	p.expect(t, 5, "")
+	p.expect(t, 1, "stuck: 2 waiting, and no response for 5s")
+	p.attempts++
+	p.expect(t, 5, "")
+	p.expect(t, 200, "stuck: 2 waiting, and no response for 3m24s")
+	p.inflight = 0
 	p.expect(t, 1, "")
 }
 
-func TestEndpointWhoseCallersGiveUpIsStuck(t *testing.T) {
+func TestEndpointWhoseClientsGiveUpIsStuck(t *testing.T) {
 	p := newLookedAt(0.002)
-	w := &p.members[0].waits
-	for _, want := range []string{"", "", "stuck: 1 waiting, and no answer for 5s"} {
-		c := w.begin()
+	p.inflight = 1
+	for _, want := range []string{"", "", "stuck: 1 waiting, and no response for 5s"} {
 		p.expect(t, 2, want)
-		w.end(c, 2*time.Second, false)
+		p.members[0].waits.end(2*time.Second, task.ClientLeft)
+		p.attempts++
 	}
 }
 
 func TestUsualLongPollsAreNoFault(t *testing.T) {
 	p := newLookedAt(0.002, 0.002)
-	other := &p.members[1].waits
-	other.end(other.begin(), 30*time.Second, true)
-	p.members[0].waits.begin()
+	p.members[1].waits.end(30*time.Second, nil)
+	p.inflight = 1
 	p.expect(t, 60, "")
-	p.expect(t, 1, "stuck: 1 waiting for an answer, the oldest for 1m0s")
+	p.expect(t, 1, "stuck: 1 waiting, and no response for 1m0s")
 
 	p = newLookedAt(20, 0.002, 0.002)
 	for _, e := range p.members {
-		e.waits.end(e.waits.begin(), 30*time.Second, true)
+		e.waits.end(30*time.Second, nil)
 	}
 	p.expect(t, 10, "")
 	p.expect(t, 600, "")
-	p.members[0].waits.begin()
-	p.expect(t, 6, "stuck: 1 waiting for an answer, the oldest for 5s")
+	p.inflight = 1
+	p.expect(t, 6, "stuck: 1 waiting, and no response for 5s")
+}
+
+func TestOpenStreamIsNoWait(t *testing.T) {
+	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.(http.Flusher).Flush()
+		stall(w, r)
+	})
+	p, stream := start(t, config.Pool{}, s.addr), newTrip("GET")
+	if err := p.Forward(stream, time.Now()); err != nil {
+		t.Fatal(err)
+	}
+	p.state()
+	later := p.Status(time.Now().Add(time.Hour), config.Health{DownAfter: new(time.Second)}).Endpoints[0]
+	same(t, "in flight", later.Inflight, 1)
+	same(t, "symptom", later.Symptom, "")
+	stream.Finish(false)
+	same(t, "streams afterwards", p.view.Load().members[s.addr].waits.streaming.Load(), 0)
 }
 
 func TestSlowEndpointIsComparedWithItsPool(t *testing.T) {

@@ -25,6 +25,14 @@ type Tracer interface {
 // that a transaction allocates nothing.
 type Transaction struct {
 	transport.Call
+	transactionState
+
+	hedge *hedge // made when first needed
+	tried []*pool.Endpoint[*endpoint]
+}
+
+// transactionState is the part of a Transaction that Reset clears.
+type transactionState struct {
 	// Key is what balance: hash goes by.
 	Key uint64
 	// Bound is the client's affinity cookie, which may be a Binding.
@@ -60,9 +68,8 @@ type Transaction struct {
 	batch       bool                 // it carries signals
 	defaultHost bool                 // Request.Host is the endpoint's
 	faulted     bool                 // the attempt has been held against the endpoint
+	streaming   bool                 // it counts in waits.streaming
 	grpc        grpcBody
-	hedge       *hedge // made when first needed
-	tried       []*pool.Endpoint[*endpoint]
 }
 
 // attemptState is what the end of an attempt must know of its start.
@@ -71,14 +78,13 @@ type attemptState struct {
 	start   time.Time
 	fair    bool // its deadline gives the endpoint its time, so a timeout counts against it
 	endSpan func(int, error)
-	cohort  *cohort // or nil
 }
 
 // Reset readies the transaction for a new request.
 func (t *Transaction) Reset() {
 	clear(t.tried[:cap(t.tried)])
 	t.Call.Reset()
-	*t = Transaction{Call: t.Call, tried: t.tried[:0], hedge: t.hedge}
+	t.transactionState, t.tried = transactionState{}, t.tried[:0]
 }
 
 // Finish closes Response.Body and ends the attempt. broke says that the
@@ -123,7 +129,10 @@ func (t *Transaction) attempt(l *endpointClient, start time.Time, fair bool) (ti
 // beginAttempt is attempt that returns transport.ErrPending in place of waiting for the response.
 func (t *Transaction) beginAttempt(l *endpointClient, start time.Time, fair bool) (time.Time, error) {
 	t.Attempts++
-	t.attemptState = attemptState{via: l, start: start, fair: fair, cohort: t.joinCohort()}
+	t.attemptState = attemptState{via: l, start: start, fair: fair}
+	if t.current != nil && !t.responseIsDue() {
+		t.markStreaming()
+	}
 	t.Queued, t.MayPause = 0, t.Unbounded
 	t.Sent, t.faulted, t.GRPCStatus = false, false, 0
 	t.defaultHost = len(t.Request.Host) == 0
@@ -153,9 +162,7 @@ func (t *Transaction) resumeAttempt() (time.Time, error) {
 }
 
 func (t *Transaction) endAttempt(now time.Time, err error) (time.Time, error) {
-	if t.cohort != nil {
-		t.current.waits.end(t.cohort, now.Sub(t.start), err == nil)
-	}
+	t.noteHead(now, err)
 	if t.endSpan != nil {
 		t.endSpan(t.Response.Status, err)
 	}
@@ -197,7 +204,10 @@ func (t *Transaction) judgeHead(now time.Time) {
 		t.grpc = grpcBody{Download: r.Body}
 		r.Body = &t.grpc
 	}
-	t.report(now.Add(-t.UploadTime(now)-t.Queued), pool.Succeeded, nil)
+	if others := t.UploadTime(now) + t.Queued; others != 0 { // which is not the endpoint's time
+		now = now.Add(-others)
+	}
+	t.report(now, pool.Succeeded, nil)
 }
 
 // blamesStatus reports whether a status counts against the endpoint. Any client
@@ -253,18 +263,28 @@ func (t *Transaction) usePick(k pool.Pick[*endpoint]) *endpointClient {
 	return t.current.client.Load()
 }
 
+// useMember is usePick for an endpoint that an origin, a key or a login has chosen.
+func (t *Transaction) useMember(e *endpoint) *endpointClient {
+	e.direct.Add(1)
+	t.current, t.Endpoint = e, e.id
+	return e.client.Load()
+}
+
 // release ends the attempt's hold on its endpoint. It may be repeated.
 func (t *Transaction) release() {
 	if t.current == nil {
 		return
 	}
 	t.current.attempts.Add(1)
+	if t.streaming {
+		t.current.waits.streaming.Add(-1)
+	}
 	if t.pick.Endpoint != nil {
 		t.pick.Done()
 	} else {
 		t.current.direct.Add(-1)
 	}
-	t.current, t.pick = nil, pool.Pick[*endpoint]{}
+	t.current, t.pick, t.streaming = nil, pool.Pick[*endpoint]{}, false
 }
 
 func (t *Transaction) clearDefaultHost() {

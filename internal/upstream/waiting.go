@@ -1,91 +1,61 @@
 package upstream
 
 import (
-	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/gw/gw/internal/proto/wire"
 )
 
 const (
-	// cohortSpan is the least time for which a cohort takes new attempts.
-	cohortSpan = 500 * time.Millisecond
 	// longWait is the wait for a response head from which it is remembered, for longWaitMemory.
 	longWait       = time.Second
 	longWaitMemory = 10 * time.Minute
+	// A response of at most smallBody ends with its head, as near as a look can tell.
+	smallBody = 32 << 10
 )
 
-// cohort is the attempts that began between two looks at an endpoint. It tells
-// their age at the cost of a counter, where a list would need a lock.
-type cohort struct {
-	waiting atomic.Int64
-	closed  time.Time // all of them began before this
-}
-
-// waits follows the attempts that wait for an endpoint's response head.
+// waits tells how long an endpoint has left commands without a response. It goes by the
+// counts of attempts that the picker and the metrics keep, so only exceptions are counted here.
 type waits struct {
-	newest   atomic.Pointer[cohort] // nil until the first attempt
-	answered atomic.Bool            // since the last look
-	longest  atomic.Int64           // wait that ended in an answer, since the last look
+	streaming atomic.Int64  // attempts in flight from which no response head is due
+	abandoned atomic.Uint64 // attempts that ended without one
+	longest   atomic.Int64  // long wait that ended in a response, since the last look
 
 	// Pool.mu guards the rest.
-	older       []*cohort // oldest first
-	silentSince time.Time // attempts have waited at every look since, and none was answered
+	responses   uint64    // as of the last look
+	silentSince time.Time // attempts have waited at every look since, and none got a response
 	usual       time.Duration
 	usualAt     time.Time
 }
 
-// begin counts an attempt, until end.
-func (w *waits) begin() *cohort {
-	if w.newest.Load() == nil {
-		w.newest.CompareAndSwap(nil, new(cohort))
-	}
-	c := w.newest.Load()
-	c.waiting.Add(1)
-	return c
-}
-
-func (w *waits) end(c *cohort, took time.Duration, answered bool) {
-	c.waiting.Add(-1)
-	if !answered {
-		return
-	}
-	if !w.answered.Load() {
-		w.answered.Store(true)
-	}
-	if took >= longWait && int64(took) > w.longest.Load() {
+// end notes how an attempt's wait for the response head has ended.
+func (w *waits) end(took time.Duration, err error) {
+	if err != nil {
+		w.abandoned.Add(1)
+	} else if took >= longWait && int64(took) > w.longest.Load() {
 		w.longest.Store(int64(took))
 	}
 }
 
-// look returns how many attempts wait, and a lower bound on the longest wait.
-// The bound is as exact as looks are frequent. Pool.mu is held.
-func (w *waits) look(now time.Time) (waiting int64, oldest time.Duration) {
+// look returns how many attempts wait, and for how long at least none has had
+// a response. That is as exact as looks are frequent. Pool.mu is held.
+func (w *waits) look(now time.Time, inflight int64, ended uint64) (waiting int64, silence time.Duration) {
 	w.noteUsual(now)
-	w.older = slices.DeleteFunc(w.older, func(c *cohort) bool { return c.waiting.Load() == 0 })
-	for _, c := range w.older {
-		waiting += c.waiting.Load()
-	}
-	if c := w.newest.Load(); c != nil && c.waiting.Load() > 0 {
-		waiting += c.waiting.Load()
-		if len(w.older) == 0 || now.Sub(w.older[len(w.older)-1].closed) >= cohortSpan {
-			c.closed = now
-			w.older = append(w.older, c)
-			w.newest.Store(new(cohort))
-		}
-	}
-	if w.answered.Swap(false) || waiting == 0 {
+	streaming := w.streaming.Load()
+	waiting = inflight - streaming
+	responses := ended + uint64(streaming) - w.abandoned.Load()
+	if waiting <= 0 {
 		w.silentSince = time.Time{}
+		return 0, 0
 	}
-	if waiting > 0 && w.silentSince.IsZero() {
-		w.silentSince = now
+	if responses != w.responses || w.silentSince.IsZero() {
+		w.responses, w.silentSince = responses, now
 	}
-	if len(w.older) > 0 {
-		oldest = now.Sub(w.older[0].closed)
-	}
-	return waiting, oldest
+	return waiting, now.Sub(w.silentSince)
 }
 
-// noteUsual keeps the longest answered wait for as long as similar ones recur.
+// noteUsual keeps the longest wait that ended in a response for as long as similar ones recur.
 func (w *waits) noteUsual(now time.Time) {
 	if now.Sub(w.usualAt) > longWaitMemory {
 		w.usual = 0
@@ -95,15 +65,27 @@ func (w *waits) noteUsual(now time.Time) {
 	}
 }
 
-// joinCohort counts an attempt among its endpoint's waits if a response is
-// due. None is while the client uploads, or on a stream with no deadline.
-func (t *Transaction) joinCohort() *cohort {
-	due := t.Request.Upload == nil
+// responseIsDue is false while the client uploads, and on a stream with no deadline.
+func (t *Transaction) responseIsDue() bool {
 	if t.Unbounded {
-		due = t.Timeout > 0
+		return t.Timeout > 0
 	}
-	if t.current == nil || !due {
-		return nil
+	return t.Request.Upload == nil
+}
+
+// noteHead is for the end of an attempt's wait for the response head.
+func (t *Transaction) noteHead(now time.Time, err error) {
+	if t.current == nil || t.streaming {
+		return
 	}
-	return t.current.waits.begin()
+	t.current.waits.end(now.Sub(t.start), err)
+	if err == nil && (t.Response.Length == wire.Unknown || t.Response.Length > smallBody) {
+		t.markStreaming()
+	}
+}
+
+// markStreaming keeps the attempt from counting as a wait, until release.
+func (t *Transaction) markStreaming() {
+	t.streaming = true
+	t.current.waits.streaming.Add(1)
 }

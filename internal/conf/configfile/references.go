@@ -75,13 +75,13 @@ func (r references) hideQuoted(key, cause string) string {
 func (d *decoder) renameRoutes(routes []config.Route) {
 	for i := range routes {
 		route, key := &routes[i], "routes["+strconv.Itoa(i)+"]"
-		host, hostKey := route.Host, key+".host"
-		if len(route.Hosts) > 0 {
-			host, hostKey = route.Hosts[0], key+".hosts[0]"
+		var host string
+		if hosts := route.AllHosts(); len(hosts) > 0 {
+			host = hosts[0]
 		}
 		number, isDefault := strings.CutPrefix(route.Name, host+route.Path)
 		if isDefault && d.lines[key+".name"] == 0 {
-			host = cmp.Or(d.references[hostKey].typed, host)
+			host = cmp.Or(d.references[key+".host"].typed, d.references[key+".hosts[0]"].typed, host)
 			path := cmp.Or(d.references[key+".path"].typed, route.Path)
 			route.Name = host + path + number
 		}

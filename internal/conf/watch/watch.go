@@ -5,25 +5,20 @@ package watch
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
+	"syscall"
 )
 
 // Files is a set of watched paths. The zero value is empty. It is for one goroutine.
 type Files struct {
-	files map[string]*file
-	lists []*list
+	paths   map[string]bool
+	watched []*watched
 }
 
-// list holds the names that a function gave when it was added and at the last poll.
-type list struct {
-	names         func() string
+// watched is a file or a list of files, with its state when it was added and at the last poll.
+type watched struct {
+	state         func() string
 	added, polled string
-}
-
-// file holds what a path led to, nil for nothing, when it was added and at the last poll.
-type file struct {
-	added, polled fs.FileInfo
 }
 
 // Reset forgets every path.
@@ -32,20 +27,23 @@ func (f *Files) Reset() { *f = Files{} }
 // Add watches path, which need not exist. Call it before reading the file, so
 // that no change falls between the two.
 func (f *Files) Add(path string) {
-	if f.files == nil {
-		f.files = map[string]*file{}
+	if f.paths == nil {
+		f.paths = map[string]bool{}
 	}
-	if f.files[path] == nil {
-		now := stat(path)
-		f.files[path] = &file{now, now}
+	if !f.paths[path] {
+		f.paths[path] = true
+		f.watch(func() string { return fileState(path) })
 	}
 }
 
 // AddList watches for other results of paths, such as a new file that fits a wildcard.
 func (f *Files) AddList(paths func() ([]string, error)) {
-	names := func() string { return fmt.Sprint(paths()) }
-	now := names()
-	f.lists = append(f.lists, &list{names, now, now})
+	f.watch(func() string { return fmt.Sprint(paths()) })
+}
+
+func (f *Files) watch(state func() string) {
+	now := state()
+	f.watched = append(f.watched, &watched{state, now, now})
 }
 
 // Changed reports whether a file differs from when it was added, and none has
@@ -53,32 +51,21 @@ func (f *Files) AddList(paths func() ([]string, error)) {
 // certificate's key arrive.
 func (f *Files) Changed() bool {
 	changed, settled := false, true
-	for path, seen := range f.files {
-		now := stat(path)
-		changed = changed || !same(now, seen.added)
-		settled = settled && same(now, seen.polled)
-		seen.polled = now
-	}
-	for _, seen := range f.lists {
-		now := seen.names()
-		changed = changed || now != seen.added
-		settled = settled && now == seen.polled
-		seen.polled = now
+	for _, w := range f.watched {
+		now := w.state()
+		changed = changed || now != w.added
+		settled = settled && now == w.polled
+		w.polled = now
 	}
 	return changed && settled
 }
 
-func stat(path string) fs.FileInfo {
+// fileState is empty if path leads to nothing.
+func fileState(path string) string {
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil
+		return ""
 	}
-	return info
-}
-
-func same(a, b fs.FileInfo) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
+	file := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprint(file.Dev, file.Ino, info.Size(), info.Mode(), info.ModTime().UnixNano())
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/netip"
 	"time"
+
+	"github.com/gw/gw/config"
 )
 
 const (
@@ -39,18 +41,10 @@ type Member struct {
 	Priority, Weight uint16
 }
 
-// Options say how names are followed.
-type Options struct {
-	Interval   time.Duration
-	Resolver   string // host:port of a DNS server; empty for the system's
-	AllowEmpty bool   // a name with no records has no members, and keeps none
-	PublicOnly bool   // an address that is not on the Internet fails the look-up
-}
-
 // Follow looks name up at once and then on an interval, until ctx ends. After
 // each look-up it calls report with the members, in a stable order and not to
 // be changed. With an error they are those from before, at first known.
-func Follow(ctx context.Context, name Name, opts Options, known []Member, report func([]Member, error)) {
+func Follow(ctx context.Context, name Name, opts config.Discovery, known []Member, report func([]Member, error)) {
 	r := newResolver(opts.Resolver)
 	for {
 		found, err := r.lookup(ctx, name, known)

@@ -11,6 +11,7 @@ import (
 	"github.com/miekg/dns"
 	"go.uber.org/goleak"
 
+	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/upstream/discovery/dnstest"
 )
 
@@ -25,7 +26,7 @@ func follow(t *testing.T, server *dnstest.Server, name Name, allowEmpty bool) fu
 	t.Cleanup(func() { cancel(); close(turn); wg.Wait() })
 	wg.Go(func() {
 		<-turn
-		Follow(ctx, name, Options{Interval: time.Millisecond, Resolver: server.Addr, AllowEmpty: allowEmpty}, nil, func(members []Member, err error) {
+		Follow(ctx, name, config.Discovery{Interval: time.Millisecond, Resolver: server.Addr, AllowEmpty: allowEmpty}, nil, func(members []Member, err error) {
 			var list []string
 			for _, m := range members {
 				if list = append(list, m.Addr.String()); name.SRV {
@@ -130,7 +131,7 @@ func TestStoppingDoesNotWaitForASilentServer(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(20*time.Millisecond, cancel)
 		start := time.Now()
-		Follow(ctx, name, Options{Interval: time.Second, Resolver: server.Addr}, nil, func([]Member, error) {
+		Follow(ctx, name, config.Discovery{Interval: time.Second, Resolver: server.Addr}, nil, func([]Member, error) {
 			t.Error("a look-up that was cut off was reported")
 		})
 		if took := time.Since(start); took > 3*time.Second {

@@ -9,7 +9,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // parallelTargets is how many SRV targets are looked up at a time.
@@ -96,19 +97,14 @@ func (r resolver) services(ctx context.Context, name string, known []Member) ([]
 			return nil, err
 		}
 	}
-	var (
-		wg     sync.WaitGroup
-		turns  = make(chan struct{}, parallelTargets)
-		found  = make([][]Member, len(records))
-		failed = make([]error, len(records))
-	)
+	found, failed := make([][]Member, len(records)), make([]error, len(records))
+	var lookups errgroup.Group
+	lookups.SetLimit(parallelTargets)
 	for i, srv := range records {
 		if srv.Target == "." { // RFC 2782: the service is not offered
 			continue
 		}
-		turns <- struct{}{}
-		wg.Go(func() {
-			defer func() { <-turns }()
+		lookups.Go(func() error {
 			found[i], failed[i] = r.addresses(ctx, srv.Target, srv.Port, known)
 			if failed[i] != nil {
 				found[i] = membersAt(known, strings.TrimSuffix(srv.Target, "."), srv.Port)
@@ -116,9 +112,10 @@ func (r resolver) services(ctx context.Context, name string, known []Member) ([]
 			for j := range found[i] {
 				found[i][j].Priority, found[i][j].Weight = srv.Priority, srv.Weight
 			}
+			return failed[i]
 		})
 	}
-	wg.Wait()
+	_ = lookups.Wait() // failed has each error, in a stable order
 	// One broken target must not freeze the others.
 	if all := slices.Concat(found...); len(all) > 0 && slices.Contains(failed, nil) {
 		return all, nil

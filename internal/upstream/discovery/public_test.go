@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/upstream/discovery/dnstest"
 )
 
@@ -20,7 +21,7 @@ func TestPublicOnlyReportsNoInternalAddress(t *testing.T) {
 		server.Set("app.test. A 192.0.2.1", "app.test. "+record, "_http._tcp.app.test. SRV 0 0 80 app.test.")
 		for _, name := range []Name{app, {Host: "_http._tcp.app.test.", SRV: true}} {
 			ctx, stop := context.WithCancel(t.Context())
-			Follow(ctx, name, Options{Interval: time.Hour, Resolver: server.Addr, PublicOnly: true}, nil, func(members []Member, err error) {
+			Follow(ctx, name, config.Discovery{Interval: time.Hour, Resolver: server.Addr, PublicOnly: true}, nil, func(members []Member, err error) {
 				stop()
 				refused := len(members) == 0 && err != nil && strings.Contains(err.Error(), "not a public address")
 				if public && len(members) != 2 || !public && !refused {
