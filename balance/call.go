@@ -77,7 +77,7 @@ func (p *Picker) Penalize(l *Load, now time.Time) {
 type Stats struct {
 	// Inflight is the number of calls started and not done.
 	Inflight int
-	// Latency is the policy's average, without any penalty; 0 before the first answer.
+	// Latency is the policy's average, without any penalty; 0 before the first response.
 	Latency time.Duration
 	// Success is P2CClassic's score, from 0 to 1000. Other policies leave it at 1000.
 	Success int

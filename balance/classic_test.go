@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// answer gives member i one finished call that began at t0.
-func answer(p *Picker, i int, latency time.Duration, ok bool) {
+// respond gives member i one finished call that began at t0.
+func respond(p *Picker, i int, latency time.Duration, ok bool) {
 	c := p.Start(i, t0)
 	c.Report(t0.Add(latency), ok)
 	c.Done()
@@ -25,9 +25,9 @@ func TestClassicDraws(t *testing.T) {
 		"the third pair stands":        {[]int{3, 0, 0, 2, 1, 2}, 3},
 	} {
 		p := picker(t, P2CClassic, 1, 1, 1, 1)
-		// Loads are floor(sqrt(lag+1)): 10, 20, 30 and 2. A first answer sets the score outright.
+		// Loads are floor(sqrt(lag+1)): 10, 20, 30 and 2. A first response sets the score outright.
 		for i, lag := range []time.Duration{99, 399, 899, 3} {
-			answer(p, i, lag, i != 3)
+			respond(p, i, lag, i != 3)
 		}
 		var bounds []int
 		p.opts.Rand = func(n int) int {
@@ -55,8 +55,8 @@ func TestClassicComparesRoundedLoadsAndForcesAPick(t *testing.T) {
 	} {
 		p := picker(t, P2CClassic, 1, 1)
 		p.opts.Rand = func(int) int { panic("a pool of two needs no draw") }
-		answer(p, 0, tc.lag, true)
-		answer(p, 1, 99, true)
+		respond(p, 0, tc.lag, true)
+		respond(p, 1, 99, true)
 		for range tc.inflight {
 			p.Start(1, t0)
 		}

@@ -49,7 +49,7 @@ func (p *Picker) settled(k *peak, met int, now int64) bool {
 	if met == 1 && len(p.in) >= largePool && !alike(k.average.Load(), 0) {
 		return false
 	}
-	extra, _ := k.doubt(now, p.opts.FailurePenalty)
+	extra, _ := k.extraLatency(now, p.opts.FailurePenalty)
 	return extra == 0
 }
 
@@ -60,20 +60,20 @@ func (p *Picker) beats(b, a *Member, now int64) bool {
 	latencyA, latencyB := p.latencies(&a.Load.peak, &b.Load.peak, now)
 	callsA, callsB := float64(a.Load.inflight.Load()+1), float64(b.Load.inflight.Load()+1)
 
-	doubtA, failingA := a.Load.peak.doubt(now, p.opts.FailurePenalty)
-	doubtB, failingB := b.Load.peak.doubt(now, p.opts.FailurePenalty)
+	extraA, failingA := a.Load.peak.extraLatency(now, p.opts.FailurePenalty)
+	extraB, failingB := b.Load.peak.extraLatency(now, p.opts.FailurePenalty)
 	switch { // an endpoint that is only cold is the better bet than one that failed
 	case failingA && !failingB:
-		doubtB = 0
+		extraB = 0
 	case failingB && !failingA:
-		doubtA = 0
-	case doubtA != 0 && p.asGoodABet(&a.Load.peak, &b.Load.peak, now):
-		doubtA = 0
-	case doubtB != 0 && p.asGoodABet(&b.Load.peak, &a.Load.peak, now):
-		doubtB = 0
+		extraA = 0
+	case extraA != 0 && p.asGoodABet(&a.Load.peak, &b.Load.peak, now):
+		extraA = 0
+	case extraB != 0 && p.asGoodABet(&b.Load.peak, &a.Load.peak, now):
+		extraB = 0
 	}
-	if doubtA != doubtB { // no weight makes up for doubt
-		return float64(latencyB+doubtB)*callsB < float64(latencyA+doubtA)*callsA
+	if extraA != extraB { // no weight makes up for doubt
+		return float64(latencyB+extraB)*callsB < float64(latencyA+extraA)*callsA
 	}
 
 	costB := float64(latencyB) * callsB * float64(a.Weight)
@@ -86,7 +86,7 @@ func (p *Picker) beats(b, a *Member, now int64) bool {
 }
 
 // asGoodABet reports whether a cold endpoint need not stand back for a proven
-// one: its one answer was as fast, or a burst has just begun and the other's
+// one: its one response was as fast, or a burst has just begun and the other's
 // proof is old. Otherwise that burst would all go to whichever was proven first.
 func (p *Picker) asGoodABet(cold, other *peak, now int64) bool {
 	if cold.failures.Load() != 0 || !other.proven() {

@@ -53,7 +53,7 @@ func TestFailuresInARowCostASixteenthAQuarterThenAll(t *testing.T) {
 		c := p.Start(0, now)
 		c.Report(now, false)
 		c.Done()
-		if got, _ := p.Load(0).peak.doubt(nanos(now), time.Second); time.Duration(got) != want {
+		if got, _ := p.Load(0).peak.extraLatency(nanos(now), time.Second); time.Duration(got) != want {
 			t.Errorf("cost %v, want %v", time.Duration(got), want)
 		}
 	}

@@ -17,7 +17,7 @@ const (
 // peak is a peak-sensitive moving average of latency, with the failures that
 // add to it. Times and latencies are in nanoseconds.
 type peak struct {
-	average atomic.Int64 // 0 until two answers, one after the other, have set it
+	average atomic.Int64 // 0 until two responses, one after the other, have set it
 	sampled atomic.Int64 // when average last changed
 
 	shunned atomic.Bool  // it has been the clearly slower of two since it was last sampled
@@ -72,7 +72,7 @@ func (k *peak) outdated(now int64, p *Picker) bool {
 }
 
 // backOff sets the rest that follows a sample. A call that the endpoint got only
-// because its average had faded is a trial, and costs a client a slow answer.
+// because its average had faded is a trial, and costs a client a slow response.
 func (k *peak) backOff(start, sample, average int64, p *Picker) {
 	rest, shunned := k.rest.Load(), k.shunned.Load()
 	if rest == 0 && !shunned {
@@ -141,11 +141,11 @@ func (k *peak) fail(start, now int64, penalty time.Duration) {
 	k.heldTill.Store(max(now+hold, k.heldTill.Load()))
 }
 
-// doubt returns the latency to add for an endpoint that is not proven: what is
+// extraLatency returns the latency to add for an endpoint that is not proven: what is
 // left of its last failure, or the whole penalty while a call is finding out.
 // That gives a cold or just-failed endpoint one call at a time. A call that is
 // still out after ten penalties may be a long poll, and no longer holds it back.
-func (k *peak) doubt(now int64, penalty time.Duration) (extra int64, failing bool) {
+func (k *peak) extraLatency(now int64, penalty time.Duration) (extra int64, failing bool) {
 	failing = k.failures.Load() != 0
 	if failing {
 		extra = max(k.heldTill.Load()-now, 0)

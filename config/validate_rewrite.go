@@ -13,7 +13,7 @@ func (v *validator) rewrites(key string, r *Route) {
 	groups := template.Groups(r.PathRegex)
 	v.authority(key+".rewrite_host", r.RewriteHost)
 	v.headerRules(key+".request_headers", r.RequestHeaders, "use rewrite_host")
-	v.headerRules(key+".response_headers", r.ResponseHeaders, "an answer has none")
+	v.headerRules(key+".response_headers", r.ResponseHeaders, "a response has none")
 	v.headerTemplates(key+".request_headers", r.RequestHeaders, groups)
 	v.headerTemplates(key+".response_headers", r.ResponseHeaders, groups)
 	if !r.forwards() {

@@ -50,7 +50,7 @@ func (w *warner) cors(key string, c *CORS) {
 func (w *warner) responseHeaders(key string, rules HeaderRules) {
 	for i, name := range rules.Remove {
 		if strings.EqualFold(name, "Date") {
-			w.warn(item(key+".remove", i), "gw adds its own Date to an answer that has none")
+			w.warn(item(key+".remove", i), "gw adds its own Date to a response that has none")
 		}
 	}
 }

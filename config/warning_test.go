@@ -19,7 +19,7 @@ func TestWarnings(t *testing.T) {
 			`[warning: routes[0].cors.expose[1]: a browser ignores "*" in a request with credentials: name each header]`},
 		"Date removed": {
 			Route{ResponseHeaders: HeaderRules{Remove: []string{"date"}}},
-			"[warning: routes[0].response_headers.remove[0]: gw adds its own Date to an answer that has none]"},
+			"[warning: routes[0].response_headers.remove[0]: gw adds its own Date to a response that has none]"},
 	} {
 		cfg := Config{Routes: []Route{tc.route}}
 		if got := fmt.Sprint(cfg.Warnings()); got != tc.want {

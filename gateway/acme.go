@@ -80,7 +80,7 @@ func (g *Gateway) declareACME(p *plan) {
 	}
 }
 
-// declareOrders starts the orders. It comes after the listeners serve, since they answer the challenges.
+// declareOrders starts the orders. It comes after the listeners serve, since they respond to the challenges.
 func (p *plan) declareOrders() {
 	hosts := map[string]*acme.Certificate{}
 	for _, certs := range p.certificates {

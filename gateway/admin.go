@@ -21,7 +21,7 @@ type adminSocket struct {
 // AdminAddr returns the address of the admin port.
 func (g *Gateway) AdminAddr() net.Addr { return g.current.Load().admin.Addr() }
 
-// Live reports what /livez would answer: false only while the gateway itself is
+// Live reports what /livez would say: false only while the gateway itself is
 // stuck. It is for feeding a watchdog, and waits for nothing.
 func (g *Gateway) Live() bool { return g.admin.Live() }
 

@@ -33,7 +33,7 @@ func TestSetEndpointsLetsARemovedOneFinish(t *testing.T) {
 	gwtest.Must(t, g.SetEndpoints("app", []config.Endpoint{{Address: next}}))
 	gwtest.Equal(t, "a new command", c.Want(200, "GET /", "").Text, "next")
 	close(release)
-	gwtest.Equal(t, "the held command", gwtest.Receive(t, "its answer", held), "old")
+	gwtest.Equal(t, "the held command", gwtest.Receive(t, "its response", held), "old")
 
 	gwtest.Must(t, g.SetEndpoints("app", nil))
 	c.Want(503, "GET /", "")

@@ -43,7 +43,7 @@ type Options struct {
 	OnDrop func(Drop)
 	// Version is shown on the status page and in gw_build_info.
 	Version string
-	// Handlers answer on the routes whose handler names them. docs/embed.md says how they differ from those of a fasthttp.Server.
+	// Handlers respond on the routes whose handler names them. docs/embed.md says how they differ from those of a fasthttp.Server.
 	Handlers map[string]fasthttp.RequestHandler
 	// Filters are the program's own, under the names that a route's filters lists.
 	Filters map[string]filter.Filter

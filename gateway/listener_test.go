@@ -76,10 +76,10 @@ func (c panickingConn) Write(p []byte) (int, error) {
 func TestPanicCostsOneRequest(t *testing.T) {
 	type row struct{ head, body string }
 	gwtest.Cases(t, map[string]row{
-		"reading the head":   {"GET /read-mine HTTP/1.1|Host: a||", ""},
-		"reading the body":   {"PUT / HTTP/1.1|Host: a|Expect: 100-continue|Content-Length: 9||", "read-mine"},
-		"reading an upload":  {"PUT / HTTP/1.1|Host: a|Expect: 100-continue|Transfer-Encoding: chunked||", "read-mine"},
-		"writing the answer": {"GET /write-mine HTTP/1.1|Host: a||", ""},
+		"reading the head":     {"GET /read-mine HTTP/1.1|Host: a||", ""},
+		"reading the body":     {"PUT / HTTP/1.1|Host: a|Expect: 100-continue|Content-Length: 9||", "read-mine"},
+		"reading an upload":    {"PUT / HTTP/1.1|Host: a|Expect: 100-continue|Transfer-Encoding: chunked||", "read-mine"},
+		"writing the response": {"GET /write-mine HTTP/1.1|Host: a||", ""},
 	}, func(t *testing.T, tc row) {
 		g := startAccepting(t, func(ln net.Listener) (net.Conn, error) {
 			c, err := ln.Accept()

@@ -19,7 +19,7 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-// holdOpen answers with an upgrade or an event stream, and keeps it open.
+// holdOpen responds with an upgrade or an event stream, and keeps it open.
 func holdOpen(w http.ResponseWriter, r *http.Request) {
 	control := http.NewResponseController(w)
 	if r.Header.Get("Upgrade") == "" {

@@ -29,7 +29,7 @@ func echoUpgrade(t *testing.T) string {
 	})
 }
 
-// openUpgrade returns a connection on which one request has been answered.
+// openUpgrade returns a connection on which one request has had its response.
 func openUpgrade(t *testing.T, address, head string, status int) net.Conn {
 	t.Helper()
 	conn := gwtest.Dial(t, address)
@@ -70,7 +70,7 @@ func TestListenersComeAndGo(t *testing.T) {
 	app.Await(t, 1)
 	gwtest.Reloadf(t, g, noSignalsConfig+"\n"+`listeners: {new: {address: "127.0.0.1:0"}}`)
 	gwtest.Equal(t, "the removed listener", g.Addr("main"), nil)
-	gwtest.Equal(t, "answer", gwtest.NewClient(t, "http://"+g.Addr("new").String()).Want(200, "GET /", "").Text, "gone")
+	gwtest.Equal(t, "response", gwtest.NewClient(t, "http://"+g.Addr("new").String()).Want(200, "GET /", "").Text, "gone")
 	release()
 	a := <-running
 	gwtest.Equal(t, "the running command's status, and whether it closes", fmt.Sprint(a.StatusCode, a.Close), "200 true")

@@ -94,8 +94,8 @@ routes: [{pool: app}, {path: /ws, pool: echo}]`, app.Address, echoUpgrade(t))
 	}
 	gwtest.AwaitPage(t, g, "/readyz", 503) // the admin port closes last
 	release()
-	for _, answer := range running {
-		gwtest.Equal(t, "status", (<-answer).StatusCode, 200)
+	for _, response := range running {
+		gwtest.Equal(t, "status", (<-response).StatusCode, 200)
 	}
 	gwtest.Must(t, result())
 }
@@ -145,12 +145,12 @@ func TestDrainEndsAndSaysWhatItLost(t *testing.T) {
 func TestDrainEndsThoughAnEndpointSaidYesAndStoppedReading(t *testing.T) {
 	t.Parallel()
 	for _, request := range []string{"POST /", "POST /signals"} {
-		var answered atomic.Bool
+		var responded atomic.Bool
 		app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			c, _, _ := http.NewResponseController(w).Hijack()
 			defer c.Close()
 			_, _ = io.WriteString(c, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
-			answered.Store(true)
+			responded.Store(true)
 			<-t.Context().Done()
 		}))
 		t.Cleanup(app.Close)
@@ -162,7 +162,7 @@ routes:
   - {name: events, path: /signals, pool: app, max_request_bytes: 16MiB, signal: {ack: queued, max_signal_bytes: 16MiB, max_batch_bytes: 16MiB, ttl: 1h}}
 shutdown: {timeout: 100ms}`, address)
 		running := c.Begin(request, `{"a":"`+strings.Repeat("x", 12<<20)+`"}`) // more than the sockets hold
-		gwtest.Await(t, "the endpoint to answer "+request, answered.Load)
+		gwtest.Await(t, "the endpoint to respond to "+request, responded.Load)
 		_ = startDrain(t.Context(), t, g.Shutdown)() // fails the test if it does not end
 		<-running
 	}

@@ -21,7 +21,7 @@ func (g *Gateway) listenerTLS(p *plan, name string, cfg *config.ListenerTLS) *tl
 		c.MinVersion = tls.VersionTLS13
 	}
 	if cfg.ACME {
-		c.GetConfigForClient = acme.AnswerTLS
+		c.GetConfigForClient = acme.ChallengeTLSConfig
 	}
 	// Go would cut a connection's first 128 KiB into small records, with a system call for each.
 	c.DynamicRecordSizingDisabled = true

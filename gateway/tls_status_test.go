@@ -54,9 +54,9 @@ routes: [{host: a.test, respond: {}}]
 		{"waiting", "no_certificate", handshake(&tls.Config{RootCAs: authority.Pool})},
 		{"main", "plain_http", func(conn net.Conn) {
 			_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 20000\r\n\r\n"+strings.Repeat("x", 20000))
-			answer, err := io.ReadAll(conn)
+			response, err := io.ReadAll(conn)
 			gwtest.Must(t, err)
-			gwtest.Contains(t, string(answer), "HTTP/1.1 400 ", "This port serves HTTPS")
+			gwtest.Contains(t, string(response), "HTTP/1.1 400 ", "This port serves HTTPS")
 		}},
 	} {
 		conn, err := net.Dial("tcp", g.Addr(c.listener).String())

@@ -14,7 +14,7 @@ import (
 	"github.com/gw/gw/internal/gwtest"
 )
 
-// dialTLS returns an answer over a new connection, and that connection's state.
+// dialTLS returns a response over a new connection, and that connection's state.
 func dialTLS(t *testing.T, g *gwtest.Gateway, cfg *tls.Config, lines ...string) (http.Header, *tls.ConnectionState, error) {
 	client := gwtest.HTTPClient(t, "h1-tls", cfg)
 	resp, err := client.Do(gwtest.NewRequest(t, "GET", "https://"+g.Address(), nil, lines...))

@@ -29,11 +29,10 @@ func TestMinVersionReachesOpenConnections(t *testing.T) {
 	recent, err := dial(tls.VersionTLS13)
 	gwtest.Must(t, err)
 	defer recent.Close()
-	gwtest.Equal(t, "both are served", ask(old) && ask(recent), true)
+	gwtest.Equal(t, "TLS 1.2 and 1.3 are served", [2]bool{ask(old), ask(recent)}, [2]bool{true, true})
 
 	gwtest.Reloadf(t, g, config, cert.CertFile, cert.KeyFile, "1.3")
-	gwtest.Equal(t, "TLS 1.2 is served", ask(old), false)
-	gwtest.Equal(t, "TLS 1.3 is served", ask(recent), true)
+	gwtest.Equal(t, "TLS 1.2 and 1.3 are served after the reload", [2]bool{ask(old), ask(recent)}, [2]bool{false, true})
 	_, err = dial(tls.VersionTLS12)
 	gwtest.Contains(t, fmt.Sprint(err), "protocol version")
 }

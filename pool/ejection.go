@@ -95,7 +95,7 @@ func (k Pick[T]) judge(now time.Time, r Result) {
 	case r == Failed || r == Dropped && v.mayEjectForErrors():
 		e.eject(now, v.opts, fmt.Sprintf("failures in a row: %d", streak))
 	case v.mayEjectForErrors():
-		e.eject(now, v.opts, fmt.Sprintf("error answers in a row: %d", streak))
+		e.eject(now, v.opts, fmt.Sprintf("error responses in a row: %d", streak))
 	default:
 		return
 	}

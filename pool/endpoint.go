@@ -68,7 +68,7 @@ func (e *Endpoint[T]) FailCount() int {
 	return count
 }
 
-// Latency returns the policy's average, or 0 before the first answer. Unlike
+// Latency returns the policy's average, or 0 before the first response. Unlike
 // Stats, it takes no lock.
 func (e *Endpoint[T]) Latency() time.Duration {
 	return e.pool.view.Load().picker.Stats(&e.load).Latency

@@ -33,7 +33,7 @@ func TestOutageUnderMinFailCountRebuildsOnceARound(t *testing.T) {
 	r := newRig(t, Options{Balance: "min_fail_count", EjectAfter: 100}, endpoints)
 	views := map[*view[int]]bool{}
 	for range endpoints * rounds {
-		call(r.Pool, r.now, ErrorAnswer)
+		call(r.Pool, r.now, ErrorResponse)
 		views[r.view.Load()] = true
 	}
 	if len(views) > rounds {

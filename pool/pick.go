@@ -12,10 +12,10 @@ type Result uint8
 
 // The results.
 const (
-	Succeeded   Result = iota
-	ErrorAnswer        // the endpoint answered with an error of its own, such as a 5xx
-	Failed             // no answer: a failed dial or a timeout
-	Dropped            // the endpoint took the call and broke off, which the call itself may have caused
+	Succeeded     Result = iota
+	ErrorResponse        // the endpoint responded with an error of its own, such as a 5xx
+	Failed               // no response: a failed dial or a timeout
+	Dropped              // the endpoint took the call and broke off, which the call itself may have caused
 )
 
 // Pick is one call to one endpoint.

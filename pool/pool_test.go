@@ -65,8 +65,8 @@ func TestEjectionDoublesAndEndsByOneTrial(t *testing.T) {
 	}
 }
 
-func TestErrorAnswersEjectAtMostHalf(t *testing.T) {
-	for r, want := range map[Result]int{ErrorAnswer: 2, Failed: 4} {
+func TestErrorResponsesEjectAtMostHalf(t *testing.T) {
+	for r, want := range map[Result]int{ErrorResponse: 2, Failed: 4} {
 		out, now := 0, time.Now()
 		p := build(t, Options{OnChange: func(string, State, string) { out++ }}, 4)
 		for range 200 {

@@ -17,7 +17,7 @@ const (
 )
 
 // view is all that a pick needs. Only its atomic fields change once it is
-// published. Every int in it is an index of endpoints, as are the picker's answers.
+// published. Every int in it is an index of endpoints, as are the picker's choices.
 type view[T any] struct {
 	opts      *Options
 	endpoints []*Endpoint[T]

@@ -27,7 +27,7 @@ func TestPendingEndpointGetsNoTrialWhileAnotherIsIn(t *testing.T) {
 	}
 	now = now.Add(time.Hour)
 	for range 20 {
-		call("old", ErrorAnswer) // half the pool is out, so these eject nothing
+		call("old", ErrorResponse) // half the pool is out, so these eject nothing
 	}
 	p.Endpoints()[0].SetDown(false, "a probe passed")
 	call("new", Succeeded)

@@ -79,7 +79,7 @@ func checkWithin(ctx context.Context, timeout time.Duration, check func(context.
 	defer cancel()
 	err := check(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no answer within %v: %w", timeout, err)
+		return fmt.Errorf("no response within %v: %w", timeout, err)
 	}
 	return err
 }

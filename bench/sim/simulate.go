@@ -94,7 +94,7 @@ func simulate(s scenario, policy string, n int, seed uint64) (tally, error) {
 		c.wakes, c.result = c.wakes+latency, pool.Succeeded
 		t.latencies = append(t.latencies, latency)
 		if !ok {
-			c.result = pool.ErrorAnswer
+			c.result = pool.ErrorResponse
 			t.errors++
 		}
 		if latency > 10*normal {

@@ -6,7 +6,7 @@ type completionCommand struct {
 	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
 }
 
-// Each shell runs gw with COMP_LINE set, which kongplete answers.
+// Each shell runs gw with COMP_LINE set, which kongplete reads.
 var completions = map[string]string{
 	"bash": "complete -C gw gw",
 	"zsh":  "autoload -U +X bashcompinit && bashcompinit && complete -C gw gw",

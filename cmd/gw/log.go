@@ -31,7 +31,7 @@ type timedWriter struct {
 
 func newTimedWriter(out io.Writer) timedWriter { return timedWriter{out, make(chan struct{}, 1)} }
 
-// Write never fails, because zerolog answers an error with a blocking write.
+// Write never fails, because zerolog follows an error with a blocking write.
 func (w timedWriter) Write(line []byte) (int, error) {
 	timeout := time.After(writeTimeout)
 	select {

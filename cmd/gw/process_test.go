@@ -162,7 +162,7 @@ func (s *site) eventually(what string, check func() bool) {
 	}
 }
 
-func (s *site) awaitAnswer(address, path, want string) {
+func (s *site) awaitResponse(address, path, want string) {
 	s.t.Helper()
 	s.eventually(want, func() bool { return strings.Contains(get(address, path), want) })
 }
@@ -185,6 +185,6 @@ func ask(method, address, path, body string) string {
 		return err.Error()
 	}
 	defer response.Body.Close()
-	answer, _ := io.ReadAll(response.Body)
-	return fmt.Sprint(response.StatusCode, " ", string(answer))
+	received, _ := io.ReadAll(response.Body)
+	return fmt.Sprint(response.StatusCode, " ", string(received))
 }

@@ -13,10 +13,10 @@ import (
 )
 
 // A reload that is asked for over a socket has a result, which a signal lacks.
-// A request is one byte. Its answer is a JSON string: the cause of the failure,
+// A request is one byte. Its result is a JSON string: the cause of the failure,
 // or an empty one.
 
-const answerTimeout = time.Second
+const resultTimeout = time.Second
 
 type reloadCommand struct {
 	PID     string        `arg:"" name:"pid" help:"The process id of gw run."`
@@ -77,11 +77,11 @@ func readReloads(conn net.Conn, requests chan<- net.Conn) {
 	}
 }
 
-func answerReload(conn net.Conn, result error) {
+func sendReloadResult(conn net.Conn, result error) {
 	cause := ""
 	if result != nil {
 		cause = result.Error()
 	}
-	_ = conn.SetWriteDeadline(time.Now().Add(answerTimeout))
+	_ = conn.SetWriteDeadline(time.Now().Add(resultTimeout))
 	_ = json.NewEncoder(conn).Encode(cause) // the asker may have left
 }

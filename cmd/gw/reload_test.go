@@ -26,8 +26,8 @@ func TestWatchFollowsIncludedFiles(t *testing.T) {
 	s.start("run --watch")
 	for _, body := range []string{"added", "edited"} {
 		s.write("conf.d/a.yaml", "routes: [{path: /a, respond: {body: "+body+"}}]")
-		s.awaitAnswer(s.public, "/a", "200 "+body)
+		s.awaitResponse(s.public, "/a", "200 "+body)
 	}
 	s.must(os.Remove(s.path("conf.d/a.yaml")))
-	s.awaitAnswer(s.public, "/a", "200 one")
+	s.awaitResponse(s.public, "/a", "200 one")
 }

@@ -45,13 +45,13 @@ func TestSIGHUPReloadsAndABadFileChangesNothing(t *testing.T) {
 	s.write("gw.yaml", s.config("routes: [{bearer: {file: missing}, respond: {}}]"))
 	s.must(gw.Process.Signal(syscall.SIGHUP))
 	s.eventually("the log names the line", func() bool { return strings.Contains(s.read("log"), "gw.yaml:3") })
-	s.awaitAnswer(s.public, "/", "200 one")
+	s.awaitResponse(s.public, "/", "200 one")
 
 	old := s.public
 	s.public = freeAddress(t)
 	s.write("gw.yaml", s.saying("two"))
 	s.must(gw.Process.Signal(syscall.SIGHUP))
-	s.awaitAnswer(s.public, "/", "200 two")
+	s.awaitResponse(s.public, "/", "200 two")
 	s.eventually("the removed listener's port closes", func() bool { return !listening(old) })
 }
 
@@ -84,15 +84,15 @@ func TestWatchFollowsALinkSwapAndANamedFile(t *testing.T) {
 	s.start("run --watch")
 	s.must(os.Symlink("v2", s.path("next")))
 	s.must(os.Rename(s.path("next"), s.path("data")))
-	s.awaitAnswer(s.admin, "/metrics", `gw_config_reloads_total{result="error"} 1`)
+	s.awaitResponse(s.admin, "/metrics", `gw_config_reloads_total{result="error"} 1`)
 	s.write("tokens", "a-token-that-arrives-late\n")
-	s.awaitAnswer(s.public, "/", "401 ")
+	s.awaitResponse(s.public, "/", "401 ")
 }
 
 func TestADrainFinishesCommandsUnlessASecondSignalComes(t *testing.T) {
 	for signals, want := range map[int]int{1: 0, 2: 1} {
 		s := newSite(t)
-		arrived, release, answer := make(chan struct{}), make(chan struct{}), make(chan string, 1)
+		arrived, release, response := make(chan struct{}), make(chan struct{}), make(chan string, 1)
 		upstream := s.upstream(func(_ http.ResponseWriter, r *http.Request) {
 			close(arrived)
 			select {
@@ -102,7 +102,7 @@ func TestADrainFinishesCommandsUnlessASecondSignalComes(t *testing.T) {
 		})
 		s.write("gw.yaml", s.config("shutdown: {timeout: 1h}\npools: {app: {endpoints: ["+upstream+"]}}\nroutes: [{pool: app}]"))
 		gw := s.start("run")
-		go func() { answer <- get(s.public, "/") }()
+		go func() { response <- get(s.public, "/") }()
 		<-arrived
 		s.must(gw.Process.Signal(syscall.SIGTERM))
 		s.eventually("the port closes", func() bool { return !listening(s.public) })
@@ -111,8 +111,8 @@ func TestADrainFinishesCommandsUnlessASecondSignalComes(t *testing.T) {
 		} else {
 			s.must(gw.Process.Signal(syscall.SIGTERM))
 		}
-		if status, got := exitStatus(gw), <-answer; status != want || (got == "200 ") != (want == 0) {
-			t.Errorf("%d signals: status %d, answer %q", signals, status, got)
+		if status, got := exitStatus(gw), <-response; status != want || (got == "200 ") != (want == 0) {
+			t.Errorf("%d signals: status %d, response %q", signals, status, got)
 		}
 	}
 }
@@ -181,8 +181,8 @@ func TestUpgradeRefusesNoConnection(t *testing.T) {
 	if status := exitStatus(old); status != 0 || s.read("pid") != strconv.Itoa(pid)+"\n" {
 		t.Errorf("status %d, pid file %q, new process %d", status, s.read("pid"), pid)
 	}
-	s.awaitAnswer(s.public, "/", "200 two")
-	s.awaitAnswer(s.admin, "/readyz", "200 ")
+	s.awaitResponse(s.public, "/", "200 two")
+	s.awaitResponse(s.admin, "/readyz", "200 ")
 	done.Store(true)
 	if got, failed := <-failure; failed {
 		t.Errorf("during the upgrade: %s", got)
@@ -193,8 +193,8 @@ func TestDemo(t *testing.T) {
 	s := newSite(t)
 	gw := s.start("demo --traffic --listen " + s.public + " --admin " + s.admin)
 	s.eventually("the curl lines", func() bool { return strings.Contains(s.read("out"), "curl http://"+s.public+"/orders") })
-	s.awaitAnswer(s.public, "/mine", `"path":"/mine"`)
-	s.awaitAnswer(s.admin, "/metrics", `code="202"`)
+	s.awaitResponse(s.public, "/mine", `"path":"/mine"`)
+	s.awaitResponse(s.admin, "/metrics", `code="202"`)
 	ask(http.MethodPost, s.public, "/signals", `[{"n":1},{"n":2}]`)
 	s.eventually("the sink's line", func() bool { return strings.Contains(s.read("out"), "(2 of yours so far)") })
 	s.expect("demo --admin 127.0.0.1:0 --listen "+s.public, 1, s.public, "already in use", "--listen 127.0.0.1:0")

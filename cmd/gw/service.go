@@ -130,7 +130,7 @@ func (s *service) serve(stopping context.Context, g *gateway.Gateway, sockets *s
 		case <-s.reloads:
 			unlessStopping(stopping, func() { _ = s.reload(g) })
 		case asker := <-s.requests:
-			unlessStopping(stopping, func() { answerReload(asker, s.reload(g)) })
+			unlessStopping(stopping, func() { sendReloadResult(asker, s.reload(g)) })
 		case <-polls:
 			unlessStopping(stopping, func() {
 				if s.changed() {
@@ -171,7 +171,7 @@ func (s *service) leave(stopping context.Context, g *gateway.Gateway) error {
 		unlessStopping(stopping, func() {
 			switch err := askReload(s.successor); {
 			case asker != nil:
-				answerReload(asker, err)
+				sendReloadResult(asker, err)
 			case err != nil:
 				s.log.Warn().Err(err).Msg("a reload that was passed to the new process failed")
 			}

@@ -70,7 +70,7 @@ func TestSIGHUPDuringAnUpgradeReachesTheNewProcess(t *testing.T) {
 	if status := exitStatus(old); status != 0 {
 		t.Errorf("status %d", status)
 	}
-	s.awaitAnswer(s.public, "/", "200 three")
+	s.awaitResponse(s.public, "/", "200 three")
 	info, err := os.Stat(s.path("pid"))
 	s.must(err)
 	if info.Mode() != 0o644 {
@@ -94,14 +94,14 @@ func TestFailedUpgradeWithAFullLogPipeLeavesSignalsWorking(t *testing.T) {
 	gw := s.command(ctx, "run")
 	gw.Stderr = log
 	s.must(gw.Start())
-	s.awaitAnswer(s.public, "/", "200 one")
+	s.awaitResponse(s.public, "/", "200 one")
 
 	pipe := s.stallRead(func() { s.must(gw.Process.Signal(syscall.SIGUSR2)) })
 	_, err = pipe.WriteString("routes: [")
 	s.must(errors.Join(err, pipe.Close()))
 	s.write("gw.yaml", s.saying("two"))
 	s.must(gw.Process.Signal(syscall.SIGHUP))
-	s.awaitAnswer(s.public, "/", "200 two")
+	s.awaitResponse(s.public, "/", "200 two")
 	s.must(gw.Process.Signal(syscall.SIGTERM))
 	if status := exitStatus(gw); status != 0 {
 		t.Errorf("status %d", status)
@@ -154,8 +154,8 @@ func TestUnitsStopWaitsForTheDrain(t *testing.T) {
 	})
 	s.write("gw.yaml", s.config("pools: {app: {endpoints: ["+upstream+"]}}\nroutes: [{pool: app}]"))
 	gw := s.start("run")
-	answer, stopped := make(chan string, 1), make(chan error, 1)
-	go func() { answer <- get(s.public, "/") }()
+	response, stopped := make(chan string, 1), make(chan error, 1)
+	go func() { response <- get(s.public, "/") }()
 	<-arrived
 	stop := s.unitCommand("ExecStop", strconv.Itoa(gw.Process.Pid))
 	go func() { stopped <- stop.Run() }()
@@ -166,8 +166,8 @@ func TestUnitsStopWaitsForTheDrain(t *testing.T) {
 	case <-time.After(300 * time.Millisecond):
 	}
 	close(release)
-	if status, got := exitStatus(gw), <-answer; status != 0 || got != "200 " {
-		t.Errorf("status %d, answer %q", status, got)
+	if status, got := exitStatus(gw), <-response; status != 0 || got != "200 " {
+		t.Errorf("status %d, response %q", status, got)
 	}
 	s.must(<-stopped)
 }

@@ -15,7 +15,7 @@ func (s *service) notify(state string) {
 	}
 }
 
-// startWatchdog answers the unit's WatchdogSec while gw is live, until ctx ends.
+// startWatchdog feeds the unit's WatchdogSec while gw is live, until ctx ends.
 func (s *service) startWatchdog(ctx context.Context, live func() bool) {
 	limit, err := daemon.SdWatchdogEnabled(false)
 	if err != nil {
@@ -24,7 +24,7 @@ func (s *service) startWatchdog(ctx context.Context, live func() bool) {
 	if limit == 0 {
 		return
 	}
-	// It names this process, and the one that an upgrade starts must answer too.
+	// It names this process, and the one that an upgrade starts must feed it too.
 	_ = os.Unsetenv("WATCHDOG_PID")
 	go func() {
 		for ticks := time.Tick(limit / 2); ctx.Err() == nil; <-ticks {

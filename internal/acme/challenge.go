@@ -38,8 +38,8 @@ func findChallenge(host string) (protocol.Challenge, bool) {
 	return challenge, found
 }
 
-// AnswerHTTP returns the answer to the HTTP-01 challenge under way for host, if path is its path.
-func AnswerHTTP(host, path string) (answer string, found bool) {
+// AnswerHTTP returns the response to the HTTP-01 challenge under way for host, if path is its path.
+func AnswerHTTP(host, path string) (response string, found bool) {
 	name, _ := netaddr.CutPort(host)
 	challenge, found := findChallenge(name)
 	if !found || challenge.Type != protocol.ChallengeTypeHTTP01 || path != challenge.HTTP01ResourcePath() {
@@ -48,10 +48,10 @@ func AnswerHTTP(host, path string) (answer string, found bool) {
 	return challenge.KeyAuthorization, true
 }
 
-// AnswerTLS is tls.Config's GetConfigForClient. It returns nil unless hello is for a TLS-ALPN-01
+// ChallengeTLSConfig is tls.Config's GetConfigForClient. It returns nil unless hello is for a TLS-ALPN-01
 // challenge under way (RFC 8737). That handshake asks for no client certificate, so
 // nothing may be served after it, and it leaves no session to resume.
-func AnswerTLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+func ChallengeTLSConfig(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	protocols := []string{acmez.ACMETLS1Protocol}
 	if !slices.Equal(hello.SupportedProtos, protocols) {
 		return nil, nil

@@ -41,7 +41,7 @@ type Request struct {
 	Fields, Forwarded wire.Fields
 	// Identity is filter.Request's.
 	Identity []byte
-	// FromProxy is set if the peer is a trusted proxy.
+	// FromProxy is set if the connection comes from a trusted proxy.
 	FromProxy bool
 }
 

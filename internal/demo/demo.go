@@ -96,7 +96,7 @@ const guide = `gw is serving on %[1]s. In another terminal:
   # A burst of 200 signals: each gets 202 at once, and the batches show up here
   curl -s '%[1]s/signals?n=[1-200]' -d '{"event":"click"}' -w '%%{http_code} '
 
-  # A command that waits: the endpoint answers 202 at once, and a worker sends the result later
+  # A command that waits: the endpoint responds with 202 at once, and a worker sends the result later
   curl %[1]s/later -d '{"item":"tea"}'
 
   # All of them, counted

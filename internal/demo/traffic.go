@@ -10,18 +10,18 @@ import (
 	"time"
 )
 
-// Eight callers, each pausing 40 ms on average, make up to 200 commands and 200 signals a second.
+// Eight clients, each pausing 40 ms on average, make up to 200 commands and 200 signals a second.
 const (
-	callers       = 8
+	clients       = 8
 	maxPause      = 80 * time.Millisecond
 	trafficSignal = `{"event":"demo-traffic"}`
 )
 
 func sendTraffic(ctx context.Context, base string) {
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}}
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
 	defer client.CloseIdleConnections()
 	var running sync.WaitGroup
-	for range callers {
+	for range clients {
 		running.Go(func() {
 			for ctx.Err() == nil {
 				post(ctx, client, base+"/orders", `{"item":"tea"}`)

@@ -22,7 +22,7 @@ const (
 	flapDown   = 6 * time.Second
 )
 
-// app answers, after a delay, with its name and what it was asked.
+// app responds, after a delay, with its name and what it was asked.
 func app(name string, delay time.Duration) fasthttp.RequestHandler {
 	return func(ctx *fasthttp.RequestCtx) {
 		n, _ := io.Copy(io.Discard, bodyOf(ctx))
@@ -47,7 +47,7 @@ func finishLater(replyTo, id, name string) {
 	time.Sleep(workTime)
 	reply := fmt.Sprintf(`{"waitId":%q,"result":{"accepted_by":%q,"finished_after":%q}}`, id, name, workTime)
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Second}
-	// If this fails, the caller gets the 202.
+	// If this fails, the client gets the 202.
 	if resp, err := client.Post(replyTo, "application/json", strings.NewReader(reply)); err == nil {
 		resp.Body.Close()
 	}

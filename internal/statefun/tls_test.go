@@ -57,10 +57,10 @@ func TestTLSKeysReachAServerThatAsksForACertificate(t *testing.T) {
 			t.Fatalf("%s: %v", keys, err)
 		}
 		client := http.Client{Transport: &http.Transport{TLSClientConfig: m.Endpoints[0].TLS, DisableKeepAlives: true}}
-		answer, err := client.Get(server.URL)
+		response, err := client.Get(server.URL)
 		if err != nil {
 			t.Fatalf("%s: %v", keys, err)
 		}
-		answer.Body.Close()
+		response.Body.Close()
 	}
 }

@@ -60,7 +60,7 @@ func (l *loader) transport(e *Endpoint, spec block, defaultTransport string) {
 		PoolSize:        l.count(keys.get("pool_size"), defaultPoolSize),
 		PayloadMaxBytes: config.Size(l.count(keys.get("payload_max_bytes"), defaultPayload)),
 	}
-	// A call carries its state and the answer its effects, so a repeat is safe.
+	// A call carries its state and the response its effects, so a repeat is safe.
 	e.Pool.Retry = config.Retry{UntilCall: true, NonIdempotent: true, Backoff: firstBackoff}
 	if e.scheme == "https" {
 		e.TLS = l.tls(keys)

@@ -11,7 +11,7 @@ import (
 
 const evictionInterval = 5 * time.Second
 
-// checkScript writes, because a server that is full or has become a replica still answers PING.
+// checkScript writes, because a server that is full or has become a replica still responds to PING.
 const checkScript = `return redis.call('SET', KEYS[1], '1', 'PX', 1000)`
 
 // These tags fall into the first, second and last third of a cluster's slots. So the checks

@@ -23,7 +23,7 @@ const (
 	maxSuspects = 256
 )
 
-// blame holds an attempt that got no answer against its endpoint, as far as that
+// blame holds an attempt that got no response against its endpoint, as far as that
 // is just. fair says that the attempt's deadline gave the endpoint its time.
 func (t *Transaction) blame(p *Pool, start, now time.Time, err error, fair bool) {
 	timedOut := errors.Is(err, wire.ErrTimeout)
@@ -53,7 +53,7 @@ func isTimeout(err error) bool {
 	return ok && netErr.Timeout()
 }
 
-// suspects are the paths that endpoints took and then failed to answer.
+// suspects are the paths that endpoints took and then gave no response to.
 type suspects struct {
 	mu    sync.Mutex
 	paths map[uint64]suspect
@@ -66,7 +66,7 @@ type suspect struct {
 }
 
 // explain notes that e failed a request, and reports whether the request is the
-// likelier cause: another endpoint fails that path too, and e answers others.
+// likelier cause: another endpoint fails that path too, and e responds to others.
 func (s *suspects) explain(e *endpoint, target []byte, now time.Time) bool {
 	path, _, _ := bytes.Cut(target, []byte("?"))
 	key := xxhash.Sum64(path)

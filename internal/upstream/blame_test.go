@@ -10,7 +10,7 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 )
 
-func TestOneBadPathEjectsNoEndpointThatAnswersOthers(t *testing.T) {
+func TestOneBadPathEjectsNoEndpointThatRespondsToOthers(t *testing.T) {
 	crashes := func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/crash" {
 			reset(w, r)
@@ -41,10 +41,10 @@ func TestLimitThatRanOutDuringAPauseBlamesNobody(t *testing.T) {
 		after    time.Duration
 		failures uint64
 	}{
-		"answer, on time": {wire.ErrTimeout, 10*time.Second + ms, 1},
-		"answer, late":    {wire.ErrTimeout, 11 * time.Second, 0},
-		"dial, on time":   {context.DeadlineExceeded, 2*time.Second + ms, 1},
-		"dial, late":      {context.DeadlineExceeded, 3 * time.Second, 0},
+		"response, on time": {wire.ErrTimeout, 10*time.Second + ms, 1},
+		"response, late":    {wire.ErrTimeout, 11 * time.Second, 0},
+		"dial, on time":     {context.DeadlineExceeded, 2*time.Second + ms, 1},
+		"dial, late":        {context.DeadlineExceeded, 3 * time.Second, 0},
 	} {
 		p := start(t, config.Pool{}, dead(t, 1)...)
 		began, transaction := time.Now(), newTrip("GET")

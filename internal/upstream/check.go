@@ -16,7 +16,7 @@ import (
 	"github.com/gw/gw/internal/upstream/transport"
 )
 
-// maxProbeBody is how much of a probe's answer is read.
+// maxProbeBody is how much of a probe's response is read.
 const maxProbeBody = 64 << 10
 
 // check probes a destination once. It dials anew each time: a connection that is
@@ -87,5 +87,5 @@ func readSome(ctx context.Context, body wire.Download) (all []byte, err error) {
 		}
 		all = append(all, p...)
 	}
-	return nil, cmp.Or(ctx.Err(), fmt.Errorf("the answer is over %d bytes", maxProbeBody))
+	return nil, cmp.Or(ctx.Err(), fmt.Errorf("the response is over %d bytes", maxProbeBody))
 }

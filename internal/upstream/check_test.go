@@ -26,12 +26,12 @@ func TestProbeTakesAnEndpointOutAndBringsItBack(t *testing.T) {
 			w.WriteHeader(int(health.Load()))
 		}
 	})
-	well := serve(t, answer(200, "well"))
+	well := serve(t, respond(200, "well"))
 	p := start(t, config.Pool{Probe: quickProbe()}, sick.addr, well.addr)
 	down := func() bool { return p.endpoint(sick.addr).State == status.Down }
 	eventually(t, "down", down)
 	e := p.endpoint(sick.addr)
-	same(t, "health and reason", e.Health+" "+e.Reason, "DOWN probe failed: answered 503")
+	same(t, "health and reason", e.Health+" "+e.Reason, "DOWN probe failed: responded with 503")
 	same(t, "connections that probes took from commands", e.Connections, 0)
 
 	changed := quickProbe()
@@ -54,7 +54,7 @@ func TestProbeTakesAnEndpointOutAndBringsItBack(t *testing.T) {
 }
 
 func TestPoolJoinsWhenItsProbeHasAVerdict(t *testing.T) {
-	sick := serve(t, answer(503, ""))
+	sick := serve(t, respond(503, ""))
 	p := start(t, config.Pool{Probe: &config.Probe{Interval: 5 * ms, DownAfter: new(time.Hour)}}, sick.addr)
 	eventually(t, "probed", func() bool { return sick.calls.Load() > 1 })
 	same(t, "joining with no verdict", p.state().Joining, true)
@@ -88,9 +88,9 @@ func TestHTTPAndTCPProbes(t *testing.T) {
 		address, want string
 	}{
 		"as configured":  {config.Probe{Path: "/up?deep=1", Host: "probe.test", Headers: map[string]string{"x-key": "k"}}, picky, "passed"},
-		"refused":        {config.Probe{}, picky, "answered 403"},
+		"refused":        {config.Probe{}, picky, "responded with 403"},
 		"own statuses":   {config.Probe{Statuses: []int{403}}, picky, "passed"},
-		"only those":     {config.Probe{Statuses: []int{204}}, endless, "answered 200"},
+		"only those":     {config.Probe{Statuses: []int{204}}, endless, "responded with 200"},
 		"endless body":   {config.Probe{}, endless, "passed"},
 		"timeout":        {config.Probe{Timeout: 50 * ms}, serve(t, stall).addr, "deadline exceeded"},
 		"tcp":            {config.Probe{Type: "tcp"}, picky, "passed"},
@@ -102,8 +102,8 @@ func TestHTTPAndTCPProbes(t *testing.T) {
 	}
 }
 
-// grpcAnswer answers with trailers only if there is no message.
-func grpcAnswer(message, code string) http.HandlerFunc {
+// grpcResponse responds with trailers only if there is no message.
+func grpcResponse(message, code string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/grpc")
 		if message == "" {
@@ -123,17 +123,17 @@ func TestGRPCProbe(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		switch asked := r.Method + r.URL.Path + r.Header.Get("Te") + string(body); strings.TrimPrefix(asked, "POST/grpc.health.v1.Health/Checktrailers") {
 		case "\x00\x00\x00\x00\x00":
-			grpcAnswer(isServing, "0")(w, r)
+			grpcResponse(isServing, "0")(w, r)
 		case "\x00\x00\x00\x00\x06\x0a\x04shop":
-			grpcAnswer(notServing, "0")(w, r)
+			grpcResponse(notServing, "0")(w, r)
 		case "\x00\x00\x00\x00\x06\x0a\x04late":
-			grpcAnswer(isServing, "13")(w, r)
+			grpcResponse(isServing, "13")(w, r)
 		default:
-			grpcAnswer("", "5")(w, r)
+			grpcResponse("", "5")(w, r)
 		}
 	})
 	for service, want := range map[string]string{
-		"": "passed", "shop": "answered NOT_SERVING", "late": "answered grpc-status 13", "other": "answered grpc-status 5",
+		"": "passed", "shop": "responded with NOT_SERVING", "late": "responded with grpc-status 13", "other": "responded with grpc-status 5",
 	} {
 		same(t, service, checkOnce(t, config.Probe{Type: "grpc", Service: service}, "h2c://"+s.addr), want)
 	}
@@ -153,7 +153,7 @@ func TestGRPCStatusFeedsHealth(t *testing.T) {
 		"the caller's deadline":      {"", "4", true, 0},
 		"the caller's deadline, too": {isServing, "4", true, 0},
 	} {
-		s, transaction := serveH2C(t, grpcAnswer(tc.message, tc.code)), newTrip("POST")
+		s, transaction := serveH2C(t, grpcResponse(tc.message, tc.code)), newTrip("POST")
 		if tc.ownDeadline {
 			transaction.Request.Fields = wire.Fields{wire.NewField("grpc-timeout", "1m")}
 		}

@@ -44,7 +44,7 @@ func (p *Pool) newClient(s *Settings, to destination) *endpointClient {
 func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
 
 func tcpDestination(scheme, address, name string, port int) destination {
-	name, _, _ = strings.Cut(strings.TrimSuffix(name, "."), "%") // a zone means nothing to the peer
+	name, _, _ = strings.Cut(strings.TrimSuffix(name, "."), "%") // a zone means nothing to the endpoint
 	usual := ":80"
 	if scheme == "https" {
 		usual = ":443"

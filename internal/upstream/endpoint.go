@@ -26,10 +26,10 @@ type endpoint struct {
 	judged    bool               // guarded by Pool.mu: a probe has passed it or taken it out
 }
 
-// statusError is an answer that counts as a failure.
+// statusError is a response that counts as a failure.
 type statusError int
 
-func (e statusError) Error() string { return fmt.Sprintf("answered %d", int(e)) }
+func (e statusError) Error() string { return fmt.Sprintf("responded with %d", int(e)) }
 
 func (e *endpoint) fail(now time.Time, cause error) {
 	e.failures.Add(1)

@@ -12,7 +12,7 @@ import (
 	"github.com/gw/gw/internal/upstream/discovery/dnstest"
 )
 
-// starting returns an endpoint that answers "new", and fails its probe until ready is set.
+// starting returns an endpoint that responds "new", and fails its probe until ready is set.
 func starting(t *testing.T) (s *server, ready *atomic.Bool) {
 	ready = new(atomic.Bool)
 	return serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -28,7 +28,7 @@ func neverDown() config.Pool {
 }
 
 func TestNewEndpointWaitsForAProbeToPass(t *testing.T) {
-	old := serve(t, answer(200, "old"))
+	old := serve(t, respond(200, "old"))
 	fresh, ready := starting(t)
 	p := start(t, neverDown(), old.addr)
 	eventually(t, "joined", func() bool { return !p.state().Joining })
@@ -37,7 +37,7 @@ func TestNewEndpointWaitsForAProbeToPass(t *testing.T) {
 		p.ask("POST").is(t, 200, "old")
 	}
 	eventually(t, "the reason", func() bool {
-		return p.endpoint(fresh.addr).Reason == "no probe has passed yet; last failure: probe failed: answered 503"
+		return p.endpoint(fresh.addr).Reason == "no probe has passed yet; last failure: probe failed: responded with 503"
 	})
 	ready.Store(true)
 	eventually(t, "it serves", func() bool { return p.ask("POST").body == "new" })
@@ -45,7 +45,7 @@ func TestNewEndpointWaitsForAProbeToPass(t *testing.T) {
 }
 
 func TestNewEndpointServesWhenNoOtherCan(t *testing.T) {
-	old := serve(t, answer(200, "old"))
+	old := serve(t, respond(200, "old"))
 	fresh, _ := starting(t)
 	start(t, neverDown(), fresh.addr).ask("POST").is(t, 200, "new")
 
@@ -58,7 +58,7 @@ func TestNewEndpointServesWhenNoOtherCan(t *testing.T) {
 }
 
 func TestNewEndpointStopsWaitingWhenTheProbeGoes(t *testing.T) {
-	old := serve(t, answer(200, "old"))
+	old := serve(t, respond(200, "old"))
 	fresh, _ := starting(t)
 	p := start(t, neverDown(), old.addr, fresh.addr)
 	eventually(t, "joined", func() bool { return !p.state().Joining })
@@ -67,7 +67,7 @@ func TestNewEndpointStopsWaitingWhenTheProbeGoes(t *testing.T) {
 }
 
 func TestStandbyServesUntilANewBetterEndpointPassesAProbe(t *testing.T) {
-	standby := serve(t, answer(200, "standby"))
+	standby := serve(t, respond(200, "standby"))
 	fresh, ready := starting(t)
 	records := []string{"node.test. A 127.0.0.1", "_http._tcp.app.test. SRV 2 1 " + standby.port() + " node.test."}
 	names, cfg := dnstest.Start(t, records...), neverDown()

@@ -119,7 +119,7 @@ type command struct {
 }
 
 // setDeadline bounds the next attempt, and reports whether running out of that
-// time is the endpoint's fault: not if the caller cut it short, or if earlier
+// time is the endpoint's fault: not if the client cut it short, or if earlier
 // attempts used most of it.
 func (c *command) setDeadline() (fair bool) {
 	if c.Unbounded {
@@ -142,7 +142,7 @@ func (c *command) setDeadline() (fair bool) {
 	return c.limit == c.cfg.Transport.Call && left >= c.limit/2
 }
 
-// refuses reports whether an answer is one after which a command may go again.
+// refuses reports whether a response is one after which a command may go again.
 func (c *command) refuses(status int) bool {
 	return c.retryAll && status/100 != 2 || slices.Contains(c.cfg.Retry.On, status)
 }
@@ -153,12 +153,12 @@ func (c *command) safeToRepeat() bool {
 
 // plan decides what follows an attempt that failed, or with a nil err was
 // refused: an untried endpoint at once, a wait if next is zero, or nothing.
-// It runs while a refused answer is still whole, and can be passed on.
+// It runs while a refused response is still whole, and can be passed on.
 func (c *command) plan(err error) (next pool.Pick[*endpoint], wait time.Duration, again bool) {
 	rules, left := &c.cfg.Retry, c.end.Sub(c.now)
 	spent := !rules.UntilCall && c.Attempts >= rules.Attempts
 	switch {
-	case left <= 0 || callersFault(err) || !c.Repeatable():
+	case left <= 0 || clientsFault(err) || !c.Repeatable():
 		return next, 0, false
 	case err == nil && c.Request.Upload != nil: // the open exchange may yet take a piece of the body
 		return next, 0, false

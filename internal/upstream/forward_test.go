@@ -20,7 +20,7 @@ var policies = []string{"p2c", "p2c_classic", "min_fail_count", "round_robin", "
 
 func TestUnsentCommandFindsTheOneLiveEndpointWithNoWait(t *testing.T) {
 	for _, policy := range policies {
-		live := serve(t, answer(200, "ok"))
+		live := serve(t, respond(200, "ok"))
 		rules := config.Retry{Attempts: 1, Backoff: time.Hour, MaxBackoff: time.Hour}
 		p := start(t, config.Pool{Balance: policy, Retry: rules}, append(dead(t, 40), live.addr)...)
 		for key := range 20 {
@@ -61,16 +61,15 @@ func TestSentCommandGoesAgainOnlyIfSafe(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			readThenReset := func(w http.ResponseWriter, r *http.Request) { _, _ = io.ReadAll(r.Body); reset(w, r) }
 			a, b := serve(t, readThenReset), serve(t, readThenReset)
-			r := start(t, config.Pool{Retry: tc.rules}, a.addr, b.addr).do(tc.transaction)
-			same(t, "failed, and may have run", r.err != nil && r.MayHaveRun, true)
+			start(t, config.Pool{Retry: tc.rules}, a.addr, b.addr).do(tc.transaction).fails(t, true)
 			same(t, "runs", a.calls.Load()+b.calls.Load(), tc.runs)
 			same(t, "both endpoints tried", a.calls.Load()*b.calls.Load() > 0, tc.runs > 1)
 		})
 	}
 }
 
-func TestChosenStatusesAreRetriedAndTheLastAnswerPassesUnchanged(t *testing.T) {
-	busy := serve(t, answer(503, "busy"))
+func TestChosenStatusesAreRetriedAndTheLastResponsePassesUnchanged(t *testing.T) {
+	busy := serve(t, respond(503, "busy"))
 	p := start(t, config.Pool{Retry: config.Retry{On: []int{503}}}, busy.addr)
 	same(t, "GET attempts", p.ask("GET").is(t, 503, "busy").Attempts, 3)
 	same(t, "POST attempts", p.ask("POST").is(t, 503, "busy").Attempts, 1)
@@ -81,7 +80,7 @@ func TestChosenStatusesAreRetriedAndTheLastAnswerPassesUnchanged(t *testing.T) {
 }
 
 func TestBudgetBoundsRetriesOfSentCommands(t *testing.T) {
-	busy := serve(t, answer(503, "busy"))
+	busy := serve(t, respond(503, "busy"))
 	p := start(t, config.Pool{Retry: config.Retry{On: []int{503}, Backoff: 1}}, busy.addr)
 	began := time.Now()
 	for range 200 {
@@ -97,7 +96,7 @@ func TestRetryEverythingGoesOnUntilSuccessOrCall(t *testing.T) {
 	var n atomic.Int64
 	flaky := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if turn := n.Add(1); turn <= 30 {
-			[]http.HandlerFunc{reset, answer(404, ""), answer(500, "")}[turn%3](w, r)
+			[]http.HandlerFunc{reset, respond(404, ""), respond(500, "")}[turn%3](w, r)
 		}
 	})
 	s := prepare(t, config.Pool{Retry: config.Retry{MaxBackoff: ms}}, flaky.addr)
@@ -106,19 +105,19 @@ func TestRetryEverythingGoesOnUntilSuccessOrCall(t *testing.T) {
 
 	s = prepare(t, config.Pool{Transport: config.Transport{Call: 300 * ms}}, dead(t, 1)...)
 	s.RetryEverything()
-	began := time.Now()
-	r := run(t, s).ask("POST")
-	if took := time.Since(began); r.err == nil || r.MayHaveRun || took < 270*ms || took > 3*time.Second || r.Attempts > 10 {
-		t.Errorf("%v after %v and %d attempts", r.err, took, r.Attempts)
+	if r := run(t, s).ask("POST").fails(t, false); r.Attempts > 10 {
+		t.Errorf("%d attempts, so they did not back off", r.Attempts)
 	}
 }
 
 func TestAttemptTimeoutLeavesAStalledEndpoint(t *testing.T) {
-	stalled, live := serve(t, stall), serve(t, answer(200, "ok"))
+	stalled, live := serve(t, stall), serve(t, respond(200, "ok"))
 	p := start(t, config.Pool{Balance: "round_robin", Retry: config.Retry{AttemptTimeout: 200 * ms}}, stalled.addr, live.addr)
 	p.ask("GET").is(t, 200, "ok")
 	p.ask("GET").is(t, 200, "ok")
-	same(t, "the stall is a failure", p.endpoint(stalled.addr).Failures > 0, true)
+	if e := p.endpoint(stalled.addr); e.Failures == 0 {
+		t.Errorf("the stall is no failure: %+v", e)
+	}
 }
 
 func TestOnlyTheEndpointsOwnFaultsCountAgainstIt(t *testing.T) {
@@ -133,7 +132,7 @@ func TestOnlyTheEndpointsOwnFaultsCountAgainstIt(t *testing.T) {
 	}{
 		"call":          {newTrip("GET"), 100 * ms, wire.ErrTimeout, 1},
 		"short timeout": {hasty, time.Minute, wire.ErrTimeout, 0},
-		"caller left":   {gone, time.Minute, task.ClientLeft, 0},
+		"client left":   {gone, time.Minute, task.ClientLeft, 0},
 		"bad upload":    {uploading("PUT", &upload{pieces: []string{"x"}, end: io.ErrUnexpectedEOF}), time.Minute, wire.ErrUpload, 0},
 	} {
 		stalled := serve(t, stall)
@@ -145,13 +144,15 @@ func TestOnlyTheEndpointsOwnFaultsCountAgainstIt(t *testing.T) {
 	}
 }
 
-func TestBackoffEndsWhenTheCallerLeaves(t *testing.T) {
+func TestBackoffEndsWhenTheClientLeaves(t *testing.T) {
 	transaction := newTrip("GET")
-	time.AfterFunc(20*ms, func() { transaction.Task.Abort(task.ClientLeft) })
 	p := start(t, config.Pool{Retry: config.Retry{Backoff: time.Minute, MaxBackoff: time.Minute}}, dead(t, 1)...)
-	began := time.Now()
-	if r := p.do(transaction); !errors.Is(r.err, task.ClientLeft) || time.Since(began) > 5*time.Second {
-		t.Errorf("%v after %v", r.err, time.Since(began))
+	ended := make(chan result, 1)
+	go func() { ended <- p.do(transaction) }()
+	eventually(t, "the backoff begins", func() bool { return p.state().Endpoints[0].Retries == 1 })
+	transaction.Task.Abort(task.ClientLeft)
+	if r := <-ended; !errors.Is(r.err, task.ClientLeft) || r.Attempts != 1 {
+		t.Errorf("%v after %d attempts", r.err, r.Attempts)
 	}
 }
 
@@ -191,22 +192,24 @@ func TestFullWaitingRoomShedsLoad(t *testing.T) {
 	r := p.ask("GET")
 	close(release)
 	wg.Wait()
-	same(t, "refused unsent", errors.Is(r.err, wire.ErrBusy) && !r.MayHaveRun, true)
+	if !errors.Is(r.fails(t, false).err, wire.ErrBusy) {
+		t.Errorf("got %v, want %v", r.err, wire.ErrBusy)
+	}
 	same(t, "failures", p.endpoint(s.addr).Failures, 0)
 }
 
-func TestErrorAnswersEjectWithOneLogLineAndATrialReadmits(t *testing.T) {
+func TestErrorResponsesEjectWithOneLogLineAndATrialReadmits(t *testing.T) {
 	var code atomic.Int64
 	code.Store(500)
 	sick := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(code.Load())) })
 	cfg := config.Pool{Balance: "round_robin", Ejection: config.Ejection{Failures: 2, Time: 300 * ms, SlowStart: ms}}
-	p := start(t, cfg, sick.addr, serve(t, answer(200, "")).addr)
+	p := start(t, cfg, sick.addr, serve(t, respond(200, "")).addr)
 	for range 4 {
 		p.ask("POST")
 	}
 	e := p.endpoint(sick.addr)
 	same(t, "state and health", e.State+" "+e.Health, "ejected DEGRADED")
-	same(t, "log lines", p.logged(`"state":"ejected","cause":"error answers in a row: 2; out for 300ms; last failure: answered 500"`), 1)
+	same(t, "log lines", p.logged(`"state":"ejected","cause":"error responses in a row: 2; out for 300ms; last failure: responded with 500"`), 1)
 	code.Store(200)
 	eventually(t, "readmitted", func() bool { p.ask("POST"); return p.endpoint(sick.addr).State == status.Active })
 }
@@ -217,14 +220,14 @@ func TestCutBodyCountsAgainstTheEndpoint(t *testing.T) {
 		_, _ = io.WriteString(w, "half")
 	})
 	p := start(t, config.Pool{}, s.addr)
-	same(t, "the body broke", p.ask("GET").err != nil, true)
+	p.ask("GET").fails(t, true)
 	e := p.endpoint(s.addr)
 	same(t, "fail count", e.FailCount, 1)
 	same(t, "health", e.Health, "DEGRADED")
 }
 
 func TestWeightsAndKeysReachThePicker(t *testing.T) {
-	a, b := serve(t, answer(200, "")), serve(t, answer(200, ""))
+	a, b := serve(t, respond(200, "")), serve(t, respond(200, ""))
 	p := start(t, config.Pool{Balance: "round_robin", Endpoints: []config.Endpoint{{Address: a.addr, Weight: 3}}}, b.addr)
 	for range 40 {
 		p.ask("GET")

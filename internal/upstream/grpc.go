@@ -16,7 +16,7 @@ import (
 // grpcError is a grpc-status other than OK.
 type grpcError uint8
 
-func (e grpcError) Error() string { return fmt.Sprintf("answered grpc-status %d", uint8(e)) }
+func (e grpcError) Error() string { return fmt.Sprintf("responded with grpc-status %d", uint8(e)) }
 
 // endpointsFault tells the statuses that speak of the server from those that
 // speak of the request. UNIMPLEMENTED does: any client can call an unknown method.
@@ -78,7 +78,7 @@ func judgeHealth(ctx context.Context, r *wire.Response) error {
 	}
 	switch {
 	case !ok:
-		return errors.New("the answer has no grpc-status")
+		return errors.New("the response has no grpc-status")
 	case code != 0:
 		return code
 	}
@@ -87,7 +87,7 @@ func judgeHealth(ctx context.Context, r *wire.Response) error {
 
 // serving reads a HealthCheckResponse, whose field 1 is 1 for SERVING.
 func serving(body []byte) error {
-	malformed := errors.New("the answer is no HealthCheckResponse")
+	malformed := errors.New("the response is no HealthCheckResponse")
 	if len(body) < grpcPrefix || body[0] != 0 || int64(binary.BigEndian.Uint32(body[1:])) != int64(len(body)-grpcPrefix) {
 		return malformed
 	}
@@ -107,7 +107,7 @@ func serving(body []byte) error {
 	case 1:
 		return nil
 	case 2:
-		return errors.New("answered NOT_SERVING")
+		return errors.New("responded with NOT_SERVING")
 	}
-	return fmt.Errorf("answered serving status %d", state)
+	return fmt.Errorf("responded with serving status %d", state)
 }

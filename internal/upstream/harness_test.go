@@ -66,7 +66,7 @@ func serveH2C(t *testing.T, handle http.HandlerFunc) *server {
 
 func (s *server) port() string { return s.addr[strings.LastIndex(s.addr, ":")+1:] }
 
-func answer(code int, body string) http.HandlerFunc {
+func respond(code int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(code)
 		_, _ = io.WriteString(w, body)
@@ -253,4 +253,13 @@ func uploading(method string, u *upload) *Transaction {
 	t := newTrip(method)
 	t.Request.Upload, t.Request.Length = u, wire.Unknown
 	return t
+}
+
+// fails checks that there was an error, and whether an endpoint may have seen the request.
+func (r result) fails(t testing.TB, mayHaveRun bool) result {
+	t.Helper()
+	if r.err == nil || r.MayHaveRun != mayHaveRun {
+		t.Errorf("got %d, %v, and may have run: %v; want an error and %v", r.status, r.err, r.MayHaveRun, mayHaveRun)
+	}
+	return r
 }

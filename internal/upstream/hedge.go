@@ -32,8 +32,8 @@ type race struct {
 	// Set by run.
 	second *Transaction              // nil if none was sent
 	other  *pool.Endpoint[*endpoint] // where it went
-	open   bool                      // it has an answer, which needs its Finish
-	won    bool                      // that answer is good
+	open   bool                      // it has a response, which needs its Finish
+	won    bool                      // that response is good
 }
 
 // mayHedge reports whether a first attempt may get a second beside it. Only a safe
@@ -100,7 +100,7 @@ func (h *hedge) run() {
 func (h *hedge) settle(c *command, err error) error {
 	t := c.Transaction
 	firstStands := err == nil && !c.refuses(t.Response.Status)
-	if firstStands || callersFault(err) && !errors.Is(err, task.Overtaken) {
+	if firstStands || clientsFault(err) && !errors.Is(err, task.Overtaken) {
 		h.task.Abort(task.Overtaken)
 	}
 	h.await(t.Task)
@@ -140,7 +140,7 @@ func (h *hedge) await(first *task.Task) {
 	first.Withdraw(task.Overtaken)
 }
 
-// adopt makes the open answer of a second attempt the transaction's own.
+// adopt makes the open response of a second attempt the transaction's own.
 func (t *Transaction) adopt(second *Transaction) {
 	second.Task = t.Task
 	t.Response, t.BodySent = second.Response, second.BodySent

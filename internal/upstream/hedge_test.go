@@ -49,7 +49,7 @@ func TestHedgeCancelsTheLoserAndDoesNotBlameIt(t *testing.T) {
 }
 
 func TestFailedHedgeLeavesTheFirstAttemptAlone(t *testing.T) {
-	for _, fail := range []http.HandlerFunc{reset, answer(500, "no")} {
+	for _, fail := range []http.HandlerFunc{reset, respond(500, "no")} {
 		var calls atomic.Int64
 		var p atomic.Pointer[running]
 		handle := func(w http.ResponseWriter, r *http.Request) {
@@ -85,7 +85,7 @@ func TestHedgeSparesWhatIsUnsafeAndKeepsToTheBudget(t *testing.T) {
 	}
 }
 
-func TestHedgesThatRaceTheAnswerMixNothingUp(t *testing.T) {
+func TestHedgesThatRaceTheResponseMixNothingUp(t *testing.T) {
 	echo := func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.Path) }
 	cfg := hedged(100 * time.Microsecond)
 	cfg.Retry.Budget = 1

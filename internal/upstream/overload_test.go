@@ -55,7 +55,9 @@ func TestStandingQueueIsShedAndBlamesNobody(t *testing.T) {
 		e := p.state().Endpoints[0]
 		same(t, "failures", e.Failures, 0)
 		same(t, "shed", e.Shed, shed.Load())
-		same(t, "some were served", served.Load() > 5, true)
+		if served.Load() <= 5 {
+			t.Errorf("only %d were served", served.Load())
+		}
 		p.ask("POST").is(t, 200, "")
 		eventually(t, "it is UP again", func() bool { return p.state().Endpoints[0].Health == "UP" })
 	})

@@ -34,7 +34,7 @@ func TestDrawsAndHealthyAboveReachThePicker(t *testing.T) {
 				Balance:  "p2c_classic",
 				P2C:      config.P2C{Decay: 24 * time.Hour, Draws: tc.draws, HealthyAbove: tc.healthyAbove},
 				Ejection: config.Ejection{Failures: 1000},
-			}, a.addr, b.addr, serve(t, answer(200, "")).addr, serve(t, answer(200, "")).addr)
+			}, a.addr, b.addr, serve(t, respond(200, "")).addr, serve(t, respond(200, "")).addr)
 			for range 400 { // one pair in six is of the two that fail
 				p.ask("GET")
 			}

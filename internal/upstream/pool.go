@@ -1,6 +1,6 @@
 // Package upstream runs one configured pool. It joins discovery, probes, the
 // health pool and each endpoint's connections, and holds the one retry loop.
-// What a request says, and what its caller is told, is for the gateway.
+// What a request says, and what its client is told, is for the gateway.
 package upstream
 
 import (

@@ -22,13 +22,13 @@ import (
 )
 
 func TestReloadKeepsWhatStays(t *testing.T) {
-	s := serve(t, answer(500, ""))
+	s := serve(t, respond(500, ""))
 	p := start(t, config.Pool{}, s.addr)
 	p.ask("POST")
 	p.Apply(prepare(t, config.Pool{Required: true, Balance: "round_robin", Transport: config.Transport{Call: time.Minute}}, s.addr))
 	p.ask("POST")
 	same(t, "connections after a change that does not touch them", s.conns.Load(), 1)
-	same(t, "required", p.Config().Required && p.state().Required, true)
+	same(t, "required in the config and the status", [2]bool{p.Config().Required, p.state().Required}, [2]bool{true, true})
 
 	p.Apply(prepare(t, config.Pool{Transport: config.Transport{PoolSize: 7, PoolWaiters: 9}}, s.addr))
 	p.ask("POST")
@@ -40,24 +40,27 @@ func TestReloadKeepsWhatStays(t *testing.T) {
 
 func TestCommandsOutliveRemovalAndClose(t *testing.T) {
 	release := make(chan struct{})
-	old, next := serve(t, func(http.ResponseWriter, *http.Request) { <-release }), serve(t, answer(200, "next"))
+	old, next := serve(t, func(http.ResponseWriter, *http.Request) { <-release }), serve(t, respond(200, "next"))
 	p := start(t, config.Pool{}, old.addr)
 	var wg sync.WaitGroup
 	wg.Go(func() { same(t, "status", p.ask("POST").status, 200) })
 	eventually(t, "sent", func() bool { return old.calls.Load() == 1 })
 	p.Apply(prepare(t, config.Pool{}, next.addr))
 	p.ask("POST").is(t, 200, "next")
-	same(t, "handing over", p.state().Handover.IsZero(), false)
+	same(t, "endpoints that hand over", len(p.state().Removed), 1)
+	if p.state().Handover.IsZero() {
+		t.Error("the hand-over has no start")
+	}
 	p.Close()
 	close(release)
 	wg.Wait()
-	same(t, "handed over", p.state().Handover.IsZero(), true)
+	same(t, "the start of a hand-over", p.state().Handover, time.Time{})
 	p.ask("POST").is(t, 200, "next")
 	same(t, "connections kept after Close", p.endpoint(next.addr).Connections, 0)
 }
 
 func TestReloadsUnderLoadFailNothingAndLeakNothing(t *testing.T) {
-	a, b := serve(t, answer(200, "")), serve(t, answer(200, ""))
+	a, b := serve(t, respond(200, "")), serve(t, respond(200, ""))
 	names := dnstest.Start(t, "app.test. A 127.0.0.1")
 	p := start(t, config.Pool{}, a.addr)
 	before := runtime.NumGoroutine()
@@ -79,7 +82,8 @@ func TestReloadsUnderLoadFailNothingAndLeakNothing(t *testing.T) {
 			Discovery: config.Discovery{Resolver: names.Addr, Interval: time.Duration(1+i%7) * time.Second},
 			Transport: config.Transport{PoolSize: 8 + i/4},
 		}, []string{a.addr, b.addr, "app.test.:" + a.port()}[i/2%3]))
-		time.Sleep(ms)
+		calls := a.calls.Load() + b.calls.Load()
+		eventually(t, "a command under the new settings", func() bool { return a.calls.Load()+b.calls.Load() > calls })
 	}
 	stop.Store(true)
 	wg.Wait()
@@ -117,7 +121,7 @@ func TestNameIsFollowedAndItsMembersKeepTheirState(t *testing.T) {
 }
 
 func TestNameThatDoesNotResolveHoldsUpNothingElse(t *testing.T) {
-	s, names := serve(t, answer(200, "")), dnstest.Start(t)
+	s, names := serve(t, respond(200, "")), dnstest.Start(t)
 	names.Mute()
 	cfg := config.Pool{Discovery: config.Discovery{Resolver: names.Addr}, Transport: config.Transport{Connect: 50 * ms}}
 	p := start(t, cfg, "app.test.:80")
@@ -132,7 +136,7 @@ func TestNameThatDoesNotResolveHoldsUpNothingElse(t *testing.T) {
 }
 
 func TestUntilCallWaitsForAnEmptyPoolToFill(t *testing.T) {
-	s, names := serve(t, answer(200, "")), dnstest.Start(t)
+	s, names := serve(t, respond(200, "")), dnstest.Start(t)
 	cfg := config.Pool{Discovery: config.Discovery{Resolver: names.Addr, Interval: 5 * ms}, Retry: config.Retry{UntilCall: true}}
 	p := start(t, cfg, "app.test.:"+s.port())
 	eventually(t, "the first look-up", func() bool { return p.state().DiscoveryError != "" })

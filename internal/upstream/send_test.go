@@ -23,11 +23,11 @@ func TestBatchReachesItsOriginInOneAttempt(t *testing.T) {
 	same(t, "has the outsider", p.Has(outside.addr), false)
 
 	r := p.send(gone)
-	same(t, "one unsent attempt", r.err != nil && r.Attempts == 1 && !r.MayHaveRun, true)
+	same(t, "attempts", r.fails(t, false).Attempts, 1)
 	same(t, "fail count", p.endpoint(gone).FailCount, 1)
 	for _, origin := range []string{"nowhere", ":80", "a:b", "a:99999"} {
 		r := p.send(origin)
-		same(t, origin+" is refused", r.err != nil && r.Attempts == 0, true)
+		same(t, "attempts for "+origin, r.fails(t, false).Attempts, 0)
 	}
 	start(t, config.Pool{}, a.addr).send("").is(t, 200, a.addr)
 }
@@ -38,7 +38,7 @@ func TestOriginOutsideThePoolUsesItsTLS(t *testing.T) {
 	p := start(t, config.Pool{TLS: &config.PoolTLS{CA: cert, ServerName: "example.com"}}, member)
 	p.send(s.addr).is(t, 200, "example.com")
 	p.Apply(prepare(t, config.Pool{}, member))
-	same(t, "refused once its authority is gone", p.send(s.addr).err != nil, true)
+	p.send(s.addr).fails(t, false) // its authority is gone
 }
 
 func TestNonMembersAreBoundedAndDroppedWhenIdle(t *testing.T) {

@@ -73,7 +73,7 @@ func (s *Settings) UseTLS(c *tls.Config) {
 	}
 }
 
-// RetryEverything repeats every failure and every answer but 2xx, with
+// RetryEverything repeats every failure and every response but 2xx, with
 // backoff, until transport.call ends.
 func (s *Settings) RetryEverything() {
 	s.retryAll, s.cfg.Retry.UntilCall, s.cfg.Retry.NonIdempotent = true, true, true

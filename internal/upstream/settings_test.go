@@ -18,7 +18,7 @@ import (
 	"github.com/gw/gw/internal/upstream/discovery/dnstest"
 )
 
-// serveTLS starts an endpoint that answers with the server name it was asked
+// serveTLS starts an endpoint that responds with the server name it was asked
 // for and whether it saw a certificate, and saves its own as Windows would.
 func serveTLS(t *testing.T) (s *server, cert, key string) {
 	s = unstarted(t, func(w http.ResponseWriter, r *http.Request) {
@@ -86,7 +86,7 @@ func TestReloadKeepsTLSConnectionsUnlessTheMaterialChanges(t *testing.T) {
 	p.Apply(prepare(t, config.Pool{TLS: &config.PoolTLS{CA: cert, Cert: cert, Key: key}}, s.URL))
 	p.ask("GET").is(t, 200, "+cert")
 	p.Apply(prepare(t, config.Pool{}, s.URL))
-	same(t, "refused once its authority is gone", p.ask("GET").err != nil, true)
+	p.ask("GET").fails(t, false) // its authority is gone
 }
 
 func TestPrepareNamesEveryBadFile(t *testing.T) {

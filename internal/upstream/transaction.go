@@ -57,7 +57,7 @@ type transactionState struct {
 	MayHaveRun bool
 	// Answered is when the response head came.
 	Answered time.Time
-	// GRPCStatus is the answer's grpc-status, or 0. It is known after Finish.
+	// GRPCStatus is the response's grpc-status, or 0. It is known after Finish.
 	GRPCStatus uint8
 
 	command command
@@ -191,13 +191,13 @@ func (t *Transaction) streamIsOver() bool {
 func (t *Transaction) judgeHead(now time.Time) {
 	r := &t.Response
 	if t.blamesStatus(r.Status) {
-		t.report(now, pool.ErrorAnswer, statusError(r.Status))
+		t.report(now, pool.ErrorResponse, statusError(r.Status))
 		return
 	}
 	code, final := grpcStatus(r.Fields)
 	t.GRPCStatus = uint8(code)
 	if t.blames(code) {
-		t.report(now, pool.ErrorAnswer, code)
+		t.report(now, pool.ErrorResponse, code)
 		return
 	}
 	if !final && grpc.HasContentType(r.Fields) {
@@ -220,7 +220,7 @@ func (t *Transaction) blamesStatus(status int) bool {
 }
 
 // blames reports whether a grpc-status counts against the endpoint. A deadline
-// that the caller chose does not.
+// that the client chose does not.
 func (t *Transaction) blames(code grpcError) bool {
 	if code == grpc.DeadlineExceeded && (t.Timeout > 0 || t.Request.Fields.Has(wire.GRPCTimeout)) {
 		return false
@@ -228,12 +228,12 @@ func (t *Transaction) blames(code grpcError) bool {
 	return code.endpointsFault()
 }
 
-// endpointsFault tells the endpoint's failures from the caller's and gw's own.
+// endpointsFault tells the endpoint's failures from the client's and gw's own.
 func endpointsFault(err error) bool {
-	return !callersFault(err) && !errors.Is(err, wire.ErrBusy) && !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE)
+	return !clientsFault(err) && !errors.Is(err, wire.ErrBusy) && !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE)
 }
 
-func callersFault(err error) bool {
+func clientsFault(err error) bool {
 	return task.IsAbort(err) || errors.Is(err, wire.ErrUpload) || errors.Is(err, transport.ErrRequestHead) ||
 		errors.Is(err, transport.ErrNTLMOverHTTP2) || errors.Is(err, transport.ErrPinEnded) || errors.Is(err, wire.ErrUploadStalled)
 }

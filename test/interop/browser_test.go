@@ -150,7 +150,7 @@ routes:
 	if !g.end(syscall.SIGTERM) {
 		t.Error("gw did not exit 0 while the page was open")
 	}
-	b.await("#offline", "No answer from gw")
+	b.await("#offline", "No response from gw")
 
 	mu.Lock()
 	defer mu.Unlock()

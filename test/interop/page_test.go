@@ -83,7 +83,7 @@ func TestPageShowsAHungEndpoint(t *testing.T) {
 	for range 42 {
 		clients.Go(func() { w.post("/hang", "{}") })
 	}
-	b.await(".problems li", hung+": stuck: 42 waiting for an answer, the oldest for")
+	b.await(".problems li", hung+": stuck: 42 waiting, and no response for")
 	b.expectText(".endpoints tbody tr", "stuck, DEGRADED")
 	b.checkLooks()
 }
@@ -220,8 +220,8 @@ func TestPageSaysThatGwIsFrozen(t *testing.T) {
 	b.eval("Object.defineProperty(document, 'hidden', {value: true})")
 	b.awaitRefreshes(1)
 	w.signal(syscall.SIGSTOP)
-	b.await("#offline", "No answer from gw (it is silent)")
-	b.expect("document.title", "gw: no answer")
+	b.await("#offline", "No response from gw (it is silent)")
+	b.expect("document.title", "gw: no response")
 	b.expect("offline.getBoundingClientRect().top >= 0", "true")
 	w.signal(syscall.SIGCONT)
 	b.await("title", "gw: UP")

@@ -79,7 +79,7 @@ func (s *Server) withReport(ctx *fasthttp.RequestCtx, serve func(*fasthttp.Reque
 	serve(ctx, r)
 }
 
-// serveLarge is withReport for an answer that grows with the config. Requests
+// serveLarge is withReport for a response that grows with the config. Requests
 // take turns before they get a report, so that they do not hold one each.
 func (s *Server) serveLarge(ctx *fasthttp.RequestCtx, serve func(*fasthttp.RequestCtx, *Report)) {
 	select {

@@ -25,7 +25,7 @@ func statusOf(t *testing.T, address, request string) int {
 	return resp.StatusCode
 }
 
-func TestLoopbackPortAnswersOnlyToAddressesAndLocalhost(t *testing.T) {
+func TestLoopbackPortRespondsOnlyToAddressesAndLocalhost(t *testing.T) {
 	s, _ := start(t, io.Discard)
 	address := listen(t, s)
 	for host, want := range map[string]int{
@@ -42,7 +42,7 @@ type everyAddress struct{ net.Listener }
 
 func (everyAddress) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv6unspecified} }
 
-func TestOtherPortAnswersToAnyName(t *testing.T) {
+func TestOtherPortRespondsToAnyName(t *testing.T) {
 	s, _ := start(t, io.Discard)
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -90,7 +90,7 @@ func writeRouteMetrics(w io.Writer, routes []status.Route) {
 	each := familiesOf(w, routes, func(m series, r *status.Route) series { return m.with("route", r.Name).with("pool", r.Pool) })
 	each.write("gw_requests_total", counter, "Finished requests, by status.",
 		func(m series, r *status.Route) { countBy(m, "code", withUsualErrors(r.Codes)) })
-	each.count("gw_request_errors_total", counter, "Requests that ended in a 5xx, a cut answer or a gRPC server error.", func(r *status.Route) uint64 { return r.Errors })
+	each.count("gw_request_errors_total", counter, "Requests that ended in a 5xx, a cut response or a gRPC server error.", func(r *status.Route) uint64 { return r.Errors })
 	each.write("gw_request_outcomes_total", counter, "Finished requests, by how they ended.",
 		func(m series, r *status.Route) { countBy(m, "outcome", r.Outcomes) })
 	each.write("gw_request_duration_seconds", histogram, "Time that a request spent in gw.",

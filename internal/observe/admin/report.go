@@ -54,15 +54,15 @@ func Fetch(ctx context.Context, address string) (*Report, error) {
 	}
 	res, err := client.Do(req)
 	if err != nil {
-		return nil, fmt.Errorf("no gateway answers at %s: %w", req.URL.Host, errors.Unwrap(err))
+		return nil, fmt.Errorf("no gateway responds at %s: %w", req.URL.Host, errors.Unwrap(err))
 	}
 	defer res.Body.Close()
 	if res.StatusCode == http.StatusServiceUnavailable {
 		cause, _ := io.ReadAll(io.LimitReader(res.Body, 200))
-		return nil, fmt.Errorf("%s answered 503: %s", req.URL.Host, printable(strings.TrimSpace(string(cause))))
+		return nil, fmt.Errorf("%s responded with 503: %s", req.URL.Host, printable(strings.TrimSpace(string(cause))))
 	}
 	if res.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s is not the admin port of a gateway: /status answered %d", req.URL.Host, res.StatusCode)
+		return nil, fmt.Errorf("%s is not the admin port of a gateway: /status responded with %d", req.URL.Host, res.StatusCode)
 	}
 	var r Report
 	if err := json.NewDecoder(http.MaxBytesReader(nil, res.Body, maxReportBytes)).Decode(&r); err != nil {

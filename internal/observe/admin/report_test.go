@@ -55,15 +55,15 @@ func TestTableKeepsNamesAsText(t *testing.T) {
 	}
 }
 
-func TestFetchNamesWhatAnsweredInstead(t *testing.T) {
+func TestFetchNamesWhatRespondedInstead(t *testing.T) {
 	for _, tc := range []struct {
 		code       int
 		body, want string
 	}{
-		{404, "", "not the admin port of a gateway: /status answered 404"},
+		{404, "", "not the admin port of a gateway: /status responded with 404"},
 		{200, "<html>", "sent no gateway's report"},
 		{200, `{"status":"ok"}`, "/status has no health"},
-		{503, "busy\n", "answered 503: busy"},
+		{503, "busy\n", "responded with 503: busy"},
 	} {
 		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(tc.code)

@@ -25,7 +25,7 @@ const (
 	maxHeaderBytes = 32 << 10
 	maxBodyBytes   = 64 << 10 // only pprof posts one
 	readTimeout    = 10 * time.Second
-	turnTimeout    = 10 * time.Second // a large answer waits this long for others to be made
+	turnTimeout    = 10 * time.Second // a large response waits this long for others to be made
 	writeTimeout   = 30 * time.Second
 	idleTimeout    = 2 * time.Minute
 	closeTimeout   = time.Second
@@ -49,7 +49,7 @@ type Server struct {
 	history        history.History // runSampler's
 	letters        letterFinder    // runSampler's
 	unread         unread
-	largeTurn      chan struct{} // held while a large answer is made
+	largeTurn      chan struct{} // held while a large response is made
 	reportRequests chan chan<- *Report
 	open           context.Context // ends when Close begins
 	shut           context.CancelFunc
@@ -79,11 +79,11 @@ func New(src Source) *Server {
 	return s
 }
 
-// Live reports what /livez would answer.
+// Live reports what /livez would say.
 func (s *Server) Live() bool { return s.monitor.Stall(time.Now()) == "" }
 
 // Serve takes over ln and returns at once. It closes the listener of an
-// earlier call, whose open connections are still answered.
+// earlier call, whose open connections are still served.
 func (s *Server) Serve(ln net.Listener) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -116,17 +116,17 @@ func TestSamplerFollowsAReloadAndLogsEachChangeOnce(t *testing.T) {
 
 func TestServeMovesToAnotherListener(t *testing.T) {
 	s, _ := start(t, io.Discard)
-	answers := func(address string) bool {
+	responses := func(address string) bool {
 		_, err := Fetch(t.Context(), address)
 		return err == nil
 	}
 	first := listen(t, s)
-	if !answers(first) {
-		t.Fatal("the first listener does not answer")
+	if !responses(first) {
+		t.Fatal("the first listener does not respond")
 	}
 	second := listen(t, s)
-	if answers(first) || !answers(second) {
-		t.Error("only the second listener should answer")
+	if responses(first) || !responses(second) {
+		t.Error("only the second listener should respond")
 	}
 
 	silent, err := net.Dial("tcp", second)
@@ -136,8 +136,8 @@ func TestServeMovesToAnotherListener(t *testing.T) {
 	defer silent.Close()
 	s.Close()
 	s.Close()
-	if answers(second) || answers(listen(t, s)) {
-		t.Error("a closed server answers")
+	if responses(second) || responses(listen(t, s)) {
+		t.Error("a closed server responds")
 	}
 }
 

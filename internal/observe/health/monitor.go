@@ -59,7 +59,7 @@ func (m *Monitor) Sample(now time.Time, s *status.Snapshot, limits config.Health
 
 	m.stall = ""
 	if stuck := m.progress.sample(now, s); stuck >= limits.StallTimeout {
-		m.stall = "endpoints have answered for " + roundDuration(stuck) + ", yet no request has finished"
+		m.stall = "endpoints have responded for " + roundDuration(stuck) + ", yet no request has finished"
 	}
 	if running := age(now, s.Reload.Running); running >= limits.StallTimeout {
 		m.stall = "a reload has been running for " + roundDuration(running)
@@ -67,7 +67,7 @@ func (m *Monitor) Sample(now time.Time, s *status.Snapshot, limits config.Health
 }
 
 // Stall says how gw itself is stuck, or nothing while it is live. It needs no
-// snapshot, so it also answers when taking one hangs.
+// snapshot, so it also works when taking one hangs.
 func (m *Monitor) Stall(now time.Time) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -157,16 +157,16 @@ func TestOnlyAStallOfTheGatewayFailsLiveness(t *testing.T) {
 		step  func(r *rig, e *status.Endpoint, i int)
 		stall string
 	}{
-		"streams stay open":     {func(*rig, *status.Endpoint, int) {}, ""},
-		"upgrades keep opening": {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Upgrades++ }, ""},
-		"commands pile up":      {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Inflight++ }, "no request has finished"},
-		"requests finish":       {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Routes[0].Outcomes["answered"]++ }, ""},
-		"outage":                {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++; e.Failures++ }, ""},
-		"retried on a status":   {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++; e.Retries++ }, ""},
-		"backlog of signals":    {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.queue.Accepted++ }, ""},
-		"nothing in flight":     {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Inflight = 0 }, ""},
-		"one answer, then not":  {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts = 1 }, ""},
-		"answers go nowhere":    {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++ }, "no request has finished"},
+		"streams stay open":      {func(*rig, *status.Endpoint, int) {}, ""},
+		"upgrades keep opening":  {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Upgrades++ }, ""},
+		"commands pile up":       {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Inflight++ }, "no request has finished"},
+		"requests finish":        {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Routes[0].Outcomes["answered"]++ }, ""},
+		"outage":                 {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++; e.Failures++ }, ""},
+		"retried on a status":    {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++; e.Retries++ }, ""},
+		"backlog of signals":     {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.queue.Accepted++ }, ""},
+		"nothing in flight":      {func(r *rig, e *status.Endpoint, _ int) { e.Attempts++; r.Inflight = 0 }, ""},
+		"one response, then not": {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts = 1 }, ""},
+		"responses go nowhere":   {func(_ *rig, e *status.Endpoint, _ int) { e.Attempts++ }, "no request has finished"},
 		"reload never ends": {func(r *rig, _ *status.Endpoint, i int) {
 			if i == 0 {
 				r.Reload.Running = r.now.Add(r.limits.SampleInterval)

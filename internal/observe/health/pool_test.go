@@ -9,9 +9,9 @@ import (
 
 func TestWorstIsByHarmAndASlowEndpointIsStillNamed(t *testing.T) {
 	r := newRig()
-	failedOnce := status.Endpoint{Address: "a:1", Health: "DEGRADED", Reason: "last failure: answered 500", LastFailure: r.now.Add(-12 * time.Second)}
+	failedOnce := status.Endpoint{Address: "a:1", Health: "DEGRADED", Reason: "last failure: responded with 500", LastFailure: r.now.Add(-12 * time.Second)}
 	r.pool.Endpoints[0] = failedOnce
-	r.expect(t, Degraded, true, "(a:1: last failure: answered 500, 12s ago)")
+	r.expect(t, Degraded, true, "(a:1: last failure: responded with 500, 12s ago)")
 	r.Pools = append(r.Pools, status.Pool{Name: "web", Endpoints: []status.Endpoint{
 		failedOnce,
 		{Address: "b:1", Health: "DEGRADED", Symptom: status.Slow, Reason: "slow: 60ms"},

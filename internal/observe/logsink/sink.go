@@ -58,7 +58,7 @@ func New(w io.Writer) *Sink {
 }
 
 // Write copies one line, with its newline. It reports success for a dropped
-// line too, because zerolog answers an error with a blocking write to stderr.
+// line too, because zerolog follows an error with a blocking write to stderr.
 func (s *Sink) Write(line []byte) (int, error) {
 	return s.WriteLevel(zerolog.NoLevel, line)
 }

@@ -15,7 +15,7 @@ type Ending struct {
 }
 
 // IsError tells a failure of gw or an endpoint from one of the client: a 5xx, a
-// cut answer, or a grpc-status that google.rpc.Code maps to a 5xx.
+// cut response, or a grpc-status that google.rpc.Code maps to a 5xx.
 func (e Ending) IsError() bool {
 	const unknown, deadlineExceeded, unimplemented, internal, unavailable, dataLoss = 2, 4, 12, 13, 14, 15
 	switch e.GRPC {

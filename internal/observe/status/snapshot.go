@@ -144,7 +144,7 @@ const (
 
 // The symptoms of an endpoint that does harm without failing.
 const (
-	Stuck      = "stuck"      // it holds commands and does not answer them
+	Stuck      = "stuck"      // it holds commands and does not respond
 	Slow       = "slow"       // against the rest of its pool
 	Overloaded = "overloaded" // its commands are a standing queue, and some are shed
 )

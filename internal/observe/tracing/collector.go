@@ -120,7 +120,7 @@ func (c *collector) post(ctx context.Context, body []byte) (again bool, err erro
 		again = resp.Header.Get("Retry-After") == "" // the queue cannot wait for seconds
 	}
 	if resp.StatusCode/100 != 2 {
-		return again, fmt.Errorf("the collector answered %d", resp.StatusCode)
+		return again, fmt.Errorf("the collector responded with %d", resp.StatusCode)
 	}
 	return false, readPartialSuccess(response)
 }

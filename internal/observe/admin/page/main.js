@@ -5,7 +5,7 @@ import {clock} from './figures.js';
 import {record} from './history.js';
 import {sections, summary} from './view.js';
 
-const silenceMillis = 2500; // after which gw counts as not answering
+const silenceMillis = 2500; // after which gw counts as not responding
 const $ = id => document.getElementById(id);
 const view = {
   more: new Map(), // further rows asked for, by list
@@ -23,10 +23,10 @@ function draw() {
 }
 
 function showSilence(cause) {
-  const text = `No answer from gw (${cause}).` + (report ? ` This is its state at ${clock(report.time)}.` : '');
+  const text = `No response from gw (${cause}).` + (report ? ` This is its state at ${clock(report.time)}.` : '');
   if ($('offline').textContent !== text) $('offline').textContent = text; // each change is read aloud
   $('offline').hidden = false;
-  document.title = 'gw: no answer';
+  document.title = 'gw: no response';
 }
 
 async function get(path) {
