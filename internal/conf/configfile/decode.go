@@ -15,39 +15,37 @@ import (
 
 // decoder fills a config from a tree by the key tags.
 type decoder struct {
-	opts    Options
-	sources sources
-	lines   map[string]int  // by key
-	unread  map[string]bool // keys whose value could not be read
-	faults  config.Errors
+	opts      Options
+	sources   map[string]string            // the absolute path of each file, by the path that faults show
+	positions map[string]yamltext.Position // by key
+	unread    map[string]bool              // keys whose value could not be read
+	faults    config.Errors
 
 	references    references
 	skipVariables bool // leave each value that has a variable unset
 }
 
-func newDecoder(files sources, root *yamltext.Node, opts Options) *decoder {
-	return &decoder{opts: opts, sources: files, lines: map[string]int{"": root.Line}, unread: map[string]bool{}, references: references{}}
+func newDecoder(sources map[string]string, root *yamltext.Node, opts Options) *decoder {
+	return &decoder{opts: opts, sources: sources, positions: map[string]yamltext.Position{"": root.Position}, unread: map[string]bool{}, references: references{}}
 }
 
-func (d *decoder) report(line int, key, cause string) {
+func (d *decoder) report(at yamltext.Position, key, cause string) {
 	if len(d.faults) <= maxFaults {
-		path, number := d.sources.locate(line)
-		d.faults = append(d.faults, config.Error{File: path, Line: number, Key: key, Cause: cause})
+		d.faults = append(d.faults, config.Error{File: at.File, Line: at.Line, Key: key, Cause: cause})
 	}
 }
 
-func (d *decoder) reportRepeat(line int, key string, firstLine int) {
-	path, number := d.sources.locate(firstLine)
-	cause := fmt.Sprintf("is already set on line %d", number)
-	if path != d.sources.at(line).path {
-		cause += " of " + path
+func (d *decoder) reportRepeat(at yamltext.Position, key string, first yamltext.Position) {
+	cause := fmt.Sprintf("is already set on line %d", first.Line)
+	if first.File != at.File {
+		cause += " of " + first.File
 	}
-	d.report(line, key, cause)
+	d.report(at, key, cause)
 }
 
 func (d *decoder) fail(key, format string, args ...any) {
 	d.unread[key] = true
-	d.report(d.line(key), key, fmt.Sprintf(format, args...))
+	d.report(d.position(key), key, fmt.Sprintf(format, args...))
 }
 
 func join(key, name string) string {
@@ -105,7 +103,7 @@ func (d *decoder) list(key string, n *yamltext.Node, v reflect.Value, tag reflec
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
 		at := key + "[" + strconv.Itoa(i) + "]"
-		d.lines[at] = item.Line
+		d.positions[at] = item.Position
 		if item.Kind == yamltext.Blank || item.Kind == yamltext.Null {
 			d.fail(at, "has no value")
 			continue
@@ -125,7 +123,7 @@ func expandClasses(items []*yamltext.Node) (expanded []*yamltext.Node) {
 			continue
 		}
 		for n := 0; n < 100 && !seen[item.Text[0]]; n++ {
-			expanded = append(expanded, &yamltext.Node{Kind: item.Kind, Line: item.Line, Text: fmt.Sprintf("%c%02d", item.Text[0], n)})
+			expanded = append(expanded, &yamltext.Node{Kind: item.Kind, Position: item.Position, Text: fmt.Sprintf("%c%02d", item.Text[0], n)})
 		}
 		seen[item.Text[0]] = true
 	}
@@ -134,20 +132,20 @@ func expandClasses(items []*yamltext.Node) (expanded []*yamltext.Node) {
 
 // distinct returns the entries of a mapping, and reports and leaves out repeats.
 func (d *decoder) distinct(key string, n *yamltext.Node) []yamltext.Entry {
-	first := make(map[string]int, len(n.Entries))
+	first := make(map[string]yamltext.Position, len(n.Entries))
 	entries := make([]yamltext.Entry, 0, len(n.Entries))
 	for _, e := range n.Entries {
-		if line, ok := first[e.Name]; ok {
-			d.reportRepeat(e.Line, join(key, e.Name), line)
+		if earlier, ok := first[e.Name]; ok {
+			d.reportRepeat(e.Position, join(key, e.Name), earlier)
 			continue
 		}
 		// YAML reads {name:a} as one key with no value.
 		if name, _, joined := strings.Cut(e.Name, ":"); joined && (e.Value.Kind == yamltext.Blank || e.Value.Kind == yamltext.Null) {
-			d.lines[join(key, name)] = e.Line
+			d.positions[join(key, name)] = e.Position
 			d.fail(join(key, name), "put a space after the colon")
 			continue
 		}
-		first[e.Name], d.lines[join(key, e.Name)] = e.Line, e.Line
+		first[e.Name], d.positions[join(key, e.Name)] = e.Position, e.Position
 		entries = append(entries, e)
 	}
 	return entries
@@ -200,7 +198,7 @@ func (d *decoder) unknown(key string, n *yamltext.Node, e yamltext.Entry, v refl
 	}
 	keys := blocks()[v.Type()]
 	meant, cause := keys.explain(e.Name)
-	d.report(e.Line, join(key, e.Name), cause)
+	d.report(e.Position, join(key, e.Name), cause)
 	if meant == "" || slices.ContainsFunc(n.Entries, func(e yamltext.Entry) bool { return e.Name == meant }) {
 		return
 	}

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 
@@ -18,32 +17,13 @@ import (
 
 const maxIncludedFiles = 10_000
 
-// source is one file of a config. The trees of all are joined as if the files
-// were written one after another, so a line's number also tells its file.
-type source struct {
-	path, dir   string
-	linesBefore int
-}
-
-type sources []source
-
-func (s sources) at(line int) source {
-	return s[max(0, sort.Search(len(s), func(i int) bool { return s[i].linesBefore >= line })-1)]
-}
-
-// locate returns the file that has a line of the joined tree, and its number there.
-func (s sources) locate(line int) (path string, number int) {
-	file := s.at(line)
-	return file.path, line - file.linesBefore
-}
-
 // includer joins the pools and routes of other files to a root.
 type includer struct {
 	*decoder
-	root         *yamltext.Node
-	budget       yamltext.Budget
-	lines, bytes int // of the files so far
-	seen         map[string]bool
+	root   *yamltext.Node
+	budget yamltext.Budget
+	bytes  int // of the files so far
+	seen   map[string]bool
 }
 
 // include returns root with the files that it names in place of its include key.
@@ -53,15 +33,15 @@ func (d *decoder) include(root *yamltext.Node, text string) (joined *yamltext.No
 	if at < 0 {
 		return root, true
 	}
-	entry, first := root.Entries[at], d.sources[0]
+	entry := root.Entries[at]
 	in := includer{
-		decoder: d, root: &yamltext.Node{Kind: root.Kind, Line: root.Line, Entries: slices.Delete(slices.Clone(root.Entries), at, at+1)},
-		lines: strings.Count(text, "\n") + 1, bytes: len(text), seen: map[string]bool{filepath.Join(first.dir, filepath.Base(first.path)): true},
+		decoder: d, root: &yamltext.Node{Kind: root.Kind, Position: root.Position, Entries: slices.Delete(slices.Clone(root.Entries), at, at+1)},
+		bytes: len(text), seen: map[string]bool{d.sources[root.File]: true},
 	}
 	_ = in.budget.Take(root) // alone, it has fitted
-	d.lines["include"] = entry.Line
+	d.positions["include"] = entry.Position
 	if again := entryIndex(in.root, "include"); again >= 0 {
-		d.reportRepeat(in.root.Entries[again].Line, "include", entry.Line)
+		d.reportRepeat(in.root.Entries[again].Position, "include", entry.Position)
 	}
 	var patterns []string
 	if entry.Value.Kind != yamltext.Null {
@@ -96,7 +76,7 @@ func (in *includer) addPattern(pattern string) error {
 		return err
 	}
 	if !filepath.IsAbs(folder) {
-		folder = filepath.Join(filepath.Dir(in.sources[0].path), folder)
+		folder = filepath.Join(filepath.Dir(in.root.File), folder)
 	}
 	if !strings.ContainsAny(name, wildcards) {
 		return in.addFile(filepath.Join(folder, name))
@@ -157,31 +137,29 @@ func (in *includer) addFile(path string) error {
 	if fault := in.budget.Take(document); fault != nil {
 		return fmt.Errorf("with %s, the config's files are too large together: %s", path, fault.Cause)
 	}
-	yamltext.MoveDown(document, in.lines)
-	in.sources = append(in.sources, source{path: path, dir: filepath.Dir(absolute), linesBefore: in.lines})
-	in.lines += strings.Count(text, "\n") + 1
+	in.sources[path] = absolute
 	in.join(document)
 	return nil
 }
 
 func (in *includer) join(document *yamltext.Node) {
 	if document.Kind != yamltext.Mapping {
-		in.report(document.Line, "", "expected pools: or routes:, found "+fmt.Sprint(document.Kind))
+		in.report(document.Position, "", "expected pools: or routes:, found "+fmt.Sprint(document.Kind))
 		return
 	}
-	first := map[string]int{}
+	first := map[string]yamltext.Position{}
 	for _, e := range document.Entries {
 		kind, joins := map[string]yamltext.Kind{"pools": yamltext.Mapping, "routes": yamltext.List}[e.Name]
 		switch {
-		case first[e.Name] != 0:
-			in.reportRepeat(e.Line, e.Name, first[e.Name])
+		case first[e.Name].Line != 0:
+			in.reportRepeat(e.Position, e.Name, first[e.Name])
 		case isIgnored(e.Name):
 		case !joins:
-			in.report(e.Line, e.Name, "an included file has only pools and routes")
+			in.report(e.Position, e.Name, "an included file has only pools and routes")
 		default:
 			in.append(e, kind)
 		}
-		first[e.Name] = e.Line
+		first[e.Name] = e.Position
 	}
 }
 
@@ -190,19 +168,19 @@ func (in *includer) append(e yamltext.Entry, kind yamltext.Kind) {
 	at := entryIndex(in.root, e.Name)
 	if at < 0 {
 		at = len(in.root.Entries)
-		in.root.Entries = append(in.root.Entries, yamltext.Entry{Name: e.Name, Line: e.Line, Value: &yamltext.Node{Kind: kind, Line: e.Line}})
+		in.root.Entries = append(in.root.Entries, yamltext.Entry{Name: e.Name, Position: e.Position, Value: &yamltext.Node{Kind: kind, Position: e.Position}})
 	}
 	own := &in.root.Entries[at]
-	joined := &yamltext.Node{Kind: kind, Line: own.Value.Line, Items: own.Value.Items, Entries: own.Value.Entries}
+	joined := &yamltext.Node{Kind: kind, Position: own.Value.Position, Items: own.Value.Items, Entries: own.Value.Entries}
 	for _, part := range []yamltext.Entry{*own, e} {
 		if found := part.Value.Kind; found != kind && found != yamltext.Blank && found != yamltext.Null {
-			in.report(part.Line, e.Name, fmt.Sprintf("expected %s, found %s", kind, found))
+			in.report(part.Position, e.Name, fmt.Sprintf("expected %s, found %s", kind, found))
 		}
 	}
 	joined.Items, joined.Entries = append(joined.Items, e.Value.Items...), append(joined.Entries, e.Value.Entries...)
 	own.Value = joined
 	if len(joined.Items)+len(joined.Entries) > yamltext.MaxEntries {
-		in.report(e.Line, e.Name, fmt.Sprintf("has more than %d entries over all files", yamltext.MaxEntries))
+		in.report(e.Position, e.Name, fmt.Sprintf("has more than %d entries over all files", yamltext.MaxEntries))
 	}
 }
 
@@ -214,7 +192,7 @@ func (d *decoder) locateRoutes(cause string) string {
 		return cause
 	}
 	return routeKey.ReplaceAllStringFunc(cause, func(key string) string {
-		path, line := d.sources.locate(d.line(key))
-		return fmt.Sprintf("%s at %s:%d", key, path, line)
+		at := d.position(key)
+		return fmt.Sprintf("%s at %s:%d", key, at.File, at.Line)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -46,7 +47,7 @@ type File struct {
 	// Hide puts ${NAME} in place of what a variable holds, in a text made from Config.
 	Hide func(text string) string
 
-	sources    sources
+	sources    map[string]string
 	root       *yamltext.Node
 	references references
 	lookup     func(name string) (string, bool)
@@ -90,7 +91,7 @@ func parseFile(path, text string, opts Options) (*File, error) {
 	if root == nil {
 		return nil, config.Errors{{File: path, Cause: "the file is empty"}}
 	}
-	dir, err := filepath.Abs(filepath.Dir(path))
+	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, config.Errors{{File: path, Cause: err.Error()}}
 	}
@@ -103,7 +104,7 @@ func parseFile(path, text string, opts Options) (*File, error) {
 	if opts.Warnings == nil {
 		opts.Warnings = (*config.Config).Warnings
 	}
-	d := newDecoder(sources{{path: path, dir: dir}}, root, opts)
+	d := newDecoder(map[string]string{path: absolute}, root, opts)
 	root, whole := d.include(root, text)
 	if !whole {
 		return nil, d.sortedFaults()
@@ -111,11 +112,9 @@ func parseFile(path, text string, opts Options) (*File, error) {
 	cfg := new(config.Config)
 	d.value("", root, reflect.ValueOf(cfg).Elem(), "")
 	if cfg.StateDir == "" {
-		cfg.StateDir = statepath.Default(filepath.Join(dir, filepath.Base(path)))
+		cfg.StateDir = statepath.Default(absolute)
 	}
-	for _, source := range d.sources {
-		cfg.Sources = append(cfg.Sources, filepath.Join(source.dir, filepath.Base(source.path)))
-	}
+	cfg.Sources = slices.Sorted(maps.Values(d.sources))
 	hide := d.references.hider(opts.LookupEnv)
 	if !d.unread[""] {
 		d.place(opts.Check(cfg), hide)
@@ -127,7 +126,8 @@ func parseFile(path, text string, opts Options) (*File, error) {
 	d.renameRoutes(cfg.Routes)
 	if opts.OnWarning != nil {
 		for _, warning := range opts.Warnings(cfg) {
-			warning.File, warning.Line = d.sources.locate(d.line(warning.Key))
+			at := d.position(warning.Key)
+			warning.File, warning.Line = at.File, at.Line
 			warning.Cause = hide(d.locateRoutes(warning.Cause))
 			opts.OnWarning(warning)
 		}
@@ -154,7 +154,8 @@ func (d *decoder) place(err error, hide func(string) string) {
 			if holdsUnread[fault.Key] || d.belowUnread(fault.Key) {
 				continue
 			}
-			fault.File, fault.Line = d.sources.locate(d.line(fault.Key))
+			at := d.position(fault.Key)
+			fault.File, fault.Line = at.File, at.Line
 			fault.Cause = d.locateRoutes(fault.Cause)
 		}
 		d.faults = append(d.faults, fault)
@@ -168,12 +169,12 @@ func (d *decoder) belowUnread(key string) bool {
 	return key != ""
 }
 
-// line returns the line of key or, if the file lacks it, of the nearest key above.
-func (d *decoder) line(key string) int {
-	for d.lines[key] == 0 && key != "" {
+// position returns that of key or, if the file lacks it, of the nearest key above.
+func (d *decoder) position(key string) yamltext.Position {
+	for d.positions[key].Line == 0 && key != "" {
 		key = parent(key)
 	}
-	return d.lines[key]
+	return d.positions[key]
 }
 
 func parent(key string) string {
@@ -181,7 +182,7 @@ func parent(key string) string {
 }
 
 func (d *decoder) sortedFaults() config.Errors {
-	path, hide := d.sources[0].path, d.references.hider(d.opts.LookupEnv)
+	path, hide := d.positions[""].File, d.references.hider(d.opts.LookupEnv)
 	for i := range d.faults { // a variable may be in the name of an included file
 		if fault := &d.faults[i]; strings.HasPrefix(fault.Key, "include") {
 			fault.Cause = hide(fault.Cause)

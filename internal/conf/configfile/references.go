@@ -80,7 +80,7 @@ func (d *decoder) renameRoutes(routes []config.Route) {
 			host = hosts[0]
 		}
 		number, isDefault := strings.CutPrefix(route.Name, host+route.Path)
-		if isDefault && d.lines[key+".name"] == 0 {
+		if isDefault && d.positions[key+".name"].Line == 0 {
 			host = cmp.Or(d.references[key+".host"].typed, d.references[key+".hosts[0]"].typed, host)
 			path := cmp.Or(d.references[key+".path"].typed, route.Path)
 			route.Name = host + path + number

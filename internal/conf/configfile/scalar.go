@@ -56,7 +56,7 @@ func (d *decoder) scalar(key string, n *yamltext.Node, v reflect.Value, tag refl
 	}
 	if tag.Get("file") == "true" && text != "" {
 		if !filepath.IsAbs(text) {
-			v.SetString(filepath.Join(d.sources.at(n.Line).dir, text))
+			v.SetString(filepath.Join(filepath.Dir(d.sources[n.File]), text))
 		}
 		if d.opts.OnFile != nil && tag.Get("written") != "true" {
 			d.opts.OnFile(v.String())

@@ -38,10 +38,16 @@ func (k Kind) String() string {
 	return [...]string{"nothing", "null", "a single value", "a list", "a block of keys"}[k]
 }
 
+// Position is where something is written.
+type Position struct {
+	File string
+	Line int
+}
+
 // Node is a YAML value with its aliases and merge keys resolved.
 type Node struct {
+	Position
 	Kind    Kind
-	Line    int
 	Text    string // of a scalar, as typed: its key decides its type
 	Items   []*Node
 	Entries []Entry // in the file's order, with repeats
@@ -51,8 +57,8 @@ type Node struct {
 
 // Entry is a key of a mapping.
 type Entry struct {
+	Position
 	Name  string
-	Line  int
 	Value *Node
 }
 
@@ -68,6 +74,7 @@ const (
 var standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map", "!!merge"}
 
 type builder struct {
+	file     string
 	tags     Tags
 	anchored map[*yaml.Node]*Node // only finished nodes, so none can hold itself
 	merged   int                  // the size of everything that merge keys have read
@@ -78,7 +85,7 @@ func (b *builder) build(from *yaml.Node) (*Node, *config.Error) {
 	if tagged && b.tags == RefuseTags && !slices.Contains(standardTags, from.ShortTag()) {
 		return nil, faultAt(from.Line, "gw has no YAML tag %s; put a value that starts with ! in quotes", from.Tag)
 	}
-	n := &Node{Line: from.Line, size: nodeBytes + len(from.Value), values: 1}
+	n := &Node{Position: Position{b.file, from.Line}, size: nodeBytes + len(from.Value), values: 1}
 	var fault *config.Error
 	switch {
 	case from.Kind == yaml.AliasNode && b.anchored[from.Alias] == nil:
@@ -147,7 +154,7 @@ func (b *builder) mapping(n *Node, content []*yaml.Node) *config.Error {
 		case len(key.Text) > maxKeyBytes:
 			return faultAt(key.Line, "a key has at most %d bytes", maxKeyBytes)
 		default:
-			n.add(Entry{key.Text, key.Line, value})
+			n.add(Entry{key.Position, key.Text, value})
 		}
 		if len(sources) > MaxEntries {
 			return tooLarge(n.Line)

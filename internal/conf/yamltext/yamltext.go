@@ -41,7 +41,7 @@ func ReadFile(path string, maxMiB int) (string, error) {
 // anchor of an earlier document. Parse stops at the first fault, since what
 // follows broken syntax has no sure meaning; the error is a config.Errors.
 func Parse(path, text string, tags Tags) ([]*Node, error) {
-	documents, fault := parse(text, tags)
+	documents, fault := parse(path, text, tags)
 	if fault != nil {
 		fault.File = path
 		return nil, config.Errors{*fault}
@@ -49,7 +49,7 @@ func Parse(path, text string, tags Tags) ([]*Node, error) {
 	return documents, nil
 }
 
-func parse(text string, tags Tags) (documents []*Node, fault *config.Error) {
+func parse(path, text string, tags Tags) (documents []*Node, fault *config.Error) {
 	// A file must not end a running gateway, whatever the parser makes of it.
 	defer func() {
 		if recover() != nil {
@@ -65,7 +65,7 @@ func parse(text string, tags Tags) (documents []*Node, fault *config.Error) {
 	aliases, _ := aliasdata.New(aliasdata.WithStream(true)) // only other options can fail
 	limits := loaderlimits.New(loaderlimits.DepthFunc(checkDepth))
 	loader, err := yaml.NewLoader(strings.NewReader(respell(text)), yaml.WithPlugin(aliases, limits))
-	b := builder{tags: tags, anchored: map[*yaml.Node]*Node{}}
+	b := builder{file: path, tags: tags, anchored: map[*yaml.Node]*Node{}}
 	var all Budget
 	for err == nil {
 		var document yaml.Node
