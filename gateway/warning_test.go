@@ -86,6 +86,14 @@ func TestWarnings(t *testing.T) {
 	gwtest.Contains(t, fmt.Sprint(gateway.Warnings(twoListeners(t, cert, key, "{pool: app}"))), "listeners.https.tls.cert: the certificate expired on")
 }
 
+func TestRedirectToHTTPSHidesNoCertificateWarning(t *testing.T) {
+	cert, key := pemFiles(t, time.Hour, "a.test")
+	for _, redirect := range []string{"{scheme: https}", "{to: 'https://{host}{path}?{query}'}"} {
+		cfg := twoListeners(t, cert, key, "{host: b.test, listeners: [https], pool: app}, {redirect: "+redirect+"}")
+		gwtest.Contains(t, fmt.Sprint(gateway.Warnings(cfg)), "fits the host of no route")
+	}
+}
+
 func TestDERAndSwappedFilesAreNamed(t *testing.T) {
 	check := func(cert, key string) string {
 		return fmt.Sprint(gateway.Check(twoListeners(t, cert, key, "{pool: app}")))

@@ -87,8 +87,8 @@ func (a *fakeAuthority) want(t *testing.T, orders ...string) {
 // withAuthorities runs a test on a fake clock. Its certificate is not yet started.
 func withAuthorities(t *testing.T, test func(t *testing.T, c *Certificate, s Settings, production, staging *fakeAuthority)) {
 	synctest.Test(t, func(t *testing.T) {
-		defer func(outer chan struct{}) { places, orders = outer, new(pace) }(places)
-		places, orders = make(chan struct{}, 1), new(pace)
+		defer func(outer chan struct{}) { places, orders = outer, new(throttle) }(places)
+		places, orders = make(chan struct{}, 1), new(throttle)
 		s := Settings{Directory: letsEncrypt, Folder: filepath.Join(t.TempDir(), "acme")}
 		authorities := map[string]*fakeAuthority{}
 		for _, directory := range []string{letsEncrypt, letsEncryptStaging} {

@@ -3,7 +3,6 @@ package tracing
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/netaddr"
+	"github.com/gw/gw/internal/proto/pemfile"
 )
 
 const (
@@ -160,14 +160,11 @@ func (s *Settings) readQueueSize() (err error) {
 func (s *Settings) readTLS() error {
 	if name, file := exporterVariable("CERTIFICATE"); file != "" {
 		s.Files = append(s.Files, file)
-		pem, err := os.ReadFile(file)
+		roots, err := pemfile.Authorities(file)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		s.tls.RootCAs = x509.NewCertPool()
-		if !s.tls.RootCAs.AppendCertsFromPEM(pem) {
-			return fmt.Errorf("%s: %s has no certificate", name, file)
-		}
+		s.tls.RootCAs = roots
 	}
 	if name, file := exporterVariable("CLIENT_CERTIFICATE"); file != "" {
 		_, key := exporterVariable("CLIENT_KEY")

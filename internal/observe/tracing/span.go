@@ -103,7 +103,7 @@ func (s *Span) End(r *Result, now time.Time) {
 	span.End(trace.WithTimestamp(now))
 }
 
-// Attempt is upstream.Tracer's.
+// Attempt implements upstream.Tracer.
 func (s *Span) Attempt(req *wire.Request, endpoint string, earlier int) (end func(status int, err error)) {
 	ctx, span := s.tracer.Start(s.ctx, s.name, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(s.method))
 	span.SetAttributes(addressAttributes(text(endpoint))...)

@@ -15,22 +15,22 @@ const (
 	orderInterval = time.Second
 )
 
-var orders = new(pace)
+var orders = new(throttle)
 
-type pace struct {
+type throttle struct {
 	mu   sync.Mutex
 	last time.Time // the turn that was given last
 }
 
 // reserve returns how long to wait for the next turn.
-func (p *pace) reserve() time.Duration {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if earliest := time.Now().Add(-orderBurst * orderInterval); p.last.Before(earliest) {
-		p.last = earliest
+func (t *throttle) reserve() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if earliest := time.Now().Add(-orderBurst * orderInterval); t.last.Before(earliest) {
+		t.last = earliest
 	}
-	p.last = p.last.Add(orderInterval)
-	return time.Until(p.last)
+	t.last = t.last.Add(orderInterval)
+	return time.Until(t.last)
 }
 
 var (
