@@ -24,14 +24,14 @@ demo: build-gw ## Run a gateway with built-in upstreams, and print curl lines to
 
 # The allocation tests are left out under -race, where sync.Pool drops items.
 # The profile would only have every package compiled once more.
-test: ## Run the tests, with and without the race detector (needs Go alone)
+test: ## Run the tests, with and without the race detector, and on both socket drivers (needs Go alone)
 ifeq ($(shell go env CGO_ENABLED),1)
 	go test -pgo=off -race ./...
 else
 	@echo "no C compiler, so no race detector"
 endif
 	go test -pgo=off ./...
-	go test -pgo=off -tags portable ./internal/netloop ./internal/server/... ./internal/upstream/...
+	go test -pgo=off -tags portable ./...
 	cd kubernetes && go test -pgo=off ./...
 
 lint: export GOFLAGS := $(shell go env GOFLAGS) -pgo=off
@@ -62,7 +62,7 @@ fuzz: ## Run each fuzz target for FUZZTIME (10s)
 		done; \
 	done
 
-bench: build-gw ## Race gw against nginx and HAProxy on commands, signals and HTTP/2 (needs wrk and h2load)
+bench: build-gw ## Race gw against nginx and HAProxy in the scenarios that have a target (needs wrk and h2load)
 	$(BENCH) $(ARGS)
 
 bench-all: build-gw ## Run every scenario and check

@@ -26,15 +26,6 @@ type descriptor struct {
 	borrowed   bool // it is a listener's
 }
 
-// rawSocket returns the socket of c, or nil. A wrapper that shows its socket may still change the bytes.
-func rawSocket(c io.Closer) (raw syscall.RawConn) {
-	switch c.(type) {
-	case *net.TCPConn, *net.UnixConn, *net.TCPListener:
-		raw, _ = c.(syscall.Conn).SyscallConn() // fails only once c is closed
-	}
-	return raw
-}
-
 // openDescriptor moves conn from Go's poller to a loop, if it can.
 func (s *Socket) openDescriptor(conn net.Conn, loop *task.Loop) (moved bool) {
 	raw, p := rawSocket(conn), (*poller)(nil)

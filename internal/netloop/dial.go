@@ -1,8 +1,10 @@
 package netloop
 
 import (
+	"io"
 	"net"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/gw/gw/internal/task"
 )
@@ -31,4 +33,13 @@ func (s *Socket) Dial(loop *task.Loop, dial func() (net.Conn, error)) error {
 	s.Open(conn, loop)
 	s.dialled = true
 	return nil
+}
+
+// rawSocket returns the socket of c, or nil. A wrapper that shows its socket may still change the bytes.
+func rawSocket(c io.Closer) (raw syscall.RawConn) {
+	switch c.(type) {
+	case *net.TCPConn, *net.UnixConn, *net.TCPListener:
+		raw, _ = c.(syscall.Conn).SyscallConn() // fails only once c is closed
+	}
+	return raw
 }

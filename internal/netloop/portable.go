@@ -1,10 +1,12 @@
 package netloop
 
 import (
+	"errors"
 	"log"
 	"net"
 	"runtime/debug"
 	"sync"
+	"syscall"
 
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/task"
@@ -19,6 +21,7 @@ type portable struct {
 	in      []byte // read, and not yet taken
 	readErr error
 	taken   sync.Cond
+	peeked  [1]byte
 
 	out     *buffer.Buffer // being written
 	writers sync.WaitGroup
@@ -134,8 +137,19 @@ func (p *portable) writeOut() {
 }
 
 func (p *portable) queued() int         { return len(p.out.Bytes()) }
-func (p *portable) quiet() bool         { return len(p.in) == 0 && p.readErr == nil }
 func (p *portable) localAddr() net.Addr { return p.conn.LocalAddr() }
+
+// quiet also asks the kernel, if it can: the goroutine that reads may not have run since the peer closed.
+func (p *portable) quiet() bool {
+	quiet := len(p.in) == 0 && p.readErr == nil
+	if raw := rawSocket(p.conn); raw != nil && quiet {
+		_ = raw.Control(func(fd uintptr) { // if it is closed, the write will tell
+			_, _, err := syscall.Recvfrom(int(fd), p.peeked[:], syscall.MSG_PEEK)
+			quiet = errors.Is(err, syscall.EAGAIN)
+		})
+	}
+	return quiet
+}
 
 func (p *portable) closeWrite() {
 	if half, ok := p.conn.(interface{ CloseWrite() error }); ok {
