@@ -30,6 +30,10 @@ func http2Server(t testing.TB, handler func(*Request), edit ...func(*Settings)) 
 	if err != nil {
 		t.Fatal(err)
 	}
+	return serveOn(t, ln, handler, edit...)
+}
+
+func serveOn(t testing.TB, ln net.Listener, handler func(*Request), edit ...func(*Settings)) *Server {
 	settings := &Settings{
 		MaxHeaderBytes: 32 << 10, MaxStreams: 250,
 		HeaderTimeout: time.Hour, BodyTimeout: time.Hour, StreamIdleTimeout: time.Hour, IdleTimeout: time.Hour,

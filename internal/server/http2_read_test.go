@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"slices"
 	"testing"
 
 	"golang.org/x/net/http2"
 
-	"github.com/gw/gw/internal/netloop"
+	"github.com/gw/gw/internal/proto/h2"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -72,11 +72,12 @@ func misreadable(req *Request) string {
 	return ""
 }
 
-// FuzzHTTP2 sends anything after the preface. The connection must end with its
+// FuzzHTTP2 sends anything after the preface, split anywhere. The connection must end with its
 // client, and no handler may see a request that could be misread over HTTP/1.1.
 func FuzzHTTP2(f *testing.F) {
 	faults := make(chan string, 1)
-	s := http2Server(f, func(req *Request) {
+	listener := make(piecesListener)
+	serveOn(f, listener, func(req *Request) {
 		if fault := misreadable(req); fault != "" {
 			select {
 			case faults <- fault:
@@ -85,22 +86,18 @@ func FuzzHTTP2(f *testing.F) {
 		}
 		responseWith(req, 200, "ok")
 	}, func(s *Settings) { s.MaxStreams, s.MaxHeaderBytes = 3, 1<<10 })
-	seeds := dialHTTP2(f, s)
+	seeds := dialHTTP2(f, http2Server(f, describe))
 	for _, seed := range http2Seeds {
 		seeds.out.Reset()
 		seeds.encoder.SetMaxDynamicTableSizeLimit(0)
 		seed(seeds)
-		f.Add(append([]byte(nil), seeds.out.Bytes()...))
+		f.Add(bytes.Clone(seeds.out.Bytes()), []byte{})
+		f.Add(bytes.Clone(seeds.out.Bytes()), byteByByte)
 	}
 	seeds.conn.Close()
-	f.Fuzz(func(t *testing.T, frames []byte) {
-		c := dialHTTP2(t, s)
-		c.out.Write(frames)
-		c.send()
-		c.conn.(*net.TCPConn).CloseWrite()
-		if _, err := io.Copy(io.Discard, c.conn); netloop.IsTimeout(err) {
-			t.Fatal("the connection stays open")
-		}
+	preface := h2.AppendFrame([]byte(http2.ClientPreface), h2.FrameSettings, 0, 0, nil)
+	f.Fuzz(func(t *testing.T, frames, sizes []byte) {
+		listener.send(t, slices.Concat(preface, frames), sizes)
 		select {
 		case fault := <-faults:
 			t.Fatal(fault)
