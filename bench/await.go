@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// awaiting is a route with await, whose endpoint answers 202 and puts each wait's id into jobs.
+// awaiting is a route with await, whose endpoint responds with 202 and puts each wait's id into jobs.
 func awaiting() (s setup, jobs chan string) {
 	jobs = make(chan string, 1<<16)
 	return setup{endpoints: []behaviour{{jobs: jobs}, {jobs: jobs}, {jobs: jobs}}, edit: func(c *gwConfig) {
@@ -25,7 +25,7 @@ func awaiting() (s setup, jobs chan string) {
 func reply(ids ...string) []byte {
 	var lines strings.Builder
 	for _, id := range ids {
-		fmt.Fprintf(&lines, `{"waitId":%q,"result":%s}`+"\n", id, answerBody)
+		fmt.Fprintf(&lines, `{"waitId":%q,"result":%s}`+"\n", id, responseBody)
 	}
 	return post("/done", "application/json", lines.String())
 }
@@ -49,7 +49,7 @@ func awaitWithWorkers(s *setup) {
 	s.verify = func(p *proxy, _ figures) error {
 		m, err := p.metrics()
 		if n := m.sum("gw_waits_timed_out_total", "") + m.sum("gw_waits_skipped_total", ""); n > 0 {
-			err = fmt.Errorf("%.0f callers got a 202 and no reply", n)
+			err = fmt.Errorf("%.0f clients got a 202 and no reply", n)
 		}
 		return errors.Join(err, context.Cause(ctx))
 	}
@@ -68,7 +68,7 @@ func work(ctx context.Context, p *proxy, jobs <-chan string) (err error) {
 				}
 				defer c.Close()
 			}
-			err = c.ask(reply(id), http.StatusNoContent)
+			err = c.roundTrip(reply(id), http.StatusNoContent)
 		}
 	}
 	return fmt.Errorf("a reply: %w", err)
@@ -85,7 +85,7 @@ func (t *trial) nextJob(jobs <-chan string) (string, error) {
 	}
 }
 
-// replyLatency runs from the worker's write to the end of the caller's read.
+// replyLatency runs from the worker's write to the end of the client's read.
 func replyLatency(t *trial) error {
 	s, jobs := awaiting()
 	if _, err := t.startGW(s); err != nil {
@@ -95,10 +95,10 @@ func replyLatency(t *trial) error {
 	if err != nil {
 		return err
 	}
-	caller, worker, n := clients[0], clients[1], t.size(1000, 20)
+	client, worker, n := clients[0], clients[1], t.size(1000, 20)
 	var request []byte
 	call := func() error {
-		if _, err := caller.Write(smallRequest); err != nil {
+		if _, err := client.Write(smallRequest); err != nil {
 			return err
 		}
 		id, err := t.nextJob(jobs)
@@ -107,7 +107,7 @@ func replyLatency(t *trial) error {
 	}
 	deliver := func() error {
 		_, err := worker.Write(request)
-		return errors.Join(err, caller.expect(http.StatusOK))
+		return errors.Join(err, client.expect(http.StatusOK))
 	}
 	took, err := t.timeInTurn(n, call, deliver, func() error { return worker.expect(http.StatusNoContent) })
 	if err != nil {
@@ -119,13 +119,13 @@ func replyLatency(t *trial) error {
 	return nil
 }
 
-// holdCallers reads gw's memory once n callers wait, and then replies to them all.
-func (t *trial) holdCallers(n int, jobs <-chan string, before float64) error {
+// holdClients reads gw's memory once n clients wait, and then replies to them all.
+func (t *trial) holdClients(n int, jobs <-chan string, before float64) error {
 	ids := make([]string, n)
 	for i := range ids {
 		id, err := t.nextJob(jobs)
 		if err != nil {
-			return fmt.Errorf("caller %d: %w", i+1, err)
+			return fmt.Errorf("client %d: %w", i+1, err)
 		}
 		ids[i] = id
 	}
@@ -133,12 +133,12 @@ func (t *trial) holdCallers(n int, jobs <-chan string, before float64) error {
 		return err
 	}
 	after := t.megabytes("VmRSS")
-	t.found("Waiting callers", float64(n), "")
+	t.found("Waiting clients", float64(n), "")
 	t.found("RSS", after, "MB")
-	t.found("Each caller", (after-before)*1e6/kib/float64(n), "KiB")
+	t.found("Each client", (after-before)*1e6/kib/float64(n), "KiB")
 	_, err := t.open(1, func(worker *client) (err error) {
 		for ; len(ids) > 0 && err == nil; ids = ids[min(len(ids), 100):] {
-			err = worker.ask(reply(ids[:min(len(ids), 100)]...), http.StatusNoContent)
+			err = worker.roundTrip(reply(ids[:min(len(ids), 100)]...), http.StatusNoContent)
 		}
 		return err
 	})
@@ -152,19 +152,19 @@ func waitingHTTP1(t *trial) error {
 		return err
 	}
 	n, before := min(t.size(20000, 300), t.descriptors*3/4), t.megabytes("VmRSS")
-	callers, err := t.open(n, func(c *client) error {
+	clients, err := t.open(n, func(c *client) error {
 		_, err := c.Write(smallRequest)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if err := t.holdCallers(n, jobs, before); err != nil {
+	if err := t.holdClients(n, jobs, before); err != nil {
 		return err
 	}
-	for _, c := range callers {
+	for _, c := range clients {
 		if err := c.expect(http.StatusOK); err != nil {
-			return fmt.Errorf("a waiting caller: %w", err)
+			return fmt.Errorf("a waiting client: %w", err)
 		}
 	}
 	return nil
@@ -185,7 +185,7 @@ func waitingHTTP2(t *trial) error {
 		return err
 	}
 	n, before, log := t.size(50000, 500), t.megabytes("VmRSS"), body+".log"
-	// A connection every 10 ms, so that the callers wait for replies and not for the pool.
+	// A connection every 10 ms, so that the clients wait for replies and not for the pool.
 	cmd := exec.CommandContext(t.ctx, "h2load", "-n", strconv.Itoa(n), "-c", strconv.Itoa(n/streams), "-m", strconv.Itoa(streams),
 		"--rate", "1", "--rate-period", "10ms", "-d", body, "-H", "content-type: application/json", "--log-file", log, p.url()+smallCommand.path)
 	var out bytes.Buffer
@@ -193,12 +193,12 @@ func waitingHTTP2(t *trial) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	if err := t.holdCallers(n, jobs, before); err != nil {
+	if err := t.holdClients(n, jobs, before); err != nil {
 		return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
 	}
 	err = cmd.Wait()
-	if answered := strings.Count(readText(log), "\t200\t"); err != nil || answered != n {
-		return errors.Join(err, fmt.Errorf("%d of %d callers got their reply:\n%s", answered, n, &out))
+	if responded := strings.Count(readText(log), "\t200\t"); err != nil || responded != n {
+		return errors.Join(err, fmt.Errorf("%d of %d clients got their reply:\n%s", responded, n, &out))
 	}
 	return nil
 }

@@ -25,9 +25,9 @@ var checks = []check{
 	{"plain", "The memory of a plain config", plainMemory},
 	{"spool-lone", "A lone sender of stored signals, beside one sync", loneSender},
 	{"spool-backlog", "A backlog of stored signals through a crash", backlog},
-	{"await-reply", "From a reply to its caller, on an idle gateway", replyLatency},
-	{"await-h1", "Waiting callers, a connection each", waitingHTTP1},
-	{"await-h2", "Waiting callers, 100 on each HTTP/2 connection", waitingHTTP2},
+	{"await-reply", "From a reply to its client, on an idle gateway", replyLatency},
+	{"await-h1", "Waiting clients, a connection each", waitingHTTP1},
+	{"await-h2", "Waiting clients, 100 on each HTTP/2 connection", waitingHTTP2},
 	{"memory", "Every load on memory at once, under a limit of 512 MiB", allLoads},
 }
 
@@ -133,7 +133,7 @@ func idle(t *trial) error {
 		return err
 	}
 	n, before := min(t.size(10000, 500), 2*t.room()), t.megabytes("VmRSS")
-	clients, err := t.open(n, func(c *client) error { return c.ask(smallRequest, 200) })
+	clients, err := t.open(n, func(c *client) error { return c.roundTrip(smallRequest, 200) })
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func idle(t *trial) error {
 	t.found("RSS", after, "MB")
 	t.found("Each connection", (after-before)*1e6/kib/float64(n), "KiB")
 	for _, c := range clients {
-		if err := c.ask(smallRequest, 200); err != nil {
+		if err := c.roundTrip(smallRequest, 200); err != nil {
 			return fmt.Errorf("an idle connection no longer serves: %w", err)
 		}
 	}

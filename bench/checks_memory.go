@@ -135,7 +135,7 @@ func (m *memoryTrial) fillBacklogs() (signals int64, err error) {
 	_, err = m.open(1, func(c *client) error {
 		for i := range m.storedRoutes * requests {
 			request := postTo(fmt.Sprintf("stored%d.test", i%m.storedRoutes), "/signals", "Content-Type: application/x-ndjson", body)
-			if err := errors.Join(c.ask(request, http.StatusAccepted), m.killOverLimit()); err != nil {
+			if err := errors.Join(c.roundTrip(request, http.StatusAccepted), m.killOverLimit()); err != nil {
 				return fmt.Errorf("a backlog: %w", err)
 			}
 			signals += perRequest
@@ -161,7 +161,7 @@ func (m *memoryTrial) ordinaryClient(ctx context.Context) error {
 		}
 		body, err := io.ReadAll(res.Body)
 		res.Body.Close()
-		if err != nil || string(body) != answerBody {
+		if err != nil || string(body) != responseBody {
 			return errors.Join(fmt.Errorf("the ordinary client got %s: %s", res.Status, body), err)
 		}
 		micros = append(micros, float64(time.Since(began).Microseconds()))

@@ -15,7 +15,7 @@ func deadSink(t *trial) error {
 	}
 	sink := p.upstreams[0]
 	sink.stop()
-	if _, err := p.drive(load{calls: []call{{smallSignal.path, 2 * kib}}}, time.Duration(t.size(5, 2))*time.Second); err != nil {
+	if _, err := p.drive(load{calls: []call{{path: smallSignal.path, size: 2 * kib}}}, time.Duration(t.size(5, 2))*time.Second); err != nil {
 		return err
 	}
 	m, err := p.metrics()
@@ -25,7 +25,7 @@ func deadSink(t *trial) error {
 	refused := m.sum("gw_requests_total", `code="429"`)
 	t.found("queue_bytes", float64(queue/mib), "MiB")
 	t.found("Signals held", m.sum("gw_signals_pending", ""), "")
-	t.found("Answers of 429", refused, "")
+	t.found("Responses of 429", refused, "")
 	if err := sink.start(); err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func deadSink(t *trial) error {
 	case err != nil:
 		return err
 	case refused == 0:
-		return errors.New("no caller got a 429")
+		return errors.New("no client got a 429")
 	case float64(p.counted()) < l.accepted:
 		return fmt.Errorf("%.0f signals were accepted, and the sink counted %d", l.accepted, p.counted())
 	}
@@ -81,7 +81,7 @@ func reloads(t *trial) error {
 	t.found("Errors", seen.errors(), "")
 	_, err = numbers.finish(t)
 	if seen.errors() > 0 || seen.Succeeded == 0 {
-		err = errors.Join(err, fmt.Errorf("wrk saw %.0f successes, %.0f error answers and %.0f broken connections", seen.Succeeded, seen.Refused, seen.Broken))
+		err = errors.Join(err, fmt.Errorf("wrk saw %.0f successes, %.0f error responses and %.0f broken connections", seen.Succeeded, seen.Refused, seen.Broken))
 	}
 	return err
 }

@@ -57,7 +57,7 @@ func loneSender(t *trial) error {
 	body := jsonBody(smallBody)
 	send := func(path string) func() error {
 		request := post(path, "application/json", body)
-		return func() error { return c.ask(request, http.StatusAccepted) }
+		return func() error { return c.roundTrip(request, http.StatusAccepted) }
 	}
 	appendSynced := func() error {
 		_, err := file.WriteString(body)
@@ -92,7 +92,7 @@ func backlog(t *trial) error {
 	request, accepted := post(smallSignal.path, "application/x-ndjson", strings.Repeat(jsonBody(smallBody)+"\n", perRequest)), 0
 	_, err = t.open(1, func(c *client) error {
 		for ; accepted*smallBody < size; accepted += perRequest {
-			if err := errors.Join(c.ask(request, http.StatusAccepted), t.ctx.Err()); err != nil {
+			if err := errors.Join(c.roundTrip(request, http.StatusAccepted), t.ctx.Err()); err != nil {
 				return err
 			}
 		}
@@ -114,7 +114,7 @@ func backlog(t *trial) error {
 		return err
 	}
 	one := post(smallSignal.path, "application/json", jsonBody(smallBody))
-	if _, err := t.open(1, func(c *client) error { return c.ask(one, http.StatusAccepted) }); err != nil {
+	if _, err := t.open(1, func(c *client) error { return c.roundTrip(one, http.StatusAccepted) }); err != nil {
 		return err
 	}
 	accepted++

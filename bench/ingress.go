@@ -25,10 +25,10 @@ const (
 	issuer       = "https://login.example"
 )
 
-// document is what an upstream answers at documentPath.
+// document is what an upstream gives at documentPath.
 var document = orders(32 * kib)
 
-// orders is size bytes of JSON lines, which compress about as an API's answers do.
+// orders is size bytes of JSON lines, which compress about as an API's responses do.
 func orders(size int) (text []byte) {
 	random := mathrand.New(mathrand.NewPCG(1, 2))
 	states := []string{"placed", "paid", "shipped", "returned"}
@@ -82,7 +82,7 @@ func checkToken(s *setup) {
 			return err
 		}
 		defer c.Close()
-		return c.ask(smallRequest, http.StatusUnauthorized)
+		return c.roundTrip(smallRequest, http.StatusUnauthorized)
 	}
 }
 
@@ -108,7 +108,7 @@ func servingFile(size int) setup {
 	s.verify = func(p *proxy, _ figures) error {
 		got, err := get(p.url() + filePath)
 		if err == nil && !bytes.Equal(got, orders(size)) {
-			err = errors.New("the answer is not the file")
+			err = errors.New("the response is not the file")
 		}
 		return err
 	}
@@ -120,7 +120,7 @@ var compressing = setup{
 	edit: func(c *gwConfig) { c.route["compress"] = object{} }, verify: verifyGzip,
 }
 
-// verifyGzip also notes the answer's size, which is what the CPU time buys.
+// verifyGzip also notes the response's size, which is what the CPU time buys.
 func verifyGzip(p *proxy, f figures) error {
 	req, err := http.NewRequestWithContext(p.rig.ctx, "GET", p.url()+documentPath, nil)
 	if err != nil {
@@ -136,14 +136,14 @@ func verifyGzip(p *proxy, f figures) error {
 	if err != nil {
 		return err
 	}
-	f[answerSize] = float64(len(packed))
+	f[responseSize] = float64(len(packed))
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
-		return fmt.Errorf("the answer is not compressed: %w", err)
+		return fmt.Errorf("the response is not compressed: %w", err)
 	}
 	got, err := io.ReadAll(reader)
 	if err == nil && !bytes.Equal(got, document) {
-		err = errors.New("the answer does not unpack to the document")
+		err = errors.New("the response does not unpack to the document")
 	}
 	return err
 }

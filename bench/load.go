@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,12 +18,13 @@ const smallBody = 230
 
 // load is the traffic of a run.
 type load struct {
-	tool        string // wrk by default; h2load; or pace, the suite's own
+	tool        string // wrk by default; h2load; or the suite's own pace or websocket
 	connections int
 	calls       []call   // sent in turn; the default is one small command
 	headers     []string // further request headers, each "name: value"
 	reconnect   bool     // a new connection for each request
 	streams     int      // h2load: HTTP/2 with this many streams on each connection
+	grpc        bool     // h2load: each body is a gRPC message
 	rate        int      // pace: requests a second
 }
 
@@ -30,25 +32,34 @@ type load struct {
 type call struct {
 	path string
 	size int
+	// objects, if above 0, makes the body an array of that many, each of size bytes.
+	objects int
+}
+
+func (c call) body() string {
+	if c.objects == 0 {
+		return jsonBody(c.size)
+	}
+	return "[" + strings.Join(slices.Repeat([]string{jsonBody(c.size)}, c.objects), ",") + "]"
 }
 
 var (
-	smallCommand = call{"/orders", smallBody}
-	smallSignal  = call{"/signals", smallBody}
+	smallCommand = call{path: "/orders", size: smallBody}
+	smallSignal  = call{path: "/signals", size: smallBody}
 )
 
 // exchange sends up bytes and asks for down bytes.
-func exchange(up, down int) call { return call{"/bytes/" + strconv.Itoa(down), up} }
+func exchange(up, down int) call { return call{path: "/bytes/" + strconv.Itoa(down), size: up} }
 
 const bodyStart, bodyEnd = `{"id":"7f3c2a10","type":"order.placed","customer":42,"amount":19.99,"note":"`, `"}`
 
-func padding(size int) int { return max(0, size-len(bodyStart)-len(bodyEnd)) }
-
-func jsonBody(size int) string { return bodyStart + strings.Repeat("x", padding(size)) + bodyEnd }
+func jsonBody(size int) string {
+	return bodyStart + strings.Repeat("x", max(0, size-len(bodyStart)-len(bodyEnd))) + bodyEnd
+}
 
 // tally is what the load saw.
 type tally struct {
-	Succeeded, Refused, Broken float64 // a status below 400; a higher one; no answer
+	Succeeded, Refused, Broken float64 // a status below 400; a higher one; no response
 	Seconds                    float64
 	P50, P99, P999             float64 // microseconds
 }
@@ -60,6 +71,8 @@ func (p *proxy) drive(l load, d time.Duration) (tally, error) {
 	switch l.tool {
 	case "h2load":
 		return p.h2load(l, d)
+	case "websocket":
+		return sendMessages(p.address, l.connections, d)
 	case "pace":
 		return pace(p.rig.ctx, p.address, l, d)
 	}
@@ -89,8 +102,7 @@ func wrkScript(l load) string {
 			fmt.Fprintf(&b, "  wrk.headers['Content-Type'] = nil\n  table.insert(calls, wrk.format('GET', %q))\n", c.path)
 			continue
 		}
-		fmt.Fprintf(&b, "  wrk.headers['Content-Type'] = 'application/json'\n  table.insert(calls, wrk.format('POST', %q, nil, %q .. ('x'):rep(%d) .. %q))\n",
-			c.path, bodyStart, padding(c.size), bodyEnd)
+		fmt.Fprintf(&b, "  wrk.headers['Content-Type'] = 'application/json'\n  table.insert(calls, wrk.format('POST', %q, nil, %q))\n", c.path, c.body())
 	}
 	if len(l.calls) == 1 {
 		// With no request function, wrk sends one prepared request and stays out of Lua.
@@ -151,7 +163,11 @@ func (p *proxy) h2load(l load, d time.Duration) (tally, error) {
 	if len(l.calls) > 0 {
 		c = l.calls[0]
 	}
-	body, err := p.rig.write("*.json", jsonBody(c.size))
+	content, label := c.body(), "application/json"
+	if l.grpc {
+		content, label = grpcMessage(content), "application/grpc"
+	}
+	body, err := p.rig.write("*.json", content)
 	if err != nil {
 		return tally{}, err
 	}
@@ -164,7 +180,10 @@ func (p *proxy) h2load(l load, d time.Duration) (tally, error) {
 	args := []string{protocol, "-c", strconv.Itoa(l.connections), "-D", strconv.Itoa(int(d.Seconds())),
 		"--tls13-ciphers", "TLS_AES_128_GCM_SHA256", "--log-file", log}
 	if c.size > 0 {
-		args = append(args, "-d", body, "-H", "content-type: application/json")
+		args = append(args, "-d", body, "-H", "content-type: "+label)
+	}
+	if l.reconnect {
+		args = append(args, "-H", "connection: close", "--groups=X25519")
 	}
 	for _, header := range l.headers {
 		args = append(args, "-H", header)

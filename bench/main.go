@@ -44,7 +44,7 @@ type mode struct {
 }
 
 var modes = map[string]mode{
-	"race":    {race, "headline", 3, 3 * time.Second},
+	"race":    {race, "targets", 3, 2 * time.Second},
 	"compare": {compare, "headline", 5, 3 * time.Second},
 	"tune":    {tune, "all", 1, 2 * time.Second},
 	"soak":    {soak, "", 1, 10 * time.Minute},
@@ -95,7 +95,7 @@ func parseArgs(args []string) (m mode, o options, err error) {
 		fmt.Fprint(f.Output(), usage)
 		f.PrintDefaults()
 	}
-	f.StringVar(&o.scenarios, "scenarios", m.scenarios, "headline, all, or some of: "+strings.Join(names(scenarios, checks), ", ")+"; for tune, knobs")
+	f.StringVar(&o.scenarios, "scenarios", m.scenarios, "headline, targets, all, or some of: "+strings.Join(names(scenarios, checks), ", ")+"; for tune, knobs")
 	f.StringVar(&o.contestants, "contestants", "", "run only these, such as gw,haproxy")
 	f.IntVar(&o.rounds, "rounds", m.rounds, "runs of each contestant; the median counts")
 	f.DurationVar(&o.duration, "duration", m.duration, "length of a run, in whole seconds")

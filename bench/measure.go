@@ -10,9 +10,9 @@ import (
 
 // reading is the state of a proxy's counters.
 type reading struct {
-	at                        time.Time
-	cpu                       time.Duration
-	answers, signals, mallocs float64
+	at                          time.Time
+	cpu                         time.Duration
+	responses, signals, mallocs float64
 }
 
 // read waits until the proxy has sent on its signals. The CPU time is taken
@@ -23,12 +23,11 @@ func (p *proxy) read() (now reading, err error) {
 			return now, err
 		}
 	}
-	now.at, now.answers, now.signals = time.Now(), float64(p.answered()), float64(p.counted())
+	now.at, now.responses, now.signals = time.Now(), float64(p.responses()), float64(p.counted())
 	if p.pid == 0 {
 		return now, nil
 	}
-	s, err := readStat(p.pid)
-	now.cpu = s.cpu
+	now.cpu, err = p.cpuTime()
 	if err != nil || p.admin == "" {
 		return now, err
 	}
@@ -41,6 +40,25 @@ func (p *proxy) read() (now reading, err error) {
 	return now, err
 }
 
+// cpuTime returns what the proxy has spent since some moment.
+func (p *proxy) cpuTime() (total time.Duration, err error) {
+	if p.wholeCore {
+		return busyTime(p.rig.proxyCPU)
+	}
+	pids := []int{p.pid}
+	if p.unpinned {
+		pids = groupMembers(p.group) // nginx's workers
+	}
+	for _, pid := range pids {
+		spent, err := processTime(pid)
+		if err != nil {
+			return 0, err
+		}
+		total += spent
+	}
+	return total, nil
+}
+
 // span is a stretch of load, with the counters at its ends.
 type span struct {
 	tally
@@ -51,8 +69,8 @@ type span struct {
 // begin reads the counters, leaving the scrape that this takes out of the CPU time.
 func (p *proxy) begin() (s span, err error) {
 	s.before, err = p.read()
-	if now, err := readStat(p.pid); err == nil {
-		s.before.cpu, s.before.answers, s.before.at = now.cpu, float64(p.answered()), time.Now()
+	if cpu, err := p.cpuTime(); err == nil {
+		s.before.cpu, s.before.responses, s.before.at = cpu, float64(p.responses()), time.Now()
 	}
 	return s, err
 }
@@ -83,7 +101,7 @@ func (p *proxy) steadyRun() (s span, err error) {
 	defer func() {
 		t, failure := w.interrupt()
 		s.tally, err = t, errors.Join(err, failure)
-		s.done, s.Seconds = s.after.answers-s.before.answers, s.after.at.Sub(s.before.at).Seconds()
+		s.done, s.Seconds = s.after.responses-s.before.responses, s.after.at.Sub(s.before.at).Seconds()
 	}()
 	if err := p.rig.sleep(2 * time.Second); err != nil {
 		return s, err

@@ -52,7 +52,7 @@ func limitEndpoints(p *proxy) error {
 type attempt struct {
 	due, ended time.Duration
 	late       time.Duration // how long after due the load began it
-	status     int           // 0 with no answer within patience
+	status     int           // 0 with no response within patience
 }
 
 func (a attempt) succeeded() bool { return a.status/100 == 2 }
@@ -74,7 +74,7 @@ func newOpenLoop(address, path string) *openLoop {
 	return &openLoop{address: address, request: request, began: time.Now(), patience: patience, idle: make(chan *client, 4096)}
 }
 
-// offer returns at the time to, when answers may still be outstanding.
+// offer returns at the time to, when responses may still be outstanding.
 func (l *openLoop) offer(ctx context.Context, perSecond float64, from, to time.Duration) {
 	for due := from; due < to; due += time.Duration(float64(time.Second) / perSecond) {
 		if ctx.Err() != nil {
@@ -179,7 +179,7 @@ func (p *proxy) measureOverload() (figures, error) {
 	if p.signals {
 		path = smallSignal.path
 	}
-	answered := p.answered()
+	responded := p.responses()
 	loop := newOpenLoop(p.address, path)
 	loop.offer(p.rig.ctx, p.offered*capacity, 0, end)
 	counted := p.counted()
@@ -187,7 +187,7 @@ func (p *proxy) measureOverload() (figures, error) {
 		loop.offer(p.rig.ctx, capacity/2, end, end+calm)
 	}
 	f := judgeOverload(loop.finish(), end)
-	if p.answered() == answered {
+	if p.responses() == responded {
 		return nil, fmt.Errorf("nothing got through: %v", f)
 	}
 	f[offered] = p.offered

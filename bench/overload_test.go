@@ -25,7 +25,7 @@ func TestJudgeOverload(t *testing.T) {
 	}
 }
 
-func TestOpenLoopDoesNotWaitForAnswers(t *testing.T) {
+func TestOpenLoopDoesNotWaitForResponses(t *testing.T) {
 	const requests = 5
 	var arrived sync.WaitGroup
 	arrived.Add(requests)

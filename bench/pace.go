@@ -19,7 +19,7 @@ import (
 type client struct {
 	net.Conn
 	in      *bufio.Reader
-	closing bool // the last answer said so
+	closing bool // the last response said so
 }
 
 func newClient(c net.Conn) *client { return &client{Conn: c, in: bufio.NewReaderSize(c, 512)} }
@@ -38,7 +38,7 @@ func post(path, contentType, body string) []byte {
 
 var smallRequest = post(smallCommand.path, "application/json", jsonBody(smallBody))
 
-// status reads one whole answer.
+// status reads one whole response.
 func (c *client) status() (int, error) {
 	res, err := http.ReadResponse(c.in, nil)
 	if err != nil {
@@ -50,7 +50,7 @@ func (c *client) status() (int, error) {
 	return res.StatusCode, err
 }
 
-// expect reads one answer, which must have this status.
+// expect reads one response, which must have this status.
 func (c *client) expect(want int) error {
 	status, err := c.status()
 	if err == nil && status != want {
@@ -59,7 +59,7 @@ func (c *client) expect(want int) error {
 	return err
 }
 
-func (c *client) ask(request []byte, want int) error {
+func (c *client) roundTrip(request []byte, want int) error {
 	if _, err := c.Write(request); err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (c *client) ask(request []byte, want int) error {
 // against every request that it holds up (no coordinated omission).
 func pace(ctx context.Context, address string, l load, d time.Duration) (t tally, err error) {
 	// The schedule sleeps in a system call, as Go's timers are a millisecond
-	// coarse; the answers are read on a second P meanwhile.
+	// coarse; the responses are read on a second P meanwhile.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	type lane struct {
 		*client
@@ -115,7 +115,7 @@ func pace(ctx context.Context, address string, l load, d time.Duration) (t tally
 		})
 	}
 	began, total := time.Now(), int(float64(l.rate)*d.Seconds())
-	for i := range total + l.connections { // the last turns only wait for the answers
+	for i := range total + l.connections { // the last turns only wait for the responses
 		var n lane
 		select {
 		case n = <-free:

@@ -15,7 +15,7 @@ const (
 )
 
 func TestParseStat(t *testing.T) {
-	if got, err := parseStat(statLine); err != nil || got != (stat{group: 40, cpu: 1750 * time.Millisecond}) {
+	if got, err := parseStat(statLine); err != nil || got != (stat{group: 40}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if _, err := parseStat("41 (a) S 1"); err == nil {

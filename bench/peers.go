@@ -12,7 +12,7 @@ import (
 
 const nginxConfig = `
 daemon off;
-master_process off;
+{{if .Unpinned}}worker_processes 2;{{else}}master_process off;{{end}}
 {{if .Root}}user root;{{end}}
 pid {{.Dir}}/nginx.pid;
 error_log stderr crit;
@@ -31,7 +31,7 @@ http {
     keepalive_requests 1000000000;
   }
   server {
-    listen {{.Address}} backlog=4096 {{if .TLS}}ssl{{end}} {{if .H2In}}http2{{end}};
+    listen {{.Address}} backlog=4096 {{if .Unpinned}}reuseport{{end}} {{if .TLS}}ssl{{end}} {{if .H2In}}http2{{end}};
     {{if .TLS}}
     ssl_certificate {{.Cert}};
     ssl_certificate_key {{.Cert}};
@@ -52,15 +52,20 @@ http {
       proxy_buffer_size 64k;
       proxy_buffers 4 64k;
       {{end}}
-      proxy_pass http://app;
+      {{if .GRPC}}grpc_pass grpc://app;{{else}}proxy_pass http://app;{{end}}
       proxy_http_version 1.1;
+      {{if .Upgrades}}
+      proxy_set_header Upgrade $http_upgrade;
+      proxy_set_header Connection upgrade;
+      {{else}}
       proxy_set_header Connection "";
+      {{end}}
       {{if .Faults}}proxy_next_upstream error timeout http_500;{{end}}
       {{if .Large}}
       proxy_buffering off;
       proxy_buffer_size 256k;
       proxy_buffers 4 256k;
-      client_body_buffer_size 256k;
+      client_body_buffer_size 512k;
       {{end}}
     }
   }
@@ -69,7 +74,7 @@ http {
 
 const haproxyConfig = `
 global
-  nbthread 1
+  nbthread {{if .Unpinned}}2{{else}}1{{end}}
   maxconn 2048
   {{if .Large}}tune.bufsize 131072
   tune.pipesize 1048576{{end}}
@@ -79,7 +84,8 @@ defaults
   timeout connect 2s
   timeout client 1m
   timeout server 1m
-  {{if .Large}}option splice-response{{end}}
+  {{if .Large}}option splice-response
+  option splice-request{{end}}
 frontend public
   bind {{.Address}} {{if .TLS}}ssl crt {{.Cert}} alpn h2,http/1.1{{else if .H2In}}proto h2{{end}}
   default_backend app
@@ -127,6 +133,7 @@ func (p *proxy) writePeerConfig(pattern, text string) (err error) {
 		"Root": os.Geteuid() == 0, // nginx then looks up a group "nobody", which not every system has
 		"H2In": p.streams > 0, "LeastTime": p.leastTime && hasLeastTime(p.rig.report.Versions["nginx"]),
 		"Overload": p.offered > 0, "Workers": overloadWorkers, "Site": p.site, "Sendfile": p.sendfile, "Gzip": p.gzip,
+		"Unpinned": p.unpinned, "GRPC": p.grpc, "Upgrades": p.tool == "websocket",
 		"Temp": []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"},
 	})
 	if err == nil {

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // clockTick is the unit of the times in /proc, the same on every Linux that Go supports.
@@ -15,7 +17,6 @@ const clockTick = 10 * time.Millisecond
 type stat struct {
 	zombie bool
 	group  int
-	cpu    time.Duration // user and system, of all threads
 }
 
 func readStat(pid int) (stat, error) {
@@ -29,14 +30,32 @@ func readStat(pid int) (stat, error) {
 func parseStat(text string) (stat, error) {
 	// The second field is the program's name, which may hold spaces and brackets.
 	f := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
-	if len(f) < 13 {
+	if len(f) < 3 {
 		return stat{}, fmt.Errorf("short process stat %q", text)
 	}
-	var group, user, system int
-	if _, err := fmt.Sscan(f[2]+" "+f[11]+" "+f[12], &group, &user, &system); err != nil {
+	group, err := strconv.Atoi(f[2])
+	if err != nil {
 		return stat{}, fmt.Errorf("process stat %q: %w", text, err)
 	}
-	return stat{f[0] == "Z", group, time.Duration(user+system) * clockTick}, nil
+	return stat{f[0] == "Z", group}, nil
+}
+
+// processTime returns the CPU time of all threads of a process, to the nanosecond.
+func processTime(pid int) (time.Duration, error) {
+	var spent unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|2), &spent) // the id that clock_getcpuclockid makes
+	return time.Duration(spent.Nano()), err
+}
+
+var started = time.Now()
+
+// busyTime returns how long a core has not been idle, from some moment on. Linux samples
+// the busy times at each tick, but counts the idle ones exactly.
+func busyTime(core string) (time.Duration, error) {
+	_, line, _ := strings.Cut(readText("/proc/stat"), "\ncpu"+core+" ")
+	var user, nice, system, idle, waiting, interrupts, deferred, stolen int64
+	_, err := fmt.Sscan(line, &user, &nice, &system, &idle, &waiting, &interrupts, &deferred, &stolen)
+	return time.Since(started) - time.Duration(idle+waiting+stolen)*clockTick, err
 }
 
 // memory returns the bytes of a line of /proc/PID/status: VmRSS, or VmHWM for its peak.

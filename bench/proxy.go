@@ -20,13 +20,15 @@ import (
 // setup is what a proxy stands between, and how it is configured for that.
 type setup struct {
 	load
-	endpoints     []behaviour // the default is three that answer at once
+	endpoints     []behaviour // the default is three that respond at once
 	signals       bool        // the figure is per signal that the endpoints counted
 	ack           string      // of the signal route; by default gw's own
 	faults        bool        // health checking on, and every run from a cold start
 	leastTime     bool        // nginx picks by least_time, if it has that
 	steady        bool        // the figure leaves out the opening and closing of connections
 	large         bool        // peers get their settings for large bodies
+	unpinned      bool        // the proxy has two workers, and shares all cores with the load
+	wholeCore     bool        // the figure is all that the proxy's core spends, with the kernel's threads
 	tlsIn         bool
 	tlsOut, h2Out bool
 	bin           string          // the gw to run, in place of -gw
@@ -115,7 +117,11 @@ func (p *proxy) launch() error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command("taskset", append([]string{"-c", p.rig.proxyCPU}, p.args...)...)
+	cpus := p.rig.proxyCPU
+	if p.unpinned {
+		cpus, p.env = p.rig.allCPUs, append(slices.Clip(p.env), "GOMAXPROCS=2")
+	}
+	cmd := exec.Command("taskset", append([]string{"-c", cpus}, p.args...)...)
 	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, p.rig.dir
 	cmd.Env = slices.Concat(os.Environ(), p.env, []string{"STATE_DIRECTORY=" + p.stateDir()})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that kill finds an upgraded gw too
@@ -225,10 +231,10 @@ func (p *proxy) counted() (n int64) {
 	return n
 }
 
-// answered is the number of HTTP/1.1 requests that the upstreams have answered with 200.
-func (p *proxy) answered() (n int64) {
+// responses is the number of HTTP/1.1 requests that the upstreams have given a 200.
+func (p *proxy) responses() (n int64) {
 	for _, u := range p.upstreams {
-		n += u.answers.Load()
+		n += u.responses.Load()
 	}
 	return n
 }

@@ -22,11 +22,13 @@ func race(r *rig) error {
 	return r.runAll(chosen, chosenChecks)
 }
 
+var groups = strings.NewReplacer("headline", strings.Join(headline, ","), "targets", strings.Join(targets, ","))
+
 // choose applies -scenarios and -contestants. A word before a hyphen stands
 // for all that start with it: commands is commands-64 and commands-256.
 func choose(o options, scenarios []scenario, checks []check) (chosen []scenario, chosenChecks []check, err error) {
 	known, wanted := names(scenarios, checks), map[string]bool{}
-	for _, word := range splitList(strings.ReplaceAll(o.scenarios, "headline", strings.Join(headline, ","))) {
+	for _, word := range splitList(groups.Replace(o.scenarios)) {
 		found := false
 		for _, name := range known {
 			if word == "all" || word == name || strings.HasPrefix(name, word+"-") {
@@ -121,6 +123,12 @@ func (s scenario) setupFor(c contestant) setup {
 // drift of the machine falls on all alike. A contestant stays up between
 // rounds, unless the scenario wants a cold start.
 func (r *rig) runScenario(s scenario) error {
+	if s.setup.unpinned {
+		if err := r.moveTo(r.allCPUs); err != nil {
+			return err
+		}
+		defer r.moveTo(r.loadCPU) //nolint:errcheck // it has worked before
+	}
 	n := len(s.contestants)
 	rows, proxies, failures := make([]row, n), make([]*proxy, n), make([]error, n)
 	for turn := range r.rounds * n {

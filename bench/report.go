@@ -24,7 +24,7 @@ const (
 	rss          metric = "peak_rss_mb"
 	allocs       metric = "allocations"
 	steadyAllocs metric = "allocations_after_handshakes"
-	answerSize   metric = "answer_bytes"
+	responseSize metric = "response_bytes"
 
 	offered   metric = "offered_multiple"
 	goodput   metric = "goodput_percent"

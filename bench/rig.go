@@ -23,14 +23,14 @@ import (
 // for this process, which holds the upstreams and starts the load.
 type rig struct {
 	options
-	ctx         context.Context
-	dir         string
-	allCPUs     string
-	proxyCPU    string
-	descriptors int
-	cert        tls.Certificate
-	certFile    string // the certificate and its key, in one PEM file
-	report      report
+	ctx               context.Context
+	dir               string
+	allCPUs           string
+	proxyCPU, loadCPU string
+	descriptors       int
+	cert              tls.Certificate
+	certFile          string // the certificate and its key, in one PEM file
+	report            report
 }
 
 // programs are what the suite runs, with where each comes from.
@@ -62,8 +62,8 @@ func newRig(ctx context.Context, o options) (*rig, error) {
 	if len(cpus) < 2 {
 		return nil, errors.New("the suite needs two cores")
 	}
-	r.proxyCPU = cpus[len(cpus)-1]
-	if _, err := output(exec.Command("taskset", "-apc", cpus[0], strconv.Itoa(os.Getpid()))); err != nil {
+	r.loadCPU, r.proxyCPU = cpus[0], cpus[len(cpus)-1]
+	if err := r.moveTo(r.loadCPU); err != nil {
 		return nil, err
 	}
 	runtime.GOMAXPROCS(1)
@@ -90,6 +90,12 @@ func newRig(ctx context.Context, o options) (*rig, error) {
 	r.cert = cert
 	r.certFile, err = r.write("*.pem", string(pem))
 	return r, err
+}
+
+// moveTo has this process, and the loads that it starts, run on those cores.
+func (r *rig) moveTo(cpus string) error {
+	_, err := output(exec.Command("taskset", "-apc", cpus, strconv.Itoa(os.Getpid())))
+	return err
 }
 
 var versionPattern = regexp.MustCompile(`\d+\.\d+\.\d+`)

@@ -26,6 +26,8 @@ const kib, mib = 1 << 10, 1 << 20
 
 var (
 	headline = []string{"commands-64", "commands-256", "signals", "browser", "streams"}
+	// targets are those that make bench runs.
+	targets = append(slices.Clip(headline), "steady", "two-cores", "reconnect", "pages", "uploads", "download")
 
 	plainGW    = contestant{name: "gw", program: "gw"}
 	usualThree = []contestant{plainGW, {name: "nginx", program: "nginx"}, {name: "haproxy", program: "haproxy"}}
@@ -34,6 +36,11 @@ var (
 	bothAcks = []contestant{withAck("stored"), withAck("queued"), usualThree[1], usualThree[2]}
 
 	healthy = behaviour{delay: 2 * time.Millisecond}
+
+	unaryCalls = setup{
+		h2Out: true, endpoints: slices.Repeat([]behaviour{{grpc: true}}, 3),
+		load: load{tool: "h2load", connections: 64, streams: 8, grpc: true, headers: []string{"te: trailers"}},
+	}
 
 	browserLoad = load{tool: "h2load", connections: 64, streams: 8, calls: []call{{path: "/orders"}}, headers: []string{
 		"user-agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36",
@@ -50,20 +57,31 @@ var (
 var scenarios = append([]scenario{
 	{"commands-64", "Commands, 64 connections", cpu, setup{}, usualThree},
 	{"commands-256", "Commands, 256 connections", cpu, setup{load: load{connections: 256}}, usualThree},
-	{"signals", "Signals, 64 connections", cpu, setup{signals: true, load: load{calls: []call{smallSignal}}}, bothAcks},
+	{"signals", "Signals, 64 connections", cpu, setup{signals: true, wholeCore: true, load: load{calls: []call{smallSignal}}}, bothAcks},
 	{"browser", "A browser's GETs over TLS and HTTP/2, 64 connections of 8 streams", cpu, setup{tlsIn: true, load: browserLoad}, usualThree},
 	{"streams", "Commands over h2c on both sides, 64 connections of 8 streams", cpu, setup{load: load{tool: "h2load", connections: 64, streams: 8}}, []contestant{
 		{name: "gw", program: "gw", vary: h2Out}, {name: "nginx-h1", program: "nginx"}, {name: "haproxy", program: "haproxy", vary: h2Out},
 	}},
+	{"steady", "6,400 commands a second, with two workers and nothing pinned", cpu, setup{unpinned: true, load: load{tool: "pace", connections: 64, rate: 6400}}, usualThree},
+	{"two-cores", "Commands, 256 connections, with two workers and nothing pinned", cpu, setup{unpinned: true, load: load{connections: 256}}, usualThree},
+	{"pages", "32 KiB pages of unknown length", cpu, setup{large: true, load: load{calls: []call{{path: pagePath}}}}, usualThree},
+	{"uploads", "256 KiB uploads", cpu, setup{large: true, load: load{calls: []call{{path: smallCommand.path, size: 256 * kib}}}}, usualThree},
+	{"download", "1 MiB downloads over TLS and HTTP/2, 8 connections of 2 streams", cpu,
+		setup{large: true, tlsIn: true, load: load{tool: "h2load", connections: 8, streams: 2, calls: []call{exchange(0, mib)}}}, usualThree},
+	{"handshakes", "A full TLS handshake for each request, with X25519", cpu, setup{tlsIn: true, load: load{tool: "h2load", connections: 8, reconnect: true}}, usualThree},
+	{"batches", "Requests of 500 signals, 16 connections", cpu,
+		setup{signals: true, wholeCore: true, large: true, load: load{connections: 16, calls: []call{{path: smallSignal.path, size: smallBody, objects: 500}}}}, bothAcks},
+	{"websocket", "WebSocket messages of 230 bytes, there and back", cpu, setup{load: load{tool: "websocket", connections: 64}}, usualThree},
+	{"grpc", "Unary gRPC calls, 64 connections of 8 streams", cpu, unaryCalls, usualThree},
 	{"slow-32", "One of four endpoints takes 50 ms, not 2 ms; 32 connections", p99, oneSlow(32), faultField},
 	{"slow-4", "One of four endpoints takes 50 ms, not 2 ms; 4 connections", p99, oneSlow(4), faultField},
-	{"failing", "One of four endpoints answers 500", errorRate, faulty(behaviour{status: 500}), faultField},
+	{"failing", "One of four endpoints responds with 500", errorRate, faulty(behaviour{status: 500}), faultField},
 	{"h2c", "Commands to h2c upstreams, 256 connections", cpu, setup{load: load{connections: 256}}, []contestant{
 		{name: "gw", program: "gw", vary: h2Out}, usualThree[1], usualThree[2], {name: "haproxy-h2", program: "haproxy", vary: h2Out},
 	}},
 	{"tls", "Commands over TLS with keep-alive", cpu, setup{tlsIn: true}, usualThree},
-	{"body-64k", "64 KiB answers", cpu, setup{large: true, load: load{calls: []call{exchange(0, 64*kib)}}}, usualThree},
-	{"body-10m", "10 MiB answers, 8 connections", cpu, setup{large: true, load: load{connections: 8, calls: []call{exchange(0, 10*mib)}}}, usualThree},
+	{"body-64k", "64 KiB responses", cpu, setup{large: true, load: load{calls: []call{exchange(0, 64*kib)}}}, usualThree},
+	{"body-10m", "10 MiB responses, 8 connections", cpu, setup{large: true, load: load{connections: 8, calls: []call{exchange(0, 10*mib)}}}, usualThree},
 	{"reconnect", "A new connection for each request", cpu, setup{load: load{reconnect: true}}, usualThree},
 	{"features", "What features cost", cpu, setup{}, []contestant{
 		plainGW,
@@ -113,7 +131,7 @@ func manyRoutes(s *setup) {
 	for i := range 1000 {
 		path := fmt.Sprintf("/api/service%d", i)
 		routes = append(routes, object{"name": fmt.Sprint("service", i), "path": path, "pool": "app"})
-		s.calls = append(s.calls, call{path + smallCommand.path, smallBody})
+		s.calls = append(s.calls, call{path: path + smallCommand.path, size: smallBody})
 	}
 	s.edit = func(c *gwConfig) { c.routes = routes }
 }

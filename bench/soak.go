@@ -65,7 +65,7 @@ func endure(t *trial) error {
 	}
 	var running []func() (tally, error)
 	for _, l := range []load{
-		{connections: 48, calls: []call{smallCommand, smallSignal, {"/h2", smallBody}, {smallSignal.path, 4 * kib}, exchange(4*kib, 16*kib)}},
+		{connections: 48, calls: []call{smallCommand, smallSignal, {path: "/h2", size: smallBody}, {path: smallSignal.path, size: 4 * kib}, exchange(4*kib, 16*kib)}},
 		{connections: 4, calls: []call{exchange(256*kib, smallBody), exchange(0, mib)}},
 		{connections: 4, reconnect: true},
 	} {

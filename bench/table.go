@@ -18,7 +18,7 @@ import (
 var headings = map[metric]string{
 	cpu: "CPU µs", rate: "Per second", p50: "p50 ms", p99: "p99 ms", p999: "p99.9 ms",
 	errorCount: "Errors", errorRate: "Errors per million", rss: "RSS MB", allocs: "Allocs", steadyAllocs: "Allocs after handshakes",
-	answerSize: "Answer bytes", goodput: "Goodput, % of capacity", refusals: "Refused", delivered: "Delivered, % of accepted",
+	responseSize: "Response bytes", goodput: "Goodput, % of capacity", refusals: "Refused", delivered: "Delivered, % of accepted",
 	ejections: "Ejections", recovery: "Normal after, s", loadLag: "Load's lag, ms",
 }
 
@@ -87,7 +87,7 @@ func (s result) columns() (shown, compared []metric) {
 	default:
 		shown, compared = []metric{cpu, rate, p99, errorCount, rss, allocs}, []metric{cpu, p99}
 	}
-	for _, m := range []metric{steadyAllocs, answerSize, delivered, ejections, recovery, loadLag} {
+	for _, m := range []metric{steadyAllocs, responseSize, delivered, ejections, recovery, loadLag} {
 		if slices.ContainsFunc(s.Rows, func(r row) bool { return len(column(r.Rounds, m)) > 0 }) {
 			shown = append(shown, m)
 		}

@@ -28,7 +28,7 @@ var knobs = []knob{
 	{"buffered", true, []int{4 * kib, 16 * kib, 64 * kib, 256 * kib}},
 }
 
-// payload gives the sizes of bodies, sent in turn. A command's answer is as large as its request.
+// payload gives the sizes of bodies, sent in turn. A command's response is as large as its request.
 type payload struct {
 	name              string
 	commands, signals []int
@@ -50,7 +50,7 @@ func (p payload) commandCalls() (calls []call) {
 
 func (p payload) signalCalls() (calls []call) {
 	for _, size := range p.signals {
-		calls = append(calls, call{smallSignal.path, size})
+		calls = append(calls, call{path: smallSignal.path, size: size})
 	}
 	return calls
 }
@@ -148,7 +148,7 @@ func burst(t *trial) error {
 	t.found("Allocations per request, mixed sizes", before[allocs], "")
 	usual := t.megabytes("VmRSS")
 	t.found("RSS before the burst", usual, "MB")
-	large := load{connections: 256, calls: []call{exchange(60*kib, 60*kib), exchange(mib, mib), {smallSignal.path, 200 * kib}}}
+	large := load{connections: 256, calls: []call{exchange(60*kib, 60*kib), exchange(mib, mib), {path: smallSignal.path, size: 200 * kib}}}
 	if _, err := p.drive(large, t.duration); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -16,16 +17,18 @@ import (
 )
 
 const (
-	answerBody = `{"ok":true}`
-	answerDate = "Thu, 01 Jan 2026 00:00:00 GMT"
+	pagePath     = "/page" // gives the document with no length
+	responseBody = `{"ok":true}`
+	responseDate = "Thu, 01 Jan 2026 00:00:00 GMT"
 )
 
-// behaviour is how an upstream answers.
+// behaviour is how an upstream responds.
 type behaviour struct {
 	delay   time.Duration
-	status  int           // an error to answer at once; /healthz still passes
-	gate    chan struct{} // answers wait until it is closed
+	status  int           // an error to respond with at once; /healthz still passes
+	gate    chan struct{} // responses wait until it is closed
 	workers chan struct{} // a request takes a place in it for its delay, and a batch for the delay of each signal
+	grpc    bool          // over HTTP/2, it responds as a gRPC server
 	jobs    chan<- string // takes the id of each awaited command, which gets 202
 }
 
@@ -41,14 +44,14 @@ func (b *behaviour) work(r request) {
 }
 
 // upstream is an endpoint that does as little as HTTP allows, since it shares
-// a core with the load. It answers /bytes/N with N bytes, documentPath with
-// the document and anything else with answerBody, and counts the signals POSTed to /signals.
+// a core with the load. It responds to /bytes/N with N bytes, documentPath with
+// the document and anything else with responseBody, and counts the signals POSTed to /signals.
 type upstream struct {
 	address   string
 	tls       *tls.Config
 	behaviour atomic.Pointer[behaviour]
 	signals   atomic.Int64 // taken with a 200
-	answers   atomic.Int64 // of 200, over HTTP/1.1
+	responses atomic.Int64 // of 200, over HTTP/1.1
 	received  atomic.Int64 // bytes of HTTP/1.1 bodies
 	held      atomic.Int64 // requests that reached a gate
 	stop      func()       // closes the listener and every connection
@@ -119,7 +122,7 @@ func (u *upstream) serve(c *net.TCPConn) {
 			}
 			readBuffers.Put(buf)
 			if err == nil {
-				err = s.answer()
+				err = s.respond()
 			}
 			if err != nil || n < len(buf) {
 				return n == 0 || err != nil && !errors.Is(err, syscall.EAGAIN)
@@ -133,27 +136,29 @@ type responder struct {
 	*upstream
 	conn io.Writer
 	h2   *h2Responder
+	// upgraded is set once the connection carries WebSocket messages. left then counts the bytes that have come.
+	upgraded bool
 
 	head    []byte // the part of a head that has come
 	left    int64  // bytes of the body still to come
 	request request
-	whole   []request // waiting for their answers
+	whole   []request // waiting for their responses
 }
 
 // request is all that a responder keeps of one.
 type request struct {
-	probe, sink bool
-	document    bool
-	waitID      string
-	answerBytes int64
-	signals     int64
+	probe, sink             bool
+	document, page, upgrade bool
+	waitID                  string
+	responseBytes           int64
+	signals                 int64
 }
 
 func (s *responder) Write(p []byte) (int, error) {
 	if err := s.take(p); err != nil {
 		return 0, err
 	}
-	return len(p), s.answer()
+	return len(p), s.respond()
 }
 
 var errHead = errors.New("a head that the upstream does not take")
@@ -163,6 +168,10 @@ func (s *responder) take(p []byte) error {
 	for len(p) > 0 {
 		if s.h2 != nil {
 			s.h2.take(p)
+			return nil
+		}
+		if s.upgraded {
+			s.left += int64(len(p))
 			return nil
 		}
 		if s.left == 0 {
@@ -179,7 +188,7 @@ func (s *responder) take(p []byte) error {
 			head := s.head[:end+2]
 			p, s.head = p[end+4-had:], s.head[:0]
 			if bytes.HasPrefix(head, []byte("PRI * ")) {
-				s.h2 = newH2Responder()
+				s.h2 = newH2Responder(s.behaviour.Load().grpc)
 				continue
 			}
 			var err error
@@ -205,9 +214,9 @@ func parseHead(head []byte) (r request, length int64, err error) {
 	_, target, _ := bytes.Cut(head, []byte(" "))
 	target, _, _ = bytes.Cut(target, []byte(" "))
 	r.probe, r.sink = string(target) == "/healthz", string(target) == "/signals"
-	r.document = string(target) == documentPath
+	r.document, r.page, r.upgrade = string(target) == documentPath, string(target) == pagePath, string(target) == socketPath
 	if size, ok := bytes.CutPrefix(target, []byte("/bytes/")); ok {
-		r.answerBytes, err = strconv.ParseInt(string(size), 10, 64)
+		r.responseBytes, err = strconv.ParseInt(string(size), 10, 64)
 		if err != nil {
 			return r, 0, errHead
 		}
@@ -232,30 +241,46 @@ func hasName(line []byte, name string) bool {
 	return len(line) > len(name) && line[len(name)-1] == ':' && bytes.EqualFold(line[:len(name)], []byte(name))
 }
 
-func answerHead(status int, length int64) []byte {
+func responseHead(status int, length int64) []byte {
 	reason := "OK"
 	if status >= 400 {
 		reason = "Error"
 	}
-	return fmt.Appendf(nil, "HTTP/1.1 %d %s\r\nDate: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n", status, reason, answerDate, length)
+	return fmt.Appendf(nil, "HTTP/1.1 %d %s\r\nDate: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n", status, reason, responseDate, length)
 }
 
 var (
-	plainAnswer    = append(answerHead(200, int64(len(answerBody))), answerBody...)
-	documentAnswer = append(answerHead(200, int64(len(document))), document...)
-	acceptedAnswer = answerHead(202, 0)
-	filler         = bytes.Repeat([]byte("x"), 1<<20)
+	plainResponse    = append(responseHead(200, int64(len(responseBody))), responseBody...)
+	documentResponse = append(responseHead(200, int64(len(document))), document...)
+	pageResponse     = chunked(document)
+	acceptedResponse = responseHead(202, 0)
+	filler           = bytes.Repeat([]byte("x"), 1<<20)
 )
 
-// answer writes what the requests taken so far are owed.
-func (s *responder) answer() error {
+// chunked returns a response of unknown length, in chunks of 4 KiB.
+func chunked(body []byte) []byte {
+	text := fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nDate: %s\r\nContent-Type: text/html\r\nTransfer-Encoding: chunked\r\n\r\n", responseDate)
+	for chunk := range slices.Chunk(body, 4*kib) {
+		text = fmt.Appendf(text, "%x\r\n%s\r\n", len(chunk), chunk)
+	}
+	return append(text, "0\r\n\r\n"...)
+}
+
+// respond writes what the requests taken so far are owed.
+func (s *responder) respond() error {
 	if s.h2 != nil {
 		return s.h2.flush(s.conn)
 	}
+	for ; s.upgraded && s.left >= int64(len(clientMessage)); s.left -= int64(len(clientMessage)) {
+		if _, err := s.conn.Write(serverMessage); err != nil {
+			return err
+		}
+	}
 	for _, r := range s.whole {
+		s.upgraded = r.upgrade
 		b := s.behaviour.Load()
 		if b.status != 0 && !r.probe {
-			if _, err := s.conn.Write(answerHead(b.status, 0)); err != nil {
+			if _, err := s.conn.Write(responseHead(b.status, 0)); err != nil {
 				return err
 			}
 			continue
@@ -265,7 +290,7 @@ func (s *responder) answer() error {
 			<-b.gate
 		}
 		if r.waitID != "" && b.jobs != nil {
-			if _, err := s.conn.Write(acceptedAnswer); err != nil {
+			if _, err := s.conn.Write(acceptedResponse); err != nil {
 				return err
 			}
 			b.jobs <- r.waitID
@@ -273,8 +298,8 @@ func (s *responder) answer() error {
 		}
 		b.work(r)
 		s.signals.Add(r.signals)
-		s.answers.Add(1)
-		if err := writeAnswer(s.conn, r); err != nil {
+		s.responses.Add(1)
+		if err := writeResponse(s.conn, r); err != nil {
 			return err
 		}
 	}
@@ -282,17 +307,22 @@ func (s *responder) answer() error {
 	return nil
 }
 
-func writeAnswer(w io.Writer, r request) error {
-	if r.document {
-		_, err := w.Write(documentAnswer)
-		return err
+func writeResponse(w io.Writer, r request) error {
+	whole := plainResponse
+	switch {
+	case r.document:
+		whole = documentResponse
+	case r.page:
+		whole = pageResponse
+	case r.upgrade:
+		whole = upgradeResponse
 	}
-	size := r.answerBytes
+	size := r.responseBytes
 	if size <= 0 {
-		_, err := w.Write(plainAnswer)
+		_, err := w.Write(whole)
 		return err
 	}
-	parts := net.Buffers{answerHead(200, size)}
+	parts := net.Buffers{responseHead(200, size)}
 	for ; size > 0; size -= int64(len(filler)) {
 		parts = append(parts, filler[:min(size, int64(len(filler)))])
 	}

@@ -65,7 +65,7 @@ func TestUpstreamServesEveryProtocol(t *testing.T) {
 			body := jsonBody(mib)
 			for range h2Window/mib + 2 { // more than one window
 				res, text := fetch(t, &http.Client{Transport: transport, Timeout: time.Minute}, scheme+u.address+"/orders", body)
-				if res.StatusCode != 200 || res.ProtoMajor != tc.major || text != answerBody || res.Header.Get("Date") != answerDate {
+				if res.StatusCode != 200 || res.ProtoMajor != tc.major || text != responseBody || res.Header.Get("Date") != responseDate {
 					t.Fatalf("got %s %s %v %q", res.Proto, res.Status, res.Header, text)
 				}
 			}
@@ -107,7 +107,7 @@ var pipeline = slices.Concat(post("/signals", "application/json", `[{"a":1},{"a"
 
 func TestResponderCountsSignalsHoweverBytesArrive(t *testing.T) {
 	for step := 1; step <= len(pipeline); step++ {
-		if out, signals, err := respond(pipeline, step); err != nil || signals != 3 || out != strings.Repeat(string(plainAnswer), 4) {
+		if out, signals, err := respond(pipeline, step); err != nil || signals != 3 || out != strings.Repeat(string(plainResponse), 4) {
 			t.Fatalf("in steps of %d: %d signals, %v, %q", step, signals, err, out)
 		}
 	}
@@ -118,7 +118,7 @@ func FuzzResponder(f *testing.F) {
 	f.Add([]byte("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x01\x01\x05\x00\x00\x00\x01\x82"))
 	f.Fuzz(func(t *testing.T, in []byte) {
 		if bytes.Contains(in, []byte("/bytes/")) {
-			t.Skip("the answer could be of any size")
+			t.Skip("the response could be of any size")
 		}
 		_, whole, err1 := respond(in, len(in)+1)
 		_, split, err2 := respond(in, 3)
