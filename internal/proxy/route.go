@@ -28,16 +28,17 @@ import (
 	"github.com/gw/gw/internal/proxy/rewrite"
 )
 
-// actions lists the constructors. Each returns nil for a route that does something else.
-var actions = []func(*action.Builder, *action.Route) action.Action{
-	enqueue.New,
-	statefun.New,
-	static.NewRedirect,
-	static.NewFixed,
-	files.New,
-	replies.New,
-	handler.New,
-	forward.New,
+// actions has the constructor for each config.Route.Kind.
+var actions = map[string]func(*action.Builder, *action.Route) action.Action{
+	"pool":     forward.New,
+	"split":    forward.New,
+	"signal":   enqueue.New,
+	"files":    files.New,
+	"redirect": static.NewRedirect,
+	"respond":  static.NewFixed,
+	"handler":  handler.New,
+	"statefun": statefun.New,
+	"replies":  replies.New,
 }
 
 // wrappers lists those that wrap an action, innermost first. Each returns it unchanged for a route that does not use it.
@@ -73,9 +74,7 @@ func newRoute(b *action.Builder, index int, identity string) *route {
 		b.Faults.Add(r.Key, faults)
 	}
 	b.UseMetrics(&r.metrics, identity, cfg.Name, cfg.Pool)
-	for i := 0; r.Action == nil; i++ {
-		r.Action = actions[i](b, &r.Route)
-	}
+	r.Action = actions[cfg.Kind()](b, &r.Route)
 	for _, wrap := range wrappers {
 		r.Action = wrap(b, &r.Route, r.Action)
 	}

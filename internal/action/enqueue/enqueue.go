@@ -34,12 +34,9 @@ type enqueueAction struct {
 	queue      *queue.Queue // set when the config is put in force
 }
 
-// New returns nil for a route without `signal`.
+// New returns the action of a route with `signal`.
 func New(b *action.Builder, r *action.Route) action.Action {
 	cfg := r.Config.Signal
-	if cfg == nil {
-		return nil
-	}
 	a := &enqueueAction{name: r.Config.Name, pool: r.Config.Pool, rewrite: r.Rewrite, cfg: cfg, wraps: cfg.Envelope != nil, awaited: cfg.Ack == "delivered", sink: newSink(b, r)}
 	a.rules = intake.Rules{
 		MaxUnpacked: int(r.MaxBody), MaxSignal: int(cfg.MaxSignalBytes), MaxSignals: cfg.QueueCapacity, Unwrap: intake.ParsePointer(cfg.Unwrap),

@@ -32,12 +32,9 @@ type filesAction struct {
 	folder   *Folder // set when the config is put in force
 }
 
-// New returns nil for a route without `files`.
+// New returns the action of a route with `files`.
 func New(b *action.Builder, r *action.Route) action.Action {
 	cfg := r.Config.Files
-	if cfg == nil {
-		return nil
-	}
 	a := &filesAction{dir: cfg.Dir, rewrite: r.Rewrite, fallback: []byte(cfg.Fallback)}
 	if stat, err := os.Stat(cfg.Dir); err != nil {
 		b.Faults.Add(r.Key+".files.dir", err)

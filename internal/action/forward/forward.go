@@ -29,7 +29,7 @@ type forwardAction struct {
 	rewrite  *rewrite.Rules
 }
 
-// New takes any route that no other action has.
+// New returns the action of a route with `pool` or `split`.
 func New(b *action.Builder, r *action.Route) action.Action {
 	a := &forwardAction{failover: r.Config.Failover, cfg: &r.Config, rewrite: r.Rewrite}
 	add := func(name string, weight int) {

@@ -28,12 +28,9 @@ type handlerAction struct {
 	rewrite *rewrite.Rules
 }
 
-// New returns nil for a route without `handler`.
+// New returns the action of a route with `handler`.
 func New(b *action.Builder, r *action.Route) action.Action {
 	name := r.Config.Handler
-	if name == "" {
-		return nil
-	}
 	a := &handlerAction{name: name, handler: b.Runtime.Handlers[name], rewrite: r.Rewrite}
 	if a.handler == nil {
 		b.Faults.Add(r.Key+".handler", fmt.Errorf("this program has no handler named %q; a Go program that embeds gw gives them in gateway.Options", name))

@@ -38,11 +38,8 @@ type repliesAction struct {
 	metrics    *await.Metrics // set when the config is put in force
 }
 
-// New returns nil for a route without `replies`.
+// New returns the action of a route with `replies`.
 func New(b *action.Builder, r *action.Route) action.Action {
-	if r.Config.Replies == nil {
-		return nil
-	}
 	a := &repliesAction{advertised: r.Config.Replies.Advertise, waiters: action.Kept[await.Waiters](b.Runtime), store: b.Store}
 	a.rules = intake.Rules{MaxUnpacked: int(r.MaxBody), MaxSignal: int(r.MaxBody), MaxSignals: b.Config.Limits.MaxWaiters}
 	a.rules.SignalKey, a.rules.SignalsKey = "max_request_bytes", "limits.max_waiters"

@@ -28,11 +28,8 @@ type functionAction struct {
 	hosts   *hostPools      // set when the config is put in force
 }
 
-// New returns nil for a route without `statefun`.
+// New returns the action of a route with `statefun`.
 func New(b *action.Builder, r *action.Route) action.Action {
-	if r.Config.StateFun == nil {
-		return nil
-	}
 	a, key := &functionAction{cfg: r.Config.StateFun, rewrite: r.Rewrite}, r.Key+".statefun"
 	var err error
 	a.module, err = statefun.Load(a.cfg.Module)

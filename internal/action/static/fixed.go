@@ -16,12 +16,9 @@ type fixedAction struct {
 	body   []byte
 }
 
-// NewFixed returns nil for a route without `respond`.
+// NewFixed returns the action of a route with `respond`.
 func NewFixed(_ *action.Builder, r *action.Route) action.Action {
 	cfg := r.Config.Respond
-	if cfg == nil {
-		return nil
-	}
 	return Fixed(cfg.Status, cfg.ContentType, cfg.Body)
 }
 

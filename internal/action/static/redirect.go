@@ -23,11 +23,8 @@ type redirectAction struct {
 	template template.Template // or nil
 }
 
-// NewRedirect returns nil for a route without `redirect`.
+// NewRedirect returns the action of a route with `redirect`.
 func NewRedirect(_ *action.Builder, r *action.Route) action.Action {
-	if r.Config.Redirect == nil {
-		return nil
-	}
 	return &redirectAction{Redirect: *r.Config.Redirect, rewrite: r.Rewrite, template: rewrite.URLTemplate(&r.Config, r.Config.Redirect.To)}
 }
 
