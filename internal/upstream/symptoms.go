@@ -59,11 +59,12 @@ func diagnose(now time.Time, window time.Duration, members []*endpoint, states [
 	for i, e := range members {
 		s := &states[i]
 		slow := e.slowness(now, window, s, usual)
-		if e.symptoms.silence >= max(stuckAfter, 2*longestUsual) {
+		switch {
+		case e.symptoms.silence >= max(stuckAfter, 2*longestUsual):
 			addSymptom(s, status.Stuck, fmt.Sprintf("%d waiting, and no response for %v", e.symptoms.waiting, e.symptoms.silence.Round(time.Second)))
-		} else if e.symptoms.overloaded {
+		case e.symptoms.overloaded:
 			addSymptom(s, status.Overloaded, "gw refuses the commands that it cannot take")
-		} else if slow != "" {
+		case slow != "":
 			addSymptom(s, status.Slow, slow)
 		}
 		if condition := [3]string{s.State, s.Health, s.Symptom}; condition != e.symptoms.condition {
