@@ -47,7 +47,7 @@ func TestBadSignalsAreParkedAndTheOthersKeepTheirOrder(t *testing.T) {
 		for _, ack := range []string{"stored", "queued"} {
 			bubble(t, func(t *testing.T) {
 				cfg, to := searching(1), &failingSink{bad: func(n int) bool { return slices.Contains(bad, n) }}
-				cfg.Ack = ack
+				cfg.Ack, cfg.MaxRetryBackoff = ack, 200*ms // so that the search ends before the first round
 				f := startStored(t, t.TempDir(), cfg, to.respond)
 				f.send(Submission{}, numbers(0, 200)...)
 				atMost(t, "requests", len(f.after(900*ms)), 25+10*len(bad))
