@@ -7,30 +7,40 @@ import (
 	"runtime/debug"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/task"
 )
 
-// portable drives any net.Conn. One goroutine reads a buffer ahead, and another
-// starts for each write. The socket's lock guards it.
+// retryWriteEvery is how often a write to a full socket is tried again. The kernel
+// wakes a writer only when much room is free, which hides a slow peer's progress.
+const retryWriteEvery = 100 * time.Millisecond
+
+// portable drives any net.Conn. One goroutine reads ahead, and another starts
+// for each write that must wait. The socket's lock guards it.
 type portable struct {
 	socket *Socket
 	conn   net.Conn
+	raw    syscall.RawConn // nil unless conn is a socket
 
-	in      []byte // read, and not yet taken
+	in      *buffer.Buffer // read, and from inStart on not yet taken
+	inStart int
 	readErr error
 	taken   sync.Cond
 	peeked  [1]byte
 
 	out     *buffer.Buffer // being written
 	writers sync.WaitGroup
-	runOut  func() // writeOut, bound once so that starting it allocates nothing
+	tried   []byte // what is left of writeNow's bytes
+	// These are bound once, so that a write allocates nothing.
+	runOut   func()
+	runTried func(fd uintptr) bool
 }
 
 func (s *Socket) openPortable(conn net.Conn) {
-	p := &portable{socket: s, conn: conn}
-	p.taken.L, p.runOut = &s.mu, p.writeOut
+	p := &portable{socket: s, conn: conn, raw: rawSocket(conn)}
+	p.taken.L, p.runOut, p.runTried = &s.mu, p.writeOut, p.writeTried
 	s.mu.Lock()
 	s.socketState = socketState{driver: p, loop: task.NewLoop(nil), writable: true}
 	s.mu.Unlock()
@@ -61,14 +71,18 @@ func survive(conn net.Conn, transfer func(net.Conn, []byte) (int, error), p []by
 	return transfer(conn, p)
 }
 
-// offer waits until in has been taken, and reports whether to read on.
+// offer reports whether to read on, once little is left to take. A close
+// is so seen behind a few bytes that nobody reads, such as TLS's farewell.
 func (p *portable) offer(in []byte, err error) bool {
 	s := p.socket
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p.in, p.readErr = in, err
+	if len(in) > 0 {
+		p.in = p.in.Append(in)
+	}
+	p.readErr = err
 	p.report(news{readable: true, hungUp: err != nil})
-	for len(p.in) > 0 && p.open() {
+	for len(p.in.Bytes()) >= buffer.ReadSize && p.open() {
 		p.taken.Wait()
 	}
 	return err == nil && p.open()
@@ -93,12 +107,14 @@ func (p *portable) report(n news) {
 }
 
 func (p *portable) read(dst []byte) (int, error) {
-	if len(p.in) == 0 && p.readErr != nil {
+	if p.in == nil && p.readErr != nil {
 		return 0, p.readErr
 	}
-	n := copy(dst, p.in)
-	p.in = p.in[n:]
-	if len(p.in) == 0 {
+	n := copy(dst, p.in.Bytes()[p.inStart:])
+	p.inStart += n
+	if p.inStart == len(p.in.Bytes()) {
+		p.in.Release()
+		p.in, p.inStart = nil, 0
 		p.socket.readable = p.readErr != nil
 		p.taken.Signal()
 	}
@@ -112,18 +128,60 @@ func (p *portable) read(dst []byte) (int, error) {
 const maxPortableWrite = 32 << 10
 
 func (p *portable) write(a, b []byte, _ bool) (int, error) {
+	all := len(a) + len(b)
+	a = p.writeNow(a)
+	if len(a) == 0 {
+		b = p.writeNow(b)
+	}
+	sent := all - len(a) - len(b)
+	if sent == all {
+		return sent, nil
+	}
 	a = a[:min(len(a), maxPortableWrite)]
 	b = b[:min(len(b), maxPortableWrite-len(a))]
 	p.out = buffer.Get(len(a) + len(b)).Append(a).Append(b)
 	p.socket.writable = false
 	p.writers.Add(1)
 	go p.runOut()
-	return len(p.out.B), nil
+	return sent + len(p.out.B), nil
+}
+
+// writeNow returns what a socket does not take at once. An error comes again in writeOut.
+func (p *portable) writeNow(b []byte) (rest []byte) {
+	if p.raw == nil || len(b) == 0 {
+		return b
+	}
+	p.tried = b
+	_ = p.raw.Write(p.runTried)
+	rest, p.tried = p.tried, nil
+	return rest
+}
+
+func (p *portable) writeTried(fd uintptr) (done bool) {
+	n, _ := syscall.Write(int(fd), p.tried)
+	p.tried = p.tried[max(n, 0):]
+	return true
+}
+
+// writeAll waits until the connection has taken b.
+func (p *portable) writeAll(b []byte) (n int, err error) {
+	if p.raw == nil {
+		return survive(p.conn, net.Conn.Write, b)
+	}
+	defer p.conn.SetWriteDeadline(time.Time{}) //nolint:errcheck // it fails only once conn is closed
+	for {
+		_ = p.conn.SetWriteDeadline(time.Now().Add(retryWriteEvery))
+		more, err := p.conn.Write(b[n:])
+		n += more
+		if !IsTimeout(err) {
+			return n, err
+		}
+	}
 }
 
 func (p *portable) writeOut() {
 	s := p.socket
-	n, err := survive(p.conn, net.Conn.Write, p.out.B)
+	n, err := p.writeAll(p.out.B)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
@@ -141,9 +199,9 @@ func (p *portable) localAddr() net.Addr { return p.conn.LocalAddr() }
 
 // quiet also asks the kernel, if it can: the goroutine that reads may not have run since the peer closed.
 func (p *portable) quiet() bool {
-	quiet := len(p.in) == 0 && p.readErr == nil
-	if raw := rawSocket(p.conn); raw != nil && quiet {
-		_ = raw.Control(func(fd uintptr) { // if it is closed, the write will tell
+	quiet := p.in == nil && p.readErr == nil
+	if p.raw != nil && quiet {
+		_ = p.raw.Control(func(fd uintptr) { // if it is closed, the write will tell
 			_, _, err := syscall.Recvfrom(int(fd), p.peeked[:], syscall.MSG_PEEK)
 			quiet = errors.Is(err, syscall.EAGAIN)
 		})
