@@ -29,7 +29,7 @@ func (passwordFilter) Request(r *filter.Request) filter.Verdict {
 		body, _ := r.Body()
 		r.Forward.Set("X-Size", fmt.Append(nil, len(body)))
 		return filter.Admit()
-	case "answer":
+	case "respond":
 		r.Reply.Set("Location", []byte("/login"))
 		return filter.Answer(http.StatusFound, []byte("sign in"))
 	case "refuse":
