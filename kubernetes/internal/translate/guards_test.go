@@ -93,6 +93,12 @@ func TestGuards(t *testing.T) {
 			},
 			responses: map[string]string{"http://h.test/files/admin": "200 one/b /admin", "http://h.test/img/admin": "200 one/a /static/admin"},
 		},
+		"a rewrite meets the guard of a pattern with a short plain start": {
+			objects: []string{
+				newIngress("one/admin", pattern+officeOnly, "h.test /(v1|v2)/admin a"), newIngress("one/api", "n/rewrite-target: /v1/$1", "h.test /public-api/(.*) a"),
+			},
+			responses: map[string]string{"http://h.test/public-api/admin": "403", "http://h.test/public-api/users": "200 one/a /v1/users"},
+		},
 		"a guarded twin wins over an older open one": {
 			objects:   []string{site, newIngress("one/guarded", officeOnly, "h.test / a")},
 			responses: map[string]string{"http://h.test/": "403"}, events: []string{"site: Ingress/one/guarded serves h.test/ with a guard"},

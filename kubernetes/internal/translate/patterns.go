@@ -149,7 +149,7 @@ func (r *route) isExemptFrom(guard *route, rewritten bool) bool {
 	}
 	// The new path must be longer too, or it could lead to all that the pattern guards.
 	newStart, _, _ := strings.Cut(r.RewritePath, "{")
-	return isShorterPattern && len(newStart) > len(guard.start)
+	return isShorterPattern && len(newStart) > len(guard.written)
 }
 
 func trimmed(path string) string { return strings.TrimRight(path, "/") }
