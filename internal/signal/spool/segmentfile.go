@@ -95,6 +95,9 @@ func (f *segmentFile) writeDirect(records []byte, zeros int64) (written bool, er
 		f.closeDirect() // the disk has larger blocks, or no room for the zeros
 		return false, nil
 	}
+	if err == nil && to > f.filled {
+		err = f.Sync() // before Linux 6.7, a direct write on ext4 may leave the file's new size unsynced
+	}
 	f.filled = max(f.filled, to)
 	return true, err
 }
