@@ -131,6 +131,7 @@ func (t *Transaction) beginAttempt(l *endpointClient, start time.Time, fair bool
 	t.Attempts++
 	t.attemptState = attemptState{via: l, start: start, fair: fair}
 	if t.current != nil && !t.responseIsDue() {
+		t.current.waits.abandoned.Add(1)
 		t.markStreaming()
 	}
 	t.Queued, t.MayPause = 0, t.Unbounded

@@ -3,23 +3,19 @@ package upstream
 import (
 	"sync/atomic"
 	"time"
-
-	"github.com/gw/gw/internal/proto/wire"
 )
 
 const (
 	// longWait is the wait for a response head from which it is remembered, for longWaitMemory.
 	longWait       = time.Second
 	longWaitMemory = 10 * time.Minute
-	// A response of at most smallBody ends with its head, as near as a look can tell.
-	smallBody = 32 << 10
 )
 
 // waits tells how long an endpoint has left commands without a response. It goes by the
 // counts of attempts that the picker and the metrics keep, so only exceptions are counted here.
 type waits struct {
 	streaming atomic.Int64  // attempts in flight from which no response head is due
-	abandoned atomic.Uint64 // attempts that ended without one
+	abandoned atomic.Uint64 // attempts that ended without one, or never waited for one
 	longest   atomic.Int64  // long wait that ended in a response, since the last look
 
 	// Pool.mu guards the rest.
@@ -79,8 +75,8 @@ func (t *Transaction) noteHead(now time.Time, err error) {
 		return
 	}
 	t.current.waits.end(now.Sub(t.start), err)
-	if err == nil && (t.Response.Length == wire.Unknown || t.Response.Length > smallBody) {
-		t.markStreaming()
+	if err == nil {
+		t.markStreaming() // however small the body, its client may be slow to take it
 	}
 }
 
