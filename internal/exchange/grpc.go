@@ -38,6 +38,9 @@ func (x *Exchange) grpcTimeout() time.Duration {
 // IsDuplex reports whether the request is a gRPC call or an upgrade, whose messages gw can neither hold nor encode.
 func (x *Exchange) IsDuplex() bool { return x.grpc || len(x.Req.Upgrade) > 0 }
 
+// MayCompress is false for gRPC, which compresses each message itself.
+func (x *Exchange) MayCompress() bool { return !x.grpc }
+
 // limitsEachMessage reports whether the limit on the body is for each gRPC message.
 // A stream may run for days, so the default one is.
 func (x *Exchange) limitsEachMessage() bool {

@@ -204,7 +204,7 @@ func (x *request) Interim(resp *wire.Response) {
 
 // compressed is compress.Policy.Start, for any route.
 func (x *request) compressed(resp *wire.Response, room int64) *compress.Body {
-	if x.route == nil || x.route.compress == nil || x.IsDuplex() {
+	if x.route == nil || x.route.compress == nil || !x.MayCompress() {
 		return nil
 	}
 	body := x.route.compress.Start(&x.Req.Request, resp, room, &x.Text, x.Req.Memory)
