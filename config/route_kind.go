@@ -25,6 +25,15 @@ func (r *Route) actions() (keys []string) {
 	return keys
 }
 
+func actionKeyNames() (keys []string) {
+	for _, f := range fieldsOf(reflect.TypeFor[Route]()) {
+		if f.isAction {
+			keys = append(keys, f.key)
+		}
+	}
+	return keys
+}
+
 // forwards reports whether the route sends commands to a pool or a split.
 func (r *Route) forwards() bool {
 	kind := r.Kind()

@@ -120,7 +120,7 @@ func (v *validator) action(key string, r *Route) {
 	v.content(key, r)
 	switch {
 	case len(actions) == 0:
-		v.fail(key, "needs one of pool, split, statefun, files, redirect and respond")
+		v.fail(key, "needs one of %s", strings.Join(actionKeyNames(), ", "))
 	case len(actions) > 1:
 		v.fail(key, "has %s, but takes only one of them", strings.Join(actions, " and "))
 	case r.Signal != nil && r.Pool == "":
