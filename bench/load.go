@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,7 +15,11 @@ import (
 	"time"
 )
 
-const smallBody = 230
+const (
+	smallBody = 230
+	// handshakesPerSecond sizes a run of h2load that reconnects.
+	handshakesPerSecond = 2000
+)
 
 // load is the traffic of a run.
 type load struct {
@@ -177,20 +182,28 @@ func (p *proxy) h2load(l load, d time.Duration) (tally, error) {
 	if l.streams > 0 {
 		protocol = "-m" + strconv.Itoa(l.streams)
 	}
-	args := []string{protocol, "-c", strconv.Itoa(l.connections), "-D", strconv.Itoa(int(d.Seconds())),
-		"--tls13-ciphers", "TLS_AES_128_GCM_SHA256", "--log-file", log}
+	args := []string{protocol, "-c", strconv.Itoa(l.connections), "--tls13-ciphers", "TLS_AES_128_GCM_SHA256", "--log-file", log}
 	if c.size > 0 {
 		args = append(args, "-d", body, "-H", "content-type: "+label)
 	}
 	if l.reconnect {
-		args = append(args, "-H", "connection: close", "--groups=X25519")
+		// With a duration, a client that is between two connections at its end never stops.
+		args = append(args, "-n", strconv.Itoa(handshakesPerSecond*int(d.Seconds())), "-H", "connection: close", "--groups=X25519")
+	} else {
+		args = append(args, "-D", strconv.Itoa(int(d.Seconds())))
 	}
 	for _, header := range l.headers {
 		args = append(args, "-H", header)
 	}
-	text, err := output(exec.CommandContext(p.rig.ctx, "h2load", append(args, p.url()+c.path)...))
+	ctx, cancel := context.WithTimeout(p.rig.ctx, d+time.Minute)
+	defer cancel()
+	start := time.Now()
+	text, err := output(exec.CommandContext(ctx, "h2load", append(args, p.url()+c.path)...))
 	if err != nil {
 		return tally{}, err
+	}
+	if l.reconnect {
+		d = time.Since(start)
 	}
 	if l.streams > 0 && !strings.Contains(text, "Application protocol: h2") {
 		return tally{}, fmt.Errorf("h2load did not speak HTTP/2:\n%s", text)
