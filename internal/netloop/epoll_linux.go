@@ -176,6 +176,12 @@ func (p *poller) collect() {
 	}
 }
 
+// Pause implements task.Poller. Go's own sleep would last a millisecond.
+func (*poller) Pause(d time.Duration) {
+	length := unix.NsecToTimespec(int64(d))
+	_, _, _ = syscall.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&length)), 0, 0) // a signal may end it early
+}
+
 // Interrupt implements task.Poller. It makes no system call.
 func (p *poller) Interrupt() { _ = p.file.SetReadDeadline(time.Unix(1, 0)) }
 

@@ -14,6 +14,8 @@ const watchEvery = 20 * time.Millisecond
 type Poller interface {
 	// Poll collects the news. With wait, it returns only with some, or after Interrupt.
 	Poll(wait bool)
+	// Pause sleeps for a fraction of a millisecond, whatever news comes.
+	Pause(time.Duration)
 	// Dispatch passes the collected news to Loop.Ready.
 	Dispatch()
 	// Interrupt may be called from any goroutine.
@@ -40,6 +42,7 @@ type Loop struct {
 	turn      atomic.Uint64
 	unblocked atomic.Int32 // goroutines, in this round
 	hasPosted atomic.Bool
+	spacing   spacing
 
 	mu       sync.Mutex
 	state    loopState
@@ -54,6 +57,7 @@ type Loop struct {
 	taken, polled queue
 	flushing      []Flusher
 	flushed       bool
+	sharesCore    bool // with goroutines that this round has unblocked
 }
 
 // NewLoop returns a loop. With no poller, it runs only what is woken from elsewhere.
@@ -205,7 +209,8 @@ func (l *Loop) takePosted() {
 }
 
 func (l *Loop) flush() {
-	if l.unblocked.Load() > 0 && l.unblocked.Swap(0) > 1 {
+	l.sharesCore = l.unblocked.Load() > 0
+	if l.sharesCore && l.unblocked.Swap(0) > 1 {
 		runtime.Gosched() // so that their writes leave together too
 	}
 	l.mu.Lock()
@@ -232,6 +237,11 @@ func (l *Loop) poll() bool {
 	l.mu.Unlock()
 	if stops || l.poller == nil {
 		return !stops
+	}
+	if idle && !l.sharesCore {
+		if pause := l.spacing.pause(time.Now()); pause > 0 {
+			l.poller.Pause(pause)
+		}
 	}
 	l.poller.Poll(idle)
 	l.mu.Lock()

@@ -175,6 +175,7 @@ func (t *Transaction) endAttempt(now time.Time, err error) (time.Time, error) {
 		return now, err
 	}
 	t.Sent, t.MayHaveRun, t.Answered = true, true, now
+	t.Task.NoteResponse(now.Sub(t.start))
 	t.judgeHead(now)
 	if t.Response.Status == 101 {
 		t.release() // a socket that idles for hours is no load

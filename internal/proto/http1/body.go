@@ -35,6 +35,7 @@ type Body struct {
 	r           *Reader
 	state       bodyState
 	left        int64 // of the body or the chunk
+	taken       int64
 	maxTrailers int
 	trailers    wire.Fields
 	hopTrailers string
@@ -73,8 +74,12 @@ func (b *Body) Take() ([]byte, error) {
 		b.Skip(int64(len(p)))
 	}
 	b.r.Discard(len(p))
+	b.taken += int64(len(p))
 	return p, nil
 }
+
+// Taken counts the bytes that Take has returned.
+func (b *Body) Taken() int64 { return b.taken }
 
 // Left counts the bytes still to come of a body with a length, and is 0 for others.
 func (b *Body) Left() int64 {

@@ -200,6 +200,9 @@ func (c *http1Conn) Upgraded() (socket *netloop.Socket, early *buffer.Buffer) {
 // leaves the connection fit for another.
 func (c *http1Conn) Close() {
 	call := c.call
+	if call.Response.Length == wire.Unknown {
+		c.lastSize = int(min(int64(c.in.HeadSize)+c.in.Body.Taken(), int64(buffer.CopySize)))
+	}
 	c.reusable = c.reusable && c.in.Body.Ready() && c.in.Body.Ended() && len(c.in.Buffered()) == 0
 	uploaded := call.joinUpload(c.reusable && call.Response.Status < 300)
 	c.reusable = c.reusable && uploaded && c.endpoint != nil && c.sentAll()
