@@ -24,7 +24,7 @@ var knobs = []knob{
 	{"max_batch_bytes", false, []int{32 * kib, 64 * kib, 256 * kib, mib}},
 	{"concurrency", false, []int{1, 4, 16, 64}},
 	{"read", true, []int{2 * kib, 4 * kib, 16 * kib, 64 * kib}},
-	{"copy", true, []int{16 * kib, 32 * kib, 64 * kib, 256 * kib}},
+	{"copy", true, []int{32 * kib, 64 * kib, 128 * kib, 256 * kib}},
 	{"buffered", true, []int{4 * kib, 16 * kib, 64 * kib, 256 * kib}},
 }
 

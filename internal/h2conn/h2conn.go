@@ -47,7 +47,7 @@ func (c *Conn) Read(now time.Time) (heard bool, err error) {
 	if !c.Socket.WatchInput(c.Task) && (c.Greeted || c.rest == nil) {
 		return false, nil
 	}
-	in := buffer.Get(buffer.CopySize).Append(c.rest.Bytes())
+	in := buffer.Get(buffer.PieceSize).Append(c.rest.Bytes())
 	defer in.Release()
 	c.rest.Release()
 	c.rest = nil

@@ -54,7 +54,7 @@ func (p *portable) readAhead() {
 		open = p.offer(b.B[:n], err)
 		b.Release()
 		if size = buffer.ReadSize; n >= size {
-			size = buffer.CopySize
+			size = buffer.PieceSize
 		}
 	}
 }

@@ -72,8 +72,8 @@ func (w *way) carry(t *task.Task, silence time.Duration) (moved bool, lookAt tim
 }
 
 func (w *way) copyOnce() (moved bool, err error) {
-	in := buffer.Get(buffer.CopySize)
-	n, err := w.src.Read(in.B[:buffer.CopySize])
+	in := buffer.Get(buffer.PieceSize)
+	n, err := w.src.Read(in.B[:buffer.PieceSize])
 	in.B = in.B[:n]
 	if n > maxDeferred {
 		w.dst.Send(in)

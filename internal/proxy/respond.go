@@ -123,7 +123,7 @@ func (x *request) relay(body wire.Download, silence time.Duration, room int64) e
 			return x.endBody(body, err)
 		}
 		held += len(p)
-		flush := held >= buffer.CopySize*3/4 || !body.Ready()
+		flush := held >= buffer.PieceSize*3/4 || !body.Ready()
 		if flush {
 			held = 0
 			x.NotePassedOn()

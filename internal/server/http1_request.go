@@ -161,7 +161,10 @@ func (t *http1Request) skipBody() {
 
 // Next implements wire.Upload.
 func (t *http1Request) Next(reader *task.Task) ([]byte, error) {
-	body := &t.conn.in.Body
+	c, body := t.conn, &t.conn.in.Body
+	if body.Left() > int64(len(c.in.Buffered())) && t.mayGrowReadBuffer() {
+		_ = c.in.Fill(&c.socket, buffer.CopySize) // so that the first piece is no small one; an error comes again
+	}
 	for {
 		p, err := body.Take()
 		if len(p) > 0 || err != nil {
@@ -180,11 +183,21 @@ func (t *http1Request) Next(reader *task.Task) ([]byte, error) {
 	}
 }
 
-// fill reads more of the body. The read buffer grows only while the budget has bytes to spare.
+// mayGrowReadBuffer counts a larger read buffer, if the last read filled this one and the budget has bytes to spare.
+func (t *http1Request) mayGrowReadBuffer() bool {
+	more := buffer.CopySize - t.readCounted
+	if !t.conn.in.Full() || more <= 0 || !t.memory.TakeSpare(budget.Bodies, more) {
+		return false
+	}
+	t.readCounted = buffer.CopySize
+	return true
+}
+
+// fill reads more of the body.
 func (t *http1Request) fill(reader *task.Task) error {
 	c, size := t.conn, buffer.ReadSize
-	if more := buffer.CopySize - t.readCounted; c.in.Full() && more > 0 && t.memory.TakeSpare(budget.Bodies, more) {
-		size, t.readCounted = buffer.CopySize, buffer.CopySize
+	if t.mayGrowReadBuffer() {
+		size = buffer.CopySize
 	} else {
 		t.countReadBuffer()
 	}

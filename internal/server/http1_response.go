@@ -83,7 +83,7 @@ func (t *http1Request) writeLarge(p []byte) error {
 		return t.flush(p)
 	}
 	for len(p) > 0 {
-		piece := p[:min(len(p), buffer.CopySize-buffer.ReadSize)]
+		piece := p[:min(len(p), buffer.PieceSize-buffer.ReadSize)]
 		p = p[len(piece):]
 		t.out = t.out.Grow(len(piece) + http1.ChunkOverhead)
 		t.out.B = http1.AppendChunk(t.out.B, piece)

@@ -11,7 +11,7 @@ const (
 	// A sleep below minGap would last far longer than it was meant to.
 	minGap, maxGap = 75 * time.Microsecond, 300 * time.Microsecond
 	// gapsPerWait keeps a gap small beside the time that requests wait anyway.
-	gapsPerWait = 4
+	gapsPerWait = 8
 )
 
 // spacing keeps the rounds of a loop under load apart, as a network card spaces

@@ -11,9 +11,9 @@ func TestRoundsAreSpacedOnlyUnderLoad(t *testing.T) {
 		every, waited, pause time.Duration
 	}{
 		"one client that never rests":   {every: 40 * time.Microsecond, waited: 25 * time.Microsecond},
-		"a few clients":                 {every: 20 * time.Microsecond, waited: 200 * time.Microsecond},
+		"a few clients":                 {every: 20 * time.Microsecond, waited: 400 * time.Microsecond},
 		"a slow endpoint at a low rate": {every: time.Millisecond, waited: time.Second},
-		"many clients":                  {every: 10 * time.Microsecond, waited: 400 * time.Microsecond, pause: 100*time.Microsecond - round},
+		"many clients":                  {every: 10 * time.Microsecond, waited: 800 * time.Microsecond, pause: 100*time.Microsecond - round},
 		"a slow endpoint under load":    {every: 10 * time.Microsecond, waited: time.Second, pause: maxGap - round},
 	} {
 		t.Run(name, func(t *testing.T) {

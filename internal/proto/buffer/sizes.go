@@ -2,11 +2,14 @@ package buffer
 
 import "strconv"
 
+// PieceSize is the most of a stream that is read or copied at once where the budget is not asked first.
+const PieceSize = 64 << 10
+
 // The sizes that `make tune` sweeps. They are strings so that the linker can
 // set them; they are no part of the config.
 var (
 	readSize     = "4096"
-	copySize     = "65536"
+	copySize     = "131072"
 	bufferedSize = "65536"
 )
 
