@@ -84,21 +84,40 @@ func TestUsualLongPollsAreNoFault(t *testing.T) {
 	p.expect(t, 6, "stuck: 1 waiting, and no response for 5s")
 }
 
-func TestOpenStreamIsNoWait(t *testing.T) {
-	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		w.(http.Flusher).Flush()
-		stall(w, r)
-	})
+func TestOpenResponseIsNoWait(t *testing.T) {
+	for _, length := range []string{"", "10"} {
+		s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if length != "" {
+				w.Header().Set("Content-Length", length)
+			}
+			w.(http.Flusher).Flush()
+			stall(w, r)
+		})
+		p, stream := start(t, config.Pool{}, s.addr), newTrip("GET")
+		if err := p.Forward(stream, time.Now()); err != nil {
+			t.Fatal(err)
+		}
+		p.state()
+		later := p.Status(time.Now().Add(time.Hour), config.Health{DownAfter: new(time.Second)}).Endpoints[0]
+		same(t, "in flight", later.Inflight, 1)
+		same(t, "symptom", later.Symptom, "")
+		stream.Finish(false)
+		same(t, "streams afterwards", p.view.Load().members[s.addr].waits.streaming.Load(), 0)
+	}
+}
+
+func TestStreamDoesNotHideAStuckEndpoint(t *testing.T) {
+	s := serve(t, func(http.ResponseWriter, *http.Request) {})
 	p, stream := start(t, config.Pool{}, s.addr), newTrip("GET")
-	if err := p.Forward(stream, time.Now()); err != nil {
+	e, now := p.view.Load().members[s.addr], time.Now()
+	e.waits.look(now, 1, 0)
+	stream.Unbounded = true
+	if err := p.Forward(stream, now); err != nil {
 		t.Fatal(err)
 	}
-	p.state()
-	later := p.Status(time.Now().Add(time.Hour), config.Health{DownAfter: new(time.Second)}).Endpoints[0]
-	same(t, "in flight", later.Inflight, 1)
-	same(t, "symptom", later.Symptom, "")
 	stream.Finish(false)
-	same(t, "streams afterwards", p.view.Load().members[s.addr].waits.streaming.Load(), 0)
+	_, silence := e.waits.look(now.Add(time.Minute), 1, e.attempts.Load())
+	same(t, "silence", silence, time.Minute)
 }
 
 func TestSlowEndpointIsComparedWithItsPool(t *testing.T) {

@@ -72,6 +72,8 @@ func TestWhatIsCompressed(t *testing.T) {
 			t.Errorf("%v: %d bytes and %v", tc, len(body), err)
 		}
 	}
+	declined := c.Open(gwtest.NewRequest(t, "GET", c.URL, nil, "Accept-Encoding: gzip", "Connection: Upgrade", "Upgrade: websocket"))
+	gwtest.Equal(t, "the coding after an upgrade was declined", declined.Header.Get("Content-Encoding"), "gzip")
 }
 
 func TestCompressedStreamIsNotHeldBackAndACutOneNeverLooksWhole(t *testing.T) {
