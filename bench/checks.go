@@ -21,6 +21,7 @@ var checks = []check{
 	{"idle", "Idle client connections", idle},
 	{"dead-sink", "A dead sink under wrk, queued signals", deadSink},
 	{"statefun", "StateFun calls in flight", statefun},
+	{"waiting", "Commands that wait for their endpoint", waitingCommands},
 	{"reload", "Reloads and a binary upgrade under wrk, stored signals", reloads},
 	{"plain", "The memory of a plain config", plainMemory},
 	{"spool-lone", "A lone sender of stored signals, beside one sync", loneSender},
@@ -170,31 +171,46 @@ func toFunction() string {
 }
 
 func statefun(t *trial) error {
+	return heldCalls(t, post("/statefun", "application/octet-stream", toFunction()), func(address string, n int) (func(*gwConfig), error) {
+		module, err := t.write("*.yaml", fmt.Sprintf(statefunModule, address, n))
+		return func(c *gwConfig) {
+			c.routes = []object{{"name": "functions", "path": "/statefun", "statefun": object{"module": module}}}
+		}, err
+	})
+}
+
+func waitingCommands(t *trial) error {
+	return heldCalls(t, smallRequest, func(address string, n int) (func(*gwConfig), error) {
+		return func(c *gwConfig) {
+			c.pool["endpoints"], c.pool["transport"] = []string{address}, object{"pool_size": n}
+		}, nil
+	})
+}
+
+// heldCalls measures the memory of many requests, each with its two connections, that an endpoint holds.
+func heldCalls(t *trial, request []byte, configure func(address string, n int) (func(*gwConfig), error)) error {
 	n, gate := min(t.size(8000, 500), t.room()), make(chan struct{})
-	function, err := newUpstream(behaviour{gate: gate}, nil)
+	endpoint, err := newUpstream(behaviour{gate: gate}, nil)
 	if err != nil {
 		return err
 	}
 	release := sync.OnceFunc(func() { close(gate) })
-	t.cleanup(function.stop)
+	t.cleanup(endpoint.stop)
 	t.cleanup(release)
-	module, err := t.write("*.yaml", fmt.Sprintf(statefunModule, function.address, n))
+	edit, err := configure(endpoint.address, n)
 	if err != nil {
 		return err
 	}
-	_, err = t.startGW(setup{edit: func(c *gwConfig) {
-		c.routes = []object{{"name": "functions", "path": "/statefun", "statefun": object{"module": module}}}
-	}})
-	if err != nil {
+	if _, err := t.startGW(setup{edit: edit}); err != nil {
 		return err
 	}
-	before, request := t.megabytes("VmRSS"), post("/statefun", "application/octet-stream", toFunction())
+	before := t.megabytes("VmRSS")
 	clients, err := t.open(n, func(c *client) error { _, err := c.Write(request); return err })
 	if err != nil {
 		return err
 	}
-	if err := t.await("every call to reach its function", func() (bool, error) { return function.held.Load() >= int64(n), nil }); err != nil {
-		return fmt.Errorf("%w: %d of %d did", err, function.held.Load(), n)
+	if err := t.await("every call to reach the endpoint", func() (bool, error) { return endpoint.held.Load() >= int64(n), nil }); err != nil {
+		return fmt.Errorf("%w: %d of %d did", err, endpoint.held.Load(), n)
 	}
 	if err := t.sleep(time.Duration(t.size(2, 0)) * time.Second); err != nil {
 		return err
