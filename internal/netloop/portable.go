@@ -51,8 +51,8 @@ func (p *portable) readAhead() {
 	for size, open := buffer.ReadSize, true; open; {
 		b := buffer.Get(size)
 		n, err := survive(p.conn, net.Conn.Read, b.B[:size])
-		open = p.offer(b.B[:n], err)
-		b.Release()
+		b.B = b.B[:n]
+		open = p.offer(b, err)
 		if size = buffer.ReadSize; n >= size {
 			size = buffer.PieceSize
 		}
@@ -71,14 +71,20 @@ func survive(conn net.Conn, transfer func(net.Conn, []byte) (int, error), p []by
 	return transfer(conn, p)
 }
 
-// offer reports whether to read on, once little is left to take. A close
-// is so seen behind a few bytes that nobody reads, such as TLS's farewell.
-func (p *portable) offer(in []byte, err error) bool {
+// offer takes in from the caller, and reports whether to read on, once little is left to take.
+// A close is so seen behind a few bytes that nobody reads, such as TLS's farewell.
+func (p *portable) offer(in *buffer.Buffer, err error) bool {
 	s := p.socket
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(in) > 0 {
-		p.in = p.in.Append(in)
+	switch {
+	case len(in.B) == 0:
+		in.Release()
+	case p.in == nil && len(in.B) >= buffer.ReadSize:
+		p.in = in
+	default:
+		p.in = p.in.Append(in.B)
+		in.Release()
 	}
 	p.readErr = err
 	p.report(news{readable: true, hungUp: err != nil})

@@ -79,7 +79,11 @@ func (l *Loop) AddSockets(n int) {
 
 // Ready is Task.Wake for Poller.Dispatch. The task runs on this loop.
 func (l *Loop) Ready(t *Task) {
-	if t != nil && t.claim() {
+	if t == nil {
+		return
+	}
+	l.sharesCore = l.sharesCore || t.state.Load()&blocked != 0
+	if t.claim() {
 		l.polled.tasks = append(l.polled.tasks, t)
 	}
 }
@@ -209,8 +213,8 @@ func (l *Loop) takePosted() {
 }
 
 func (l *Loop) flush() {
-	l.sharesCore = l.unblocked.Load() > 0
-	if l.sharesCore && l.unblocked.Swap(0) > 1 {
+	l.sharesCore = l.sharesCore || l.unblocked.Load() > 0
+	if l.unblocked.Load() > 0 && l.unblocked.Swap(0) > 1 {
 		runtime.Gosched() // so that their writes leave together too
 	}
 	l.mu.Lock()
@@ -243,6 +247,7 @@ func (l *Loop) poll() bool {
 			l.poller.Pause(pause)
 		}
 	}
+	l.sharesCore = false
 	l.poller.Poll(idle)
 	l.mu.Lock()
 	l.enterRound()

@@ -3,6 +3,7 @@ package transport
 import (
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/gw/gw/internal/budget"
@@ -67,12 +68,18 @@ func (c *http1Conn) send(call *Call) {
 }
 
 func (c *http1Conn) writeBody(t *task.Task, p []byte, silence time.Duration) error {
-	if c.call.Request.Length == wire.Unknown {
-		chunk := buffer.Get(len(p) + http1.ChunkOverhead)
-		defer chunk.Release()
-		p = http1.AppendChunk(chunk.B, p)
+	if c.call.Request.Length != wire.Unknown {
+		return c.write(t, p, silence)
 	}
-	return c.write(t, p, silence)
+	const maxChunk = buffer.PieceSize - http1.ChunkOverhead
+	chunk := buffer.Get(min(len(p), maxChunk) + http1.ChunkOverhead)
+	defer chunk.Release()
+	for piece := range slices.Chunk(p, maxChunk) {
+		if err := c.write(t, http1.AppendChunk(chunk.B, piece), silence); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *http1Conn) endBody(t *task.Task, trailers wire.Fields, silence time.Duration) error {
