@@ -130,26 +130,36 @@ func (s *Stream) closeIfEnded() {
 	}
 }
 
-// looksWhole reports whether what has arrived completes the stated length. That
-// piece waits for the stream's end: if more follows, or a reset, whoever gets
-// the body next must not have seen a whole message.
-func (s *Stream) looksWhole() bool { return s.length != wire.Unknown && !s.short() }
+// takeable returns how many of the bytes that have arrived may be passed on.
+// The byte that completes a stated length waits for the stream's end: if more
+// follows, or a reset, whoever gets the body next must not have seen a whole message.
+// No other byte may wait, since nghttp2 sends no end while the window is shut.
+func (s *Stream) takeable() int {
+	n := len(s.arrived.Bytes())
+	if n > 0 && !s.Ended && s.length != wire.Unknown && !s.short() {
+		return n - 1
+	}
+	return n
+}
 
 // Ready reports whether Take has bytes or an error to return.
-func (s *Stream) Ready() bool { return s.Ended || s.Err != nil || s.arrived != nil && !s.looksWhole() }
+func (s *Stream) Ready() bool { return s.Ended || s.Err != nil || s.takeable() > 0 }
 
-// Take lends all that has arrived, until the next Take, and lets the peer send as
+// Take lends all that is takeable, until the next Take, and lets the peer send as
 // much again. It returns nothing if more must arrive, and io.EOF after a whole body.
 func (s *Stream) Take() ([]byte, error) {
 	s.lent.Release()
 	s.lent = nil
-	switch {
+	switch n := s.takeable(); {
 	case s.Ended && s.short():
 		return nil, ErrLength
-	case !s.Ended && s.looksWhole():
-	case s.arrived != nil:
+	case n > 0:
 		s.lent, s.arrived = s.arrived, nil
-		s.credit(len(s.lent.B))
+		if rest := s.lent.B[n:]; len(rest) > 0 {
+			s.arrived = s.arrived.Append(rest)
+		}
+		s.lent.B = s.lent.B[:n]
+		s.credit(n)
 		return s.lent.B, nil
 	case s.Ended:
 		return nil, io.EOF

@@ -3,6 +3,7 @@ package transport
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -77,6 +78,31 @@ func TestWindowIsGivenBackAsTheCallerReads(t *testing.T) {
 		synctest.Wait()
 		if got := finish(call); len(got.body) != streamWindow || !errors.Is(got.err, h2.ErrOverrun) {
 			r.Errorf("%d bytes, then %v", len(got.body), got.err)
+		}
+	})
+}
+
+// Node's server sends the end in a frame of its own, and only while the window is open.
+func TestWindowOpensForTheEndOfABodyThatFillsIt(t *testing.T) {
+	scripted(t, Options{}, func(r *rig) {
+		call, done := get(), make(chan error)
+		go func() { done <- call.Await(r.client.Send(call, time.Now())) }()
+		p := r.accept()
+		p.head(1, false, ":status", "200", "content-length", strconv.Itoa(streamWindow))
+		for range streamWindow / h2.MaxFrame {
+			p.WriteData(1, false, make([]byte, h2.MaxFrame))
+		}
+		synctest.Wait()
+		if err := <-done; err != nil || !call.Response.Body.Ready() {
+			r.Fatalf("error %v, or the body is held back", err)
+		}
+		if piece, _ := call.Response.Body.Next(); len(piece) != streamWindow-1 || call.Response.Body.Ready() {
+			r.Errorf("%d bytes before the end, or the last one is ready", len(piece))
+		}
+		p.next(http2.FrameWindowUpdate)
+		p.WriteData(1, true, nil)
+		if got := finish(call); len(got.body) != 1 || got.err != nil {
+			r.Errorf("%d bytes after the end, then %v", len(got.body), got.err)
 		}
 	})
 }
