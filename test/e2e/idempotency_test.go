@@ -85,9 +85,10 @@ func TestRepeatWaitsForACommandWhoseClientLeft(t *testing.T) {
 	conn.Close()
 	gwtest.Reload(t, r.gateways[0], r.yaml)
 	r.b.Want(409, "POST /", "", orderKey, "Gw-Timeout: 600ms") // long enough for gw to see that the client left
+	asked := r.gateways[1].Metric("gw_store_round_trips_total")
 	repeat := make(chan gwtest.Response, 1)
 	go func() { repeat <- r.b.Do("POST /", "", orderKey) }()
-	r.gateways[1].AwaitMetric(2, "gw_store_round_trips_total")
+	gwtest.Await(t, "the repeat's claim", func() bool { return r.gateways[1].Metric("gw_store_round_trips_total") > asked })
 	close(release)
 	gwtest.Equal(t, "the repeat's response", gwtest.Receive(t, "the repeat", repeat).Text, "1")
 }
