@@ -49,7 +49,7 @@ function tiles(report) {
 function poolOf(route, split) {
   if (!split) return route.pool && `→ ${route.pool}`;
   const share = split.find(s => s.pool === route.pool);
-  if (!share) return 'gw's own responses, before a pool is chosen';
+  if (!share) return "gw's own responses, before a pool is chosen";
   return `→ ${route.pool}, weight ${share.weight} (${percent(share.weight / sum(split.map(s => s.weight)))})`;
 }
 
