@@ -48,11 +48,11 @@ func TestSpoolOfAKilledGatewayIsShownAndReplayed(t *testing.T) {
 	}
 }
 
-func TestUpgradeSendsStoredSignalsOnceAndInOrder(t *testing.T) {
+func TestUpgradeSendsStoredSignalsOnceAndThoseOfTheOldProcessFirst(t *testing.T) {
 	s := newSite(t)
 	var mu sync.Mutex
 	var took []int
-	s.write("gw.yaml", storing(s, s.upstream(func(_ http.ResponseWriter, r *http.Request) {
+	config := storing(s, s.upstream(func(_ http.ResponseWriter, r *http.Request) {
 		var batch []struct{ N int }
 		_ = json.NewDecoder(r.Body).Decode(&batch) // a bad batch shows as missing signals
 		time.Sleep(20 * time.Millisecond)          // so that there is a backlog
@@ -61,15 +61,23 @@ func TestUpgradeSendsStoredSignalsOnceAndInOrder(t *testing.T) {
 		for _, signal := range batch {
 			took = append(took, signal.N)
 		}
-	})))
+	}))
+	s.write("gw.yaml", config)
 	old := s.start("run --pid-file pid")
 	s.awaitPID(0)
-	var sent []int
+	// For a moment both processes accept, so the new one marks its responses.
+	s.write("gw.yaml", strings.Replace(config, "signal:", "response_headers: {set: {X-Process: new}}, signal:", 1))
+	sent, byProcess := 0, map[string][]int{}
 	send := func() {
-		if got := ask(http.MethodPost, s.public, "/", fmt.Sprintf(`{"n":%d}`, len(sent))); !strings.HasPrefix(got, "202") {
-			t.Fatal(got)
+		response, err := client.Post("http://"+s.public, "application/json", strings.NewReader(fmt.Sprintf(`{"n":%d}`, sent)))
+		s.must(err)
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusAccepted {
+			t.Fatal(response.Status)
 		}
-		sent = append(sent, len(sent))
+		process := response.Header.Get("X-Process")
+		byProcess[process] = append(byProcess[process], sent)
+		sent++
 	}
 	send()
 	s.must(old.Process.Signal(syscall.SIGUSR2))
@@ -81,8 +89,9 @@ func TestUpgradeSendsStoredSignalsOnceAndInOrder(t *testing.T) {
 	pid := s.awaitPID(old.Process.Pid)
 	defer func() { _ = syscall.Kill(pid, syscall.SIGKILL) }()
 	send()
-	s.eventually("all signals", func() bool { mu.Lock(); defer mu.Unlock(); return len(took) >= len(sent) })
-	if status := <-exited; status != 0 || !slices.Equal(took, sent) {
-		t.Errorf("status %d; sent %d, took %v", status, len(sent), took)
+	s.eventually("all signals", func() bool { mu.Lock(); defer mu.Unlock(); return len(took) >= sent })
+	want := slices.Concat(byProcess[""], byProcess["new"])
+	if status := <-exited; status != 0 || len(byProcess) != 2 || !slices.Equal(took, want) {
+		t.Errorf("status %d; accepted %v, took %v", status, byProcess, took)
 	}
 }
