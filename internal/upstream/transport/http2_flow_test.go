@@ -22,6 +22,12 @@ func (r *rig) wantData(p *peer, want string, wantEnd bool) {
 	}
 }
 
+func (p *peer) fillWindow(id uint32) {
+	for range streamWindow / h2.MaxFrame {
+		p.WriteData(id, false, make([]byte, h2.MaxFrame))
+	}
+}
+
 func TestBodyFollowsTheStreamWindow(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
 		r.start(newCall("POST", "/", "0123456789"))
@@ -53,19 +59,14 @@ func TestUnreadUploadSendsLaterBodiesElsewhere(t *testing.T) {
 
 func TestWindowIsGivenBackAsTheCallerReads(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
-		call, done := get(), make(chan error)
-		go func() { done <- call.Await(r.client.Send(call, time.Now())) }()
+		call := get()
+		done := r.startUntilHead(call)
 		p := r.accept()
 		p.head(1, false, ":status", "200")
 		if err := <-done; err != nil || call.Response.Body.Ready() {
 			r.Fatalf("error %v, or ready with no data", err)
 		}
-		fill := func() {
-			for range streamWindow / h2.MaxFrame {
-				p.WriteData(1, false, make([]byte, h2.MaxFrame))
-			}
-		}
-		fill()
+		p.fillWindow(1)
 		if early := p.take(http2.FrameWindowUpdate); len(early) > 0 {
 			r.Errorf("window given for unread data: %v", early)
 		}
@@ -73,7 +74,7 @@ func TestWindowIsGivenBackAsTheCallerReads(t *testing.T) {
 		if got := p.take(http2.FrameWindowUpdate); len(got) != 1 || got[0].value != streamWindow {
 			r.Errorf("updates %v", got)
 		}
-		fill()
+		p.fillWindow(1)
 		p.WriteData(1, false, []byte("x"))
 		synctest.Wait()
 		if got := finish(call); len(got.body) != streamWindow || !errors.Is(got.err, h2.ErrOverrun) {
@@ -85,13 +86,11 @@ func TestWindowIsGivenBackAsTheCallerReads(t *testing.T) {
 // Node's server sends the end in a frame of its own, and only while the window is open.
 func TestWindowOpensForTheEndOfABodyThatFillsIt(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
-		call, done := get(), make(chan error)
-		go func() { done <- call.Await(r.client.Send(call, time.Now())) }()
+		call := get()
+		done := r.startUntilHead(call)
 		p := r.accept()
 		p.head(1, false, ":status", "200", "content-length", strconv.Itoa(streamWindow))
-		for range streamWindow / h2.MaxFrame {
-			p.WriteData(1, false, make([]byte, h2.MaxFrame))
-		}
+		p.fillWindow(1)
 		synctest.Wait()
 		if err := <-done; err != nil || !call.Response.Body.Ready() {
 			r.Fatalf("error %v, or the body is held back", err)

@@ -147,6 +147,13 @@ func (r *rig) start(call *Call) <-chan result {
 	return done
 }
 
+// startUntilHead leaves the response's body for the test to read.
+func (r *rig) startUntilHead(call *Call) <-chan error {
+	done := make(chan error)
+	go func() { done <- call.Await(r.client.Send(call, time.Now())) }()
+	return done
+}
+
 func (r *rig) wantBody(done <-chan result, body string) {
 	r.Helper()
 	if got := <-done; got.err != nil || got.body != body {

@@ -156,7 +156,7 @@ func (s *http2Stream) Ready() bool {
 	return s.Stream.Ready()
 }
 
-// Next implements wire.Download. It returns all that has arrived.
+// Next implements wire.Download.
 func (s *http2Stream) Next() ([]byte, error) {
 	c, call := s.conn, s.call
 	c.Mu.Lock()

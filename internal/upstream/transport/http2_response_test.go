@@ -218,9 +218,9 @@ func TestEmptyResponseThatIsResetHasNoHead(t *testing.T) {
 
 func TestSmallResponseIsReadyWithItsHead(t *testing.T) {
 	scripted(t, Options{}, func(r *rig) {
-		call, who, done := get(), &caller{}, make(chan error)
+		call, who := get(), &caller{}
 		call.Client = who
-		go func() { done <- call.Await(r.client.Send(call, time.Now())) }()
+		done := r.startUntilHead(call)
 		p := r.accept()
 		both := h2.AppendBlock(nil, 0, p.request(), append([]byte{0x88, 0x0f, 31 - 15, 1}, 'x'))
 		p.nc.Write(h2.AppendFrame(both, h2.FrameData, h2.FlagEndStream, 1, []byte("hi")))
