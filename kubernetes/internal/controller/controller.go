@@ -162,7 +162,10 @@ func (c *Controller) applyChanges() (altersConfig bool) {
 			case *discoveryv1.EndpointSlice:
 				c.stale[translate.ServiceOf(o)] = true
 			case *corev1.ConfigMap:
-				c.record, _ = change.current.(*corev1.ConfigMap)
+				altersConfig = altersConfig || c.inForce == nil || c.inForce.ConfigMaps[translate.NameOf(o)]
+			case ownersRecord:
+				current, _ := change.current.(ownersRecord)
+				c.record = current.ConfigMap
 				c.objects.Recorded = translate.ReadOwners(cmp.Or(c.record, new(corev1.ConfigMap)).BinaryData)
 				altersConfig = altersConfig || c.objects.Served.Contradicts(c.objects.Recorded)
 			case *corev1.Service:

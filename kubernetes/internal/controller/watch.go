@@ -18,6 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
+
+	"github.com/gw/gw/kubernetes/internal/translate"
 )
 
 const (
@@ -39,8 +41,21 @@ func watchedKinds() []client.Object {
 		&corev1.Namespace{}, &corev1.Service{}, &corev1.Secret{}, &discoveryv1.EndpointSlice{},
 		&networkingv1.IngressClass{}, &networkingv1.Ingress{},
 		&gatewayv1beta1.ReferenceGrant{}, &gatewayv1.GatewayClass{}, &gatewayv1.Gateway{}, &gatewayv1.HTTPRoute{}, &gatewayv1.GRPCRoute{},
-		&gatewayv1.BackendTLSPolicy{}, &corev1.ConfigMap{},
+		&gatewayv1.TLSRoute{}, &gatewayv1.TCPRoute{}, &gatewayv1.BackendTLSPolicy{}, &corev1.ConfigMap{}, ownersRecord{&corev1.ConfigMap{}},
 	}
+}
+
+// ownersRecord tells the record of the hosts' owners from the ConfigMaps that hold authorities.
+type ownersRecord struct{ *corev1.ConfigMap }
+
+func asRecord(object any) any {
+	if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+		object = missed.Obj
+	}
+	if record, ok := object.(*corev1.ConfigMap); ok {
+		return ownersRecord{record}
+	}
+	return nil
 }
 
 // change is an object that came (old is nil), changed, or went (current is nil).
@@ -117,18 +132,19 @@ func (c *Controller) watchOnceInstalled(ctx context.Context, kind client.Object)
 }
 
 func (c *Controller) watch(ctx context.Context, kind client.Object) (toolscache.ResourceEventHandlerRegistration, error) {
-	from := c.cache
-	if _, isRecord := kind.(*corev1.ConfigMap); isRecord {
-		from = c.recordCache
+	from, add := c.cache, c.changes.add
+	if record, isRecord := kind.(ownersRecord); isRecord {
+		from, kind = c.recordCache, record.ConfigMap
+		add = func(old, current any) { c.changes.add(asRecord(old), asRecord(current)) }
 	}
 	informer, err := from.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
 	if err != nil {
 		return nil, err
 	}
 	return informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(current any) { c.changes.add(nil, current) },
-		UpdateFunc: c.changes.add,
-		DeleteFunc: func(old any) { c.changes.add(old, nil) },
+		AddFunc:    func(current any) { add(nil, current) },
+		UpdateFunc: add,
+		DeleteFunc: func(old any) { add(old, nil) },
 	})
 }
 
@@ -145,8 +161,11 @@ func trim(value any) (any, error) {
 	case *corev1.Secret:
 		maps.DeleteFunc(o.Data, func(key string, data []byte) bool {
 			isHash := bytes.HasPrefix(data, []byte("$")) || bytes.HasPrefix(data, []byte("{SHA}")) // of an auth-map
-			return !isHash && key != corev1.TLSCertKey && key != corev1.TLSPrivateKeyKey && key != "auth"
+			return !isHash && key != corev1.TLSCertKey && key != corev1.TLSPrivateKeyKey && key != "auth" && key != translate.AuthoritiesKey
 		})
+	case *corev1.ConfigMap:
+		o.Labels, o.Annotations, o.BinaryData = nil, nil, nil
+		maps.DeleteFunc(o.Data, func(key, _ string) bool { return key != translate.AuthoritiesKey })
 	case *corev1.Service:
 		o.Labels, o.Annotations, o.Spec.Selector = nil, nil, nil
 	case *discoveryv1.EndpointSlice:

@@ -33,6 +33,9 @@ type Objects struct {
 	gateways       map[Name]*gatewayv1.Gateway
 	httpRoutes     map[Name]*gatewayv1.HTTPRoute
 	grpcRoutes     map[Name]*gatewayv1.GRPCRoute
+	tlsRoutes      map[Name]*gatewayv1.TLSRoute
+	tcpRoutes      map[Name]*gatewayv1.TCPRoute
+	configMaps     map[Name]*corev1.ConfigMap
 	tlsPolicies    map[Name]*gatewayv1.BackendTLSPolicy
 	grants         map[Name]*gatewayv1beta1.ReferenceGrant
 	namespaces     map[Name]*corev1.Namespace
@@ -40,6 +43,9 @@ type Objects struct {
 	secrets        map[Name]*secret
 	slices         map[Name]map[Name]*discoveryv1.EndpointSlice // by Service
 }
+
+// AuthoritiesKey is where a ConfigMap or a Secret holds the certificates of the authorities to trust.
+const AuthoritiesKey = "ca.crt"
 
 // secret keeps its key pair, because reading a private key is slow.
 type secret struct {
@@ -68,6 +74,12 @@ func (c *Objects) set(object metav1.Object, exists bool) {
 		set(&c.httpRoutes, name, o, exists)
 	case *gatewayv1.GRPCRoute:
 		set(&c.grpcRoutes, name, o, exists)
+	case *gatewayv1.TLSRoute:
+		set(&c.tlsRoutes, name, o, exists)
+	case *gatewayv1.TCPRoute:
+		set(&c.tcpRoutes, name, o, exists)
+	case *corev1.ConfigMap:
+		set(&c.configMaps, name, o, exists)
 	case *gatewayv1.BackendTLSPolicy:
 		set(&c.tlsPolicies, name, o, exists)
 	case *gatewayv1beta1.ReferenceGrant:

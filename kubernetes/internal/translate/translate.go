@@ -55,9 +55,9 @@ type Result struct {
 	Passwords    map[string][]byte
 	// Backends lists the pools of each Service.
 	Backends map[Name][]Backend
-	// Services and Secrets are those that were looked for, found or not.
-	Services, Secrets map[Name]bool
-	Report            Report
+	// Services, Secrets and ConfigMaps are those that were looked for, found or not.
+	Services, Secrets, ConfigMaps map[Name]bool
+	Report                        Report
 	// HadFaults is set if parts are closed because gw refused them.
 	HadFaults bool
 }
@@ -140,7 +140,7 @@ func translateOnce(objects *Objects, settings *Settings, rejected rejections) *R
 		t := &translator{
 			Result: &Result{
 				Config: new(settings.Base), Certificates: map[string]*gateway.Certificate{}, Passwords: map[string][]byte{},
-				Backends: map[Name][]Backend{}, Services: map[Name]bool{}, Secrets: map[Name]bool{},
+				Backends: map[Name][]Backend{}, Services: map[Name]bool{}, Secrets: map[Name]bool{}, ConfigMaps: map[Name]bool{},
 			},
 			objects: objects, settings: settings, rejections: rejected, quotas: quotas,
 			grants: byNamespace(objects.grants), tlsPolicies: byNamespace(objects.tlsPolicies), hosts: hostTable{}, offers: map[listenerHost][]offer{},
