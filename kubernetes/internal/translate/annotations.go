@@ -103,20 +103,22 @@ func listOf[T any](parse func(string) (T, error)) func(string) ([]T, error) {
 	}
 }
 
-// takeFault returns the first fault since the last call, or nil.
-func (a *annotations) takeFault() error {
-	faults := a.faults
+// takeFault returns the faults since the last call, or nil.
+func (a *annotations) takeFault() (all error) {
+	for _, fault := range a.faults {
+		all = joinFaults(all, fault)
+	}
 	a.faults = nil
-	return cmp.Or(faults...)
+	return all
 }
 
 // reportRest tells of the annotations that nothing has read, and of values that could not be used.
 func (t *translator) reportRest(from *source, a *annotations) {
 	for _, fault := range a.faults {
-		t.addEvent(from, reasonIgnored, "ignored: %v", fault)
+		t.addEvent(from, reasonIgnored, "ignored: %v", withCause(CauseAnnotation, fault))
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.unread)) {
-		t.addEvent(from, reasonIgnored, "ignored: %s%s has no counterpart in gw, or no effect here", a.prefix, name)
+		t.report(from, effectOfIgnoring(a.prefix, name, a.unread[name]), CauseAnnotation, "ignored: "+a.prefix+name+" has no counterpart in gw, or no effect here")
 	}
 }
 

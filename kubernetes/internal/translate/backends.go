@@ -2,7 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -179,7 +178,7 @@ func (t *translator) addPool(from *source, name string, pool config.Pool) error 
 		return nil
 	}
 	if rejected := t.rejections[part{poolPart, name}]; rejected.level > 0 {
-		return errors.New(rejected.cause)
+		return rejected.cause
 	}
 	err := t.quotas.pools.take(from.namespace())
 	if err == nil {

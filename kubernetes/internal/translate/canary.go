@@ -29,13 +29,13 @@ func (t *translator) joinCanary(main, c *claim) {
 	own := &c.owner.template
 	switch {
 	case main == nil || main.owner.Namespace != c.owner.Namespace:
-		t.addEvent(own.from, reasonIgnored, "ignored: no Ingress of this namespace serves %s%s, so it can have no canary", c.host, c.path)
+		t.report(own.from, Breaks, CauseConflict, "ignored: no Ingress of this namespace serves "+c.host+c.path+", so it can have no canary")
 	case main.canary != nil:
-		t.addEvent(own.from, reasonIgnored, "ignored: %s%s has an older canary", c.host, c.path)
+		t.report(own.from, Breaks, CauseConflict, "ignored: "+c.host+c.path+" has an older canary")
 	case own.fault != nil:
-		t.addEvent(own.from, reasonClosed, "closed: %v", own.fault)
+		t.reportClosed(own.from, own.fault)
 	case own.guarded() && !sameGuards(own, &main.owner.template):
-		t.addEvent(own.from, reasonClosed, "closed: a canary has the guards of %s, and this one asks for others", main.owner.template.from)
+		t.report(own.from, Closed, CauseGuard, "closed: a canary has the guards of "+main.owner.template.from.String()+", and this one asks for others")
 	default:
 		main.canary = c
 	}
@@ -56,7 +56,7 @@ func (t *translator) addCanary(main *route, c *claim, fallback Backend) {
 	backend, err := t.ingressPool(c.canary, options)
 	pool := backend.Pool
 	if err != nil {
-		t.addEvent(from, reasonClosed, "closed: %v", err)
+		t.reportClosed(from, err)
 		return
 	}
 	addVariant := func(pool string, headers, cookies map[string]string, rank int) {
@@ -79,7 +79,7 @@ func (t *translator) addCanary(main *route, c *claim, fallback Backend) {
 	switch {
 	case rule.weight == 0:
 	case main.Signal != nil:
-		t.addEvent(from, reasonIgnored, "ignored: a signal route has one sink, so canary-weight has no effect")
+		t.report(from, Breaks, CauseAnnotation, "ignored: a signal route has one sink, so canary-weight has no effect")
 	default:
 		main.sendTo(map[string]int{main.Pool: rule.total - rule.weight, pool: rule.weight})
 	}

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -97,9 +98,9 @@ func (t *translator) addIngressTLS(in *ingress, secure map[string]bool) {
 		for _, host := range hosts {
 			switch {
 			case host == "":
-				t.addEvent(from, reasonIgnored, "a rule with no host gets the default certificate; name the hosts under tls")
+				t.report(from, Breaks, CauseSecret, "a rule with no host gets the default certificate; name the hosts under tls")
 			case !pair.isFor(host):
-				t.addEvent(from, reasonIgnored, "the certificate in the Secret %s is not valid for %s", pair.secret, host)
+				t.report(from, Breaks, CauseSecret, fmt.Sprintf("the certificate in the Secret %s is not valid for %s", pair.secret, host))
 			default:
 				t.addOffer(httpsListener, offer{scope{namespace: in.Namespace, host: host}, []keyPair{pair}})
 			}
@@ -127,15 +128,16 @@ func (t *translator) claimPaths(served []*ingress) (claims []*claim) {
 				}
 				switch older := taken[k]; {
 				case !t.mayServe(in, c.host):
+					t.reportBackend(c)
 				case canaries:
 					t.joinCanary(older, c)
 				case older == nil:
 					taken[k], claims = c, append(claims, c)
 				case in.template.guarded() && !older.owner.template.guarded():
-					t.addEvent(older.owner.template.from, reasonIgnored, "ignored: %s serves %s%s with a guard", in.template.from, c.host, c.path)
+					t.report(older.owner.template.from, Breaks, CauseConflict, fmt.Sprintf("ignored: %s serves %s%s with a guard", in.template.from, c.host, c.path))
 					*older = *c
 				case older.owner != in:
-					t.addEvent(in.template.from, reasonIgnored, "ignored: the older %s serves %s%s", older.owner.template.from, c.host, c.path)
+					t.report(in.template.from, Breaks, CauseConflict, fmt.Sprintf("ignored: the older %s serves %s%s", older.owner.template.from, c.host, c.path))
 				}
 			}
 		}
@@ -143,6 +145,15 @@ func (t *translator) claimPaths(served []*ingress) (claims []*claim) {
 	return slices.DeleteFunc(claims, func(c *claim) bool { // a rule for / leaves a default backend nothing
 		return c.kind == "" && taken[key{serverOf(c.host, c.owner.Namespace), "", networkingv1.PathTypePrefix}] != nil
 	})
+}
+
+// reportBackend tells what else would close a path that is not served.
+func (t *translator) reportBackend(c *claim) {
+	from, service := c.owner.template.from, c.backend.Service
+	if service != nil && c.owner.template.Redirect == nil {
+		_, err := t.servicePort(from, Name{Namespace: c.owner.Namespace, Name: service.Name}, service.Port)
+		t.reportClosed(from, err)
+	}
 }
 
 func (in *ingress) claims() (claims []*claim) {

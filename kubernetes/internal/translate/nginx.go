@@ -47,6 +47,7 @@ func (t *translator) readIngress(object *networkingv1.Ingress) *ingress {
 	if r.Redirect == nil && r.Signal == nil {
 		r.RequestHeaders = nginxHeaders
 	}
+	t.reportClosed(r.from, r.fault) // also if none of its paths becomes a route
 	return in
 }
 

@@ -54,7 +54,7 @@ func (t *translator) reportOverlaps() {
 				return o.namespace != r.from.namespace() && (gateway == nil || !slices.Contains(o.gateways, gateway))
 			})
 			if i >= 0 {
-				t.addEvent(r.from, reasonIgnored, "%s", overlaps[i].message)
+				t.report(r.from, Breaks, CauseHost, overlaps[i].message)
 			}
 		}
 		report(below[r.Host])

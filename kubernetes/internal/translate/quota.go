@@ -30,7 +30,7 @@ func (q *quota) take(namespace string) error {
 }
 
 func (q *quota) refusal() error {
-	return fmt.Errorf("this namespace has used up its share of the limit of %d %s", q.limit, q.unit)
+	return withCause(CauseLimit, fmt.Errorf("this namespace has used up its share of the limit of %d %s", q.limit, q.unit))
 }
 
 // lowerShare makes the first quota that is exceeded fit, and clears the counts. It reports whether there was one.

@@ -24,7 +24,7 @@ const (
 )
 
 type rejection struct {
-	cause string
+	cause error
 	// level rises each time that gw refuses what took the part's place.
 	level int
 }
@@ -39,18 +39,20 @@ const (
 // add records the faults that gw found in cfg. It reports false if none of them is an object's.
 func (all rejections) add(cfg *config.Config, err error) (added bool) {
 	faults, _ := errors.AsType[config.Errors](err)
-	seen := map[part]bool{}
+	levelBefore := map[part]int{}
 	for _, fault := range faults {
 		p, key, found := partOf(cfg, fault.Key)
-		if !found || seen[p] || all[p].level >= leftOut {
+		r := all[p]
+		if !found || r.level >= leftOut {
 			continue
 		}
-		seen[p], added = true, true
-		r := all[p]
-		if r.level == 0 {
-			r.cause = config.Error{Key: key, Cause: fault.Cause}.Error()
+		if _, seen := levelBefore[p]; !seen {
+			levelBefore[p], added = r.level, true
+			r.level++
 		}
-		r.level++
+		if levelBefore[p] == 0 { // later faults are those of what took its place
+			r.cause = joinFaults(r.cause, config.Error{Key: key, Cause: fault.Cause})
+		}
 		if slices.Contains([]string{"path", "path_regex"}, key) {
 			r.level = max(r.level, closedByPrefix)
 		}

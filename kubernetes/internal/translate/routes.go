@@ -38,16 +38,14 @@ func (r *route) guarded() bool {
 	return r.guardFault || r.Allow != nil || r.Deny != nil || r.Basic != nil || r.ForwardAuth != nil
 }
 
-// fail closes the route, unless err is nil. The first fault is the one reported.
-func (r *route) fail(err error) {
-	if r.fault == nil {
-		r.fault = err
-	}
-}
+// fail closes the route, unless err is nil. Each fault is reported.
+func (r *route) fail(err error) { r.fault = joinFaults(r.fault, err) }
 
 func (r *route) failGuard(err error) {
-	r.fail(err)
-	r.guardFault = r.guardFault || err != nil
+	for _, fault := range eachFault(err) {
+		r.fail(withCause(CauseGuard, fault))
+		r.guardFault = true
+	}
 }
 
 // exactLength ranks an exact path above every prefix and pattern.
@@ -74,25 +72,25 @@ func (t *translator) add(r route) {
 	if err != nil && !inReserve {
 		t.addEvent(r.from, reasonClosed, "not served: %v", err)
 		if r.guarded() {
-			t.addEvent(r.from, reasonClosed, "closed: no route of this namespace serves the hosts of a guard that does not fit")
+			t.report(r.from, Closed, CauseLimit, "closed: no route of this namespace serves the hosts of a guard that does not fit")
 			t.unguarded[scope{namespace: namespace, host: r.Host}] = true
 		}
 		return
 	}
 	t.name(&r)
 	if r.Signal != nil && r.Signal.Ack == "stored" {
-		r.fail(t.stateFault())
+		r.fail(withCause(CauseVolume, t.stateFault()))
 	}
 	rejected := t.rejections[part{routePart, r.Name}]
 	if rejected.level > 0 {
-		r.fail(errors.New(rejected.cause))
+		r.fail(rejected.cause)
 	}
 	if r.fault == nil {
 		r.from.open++
 		t.routes = append(t.routes, &r)
 		return
 	}
-	t.addEvent(r.from, reasonClosed, "closed: %v", r.fault)
+	t.reportClosed(r.from, r.fault)
 	if rejected.level == leftOut || rejected.level == closedByPrefix && !r.guarded() {
 		return
 	}
@@ -141,7 +139,7 @@ func (t *translator) stateFault() error {
 		return errNoVolume
 	}
 	if rejected := t.rejections[part{kind: statePart}]; rejected.level > 0 {
-		return fmt.Errorf("--state-dir: %s", rejected.cause)
+		return fmt.Errorf("--state-dir: %w", rejected.cause)
 	}
 	return nil
 }

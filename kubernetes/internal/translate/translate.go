@@ -5,7 +5,6 @@ package translate
 
 import (
 	"crypto/tls"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,19 +76,6 @@ type Report struct {
 	Events    []Event
 	Owners    Owners
 }
-
-// Event says why an object, or part of it, is not served as it asks.
-type Event struct {
-	Kind            string
-	Object          metav1.Object
-	Reason, Message string
-}
-
-// Reasons of Events.
-const (
-	reasonClosed  = "RouteClosed"
-	reasonIgnored = "Ignored"
-)
 
 // translator holds the state of one pass over the objects.
 type translator struct {
@@ -210,17 +196,4 @@ func (s *source) namespace() string { return s.object.GetNamespace() }
 
 func (s *source) String() string {
 	return s.kind + "/" + s.object.GetNamespace() + "/" + s.object.GetName()
-}
-
-// addEvent records an Event, once for each message.
-func (t *translator) addEvent(from *source, reason, format string, args ...any) {
-	event := Event{from.kind, from.object, reason, fmt.Sprintf(format, args...)}
-	if t.seenEvents[event] {
-		return
-	}
-	t.seenEvents[event] = true
-	if reason == reasonClosed {
-		from.faults = append(from.faults, event.Message)
-	}
-	t.Report.Events = append(t.Report.Events, event)
 }
