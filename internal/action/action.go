@@ -30,6 +30,8 @@ type Traits struct {
 	Awaited bool
 	// QuotesBody keeps the text of its 400 and 422 off the status page.
 	QuotesBody bool
+	// CopiesTo names the pools that may get a copy of a request. Each copy needs Phases.MayCopyTo.
+	CopiesTo []string
 }
 
 // Route is a config.Route made ready for requests. It does not change once its

@@ -47,6 +47,9 @@ func (x *Exchange) Send(pool *upstream.Pool, maxResponse int64, now time.Time) (
 	if x.Span != nil {
 		transaction.Tracer = x.Span
 	}
+	if x.Observer != nil {
+		x.Observer.Sending(x)
+	}
 	x.noteSent()
 	return x.received(pool.Begin(transaction, now))
 }

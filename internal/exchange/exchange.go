@@ -87,6 +87,15 @@ type result struct {
 	Next Continuation // or nil
 	// ActionState is pooled memory of the action that the response still needs, or nil.
 	ActionState interface{ Release() }
+	Observer    Observer // or nil
+}
+
+// Observer sees a command as its endpoint gets it.
+type Observer interface {
+	// Sending is called before x.Command.Request goes to a pool, and again if it goes to another. It may wrap the Upload.
+	Sending(x *Exchange)
+	// Release is called when the request has ended, and nothing reads its Upload any more.
+	Release()
 }
 
 // Phases is what an action may ask of the phases around it.
@@ -94,6 +103,8 @@ type Phases interface {
 	transport.Client
 	// AdmitAt takes the request through the further guards of another path that it leads to.
 	AdmitAt(path []byte) (*wire.Response, Outcome)
+	// MayCopyTo reports whether the request has passed all that guards one of Traits.CopiesTo, given by its index.
+	MayCopyTo(pool int) bool
 	// Release comes before a long wait. It gives up the request's config, and its place among limits.max_inflight.
 	Release()
 	// EditTrailers applies the route's rules to the request's trailers.
@@ -121,6 +132,9 @@ var ErrPanicked = errors.New(Panicked.Detail())
 func (x *Exchange) Reset() {
 	if x.ActionState != nil {
 		x.ActionState.Release()
+	}
+	if x.Observer != nil {
+		x.Observer.Release()
 	}
 	x.body.release()
 	x.Command.Reset()

@@ -57,13 +57,15 @@ func Build(cfg *config.Config, runtime *Runtime, parts *lifecycle.Set, faults *a
 	}
 	declarePools(b, &runtime.removals)
 	b.UseMetrics(&built.unmatched, "", "", "")
-	receivers := newReceivers(cfg)
-	var facts []router.Facts
 	var bases []*action.Route
 	for i, identity := range routeIdentities(cfg.Routes) {
 		r := newRoute(b, i, identity)
-		built.routes, facts = append(built.routes, r), append(facts, receivers.describe(r))
-		bases = append(bases, &r.Route)
+		built.routes, bases = append(built.routes, r), append(bases, &r.Route)
+	}
+	receivers := newReceivers(cfg, built.routes)
+	var facts []router.Facts
+	for _, r := range built.routes {
+		facts = append(facts, receivers.describe(r))
 	}
 	built.table = router.New(cfg.Routes, facts)
 	setWithheld(built.routes, built.table, receivers)

@@ -29,12 +29,12 @@ type receivers struct {
 	parents []int
 }
 
-func newReceivers(cfg *config.Config) *receivers {
+func newReceivers(cfg *config.Config, routes []*route) *receivers {
 	s := &receivers{cfg: cfg, numbers: map[receiver]int{}}
 	joined := map[[2]string]bool{}
-	for i := range cfg.Routes {
-		r := &cfg.Routes[i]
-		pools := rewrite.PoolsOf(r)
+	for _, route := range routes {
+		r := &route.Config
+		pools := append(rewrite.PoolsOf(r), route.traits.CopiesTo...)
 		if r.ForwardAuth != nil {
 			pools = append(pools, r.ForwardAuth.Pool)
 		}
@@ -99,9 +99,18 @@ func (s *receivers) of(r *config.Route) (numbers []int) {
 	case r.StateFun != nil:
 		return []int{s.number(receiver{kind: "module", name: r.StateFun.Module})}
 	case r.Files != nil:
-		return []int{s.folder(folderOf(r))}
+		numbers = append(numbers, s.folder(folderOf(r)))
 	}
 	for _, pool := range rewrite.PoolsOf(r) {
+		numbers = append(numbers, s.pool(pool))
+	}
+	return numbers
+}
+
+// withCopies returns the receivers of a route, and those that get only copies.
+func (s *receivers) withCopies(r *route) []int {
+	numbers := s.of(&r.Config)
+	for _, pool := range r.traits.CopiesTo {
 		numbers = append(numbers, s.pool(pool))
 	}
 	return numbers
@@ -128,15 +137,26 @@ func folderOfPaths(r *config.Route) string {
 // describe tells the router of a route, and notes in the route what admit needs.
 func (s *receivers) describe(r *route) router.Facts {
 	cfg := &r.Config
-	facts := router.Facts{Kinds: r.Chain.Kinds, Checks: r.Chain.Checks, Limits: r.Chain.Limits, Receivers: s.of(cfg)}
+	facts := router.Facts{Kinds: r.Chain.Kinds, Checks: r.Chain.Checks, Limits: r.Chain.Limits, Receivers: s.withCopies(r)}
 	path, widened := rewrite.RewrittenRoutePath(cfg)
 	r.rewrites = cfg.StripPrefix || cfg.ReplacePrefix != "" || cfg.RewritePath != "" || cfg.RewriteHost != "" ||
 		len(cfg.RequestHeaders.Template)+len(cfg.RequestHeaders.Set)+len(cfg.RequestHeaders.Add) > 0
-	facts.Destinations = []router.Destination{{Receivers: facts.Receivers, Path: path, Widened: widened, Unchanged: !r.rewrites}}
+	facts.Destinations = []router.Destination{{Receivers: s.of(cfg), Path: path, Widened: widened, Unchanged: !r.rewrites}}
 	r.destinationPrefixes = []string{""}
-	if cfg.Files == nil {
-		return facts
+	if cfg.Files != nil {
+		s.describeFolders(r, &facts, path, widened)
 	}
+	for _, pool := range r.traits.CopiesTo {
+		copied := facts.Destinations[0]
+		copied.Receivers = []int{s.pool(pool)}
+		facts.Destinations = append(facts.Destinations, copied)
+	}
+	return facts
+}
+
+// describeFolders adds the other folders that a files route reaches, at its rewritten path.
+func (s *receivers) describeFolders(r *route, facts *router.Facts, path string, widened bool) {
+	cfg := &r.Config
 	facts.Receivers = append(slices.Clip(facts.Receivers), s.folder(folderOfPaths(cfg)))
 	// A file is also in each folder above its own, under a longer path.
 	dir := folderOf(cfg)
@@ -148,5 +168,4 @@ func (s *receivers) describe(r *route) router.Facts {
 			r.destinationPrefixes, r.rewrites = append(r.destinationPrefixes, prefix), true
 		}
 	}
-	return facts
 }

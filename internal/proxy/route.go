@@ -56,7 +56,7 @@ type route struct {
 
 	// rewrites is set if its receivers may get another request than the client sent.
 	rewrites bool
-	// destinationPrefixes has what each router.Destination finds before the rewritten path.
+	// destinationPrefixes has what each router.Destination finds before the rewritten path. Those of copies follow, and have none.
 	destinationPrefixes []string
 }
 

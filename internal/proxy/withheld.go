@@ -20,13 +20,13 @@ func setWithheld(routes []*route, table *router.Table, to *receivers) {
 	suppliedTo := map[int][]string{}
 	for i, r := range routes {
 		guardedTenants[r.Config.Tenant] = guardedTenants[r.Config.Tenant] || r.Chain.Kinds != 0 || router.Refuses(&r.Config)
-		for _, n := range to.of(&r.Config) {
+		for _, n := range to.withCopies(r) {
 			suppliedTo[n] = union(suppliedTo[n], supplies[i])
 		}
 	}
 	for i, r := range routes {
 		identities := supplies[i]
-		for _, n := range to.of(&r.Config) {
+		for _, n := range to.withCopies(r) {
 			identities = union(identities, suppliedTo[n])
 		}
 		withheld := union(identities, slices.Concat(r.Chain.Consumes, r.Chain.Supplies))

@@ -34,6 +34,7 @@ func writeMetrics(w io.Writer, r *Report) {
 	writeTLSMetrics(w, r.TLSListeners)
 	writeRouteMetrics(w, r.Routes)
 	writeWaitMetrics(w, r.Waits)
+	writeSamples(w, r.Samples)
 	writePoolMetrics(w, r.Pools)
 	writeStoreMetrics(w, r.Store)
 	writeQueueMetrics(w, r.Queues, r.Orphans)

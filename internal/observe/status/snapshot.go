@@ -40,6 +40,9 @@ type Snapshot struct {
 	Store   *Store   `json:"store,omitempty"`
 	Orphans []Orphan `json:"orphans,omitempty"`
 
+	// Samples are the metrics that actions report by themselves, in any order.
+	Samples []Sample `json:"-"`
+
 	// ReplayFolder is where gw replay --into reaches this gateway, or empty if it cannot.
 	ReplayFolder string `json:"replay_folder,omitempty"`
 
