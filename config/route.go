@@ -96,6 +96,10 @@ type Route struct {
 	Sticky *Key `key:"sticky"`
 	// Failover gives the share of a split's pool that is down to the others, unless their weight is 0.
 	Failover bool `key:"failover"`
+	// Mirror sends a copy of each command to another pool.
+	Mirror *Mirror `key:"mirror"`
+	// Mirrors lists several such pools, in place of Mirror.
+	Mirrors []Mirror `key:"mirrors"`
 	// Await holds a client whose command got 202 until a reply brings its result.
 	Await *Await `key:"await"`
 	// Replies makes the route take such replies.

@@ -118,6 +118,7 @@ func (v *validator) action(key string, r *Route) {
 		unused(v, key, *r, "without split", "sticky", "failover")
 	}
 	v.content(key, r)
+	v.mirrors(key, r)
 	switch {
 	case len(actions) == 0:
 		v.fail(key, "needs one of %s", strings.Join(actionKeyNames(), ", "))

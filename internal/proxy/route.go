@@ -17,6 +17,7 @@ import (
 	"github.com/gw/gw/internal/action/forward"
 	"github.com/gw/gw/internal/action/handler"
 	"github.com/gw/gw/internal/action/idempotency"
+	"github.com/gw/gw/internal/action/mirror"
 	"github.com/gw/gw/internal/action/replies"
 	"github.com/gw/gw/internal/action/statefun"
 	"github.com/gw/gw/internal/action/static"
@@ -42,7 +43,7 @@ var actions = map[string]func(*action.Builder, *action.Route) action.Action{
 }
 
 // wrappers lists those that wrap an action, innermost first. Each returns it unchanged for a route that does not use it.
-var wrappers = []func(*action.Builder, *action.Route, action.Action) action.Action{await.Wrap, idempotency.Wrap}
+var wrappers = []func(*action.Builder, *action.Route, action.Action) action.Action{mirror.Wrap, await.Wrap, idempotency.Wrap}
 
 // route adds what only the phases need.
 type route struct {

@@ -68,6 +68,7 @@ log: {access: true, access_fields: {headers: [traceparent], query: true, request
 			"Traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01\r\n", `{"n":1}`, "200"},
 		"command without a key": {route + `, idempotency: {}, await: {replies: b}}, {name: b, path: /b, replies: {}}]
 store: {url: "redis://STORE"}`, "", `{"n":1}`, "200"},
+		"mirrored command": {route + ", mirror: {pool: app}}]", "", `{"n":1}`, "200"},
 		"signal":           {route + ", signal: {}}]", "", `{"n":1}`, "202"},
 		"queued signal":    {route + ", signal: {ack: queued}}]", "", `{"n":1}`, "202"},
 		"signal to origin": {route + ", signal: {ack: queued, origins: [pool]}}]", "Gw-Origin: UP\r\n", `{"n":1}`, "202"},
