@@ -44,7 +44,19 @@ type ListenerTLS struct {
 	// ClientCA is a PEM file of the authorities that sign client certificates.
 	ClientCA string `key:"client_ca" file:"true"`
 	// ClientAuth says whether a client must show a certificate. It needs client_ca, and is then required by default.
-	ClientAuth string `key:"client_auth" enum:"required,optional"`
+	ClientAuth string `key:"client_auth" enum:"required,optional,requested"`
+	// Clients give some hosts their own client_ca and client_auth.
+	Clients []Clients `key:"clients"`
+}
+
+// Clients says which certificates the clients of some hosts must show.
+type Clients struct {
+	// Hosts are exact names, or such as *.example.com. The closest one counts.
+	Hosts []string `key:"hosts"`
+	// ClientCA is a PEM file of the authorities. It is required, unless client_auth is none.
+	ClientCA string `key:"client_ca" file:"true"`
+	// ClientAuth says whether a client must show a certificate.
+	ClientAuth string `key:"client_auth" default:"required" enum:"required,optional,requested,none"`
 }
 
 // Certificate is a certificate chain with its key.

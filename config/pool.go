@@ -121,6 +121,8 @@ type PoolTLS struct {
 	CA string `key:"ca" file:"true"`
 	// ServerName is the name to ask for and verify. The default is the endpoint's host.
 	ServerName string `key:"server_name"`
+	// Names are host names or URIs, of which the certificate must have one. ServerName is then only asked for.
+	Names []string `key:"names"`
 	// Cert is the PEM file of a client certificate chain.
 	Cert string `key:"cert" file:"true"`
 	// Key is the PEM file of its private key.

@@ -25,6 +25,8 @@ type Route struct {
 	PathRegex string `key:"path_regex"`
 	// Methods limits the route to these methods.
 	Methods []string `key:"methods"`
+	// GetWithoutHead, for a Go program, keeps GET in Methods from including HEAD, unless the route has a guard.
+	GetWithoutHead bool
 	// Headers limits it to these header values.
 	Headers map[string]string `key:"headers"`
 	// Query limits it to these parameters.
@@ -134,7 +136,18 @@ type Share struct {
 	Pool string `key:"pool"`
 	// Weight is its part of the sum of weights; 0 sends it nothing.
 	Weight *int `key:"weight" default:"1" max:"1000000"`
+	// RequestHeaders edits this share's requests, after the route has.
+	RequestHeaders HeaderRules `key:"request_headers"`
+	// ResponseHeaders edits the responses of its endpoints, before the route does.
+	ResponseHeaders HeaderRules `key:"response_headers"`
 }
+
+// EditsHeaders reports whether the share has rules of its own.
+func (s *Share) EditsHeaders() bool {
+	return !s.RequestHeaders.isEmpty() || !s.ResponseHeaders.isEmpty()
+}
+
+func (h *HeaderRules) isEmpty() bool { return len(h.Set)+len(h.Add)+len(h.Template)+len(h.Remove) == 0 }
 
 // HeaderRules edits the headers of a message.
 type HeaderRules struct {
@@ -178,7 +191,7 @@ type RateLimit struct {
 
 // CORS lets pages from other sites call a route.
 type CORS struct {
-	// Origins are the sites allowed, such as https://shop.example.com, or "*".
+	// Origins are the sites allowed, such as https://shop.example.com, https://*.example.com, or "*".
 	Origins []string `key:"origins"`
 	// Methods are the methods allowed. The default is any.
 	Methods []string `key:"methods"`
@@ -204,6 +217,8 @@ type Redirect struct {
 	Path string `key:"path"`
 	// Status is one of 301, 302, 303, 307 and 308.
 	Status int `key:"status" default:"308"`
+	// Always redirects a request to its own URL too, where the route would otherwise not match.
+	Always bool `key:"always"`
 }
 
 // Respond is a fixed response.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/gw/gw/internal/netaddr"
@@ -80,6 +81,33 @@ func (v *validator) listenerTLS(key string, t ListenerTLS) {
 	}
 	if t.ClientCA == "" && t.ClientAuth != "" {
 		v.fail(key+".client_auth", "has no effect without client_ca: add the authorities that sign client certificates, or remove this key")
+	}
+	v.clients(key+".clients", t.Clients)
+}
+
+func (v *validator) clients(key string, all []Clients) {
+	seen := map[string]bool{}
+	for i, c := range all {
+		at := item(key, i)
+		if c.ClientAuth == "none" {
+			unused(v, at, c, "with client_auth: none", "client_ca")
+		} else {
+			v.required(at+".client_ca", c.ClientCA)
+		}
+		if len(c.Hosts) == 0 {
+			v.fail(at+".hosts", "needs at least one, such as api.example.com")
+		}
+		for j, host := range c.Hosts {
+			name := strings.TrimSuffix(strings.ToLower(host), ".")
+			bare := strings.TrimPrefix(name, "*.")
+			switch _, err := netip.ParseAddr(bare); {
+			case err == nil || !netaddr.IsHostName(bare):
+				v.fail(item(at+".hosts", j), "%q is not a host name without a port, or such as *.example.com", host)
+			case seen[name]:
+				v.fail(item(at+".hosts", j), "%q is listed twice", host)
+			}
+			seen[name] = true
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package config
 import (
 	"net/netip"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/gw/gw/internal/netaddr"
@@ -155,7 +156,12 @@ func (v *validator) poolTLS(key string, t PoolTLS) {
 	if _, err := netip.ParseAddr(t.ServerName); err != nil && t.ServerName != "" && !netaddr.IsHostName(t.ServerName) {
 		v.fail(key+".server_name", "%q is not a host name without a port", t.ServerName)
 	}
+	for i, name := range t.Names {
+		if !strings.Contains(name, "://") && !netaddr.IsHostName(strings.TrimPrefix(name, "*.")) {
+			v.fail(item(key+".names", i), "%q is not a host name, or a URI such as spiffe://example.com/api", name)
+		}
+	}
 	if t.InsecureSkipVerify {
-		unused(v, key, t, "with insecure_skip_verify", "ca")
+		unused(v, key, t, "with insecure_skip_verify", "ca", "names")
 	}
 }

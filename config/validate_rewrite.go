@@ -12,10 +12,7 @@ import (
 func (v *validator) rewrites(key string, r *Route) {
 	groups := template.Groups(r.PathRegex)
 	v.authority(key+".rewrite_host", r.RewriteHost)
-	v.headerRules(key+".request_headers", r.RequestHeaders, "use rewrite_host")
-	v.headerRules(key+".response_headers", r.ResponseHeaders, "a response has none")
-	v.headerTemplates(key+".request_headers", r.RequestHeaders, groups)
-	v.headerTemplates(key+".response_headers", r.ResponseHeaders, groups)
+	v.headerEdits(key, r.RequestHeaders, r.ResponseHeaders, groups)
 	if !r.forwards() {
 		unused(v, key, *r, "on a route that proxies no command to a pool or split", "replace_prefix", "rewrite_path", "rewrite_location")
 		return
@@ -34,6 +31,13 @@ func (v *validator) rewrites(key string, r *Route) {
 		path, _, _ := strings.Cut(example, "?")
 		v.path(key+".rewrite_path", strings.ReplaceAll(path, "//x", "/x")) // a value may bring its own slash
 	}
+}
+
+func (v *validator) headerEdits(key string, request, response HeaderRules, groups []string) {
+	v.headerRules(key+".request_headers", request, "use rewrite_host")
+	v.headerRules(key+".response_headers", response, "a response has none")
+	v.headerTemplates(key+".request_headers", request, groups)
+	v.headerTemplates(key+".response_headers", response, groups)
 }
 
 func (v *validator) headerTemplates(key string, rules HeaderRules, groups []string) {

@@ -1,12 +1,12 @@
 package config
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/template"
 )
 
 func (v *validator) routes(routes []Route) {
@@ -92,7 +92,11 @@ func (v *validator) cors(key string, c *CORS) {
 	}
 	for i, site := range c.Origins {
 		at := item(key+".origins", i)
-		switch scheme, host, _ := strings.Cut(site, "://"); {
+		scheme, host, _ := strings.Cut(site, "://")
+		if host == "*" || strings.HasPrefix(host, "*.") || strings.HasPrefix(host, "*:") {
+			host = "any" + host[1:]
+		}
+		switch {
 		case site == "*" && c.Credentials:
 			v.fail(at, `"*" does not go with credentials: name each site`)
 		case site == "*":
@@ -156,16 +160,20 @@ func (v *validator) actionKeys(key, action string, r *Route) {
 }
 
 func (v *validator) split(key string, r *Route) {
-	weights := map[string]int{}
+	plain, total := map[string]bool{}, 0
 	for i, share := range r.Split {
 		at := item(key+".split", i) + ".pool"
 		v.refer(at, "pool", share.Pool, v.poolNames)
-		if _, ok := weights[share.Pool]; ok {
-			v.fail(at, "%q is in this split twice", share.Pool)
+		if !share.EditsHeaders() {
+			if plain[share.Pool] {
+				v.fail(at, "%q is in this split twice", share.Pool)
+			}
+			plain[share.Pool] = true
 		}
-		weights[share.Pool] = *share.Weight
+		v.headerEdits(item(key+".split", i), share.RequestHeaders, share.ResponseHeaders, template.Groups(r.PathRegex))
+		total += *share.Weight
 	}
-	if slices.Max(slices.Collect(maps.Values(weights))) == 0 {
+	if total == 0 {
 		v.fail(key+".split", "needs a weight above 0")
 	}
 	if r.Sticky != nil {
@@ -185,7 +193,7 @@ func (v *validator) redirect(key string, route *Route) {
 	r := route.Redirect
 	if r.To != "" {
 		v.redirectTo(key, route)
-	} else if r.Scheme == "" && r.Host == "" && r.Path == "" {
+	} else if r.Scheme == "" && r.Host == "" && r.Path == "" && !r.Always {
 		v.fail(key, "needs scheme, host, path or to, or it would redirect to itself")
 	}
 	v.authority(key+".host", r.Host)

@@ -6,6 +6,7 @@ package gateway
 import (
 	"context"
 	"crypto/rand"
+	"crypto/x509"
 	"io"
 	"maps"
 	"net"
@@ -49,7 +50,10 @@ type Options struct {
 	Filters map[string]filter.Filter
 	// Certificate, if set, gives each certificate of a listener in place of its files.
 	// It is called with the name under cert whenever a config is read. nil is a fault.
+	// It is asked for a pool's tls.cert too, where nil means the file.
 	Certificate func(name string) *Certificate
+	// Authorities, if set, is asked for each name under a listener's client_ca or a pool's tls.ca. nil means the file.
+	Authorities func(name string) *x509.CertPool
 	// Passwords, if set, gives in the same way the htpasswd text for the name under a route's basic.file.
 	Passwords func(name string) []byte
 	// Predecessor is the process id of a gateway that this one replaces, and that
@@ -121,6 +125,7 @@ func newGateway(opts Options) *Gateway {
 	g := &Gateway{opts: opts, started: time.Now()}
 	g.runtime.Handlers, g.runtime.Filters = maps.Clone(opts.Handlers), maps.Clone(opts.Filters)
 	g.runtime.Passwords = opts.Passwords
+	g.runtime.Authorities, g.runtime.KeyPair = opts.Authorities, g.heldKeyPair
 	g.runtime.Budget = &g.gate.Budget
 	g.gate.CloseIdleEndpoint = transport.CloseIdle
 	g.runtime.ViaName = []byte("gw-" + strings.ToLower(rand.Text()[:8]))

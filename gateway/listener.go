@@ -54,6 +54,7 @@ func (g *Gateway) declareListener(p *plan, name string) {
 		StreamIdleTimeout: cfg.StreamIdleTimeout,
 		IdleTimeout:       cfg.IdleTimeout,
 	}
+	g.addClientsByHost(p, name)
 	users := p.parts.Users
 	lifecycle.Declare(p.parts, lifecycle.Part[*listener]{
 		Name: socketName(name, cfg.Address),

@@ -66,5 +66,6 @@ func (p *plan) setCertifiedHosts() {
 			hosts[host] = true
 		}
 		p.routes.SetCertifiedHosts(name, hosts, p.cfg.Listeners[name].TLS.ClientCA != "")
+		p.routes.AddCheckedHosts(p.settings[name].TLSByHost)
 	}
 }

@@ -2,12 +2,10 @@ package gateway
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/acme"
-	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/pemfile"
 )
 
@@ -41,15 +39,7 @@ func (g *Gateway) listenerTLS(p *plan, name string, cfg *config.ListenerTLS) *tl
 	}
 	p.certificates[name] = newCertificates(pairs)
 	c.GetCertificate = p.certificates[name].choose
-	if cfg.ClientCA != "" {
-		var err error
-		c.ClientCAs, err = lifecycle.Load(p.parts, cfg.ClientCA, func() (*x509.CertPool, error) { return pemfile.Authorities(cfg.ClientCA) })
-		p.faults.Add(key+".client_ca", err)
-		c.ClientAuth = tls.RequireAndVerifyClientCert
-		if cfg.ClientAuth == "optional" {
-			c.ClientAuth = tls.VerifyClientCertIfGiven
-		}
-	}
+	g.askForCertificates(p, c, key, cfg.ClientCA, cfg.ClientAuth)
 	return c
 }
 
@@ -64,4 +54,15 @@ func (g *Gateway) keyPair(block, cert, private string) (Certificate, config.Erro
 		return Certificate{}, config.Errors{{Key: block + ".cert", Cause: fmt.Sprintf("this program has no certificate named %q, or one with no Leaf", cert)}}
 	}
 	return *pair, nil
+}
+
+// heldKeyPair returns the certificate of this name that the program holds, or nil.
+func (g *Gateway) heldKeyPair(name string) *tls.Certificate {
+	if g.opts.Certificate == nil {
+		return nil
+	}
+	if pair := g.opts.Certificate(name); pair != nil {
+		return &pair.Certificate
+	}
+	return nil
 }

@@ -63,12 +63,14 @@ func TestClientCertificates(t *testing.T) {
 		shows string // or the handshake fails
 	}
 	gwtest.Cases(t, map[string]row{
-		"known":             {"required", known.Certificate, identity},
-		"none":              {"required", tls.Certificate{}, ""},
-		"foreign":           {"required", foreign.Certificate, ""},
-		"optional, known":   {"optional", known.Certificate, identity},
-		"optional, none":    {"optional", tls.Certificate{}, "Got-Client-Cert-Subject|Got-Client-Cert"},
-		"optional, foreign": {"optional", foreign.Certificate, ""},
+		"known":              {"required", known.Certificate, identity},
+		"none":               {"required", tls.Certificate{}, ""},
+		"foreign":            {"required", foreign.Certificate, ""},
+		"optional, known":    {"optional", known.Certificate, identity},
+		"optional, none":     {"optional", tls.Certificate{}, "Got-Client-Cert-Subject|Got-Client-Cert"},
+		"requested, known":   {"requested", known.Certificate, identity},
+		"requested, foreign": {"requested", foreign.Certificate, "Got-Client-Cert-Subject|Got-Client-Cert"},
+		"optional, foreign":  {"optional", foreign.Certificate, ""},
 	}, func(t *testing.T, tc row) {
 		g := gwtest.StartEcho(t, gwtest.Keys{Listener: fmt.Sprintf("trusted_proxies: [127.0.0.1], tls: {cert: %q, key: %q, client_ca: %q, client_auth: %s}",
 			server.CertFile, server.KeyFile, ca.CertFile, tc.auth)})
@@ -85,7 +87,7 @@ func TestClientCertificates(t *testing.T) {
 
 func TestEndpointTLS(t *testing.T) {
 	ca := gwtest.NewAuthority(t)
-	server, client := ca.Issue(t, "inner.test"), ca.Issue(t, "gw")
+	server, client := ca.Issue(t, "inner.test", "spiffe://inner.test/api"), ca.Issue(t, "gw")
 	trust, name := fmt.Sprintf("ca: %q", ca.CertFile), "server_name: inner.test"
 	type row struct {
 		keys   string
@@ -93,11 +95,15 @@ func TestEndpointTLS(t *testing.T) {
 		body   string
 	}
 	gwtest.Cases(t, map[string]row{
-		"unknown authority": {name, 503, ""},
-		"wrong name":        {trust, 503, ""},
-		"verified":          {trust + ", " + name, 200, "inner.test 0"},
-		"unverified":        {"insecure_skip_verify: true", 200, " 0"},
-		"with certificate":  {fmt.Sprintf("%s, %s, cert: %q, key: %q", trust, name, client.CertFile, client.KeyFile), 200, "inner.test 1"},
+		"unknown authority":         {name, 503, ""},
+		"wrong name":                {trust, 503, ""},
+		"verified":                  {trust + ", " + name, 200, "inner.test 0"},
+		"one of the names":          {trust + ", server_name: asked.test, names: [other.test, inner.test]", 200, "asked.test 0"},
+		"a URI":                     {trust + ", names: ['spiffe://inner.test/api']", 200, " 0"},
+		"none of the names":         {trust + ", " + name + ", names: [other.test, 'spiffe://inner.test/web']", 503, ""},
+		"a name, unknown authority": {"names: [inner.test]", 503, ""},
+		"unverified":                {"insecure_skip_verify: true", 200, " 0"},
+		"with certificate":          {fmt.Sprintf("%s, %s, cert: %q, key: %q", trust, name, client.CertFile, client.KeyFile), 200, "inner.test 1"},
 	}, func(t *testing.T, tc row) {
 		for _, protocol := range []string{"h1-tls", "h2-tls"} {
 			up := gwtest.Serve(t, protocol, &tls.Config{Certificates: []tls.Certificate{server.Certificate}, ClientCAs: ca.Pool, ClientAuth: tls.VerifyClientCertIfGiven},

@@ -2,6 +2,8 @@ package action
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -11,6 +13,8 @@ import (
 
 	"github.com/gw/gw/filter"
 	"github.com/gw/gw/internal/budget"
+	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/proto/pemfile"
 	"github.com/gw/gw/internal/signal/queue"
 )
 
@@ -22,6 +26,9 @@ type Runtime struct {
 	Filters  map[string]filter.Filter
 	// Passwords, unless nil, stands in for the files of basic.
 	Passwords func(name string) []byte
+	// Authorities and KeyPair stand in for PEM files, unless they are nil or return it.
+	Authorities func(name string) *x509.CertPool
+	KeyPair     func(name string) *tls.Certificate
 
 	// Budget counts memory. A request has its account in server.Request.Memory.
 	Budget *budget.Budget
@@ -53,4 +60,16 @@ func Kept[T any](r *Runtime) *T {
 		value, _ = r.kept.LoadOrStore(reflect.TypeFor[T](), new(T))
 	}
 	return value.(*T)
+}
+
+// LoadAuthorities reads a CA bundle once for a config, however many keys name it.
+func (r *Runtime) LoadAuthorities(parts *lifecycle.Set, name string) (*x509.CertPool, error) {
+	return lifecycle.Load(parts, name, func() (*x509.CertPool, error) {
+		if r.Authorities != nil {
+			if held := r.Authorities(name); held != nil {
+				return held, nil
+			}
+		}
+		return pemfile.Authorities(name)
+	})
 }

@@ -95,7 +95,7 @@ var outcomes = [NumOutcomes]struct {
 	BodyTooLarge:      {"body_too_large", 413, grpc.ResourceExhausted, "http_request_error", "the body is over max_request_bytes"},
 	TargetTooLong:     {"target_too_long", 414, grpc.ResourceExhausted, "http_request_error", "the request line is over max_header_bytes"},
 	BadEncoding:       {"bad_encoding", 415, grpc.InvalidArgument, "http_request_error", "the Content-Encoding is not supported"},
-	Misdirected:       {"misdirected", 421, grpc.Unavailable, "http_request_denied", "the host is served on another listener"},
+	Misdirected:       {"misdirected", 421, grpc.Unavailable, "http_request_denied", "the host is served on another listener, or on a connection made for its name"},
 	KeyReused:         {"key_reused", 422, grpc.InvalidArgument, "http_request_error", "the idempotency key is known with another request, or other credentials"},
 	RateLimited:       {"rate_limited", 429, grpc.ResourceExhausted, "http_request_denied", "the route's rate limit is reached"},
 	QueueFull:         {"queue_full", 429, grpc.ResourceExhausted, "http_request_denied", "the queue is full"},

@@ -9,6 +9,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"net/url"
 	"testing"
 	"time"
 )
@@ -35,12 +36,14 @@ func NewAuthority(t testing.TB) *Authority {
 	return a
 }
 
-// Issue makes a certificate, for a server or a client, valid for names and addresses.
+// Issue makes a certificate, for a server or a client, valid for names, addresses and URIs.
 func (a *Authority) Issue(t testing.TB, hosts ...string) Certificate {
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: hosts[0]}}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
+		} else if uri, err := url.Parse(host); err == nil && uri.Host != "" {
+			template.URIs = append(template.URIs, uri)
 		} else {
 			template.DNSNames = append(template.DNSNames, host)
 		}

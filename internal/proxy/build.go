@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"crypto/tls"
 	"crypto/x509"
 	"maps"
 	"net"
@@ -12,7 +13,6 @@ import (
 	"github.com/gw/gw/internal/action/enqueue"
 	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/lifecycle"
-	"github.com/gw/gw/internal/proto/pemfile"
 	"github.com/gw/gw/internal/proxy/router"
 	"github.com/gw/gw/internal/statedir"
 	"github.com/gw/gw/internal/store"
@@ -76,18 +76,31 @@ func Build(cfg *config.Config, runtime *Runtime, parts *lifecycle.Set, faults *a
 }
 
 func declarePools(b *action.Builder, removals *upstream.Removals) {
-	// A CA bundle is read once, however many pools name it.
-	authorities := func(path string) (*x509.CertPool, error) {
-		return lifecycle.Load(b.Parts, path, func() (*x509.CertPool, error) { return pemfile.Authorities(path) })
-	}
 	for _, name := range slices.Sorted(maps.Keys(b.Config.Pools)) {
-		settings, err := upstream.Prepare(b.Config.Pools[name], authorities)
+		settings, err := preparePool(b, b.Config.Pools[name])
 		b.Faults.Add("pools."+name, err)
 		if err == nil {
 			settings.Removals = removals
 		}
 		b.DeclarePool(name, name, settings)
 	}
+}
+
+// preparePool takes certificates from the embedding program where it has them, and otherwise from files.
+func preparePool(b *action.Builder, cfg config.Pool) (*upstream.Settings, error) {
+	var held *tls.Certificate
+	if cfg.TLS != nil && cfg.TLS.Cert != "" && b.Runtime.KeyPair != nil {
+		held = b.Runtime.KeyPair(cfg.TLS.Cert)
+	}
+	if held != nil {
+		cfg.TLS = new(*cfg.TLS)
+		cfg.TLS.Cert, cfg.TLS.Key = "", ""
+	}
+	settings, err := upstream.Prepare(cfg, func(name string) (*x509.CertPool, error) { return b.Runtime.LoadAuthorities(b.Parts, name) })
+	if err == nil && held != nil {
+		settings.UseCertificate(*held)
+	}
+	return settings, err
 }
 
 // Locate tells the routes where a listener listens. It must precede the first Bind.

@@ -95,6 +95,6 @@ func (x *request) readFields() exchange.Outcome {
 		}
 		kept++
 	}
-	req.Fields = append(req.Fields[:kept], req.Identity()...)
+	req.Fields = append(req.Fields[:kept], x.identity()...)
 	return end
 }

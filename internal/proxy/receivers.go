@@ -140,7 +140,8 @@ func (s *receivers) describe(r *route) router.Facts {
 	facts := router.Facts{Kinds: r.Chain.Kinds, Checks: r.Chain.Checks, Limits: r.Chain.Limits, Receivers: s.withCopies(r)}
 	path, widened := rewrite.RewrittenRoutePath(cfg)
 	r.rewrites = cfg.StripPrefix || cfg.ReplacePrefix != "" || cfg.RewritePath != "" || cfg.RewriteHost != "" ||
-		len(cfg.RequestHeaders.Template)+len(cfg.RequestHeaders.Set)+len(cfg.RequestHeaders.Add) > 0
+		len(cfg.RequestHeaders.Template)+len(cfg.RequestHeaders.Set)+len(cfg.RequestHeaders.Add) > 0 ||
+		slices.ContainsFunc(cfg.Split, func(share config.Share) bool { return share.EditsHeaders() })
 	facts.Destinations = []router.Destination{{Receivers: s.of(cfg), Path: path, Widened: widened, Unchanged: !r.rewrites}}
 	r.destinationPrefixes = []string{""}
 	if cfg.Files != nil {

@@ -129,7 +129,7 @@ func (x *request) Release() {
 
 // EditTrailers implements exchange.Phases.
 func (x *request) EditTrailers(fields wire.Fields) wire.Fields {
-	return x.route.Rewrite.Strip(x.route.Rewrite.Withhold(fields))
+	return x.route.Rewrite.StripTrailers(x.route.Rewrite.Withhold(fields))
 }
 
 // StandIn implements exchange.Phases.

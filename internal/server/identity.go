@@ -14,7 +14,7 @@ import (
 // Identity returns the fields that describe the client's verified certificate.
 // A listener that no longer has authorities vouches for nobody.
 func (r *Request) Identity() wire.Fields {
-	if r.Settings.TLS == nil || r.Settings.TLS.ClientCAs == nil {
+	if r.Settings.TLS == nil || r.Peer.identity == nil || r.Settings.TLSOf(r.Peer).ClientCAs == nil {
 		return nil
 	}
 	return r.Peer.identity

@@ -47,9 +47,5 @@ func (c *conn) handshake(settings *Settings) (err error) {
 	if state.NegotiatedProtocol == challengeProtocol {
 		return errChallenge
 	}
-	if len(state.VerifiedChains) > 0 {
-		c.peer.certificates = state.PeerCertificates
-		c.peer.identity, err = identityOf(state.PeerCertificates[0])
-	}
-	return err
+	return c.peer.noteHandshake(&state, settings)
 }

@@ -23,6 +23,7 @@ import (
 // Settings are what a reload may change. A request reads them when it starts.
 type Settings struct {
 	TLS            *tls.Config
+	TLSByHost      TLSByHost // or nil
 	Trusted        *networks.Set
 	ProxyProtocol  bool
 	MaxHeaderBytes int
@@ -87,6 +88,7 @@ type Peer struct {
 	believed     bool       // balancer was trusted
 	proxiedTLS   bool       // and says that the client used TLS
 	tlsVersion   uint16
+	serverName   string              // what its handshake asked for
 	certificates []*x509.Certificate // the client's, if verified
 	identity     wire.Fields         // describes the first of them
 }

@@ -19,12 +19,15 @@ func (s *Settings) Admits(p *Peer) bool {
 		return true
 	case !p.TLS, p.tlsVersion < s.TLS.MinVersion:
 		return false
-	case s.TLS.ClientCAs == nil:
+	}
+	switch asked := s.TLSOf(p); {
+	case asked.ClientCAs == nil:
 		return true
 	case len(p.certificates) == 0:
-		return s.TLS.ClientAuth != tls.RequireAndVerifyClientCert
+		return asked.ClientAuth != tls.RequireAndVerifyClientCert
+	default:
+		return verifies(p.certificates, asked.ClientCAs)
 	}
-	return verifies(p.certificates, s.TLS.ClientCAs)
 }
 
 func verifies(chain []*x509.Certificate, authorities *x509.CertPool) bool {

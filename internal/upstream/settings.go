@@ -22,6 +22,7 @@ type Settings struct {
 	cfg      config.Pool
 	sources  []source
 	tls      *tls.Config
+	names    []string // what tls verifies, if not its ServerName
 	retryAll bool
 }
 
@@ -73,6 +74,9 @@ func (s *Settings) UseTLS(c *tls.Config) {
 	}
 }
 
+// UseCertificate gives the client certificate, in place of the files of tls.cert and tls.key.
+func (s *Settings) UseCertificate(pair tls.Certificate) { s.tls.Certificates = []tls.Certificate{pair} }
+
 // RetryEverything repeats every failure and every response but 2xx, with
 // backoff, until transport.call ends.
 func (s *Settings) RetryEverything() {
@@ -92,6 +96,11 @@ func (s *Settings) loadTLS(authorities func(path string) (*x509.CertPool, error)
 		if err != nil {
 			errs = append(errs, config.Error{Key: "tls.ca", Cause: err.Error()})
 		}
+	}
+	if len(c.Names) > 0 {
+		// Go's own check knows one host name only, so this one takes its place.
+		s.tls.InsecureSkipVerify, s.tls.VerifyConnection = true, verifyNames(s.tls.RootCAs, c.Names)
+		s.names = c.Names
 	}
 	if c.Cert != "" {
 		pair, faults := pemfile.KeyPair("tls", c.Cert, c.Key)
@@ -121,7 +130,7 @@ func (s *Settings) options(to destination) transport.Options {
 func (s *Settings) sameConnections(next *Settings, scheme string) bool {
 	a, b := &s.cfg.Transport, &next.cfg.Transport
 	return a.Connect == b.Connect && *a.PoolTTL == *b.PoolTTL && a.PoolIdle == b.PoolIdle && a.PoolSize == b.PoolSize &&
-		(scheme != "https" || sameTLS(s.tls, next.tls))
+		(scheme != "https" || sameTLS(s.tls, next.tls) && slices.Equal(s.names, next.names))
 }
 
 // sameTLS compares what a pool or a StateFun module can set. It goes by content, since every reload reads the files anew.

@@ -62,6 +62,9 @@ var hotPaths = func() map[string]struct{ config, headers, body, status string } 
 log: {access: true}
 listeners: {main: {address: "127.0.0.1:0", trusted_proxies: [127.0.0.1]}}`,
 			"X-C: d\r\nGw-Timeout: 5s\r\nOrigin: https://a.example\r\nX-Forwarded-For: 127.0.0.9\r\n", `{"n":1}`, "200"},
+		"share with headers": {`pools: {app: {endpoints: [UP]}}
+routes: [{path: /a, cors: {origins: ["https://*.example"]}, split: [{pool: app, request_headers: {set: {X-A: b}}, response_headers: {set: {X-D: e}}}]}]`,
+			"Origin: https://a.example\r\n", `{"n":1}`, "200"},
 		"command that is not sampled": {route + `}]
 tracing: {endpoint: "http://127.0.0.1:1", sample: 0}
 log: {access: true, access_fields: {headers: [traceparent], query: true, request_bytes: true}}`,

@@ -40,8 +40,9 @@ func New(b *action.Builder, r *action.Route) action.Action {
 	if r.Config.Pool != "" {
 		add(r.Config.Pool, 1)
 	}
-	for _, share := range r.Config.Split {
+	for i, share := range r.Config.Split {
 		add(share.Pool, *share.Weight)
+		a.pools[i].edits = r.Rewrite.Share(i)
 	}
 	if r.Config.Sticky != nil {
 		a.sticky = newClientKey(r, *r.Config.Sticky)
@@ -89,6 +90,9 @@ func (a *forwardAction) forwardTo(x *exchange.Exchange, to *Pool) (*wire.Respons
 	}
 	x.Command.Transaction.Key, x.Command.Transaction.Bound = to.keys(x)
 	a.rewrite.Request(x)
+	if to.edits != nil {
+		to.edits.Request(x)
+	}
 	if err := a.rewrite.MapRequest(x); err != nil {
 		return nil, x.Refuse(exchange.Malformed, err)
 	}
@@ -110,6 +114,9 @@ func (to *Pool) Resume(x *exchange.Exchange) (*wire.Response, exchange.Outcome) 
 func (to *Pool) received(x *exchange.Exchange, resp *wire.Response, end exchange.Outcome) (*wire.Response, exchange.Outcome) {
 	if end == exchange.Pending {
 		return x.Suspend(to)
+	}
+	if to.edits != nil && end == exchange.Relayed {
+		to.edits.Response(x, resp)
 	}
 	if to.affinity != nil && end == exchange.Relayed {
 		bindClient(x, to, resp)

@@ -8,6 +8,7 @@ import (
 	"github.com/gw/gw/internal/action"
 	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/proxy/rewrite"
 	"github.com/gw/gw/internal/upstream"
 )
 
@@ -16,8 +17,9 @@ type Pool struct {
 	Name       string
 	MaxPayload int64
 	hash       *clientKey
-	affinity   []byte // the cookie's name, if there is one
-	crossSite  bool   // the route's CORS allows credentials
+	affinity   []byte              // the cookie's name, if there is one
+	crossSite  bool                // the route's CORS allows credentials
+	edits      *rewrite.ShareRules // or nil
 
 	// Set when the config is put in force.
 	Pool    *upstream.Pool // nil where each function has its own

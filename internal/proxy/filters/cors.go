@@ -1,6 +1,7 @@
 package filters
 
 import (
+	"bytes"
 	"net/http"
 	"slices"
 	"strconv"
@@ -29,6 +30,7 @@ var (
 type cors struct {
 	anyOrigin, credentials bool
 	origins                map[string]bool
+	wildcards              []wildcardOrigin
 	// methods and headers are nil when any is allowed.
 	methods, headers, expose []byte
 	exposeWithRetry          []byte
@@ -78,7 +80,11 @@ func corsOf(cfg config.CORS) *cors {
 	}
 	c.exposeWithRetry = []byte(strings.Join(append(slices.Clone(cfg.Expose), "Retry-After"), ", "))
 	for _, origin := range cfg.Origins {
-		c.origins[asBrowsersSend(origin)] = true
+		if scheme, rest, isWildcard := strings.Cut(asBrowsersSend(origin), "://*"); isWildcard {
+			c.wildcards = append(c.wildcards, wildcardOrigin{[]byte(scheme + "://"), []byte(rest)})
+		} else {
+			c.origins[asBrowsersSend(origin)] = true
+		}
 	}
 	if len(cfg.Methods) > 0 && !slices.Contains(cfg.Methods, "*") {
 		c.methods = []byte(strings.ToUpper(strings.Join(cfg.Methods, ", ")))
@@ -117,6 +123,9 @@ func (c *cors) preflight(r *filter.Request, dst wire.Fields) wire.Fields {
 		method = c.methods
 	}
 	dst = append(dst, allowMethods.With(method), c.maxAge)
+	if len(c.expose) > 0 {
+		dst = append(dst, exposeHeaders.With(c.expose)) // browsers do not read it here, but Gateway API asks for it
+	}
 	if c.headers != nil {
 		return append(dst, allowHeaders.With(c.headers))
 	}
@@ -147,7 +156,7 @@ func (c *cors) decorate(origin []byte, fields wire.Fields) wire.Fields {
 // exposeRetryAfter adds Retry-After, in place, to what origin may read of a
 // decorated response. Browsers hide it from scripts otherwise.
 func (c *cors) exposeRetryAfter(origin []byte, fields wire.Fields) wire.Fields {
-	if !c.anyOrigin && !c.origins[string(origin)] {
+	if !c.anyOrigin && !c.lists(origin) {
 		return fields
 	}
 	return append(fields.WithoutName(exposeHeaders.Name), exposeHeaders.With(c.exposeWithRetry))
@@ -157,7 +166,7 @@ func (c *cors) grant(origin []byte, dst wire.Fields) (fields wire.Fields, grante
 	if c.anyOrigin {
 		return append(dst, allowOrigin), true
 	}
-	if !c.origins[string(origin)] {
+	if !c.lists(origin) {
 		return dst, false
 	}
 	dst = append(dst, allowOrigin.With(origin))
@@ -165,6 +174,20 @@ func (c *cors) grant(origin []byte, dst wire.Fields) (fields wire.Fields, grante
 		dst = append(dst, allowCredentials)
 	}
 	return dst, true
+}
+
+func (c *cors) lists(origin []byte) bool {
+	return c.origins[string(origin)] || slices.ContainsFunc(c.wildcards, func(w wildcardOrigin) bool { return w.matches(origin) })
+}
+
+// wildcardOrigin is what stands before and after the * of an origin.
+type wildcardOrigin struct{ before, after []byte }
+
+// matches lets the * stand for any labels. One that ends the origin covers a port too.
+func (w wildcardOrigin) matches(origin []byte) bool {
+	middle, begins := bytes.CutPrefix(origin, w.before)
+	middle, ends := bytes.CutSuffix(middle, w.after)
+	return begins && ends && len(middle) > 0 && wire.PlainHost(middle) && (len(w.after) == 0 || bytes.IndexByte(middle, ':') < 0)
 }
 
 func variesByOrigin(fields wire.Fields) bool {

@@ -38,7 +38,7 @@ func TestPreflightGrantsThePolicy(t *testing.T) {
 		origin, want string
 	}{
 		{open, "https://a.test", vary + "|Allow-Origin: *|Allow-Methods: DELETE|Max-Age: 60|Allow-Headers: authorization"},
-		{shop, "https://shop.test", vary + "|Allow-Origin: https://shop.test|Allow-Credentials: true|Allow-Methods: GET, PUT|Max-Age: 60|Allow-Headers: X-A"},
+		{shop, "https://shop.test", vary + "|Allow-Origin: https://shop.test|Allow-Credentials: true|Allow-Methods: GET, PUT|Max-Age: 60|Expose-Headers: X-B|Allow-Headers: X-A"},
 		{shop, "https://shop.test.other.test", vary},
 		{shop, "null", vary},
 	} {

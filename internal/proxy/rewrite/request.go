@@ -97,11 +97,18 @@ func (rw *Rules) AsSent(x *exchange.Exchange, sent *wire.Request) {
 	*sent = x.Req.Request
 	sent.Target = rw.RewrittenTarget(x)
 	sent.Fields = rw.addHeaders(x, rw.Strip(append(room, x.Req.Fields...)), &rw.headers)
+	for _, share := range rw.shares { // none is drawn yet, so the guards of each count
+		if share != nil {
+			sent.Fields = rw.addHeaders(x, sent.Fields, &share.request)
+		}
+	}
 }
 
 // Strip leaves out the names that the route sets or removes.
-func (rw *Rules) Strip(fields wire.Fields) wire.Fields {
-	for _, name := range rw.headers.remove {
+func (rw *Rules) Strip(fields wire.Fields) wire.Fields { return rw.headers.stripSpellings(fields) }
+
+func (h *headerRules) stripSpellings(fields wire.Fields) wire.Fields {
+	for _, name := range h.remove {
 		fields = fields.WithoutVariable(name)
 	}
 	return fields

@@ -72,6 +72,11 @@ func (h *headerRules) strip(fields wire.Fields) wire.Fields {
 
 // StripResponse leaves out of an interim response, or of trailers, the names that the route sets or removes.
 func (rw *Rules) StripResponse(fields wire.Fields) wire.Fields {
+	for _, share := range rw.shares {
+		if share != nil {
+			fields = share.response.strip(fields)
+		}
+	}
 	return rw.response.strip(fields)
 }
 

@@ -30,6 +30,7 @@ type Rules struct {
 	headers  headerRules
 	target   targetRules
 	response responseRules
+	shares   []*ShareRules
 	// restoresTags is set on all routes if one compresses: a client may read by one and write by another.
 	restoresTags bool
 }
@@ -40,6 +41,7 @@ func New(cfg *config.Config, route *config.Route, parts *lifecycle.Set, identity
 		cfg: route, Host: []byte(route.RewriteHost), viaName: viaName, ViaMark: fmt.Appendf(nil, ".%08x", uint32(xxhash.Sum64String(identity))),
 		headers: newHeaderRules(route.RequestHeaders, route.PathRegex), target: newTargetRules(route), response: newResponseRules(route),
 	}
+	rw.shares = newShareRules(rw)
 	rw.response.urls = poolURLs(cfg, route, parts)
 	rw.restoresTags, _ = lifecycle.Load(parts, "compress", func() (bool, error) {
 		return slices.ContainsFunc(cfg.Routes, func(r config.Route) bool { return r.Compress != nil }), nil

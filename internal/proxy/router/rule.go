@@ -35,6 +35,8 @@ type rule struct {
 	listeners  []string // sorted; nil for all
 	// headLeftOn has the listeners, sorted, on which a twin rule takes the HEAD that GET implies.
 	headLeftOn []string
+	// getWithoutHead is set if GET implies no HEAD.
+	getWithoutHead bool
 	// vary is for the rule's own conditions. varyUpToHere adds those of the better rules in its set.
 	vary, varyUpToHere varyBits
 
@@ -79,7 +81,7 @@ func newRules(index int, route *config.Route, facts Facts) (rules []*rule) {
 		name, port := AppendName(nil, []byte(host))
 		r.host, r.port = string(name), port
 		r.hosts[r.host] = true
-		if route.Redirect != nil {
+		if route.Redirect != nil && !route.Redirect.Always {
 			r.selfRedirect = newSelfRedirect(&r, route.Redirect)
 		}
 		r.specificity = len(r.conditions)
@@ -111,6 +113,7 @@ func newRule(index int, route *config.Route, facts Facts) *rule {
 		sentHost: []byte(route.RewriteHost), tenant: route.Tenant, public: route.Public, exemptFrom: route.ExemptFrom,
 	}
 	r.setGuards(route)
+	r.getWithoutHead = route.GetWithoutHead && !r.guarded
 	if route.Exact {
 		r.maxLeft = 0
 	} else if route.Signal != nil && route.Signal.Envelope == nil {
@@ -160,7 +163,7 @@ func implyHead(rules []*rule) {
 		slices.Sort(listeners)
 	}
 	for _, r := range rules {
-		if !slices.Contains(r.methods, "GET") || slices.Contains(r.methods, "HEAD") {
+		if !slices.Contains(r.methods, "GET") || slices.Contains(r.methods, "HEAD") || r.getWithoutHead {
 			continue
 		}
 		if listeners, has := ownHead[twinKey(r)]; !has || listeners != nil {
