@@ -11,6 +11,12 @@ import (
 // SetDefaults fills in every zero field that has a default, lowers the case of
 // hosts and raises that of methods. A second call changes nothing.
 func (c *Config) SetDefaults() {
+	c.setOwnDefaults()
+	nameRoutes(c.Routes)
+}
+
+// setOwnDefaults sets those that depend on no other pool or route. Complete leaves out the ones that have not changed.
+func (c *Config) setOwnDefaults() {
 	fill(reflect.ValueOf(c).Elem())
 	for _, l := range c.Listeners {
 		l.TLS.derive()
@@ -21,7 +27,6 @@ func (c *Config) SetDefaults() {
 	for i := range c.Routes {
 		c.Routes[i].derive()
 	}
-	nameRoutes(c.Routes)
 }
 
 // SetDefaults does for one pool what Config.SetDefaults does.

@@ -32,6 +32,12 @@ const (
 // Validate judges c as it would be after SetDefaults, and leaves it unchanged.
 // The error is an Errors with every fault. It reads no file that c names.
 func (c *Config) Validate() error {
+	_, err := c.Complete(nil)
+	return err
+}
+
+// validateSize refuses a config that is too large to look into.
+func (c *Config) validateSize() error {
 	var v validator
 	if len(c.Include) > 0 {
 		v.fail("include", "works only in a config file; in Go, add to Pools and Routes")
@@ -42,20 +48,24 @@ func (c *Config) Validate() error {
 	if v.faults != nil {
 		return v.faults
 	}
-	c = c.Clone()
-	c.SetDefaults()
-	v.listenerNames = slices.Sorted(maps.Keys(c.Listeners))
-	v.poolNames = slices.Sorted(maps.Keys(c.Pools))
+	return nil
+}
 
-	v.ranges("", reflect.ValueOf(c).Elem())
+// validate passes over the checks of one pool or route alone, if that is the same as before.
+func (done *Completed) validate() error {
+	c := done.Config
+	v := validator{listenerNames: slices.Sorted(maps.Keys(c.Listeners)), poolNames: done.poolNames}
+	changedPools := slices.DeleteFunc(slices.Clone(done.poolNames), done.SamePool)
+
+	v.changedRanges(done, changedPools)
 	v.listeners(c)
 	v.accessFields(c.Log)
 	v.tracing(c.Tracing)
-	for _, name := range v.poolNames {
+	for _, name := range changedPools {
 		v.name("pools."+name, name)
 		v.pool("pools."+name, c.Pools[name])
 	}
-	v.routes(c.Routes)
+	v.routes(c.Routes, done.routes)
 	v.awaits(c)
 	v.store(c)
 	v.signalNames(c.Routes)
@@ -71,11 +81,26 @@ func (c *Config) Validate() error {
 type validator struct {
 	listenerNames, poolNames []string // sorted
 	faults                   Errors
-	regexSteps               int // of the routes so far
+	regexSteps               int      // of the routes so far
+	namedPools               []string // by the route that is being checked
 }
 
 func (v *validator) fail(key, format string, args ...any) {
 	v.faults = append(v.faults, Error{Key: key, Cause: fmt.Sprintf(format, args...)})
+}
+
+func (v *validator) changedRanges(done *Completed, changedPools []string) {
+	c, rest := done.Config, *done.Config
+	rest.Pools, rest.Routes = nil, nil
+	v.ranges("", reflect.ValueOf(&rest).Elem())
+	for _, name := range changedPools {
+		v.ranges("pools."+name, reflect.ValueOf(c.Pools[name]))
+	}
+	for i := range c.Routes {
+		if !done.routes[i].same {
+			v.ranges(item("routes", i), reflect.ValueOf(&c.Routes[i]).Elem())
+		}
+	}
 }
 
 // ranges checks what a field's type and tags say about its values.
@@ -175,6 +200,9 @@ func (v *validator) name(key, name string) {
 
 // refer checks that name is among the sorted names of a kind.
 func (v *validator) refer(key, kind, name string, names []string) {
+	if kind == "pool" {
+		v.namedPools = append(v.namedPools, name)
+	}
 	if _, ok := slices.BinarySearch(names, name); ok {
 		return
 	}

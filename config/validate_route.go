@@ -9,24 +9,36 @@ import (
 	"github.com/gw/gw/internal/template"
 )
 
-func (v *validator) routes(routes []Route) {
+func (v *validator) routes(routes []Route, records []routeRecord) {
 	named := make(map[string]int, len(routes))
 	for i := range routes {
-		key, r := item("routes", i), &routes[i]
-		before := len(v.faults)
-		v.match(key, r)
-		if len(v.faults) == before && r.Signal == nil { // a derived name would repeat their faults
-			v.name(key+".name", r.Name)
-		}
+		r, record := &routes[i], &records[i]
 		if first, ok := named[r.Name]; ok && r.Name != "" {
-			v.fail(key+".name", "%q is also the name of routes[%d]", r.Name, first)
+			v.fail(item("routes", i)+".name", "%q is also the name of routes[%d]", r.Name, first)
 		} else {
 			named[r.Name] = i
 		}
-		v.admission(key, r)
-		v.rewrites(key, r)
-		v.action(key, r)
+		if record.same && v.regexSteps+record.regexSteps <= maxAllRegexSteps {
+			v.regexSteps += record.regexSteps
+			continue
+		}
+		steps := v.regexSteps
+		v.namedPools = nil
+		v.route(item("routes", i), r)
+		record.pools, record.regexSteps = v.namedPools, v.regexSteps-steps
 	}
+}
+
+// route makes the checks that need no other route.
+func (v *validator) route(key string, r *Route) {
+	before := len(v.faults)
+	v.match(key, r)
+	if len(v.faults) == before && r.Signal == nil { // a derived name would repeat their faults
+		v.name(key+".name", r.Name)
+	}
+	v.admission(key, r)
+	v.rewrites(key, r)
+	v.action(key, r)
 }
 
 // pathParameter is a segment that other routers take for a variable. As plain

@@ -27,5 +27,6 @@ func (g *Gateway) SetEndpoints(pool string, endpoints []config.Endpoint) error {
 		}
 	}
 	changed.SetDefaults()
+	g.current.Load().routes.ForgetPool(pool)
 	return running.SetEndpoints(changed.Endpoints)
 }

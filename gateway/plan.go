@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -15,11 +16,12 @@ import (
 // plan is a config with its files read, its routes built and its parts
 // declared. Making one opens no socket and starts nothing, so a bad one changes nothing.
 type plan struct {
-	cfg      *config.Config
-	parts    *lifecycle.Set
-	routes   *proxy.Routes
-	settings map[string]*server.Settings // by listener
-	faults   action.Faults
+	cfg       *config.Config
+	completed *config.Completed // has cfg
+	parts     *lifecycle.Set
+	routes    *proxy.Routes
+	settings  map[string]*server.Settings // by listener
+	faults    action.Faults
 
 	certificates map[string]*certificates // by listener, for those with TLS
 	acme         acme.Settings
@@ -30,21 +32,24 @@ type plan struct {
 }
 
 // newPlan returns a plan for every valid config, and with it the faults of the files that it names.
+// It takes over what has not changed from the plan in force, and so can be installed only after that one.
 func (g *Gateway) newPlan(given *config.Config) (*plan, error) {
-	cfg := given.Clone()
-	addACMEBlock(cfg)
-	cfg.SetDefaults()
-	if err := cfg.Validate(); err != nil {
+	last := cmp.Or(g.current.Load(), new(plan))
+	given = new(*given)
+	addACMEBlock(given)
+	completed, err := given.Complete(last.completed)
+	if err != nil {
 		return nil, err
 	}
-	p := &plan{cfg: cfg, parts: lifecycle.NewSet(), settings: map[string]*server.Settings{}, listeners: map[string]*listener{}}
+	cfg := completed.Config
+	p := &plan{cfg: cfg, completed: completed, parts: lifecycle.NewSet(), settings: map[string]*server.Settings{}, listeners: map[string]*listener{}}
 	p.certificates = map[string]*certificates{}
 	// Sockets are declared first, since they are the likeliest to fail to open.
 	g.declareAdminSocket(p)
 	for _, name := range slices.Sorted(maps.Keys(cfg.Listeners)) {
 		g.declareListener(p, name)
 	}
-	p.routes = proxy.Build(cfg, &g.runtime, p.parts, &p.faults)
+	p.routes = proxy.Build(completed, last.routes, &g.runtime, p.parts, &p.faults)
 	g.declareACME(p)
 	p.setCertifiedHosts()
 	g.declareServing(p)

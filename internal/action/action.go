@@ -38,7 +38,7 @@ type Traits struct {
 // config is in force. A stream holds on to it, so it refers to no other route.
 type Route struct {
 	Config   config.Route
-	Key      string // in the config, for faults
+	Key      string // in the config that it was built for, for faults
 	Identity string // what it is known by after a reload
 	MaxBody  int64
 	Chain    filters.Chain

@@ -22,6 +22,8 @@ type Builder struct {
 	Faults   *Faults
 	StateDir string
 	Store    *store.Ref // or nil
+	// Compresses is set if any route does.
+	Compresses bool
 	// PoolNames has those of the config, and those that routes have added.
 	PoolNames map[string]bool
 	// PrivateFiles has the files that gw reads and the config does not name, as a StateFun module's. No route serves them.

@@ -52,7 +52,9 @@ type Set struct {
 	Users *atomic.Int64
 
 	declared []declaration
+	kept     []*Group
 	loaded   map[key]loaded
+	loads    int // the calls of Load
 }
 
 // NewSet returns an empty set.

@@ -12,6 +12,7 @@ type loaded struct {
 // that result. So a file that many routes name is read and held once for each config.
 func Load[T any](s *Set, name string, read func() (T, error)) (T, error) {
 	k := key{reflect.TypeFor[T](), name}
+	s.loads++
 	result, ok := s.loaded[k]
 	if !ok {
 		result.value, result.err = read()

@@ -28,12 +28,14 @@ type Registry struct {
 	running  map[key]*entry
 	users    *atomic.Int64 // of the set in force
 	retiring []*retired    // oldest first
+	installs int
 }
 
 // entry is a part that runs. Registry.mu guards it.
 type entry struct {
 	declaration
 	leaving *retired // nil while the config in force declares the part
+	keptAt  int      // the last of installs whose set has kept it
 }
 
 // retired is what one reload, or the drain, left without a config.
@@ -53,17 +55,18 @@ func NewRegistry(deadline context.Context) *Registry {
 func (r *Registry) Install(s *Set) error {
 	r.handover.Lock()
 	defer r.handover.Unlock()
+	r.markKept(s.kept)
 	owners, err := r.open(s)
 	if err != nil {
 		return err
 	}
 	for _, d := range s.declared {
-		if owner := owners[d.key()]; owner != d {
+		if owner := r.ownerOf(d.key(), owners); owner != d {
 			d.takeOver(owner)
 		}
 		d.use()
 	}
-	s.loaded = nil
+	s.loaded, s.kept = nil, nil
 	s.declared = nil // a Use may hold a whole config
 	r.replace(owners, s.Users)
 	return nil
@@ -72,6 +75,7 @@ func (r *Registry) Install(s *Set) error {
 // Retire leaves every part without a config, and returns when all have closed.
 func (r *Registry) Retire() {
 	r.handover.Lock()
+	r.markKept(nil)
 	r.replace(nil, nil)
 	r.handover.Unlock()
 	r.releases.Wait()
@@ -96,7 +100,7 @@ func (r *Registry) open(s *Set) (owners map[key]declaration, err error) {
 		opened = append(opened, d)
 	}
 	for _, d := range s.declared {
-		if err == nil && owners[d.key()] == nil {
+		if err == nil && r.ownerOf(d.key(), owners) == nil {
 			err = fmt.Errorf("nothing opens the %v named %q", d.key().kind, d.key().name)
 		}
 		if err == nil && owners[d.key()] == d {
@@ -131,7 +135,7 @@ func (r *Registry) replace(owners map[key]declaration, users *atomic.Int64) {
 	old := &retired{users: r.users, since: time.Now()}
 	r.users = users
 	for k, e := range r.running {
-		if owners[k] == nil && e.leaving == nil {
+		if e.keptAt != r.installs && owners[k] == nil && e.leaving == nil {
 			e.leaving = old
 			old.entries = append(old.entries, e)
 			if e.final() {

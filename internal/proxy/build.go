@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"maps"
@@ -27,10 +28,13 @@ type Routes struct {
 	onListen  []func(listener string, socket net.Addr)
 	unmatched *exchange.Metrics
 	users     *atomic.Int64
+	// poolParts has the pools that the next config may keep. No request reads it.
+	poolParts map[string]*lifecycle.Group
 
 	maxInflight  int64
 	logsAccess   bool
 	usesACME     bool
+	compresses   bool            // some route does
 	accessFields *accessFields   // or nil
 	tracing      *requestTracing // or nil
 }
@@ -38,11 +42,17 @@ type Routes struct {
 // Build reads the files that the routes and pools of a valid config name, and
 // declares what must run for them in parts. It starts nothing. The routes may
 // serve once parts is installed, if no fault was added.
-func Build(cfg *config.Config, runtime *Runtime, parts *lifecycle.Set, faults *action.Faults) *Routes {
-	b := &action.Builder{Config: cfg, Runtime: &runtime.Runtime, Parts: parts, Faults: faults, PoolNames: map[string]bool{}}
+// last is nil, or the routes in force, built from the config that this one was compared with.
+func Build(completed *config.Completed, last *Routes, runtime *Runtime, parts *lifecycle.Set, faults *action.Faults) *Routes {
+	cfg := completed.Config
+	b := &action.Builder{Config: cfg, Runtime: &runtime.Runtime, Parts: parts, Faults: faults, PoolNames: make(map[string]bool, len(cfg.Pools))}
+	for i := range cfg.Routes {
+		b.Compresses = b.Compresses || cfg.Routes[i].Compress != nil
+	}
+	earlier := earlierConfig{Completed: completed, last: cmp.Or(last, new(Routes))}
 	b.StateDir = statedir.Resolve(cfg.StateDir)
 	built := &Routes{
-		users:       parts.Users,
+		users: parts.Users, compresses: b.Compresses,
 		maxInflight: int64(cfg.Limits.MaxInflight), logsAccess: cfg.Log.Access,
 		accessFields: newAccessFields(cfg.Log.AccessFields), tracing: newTracing(b),
 	}
@@ -55,35 +65,52 @@ func Build(cfg *config.Config, runtime *Runtime, parts *lifecycle.Set, faults *a
 		built.usesACME = true
 		b.UseStateDir()
 	}
-	declarePools(b, &runtime.removals)
+	built.poolParts = declarePools(b, earlier, &runtime.removals)
 	b.UseMetrics(&built.unmatched, "", "", "")
-	var bases []*action.Route
+	built.routes = make([]*route, len(cfg.Routes))
 	for i, identity := range routeIdentities(cfg.Routes) {
-		r := newRoute(b, i, identity)
-		built.routes, bases = append(built.routes, r), append(bases, &r.Route)
+		built.routes[i] = earlier.route(b, i, identity)
+		if built.routes[i] == nil {
+			built.routes[i] = newRoute(b, i, identity)
+		}
 	}
 	receivers := newReceivers(cfg, built.routes)
-	var facts []router.Facts
-	for _, r := range built.routes {
-		facts = append(facts, receivers.describe(r))
+	facts := make([]router.Facts, len(cfg.Routes))
+	for i, r := range built.routes {
+		facts[i] = receivers.describe(r)
 	}
 	built.table = router.New(cfg.Routes, facts)
-	setWithheld(built.routes, built.table, receivers)
+	bases := make([]*action.Route, len(cfg.Routes))
+	for i, withheld := range withheldHeaders(built.routes, built.table, receivers) {
+		built.routes[i] = finishRoute(b, i, built.routes[i], withheld)
+		bases[i] = &built.routes[i].Route
+	}
 	enqueue.Link(b, bases)
 	built.onListen = b.OnListen
 	built.refuseUnreachableGuards(slices.Sorted(maps.Keys(cfg.Listeners)), faults)
 	return built
 }
 
-func declarePools(b *action.Builder, removals *upstream.Removals) {
-	for _, name := range slices.Sorted(maps.Keys(b.Config.Pools)) {
+// declarePools returns the parts of the pools that read no file.
+func declarePools(b *action.Builder, earlier earlierConfig, removals *upstream.Removals) map[string]*lifecycle.Group {
+	groups := make(map[string]*lifecycle.Group, len(b.Config.Pools))
+	for _, name := range earlier.PoolNames() {
+		if group := earlier.pool(name); group != nil {
+			b.Parts.Keep(group)
+			groups[name], b.PoolNames[name] = group, true
+			continue
+		}
 		settings, err := preparePool(b, b.Config.Pools[name])
 		b.Faults.Add("pools."+name, err)
 		if err == nil {
 			settings.Removals = removals
 		}
-		b.DeclarePool(name, name, settings)
+		group := b.Parts.Record(func() { b.DeclarePool(name, name, settings) })
+		if !readsFiles(b.Config.Pools[name]) {
+			groups[name] = group
+		}
 	}
+	return groups
 }
 
 // preparePool takes certificates from the embedding program where it has them, and otherwise from files.

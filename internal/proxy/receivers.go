@@ -134,16 +134,18 @@ func folderOfPaths(r *config.Route) string {
 	return dir
 }
 
-// describe tells the router of a route, and notes in the route what admit needs.
+func rewritesRequests(cfg *config.Route) bool {
+	return cfg.StripPrefix || cfg.ReplacePrefix != "" || cfg.RewritePath != "" || cfg.RewriteHost != "" ||
+		len(cfg.RequestHeaders.Template)+len(cfg.RequestHeaders.Set)+len(cfg.RequestHeaders.Add) > 0 ||
+		slices.ContainsFunc(cfg.Split, func(share config.Share) bool { return share.EditsHeaders() })
+}
+
+// describe tells the router of a route. In one that serves files, which is never taken over, it notes what admit needs.
 func (s *receivers) describe(r *route) router.Facts {
 	cfg := &r.Config
 	facts := router.Facts{Kinds: r.Chain.Kinds, Checks: r.Chain.Checks, Limits: r.Chain.Limits, Receivers: s.withCopies(r)}
 	path, widened := rewrite.RewrittenRoutePath(cfg)
-	r.rewrites = cfg.StripPrefix || cfg.ReplacePrefix != "" || cfg.RewritePath != "" || cfg.RewriteHost != "" ||
-		len(cfg.RequestHeaders.Template)+len(cfg.RequestHeaders.Set)+len(cfg.RequestHeaders.Add) > 0 ||
-		slices.ContainsFunc(cfg.Split, func(share config.Share) bool { return share.EditsHeaders() })
 	facts.Destinations = []router.Destination{{Receivers: s.of(cfg), Path: path, Widened: widened, Unchanged: !r.rewrites}}
-	r.destinationPrefixes = []string{""}
 	if cfg.Files != nil {
 		s.describeFolders(r, &facts, path, widened)
 	}

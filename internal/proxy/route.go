@@ -59,14 +59,23 @@ type route struct {
 	rewrites bool
 	// destinationPrefixes has what each router.Destination finds before the rewritten path. Those of copies follow, and have none.
 	destinationPrefixes []string
+
+	// parts is nil unless a later config may take the route over.
+	parts *lifecycle.Group
+	// finished is set once nothing may change the route, since requests may be reading it.
+	finished bool
 }
 
-func newRoute(b *action.Builder, index int, identity string) *route {
+// buildRoute builds what depends on no other route.
+func buildRoute(b *action.Builder, index int, identity string) *route {
 	cfg := b.Config.Routes[index]
+	cfg.MatchHost, cfg.ExemptFrom = nil, nil // they are the router's, and may hold a whole config
 	r := &route{drainTimeout: b.Config.Shutdown.Timeout, compress: compress.New(cfg.Compress, exchange.ErrResponseTooLarge)}
-	r.Config, r.Key, r.Identity = cfg, fmt.Sprintf("routes[%d]", index), identity
+	r.Config, r.Key, r.Identity = cfg, routeKey(index), identity
 	r.MaxBody = cmp.Or(int64(cfg.MaxRequestBytes), exchange.DefaultMaxBody)
 	r.Rewrite = rewrite.New(b.Config, &r.Config, b.Parts, identity, b.Runtime.ViaName)
+	r.Rewrite.RestoresTags = b.Compresses
+	r.rewrites, r.destinationPrefixes = rewritesRequests(&cfg), []string{""}
 	r.errorPages = readErrorPages(b, r)
 	var faults config.Errors
 	env := &filters.Env{Config: b.Config, Route: &r.Config, Identity: identity, Parts: b.Parts, Store: b.Store, Log: b.Runtime.Log, Passwords: b.Runtime.Passwords}
@@ -82,6 +91,8 @@ func newRoute(b *action.Builder, index int, identity string) *route {
 	r.traits = r.Action.Traits()
 	return r
 }
+
+func routeKey(index int) string { return "routes[" + strconv.Itoa(index) + "]" }
 
 // readErrorPages returns a route's pages, by status. Each file is read once for a config.
 func readErrorPages(b *action.Builder, r *route) (pages map[int][]byte) {
@@ -110,7 +121,7 @@ func routeIdentities(routes []config.Route) []string {
 	identities, repeats := make([]string, len(routes)), map[string]int{}
 	for i := range routes {
 		r := &routes[i]
-		if base := defaultName(r); r.Name != base && !strings.HasPrefix(r.Name, base+"#") {
+		if !hasDefaultName(r) {
 			identities[i] = "name " + r.Name
 			continue
 		}
@@ -122,9 +133,12 @@ func routeIdentities(routes []config.Route) []string {
 	return identities
 }
 
-func defaultName(r *config.Route) string {
+func hasDefaultName(r *config.Route) bool {
+	host := ""
 	if hosts := r.AllHosts(); len(hosts) > 0 {
-		return hosts[0] + r.Path
+		host = hosts[0]
 	}
-	return r.Path
+	rest, hasHost := strings.CutPrefix(r.Name, host)
+	rest, hasPath := strings.CutPrefix(rest, r.Path)
+	return hasHost && hasPath && (rest == "" || rest[0] == '#')
 }

@@ -12,31 +12,33 @@ import (
 	"github.com/gw/gw/internal/proxy/router"
 )
 
-func (r *route) label() string { return fmt.Sprintf("route %q (%s)", r.Config.Name, r.Key) }
+func (r *Routes) label(index int) string {
+	return fmt.Sprintf("route %q (%s)", r.routes[index].Config.Name, routeKey(index))
+}
 
 func (r *Routes) neverMatches(s router.Shadow) string {
 	if s.Winner == router.NoWinner {
 		return "can never match: path_regex sees the whole path, and starts with another one than path"
 	}
-	return "can never match: " + r.routes[s.Winner].label() + " takes its requests"
+	return "can never match: " + r.label(s.Winner) + " takes its requests"
 }
 
 // refuseUnreachableGuards makes a fault of each guarded route that can never match.
 func (r *Routes) refuseUnreachableGuards(listeners []string, faults *action.Faults) {
 	for _, s := range r.table.NeverMatching(listeners, true) {
-		faults.Add(r.routes[s.Route].Key, errors.New("has a guard, but "+r.neverMatches(s)))
+		faults.Add(routeKey(s.Route), errors.New("has a guard, but "+r.neverMatches(s)))
 	}
 }
 
 // Warnings returns those that show only when the routes are seen together. plain are the listeners without TLS.
 func (r *Routes) Warnings(listeners, plain []string) (warnings []config.Warning) {
 	for _, s := range r.table.NeverMatching(listeners, false) {
-		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].Key, Cause: r.neverMatches(s)})
+		warnings = append(warnings, config.Warning{Key: routeKey(s.Route), Cause: r.neverMatches(s)})
 	}
 	for _, s := range r.table.LosingRedirects(listeners, plain) {
-		cause := r.routes[s.Winner].label() + " takes requests from this redirect, because a host outranks a route without one; " +
+		cause := r.label(s.Winner) + " takes requests from this redirect, because a host outranks a route without one; " +
 			"repeat the redirect for that host and path, or give the two different listeners"
-		warnings = append(warnings, config.Warning{Key: r.routes[s.Route].Key + ".redirect", Cause: cause})
+		warnings = append(warnings, config.Warning{Key: routeKey(s.Route) + ".redirect", Cause: cause})
 	}
 	for _, route := range r.routes {
 		for _, w := range route.Chain.Warnings {
@@ -62,7 +64,7 @@ func (r *Routes) InheritedGuards() (lines []string) {
 				names = append(names, "respond")
 			}
 			if len(names) > 0 {
-				lines = append(lines, fmt.Sprintf("%s inherits %s from %s", heir.label(), strings.Join(names, ", "), guarded.label()))
+				lines = append(lines, fmt.Sprintf("%s inherits %s from %s", r.label(i), strings.Join(names, ", "), r.label(from.Route)))
 			}
 		}
 	}

@@ -11,37 +11,59 @@ import (
 // pathOverrides name a path that IIS, Symfony and others route by, in place of the request's own.
 var pathOverrides = []string{"X-Original-URL", "X-Rewrite-URL"}
 
-// setWithheld names, for each route, the client's headers that its receivers do not get.
+// withheld is what the other routes of a config decide for one.
+type withheld struct {
+	headers    []string // of the client's, which its receivers do not get
+	identities []string // which say who the client is, so that no filter believes the client's own
+}
+
+func (r *route) withhold(w withheld) {
+	for _, name := range w.headers {
+		r.Rewrite.Withheld = append(r.Rewrite.Withheld, []byte(name))
+	}
+	r.Rewrite.Identities = w.identities
+	r.Chain.Distrust(w.identities)
+}
+
+func (r *route) withholds(w withheld) bool {
+	isSame := func(a []byte, b string) bool { return string(a) == b }
+	return slices.EqualFunc(r.Rewrite.Withheld, w.headers, isSame) && slices.Equal(r.Rewrite.Identities, w.identities)
+}
+
+// withheldHeaders names, for each route, the client's headers that its receivers do not get.
 // A receiver cannot tell by which route a header came, so one in which a filter says who
 // the client is goes to it from no client, on any route. Credentials are the client's own
 // to send, and only the filter that replaces them takes them away.
-func setWithheld(routes []*route, table *router.Table, to *receivers) {
+func withheldHeaders(routes []*route, table *router.Table, to *receivers) []withheld {
 	supplies, guardedTenants := suppliedIdentities(routes, table), map[string]bool{}
 	suppliedTo := map[int][]string{}
 	for i, r := range routes {
 		guardedTenants[r.Config.Tenant] = guardedTenants[r.Config.Tenant] || r.Chain.Kinds != 0 || router.Refuses(&r.Config)
+		if len(supplies[i]) == 0 {
+			continue
+		}
 		for _, n := range to.withCopies(r) {
 			suppliedTo[n] = union(suppliedTo[n], supplies[i])
 		}
 	}
+	all := make([]withheld, len(routes))
 	for i, r := range routes {
 		identities := supplies[i]
-		for _, n := range to.withCopies(r) {
-			identities = union(identities, suppliedTo[n])
+		if len(suppliedTo) > 0 {
+			for _, n := range to.withCopies(r) {
+				identities = union(identities, suppliedTo[n])
+			}
 		}
-		withheld := union(identities, slices.Concat(r.Chain.Consumes, r.Chain.Supplies))
+		headers := union(identities, slices.Concat(r.Chain.Consumes, r.Chain.Supplies))
 		if guardedTenants[r.Config.Tenant] {
-			withheld = union(withheld, pathOverrides)
-		}
-		for _, name := range withheld {
-			r.Rewrite.Withheld = append(r.Rewrite.Withheld, []byte(name))
+			headers = union(headers, pathOverrides)
 		}
 		if auth := r.Config.ForwardAuth; auth != nil {
 			identities = union(identities, suppliedTo[to.pool(auth.Pool)])
 		}
-		r.Rewrite.Identities = identities
-		r.Chain.Distrust(identities)
+		all[i] = withheld{headers, identities}
 	}
+	return all
 }
 
 // suppliedIdentities returns, by route, the identity headers of its filters and of those that it may inherit.
@@ -73,5 +95,7 @@ func suppliedIdentities(routes []*route, table *router.Table) [][]string {
 }
 
 func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
 }

@@ -51,6 +51,7 @@ func (p *Pool) startWatch(name discovery.Name, c config.Discovery) {
 	w := p.watches[name]
 	w.settings, w.stop = c, stop
 	known := w.members
+	p.startMaintaining()
 	p.running.Go(func() {
 		discovery.Follow(ctx, name, c, known, func(members []discovery.Member, err error) {
 			p.mu.Lock()

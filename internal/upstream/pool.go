@@ -38,6 +38,7 @@ type Pool struct {
 	nonMembers map[string]*nonMember // by origin
 	removed    []removedEndpoint
 	joined     bool
+	maintained bool
 	excess     bool // the names have more addresses than a pool holds
 }
 
@@ -67,7 +68,6 @@ func New(name string, s *Settings, log zerolog.Logger) *Pool {
 	p.view.Store(&view{Settings: s, replaced: make(chan struct{})})
 	p.waitRoom.Store(int64(s.cfg.Transport.PoolWaiters))
 	p.Apply(s)
-	p.running.Go(p.maintain)
 	return p
 }
 
@@ -135,6 +135,14 @@ func (p *Pool) notify() {
 	select {
 	case p.changed <- struct{}{}:
 	default:
+	}
+}
+
+// startMaintaining is for the first name or non-member. A pool with neither has no chores, and no goroutine. p.mu is held.
+func (p *Pool) startMaintaining() {
+	if !p.maintained {
+		p.maintained = true
+		p.running.Go(p.maintain)
 	}
 }
 

@@ -133,6 +133,7 @@ func (p *Pool) nonMemberClient(origin string, now time.Time) (*endpointClient, e
 		p.dropNonMembers(func(n *nonMember) bool { return n == idlest })
 	}
 	p.nonMembers[origin] = &nonMember{client, now}
+	p.startMaintaining()
 	return client, nil
 }
 

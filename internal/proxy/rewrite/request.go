@@ -151,7 +151,7 @@ func (rw *Rules) ownVia(x *exchange.Exchange) wire.Field {
 
 // RestoreTags undoes, in a copy of the request, what compressing does to entity tags.
 func (rw *Rules) RestoreTags(x *exchange.Exchange, req *wire.Request) {
-	if rw.restoresTags {
+	if rw.RestoresTags {
 		compress.RestoreTags(req, &x.Text)
 	}
 }

@@ -24,6 +24,8 @@ type Rules struct {
 	Host       []byte // rewrite_host
 	// ViaMark stands for the route in Via, without naming it.
 	ViaMark []byte
+	// RestoresTags is set on all routes if one compresses: a client may read by one and write by another.
+	RestoresTags bool
 
 	cfg      *config.Route
 	viaName  []byte
@@ -31,8 +33,6 @@ type Rules struct {
 	target   targetRules
 	response responseRules
 	shares   []*ShareRules
-	// restoresTags is set on all routes if one compresses: a client may read by one and write by another.
-	restoresTags bool
 }
 
 // New returns the rules of a route in cfg. identity is what the route is known by, and viaName the gateway.
@@ -43,9 +43,6 @@ func New(cfg *config.Config, route *config.Route, parts *lifecycle.Set, identity
 	}
 	rw.shares = newShareRules(rw)
 	rw.response.urls = poolURLs(cfg, route, parts)
-	rw.restoresTags, _ = lifecycle.Load(parts, "compress", func() (bool, error) {
-		return slices.ContainsFunc(cfg.Routes, func(r config.Route) bool { return r.Compress != nil }), nil
-	})
 	return rw
 }
 
