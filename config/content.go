@@ -22,10 +22,16 @@ type Files struct {
 	Dir string `key:"dir" file:"true" written:"true"`
 	// Fallback is the page for paths that name no file, such as /index.html for a single-page app.
 	Fallback string `key:"fallback"`
+	// FallbackPool names the pool that gets each request that names no file, in place of Fallback.
+	FallbackPool string `key:"fallback_pool"`
 }
 
 func (v *validator) files(key string, f *Files) {
 	v.required(key+".dir", f.Dir)
+	if f.FallbackPool != "" {
+		v.refer(key+".fallback_pool", "pool", f.FallbackPool, v.poolNames)
+		unused(v, key, *f, "with fallback_pool", "fallback")
+	}
 	if f.Fallback != "" && (!strings.HasPrefix(f.Fallback, "/") || strings.Contains(f.Fallback, "/.") || strings.HasSuffix(f.Fallback, "/")) {
 		v.fail(key+".fallback", "is the path of a file inside dir, such as /index.html")
 	}

@@ -37,5 +37,12 @@ func actionKeyNames() (keys []string) {
 // forwards reports whether the route sends commands to a pool or a split.
 func (r *Route) forwards() bool {
 	kind := r.Kind()
-	return kind == "pool" || kind == "split"
+	return kind == "pool" || kind == "split" || r.fallbackPool() != ""
+}
+
+func (r *Route) fallbackPool() string {
+	if r.Files == nil {
+		return ""
+	}
+	return r.Files.FallbackPool
 }

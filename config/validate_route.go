@@ -160,7 +160,9 @@ func (v *validator) actionKeys(key, action string, r *Route) {
 		unused(v, key, *r, "with statefun, whose module gives the path", "strip_prefix")
 	case "files":
 		v.files(key+".files", r.Files)
-		unused(v, key, *r, "with files", "rewrite_host", "request_headers")
+		if !r.forwards() {
+			unused(v, key, *r, "with files", "rewrite_host", "request_headers")
+		}
 	case "redirect":
 		v.redirect(key+".redirect", r)
 	case "respond":

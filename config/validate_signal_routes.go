@@ -36,7 +36,10 @@ func (v *validator) signalHashes(c *Config) {
 	settled := map[string]bool{} // has commands, or has its fault
 	for i := range c.Routes {
 		if r := &c.Routes[i]; r.Signal == nil {
-			settled[r.Pool] = true
+			settled[r.Pool], settled[r.fallbackPool()] = true, true
+			for _, m := range r.AllMirrors() {
+				settled[m.Pool] = true
+			}
 			for _, share := range r.Split {
 				settled[share.Pool] = true
 			}

@@ -37,7 +37,7 @@ func (w *warner) route(key string, r *Route, pools map[string]Pool) {
 	if r.Signal != nil { // its bodies reach the pool in batches
 		return
 	}
-	for _, share := range append([]Share{{Pool: r.Pool}}, r.Split...) {
+	for _, share := range append([]Share{{Pool: r.Pool}, {Pool: r.fallbackPool()}}, r.Split...) {
 		if limit := pools[share.Pool].Transport.PayloadMaxBytes; limit != 0 && r.MaxRequestBytes > limit {
 			w.warn(key+".max_request_bytes", fmt.Sprintf("pool %q refuses a body over %s; raise its transport.payload_max_bytes too", share.Pool, units.FormatSize(int64(limit))))
 		}

@@ -43,7 +43,7 @@ var actions = map[string]func(*action.Builder, *action.Route) action.Action{
 }
 
 // wrappers lists those that wrap an action, innermost first. Each returns it unchanged for a route that does not use it.
-var wrappers = []func(*action.Builder, *action.Route, action.Action) action.Action{mirror.Wrap, await.Wrap, idempotency.Wrap}
+var wrappers = []func(*action.Builder, *action.Route, action.Action) action.Action{mirror.Wrap, await.Wrap, idempotency.Wrap, files.Wrap}
 
 // route adds what only the phases need.
 type route struct {
@@ -72,6 +72,9 @@ func buildRoute(b *action.Builder, index int, identity string) *route {
 	cfg.MatchHost, cfg.ExemptFrom = nil, nil // they are the router's, and may hold a whole config
 	r := &route{drainTimeout: b.Config.Shutdown.Timeout, compress: compress.New(cfg.Compress, exchange.ErrResponseTooLarge)}
 	r.Config, r.Key, r.Identity = cfg, routeKey(index), identity
+	if cfg.Files != nil && cfg.Files.FallbackPool != "" {
+		r.Config.Pool = cfg.Files.FallbackPool // it is a route to that pool, which files.Wrap puts the files before
+	}
 	r.MaxBody = cmp.Or(int64(cfg.MaxRequestBytes), exchange.DefaultMaxBody)
 	r.Rewrite = rewrite.New(b.Config, &r.Config, b.Parts, identity, b.Runtime.ViaName)
 	r.Rewrite.RestoresTags = b.Compresses
@@ -84,7 +87,7 @@ func buildRoute(b *action.Builder, index int, identity string) *route {
 		b.Faults.Add(r.Key, faults)
 	}
 	b.UseMetrics(&r.metrics, identity, cfg.Name, cfg.Pool)
-	r.Action = actions[cfg.Kind()](b, &r.Route)
+	r.Action = actions[r.Config.Kind()](b, &r.Route)
 	for _, wrap := range wrappers {
 		r.Action = wrap(b, &r.Route, r.Action)
 	}

@@ -33,7 +33,9 @@ type filesAction struct {
 }
 
 // New returns the action of a route with `files`.
-func New(b *action.Builder, r *action.Route) action.Action {
+func New(b *action.Builder, r *action.Route) action.Action { return newFilesAction(b, r) }
+
+func newFilesAction(b *action.Builder, r *action.Route) *filesAction {
 	cfg := r.Config.Files
 	a := &filesAction{dir: cfg.Dir, rewrite: r.Rewrite, fallback: []byte(cfg.Fallback)}
 	if stat, err := os.Stat(cfg.Dir); err != nil {
@@ -57,7 +59,7 @@ func New(b *action.Builder, r *action.Route) action.Action {
 func (a *filesAction) Traits() action.Traits { return action.Traits{} }
 
 func (a *filesAction) Act(x *exchange.Exchange) (*wire.Response, exchange.Outcome) {
-	if string(x.Req.Method) != http.MethodGet && !x.Req.IsHead() {
+	if !onlyReads(x) {
 		x.Detail = "the route takes GET and HEAD only"
 		return x.Problem(exchange.WrongMethod, http.StatusMethodNotAllowed, allowGet), exchange.WrongMethod
 	}
@@ -65,24 +67,37 @@ func (a *filesAction) Act(x *exchange.Exchange) (*wire.Response, exchange.Outcom
 	if !ok {
 		return nil, exchange.NoFile
 	}
+	resp, end, err := a.serveName(x, name)
+	switch {
+	case err == nil:
+		return resp, end
+	case len(a.fallback) > 0 && namesNoFile(err):
+		return a.serveFallback(x)
+	}
+	return a.serveFile(x, nil, err)
+}
+
+// serveName responds with the file of a name, or with a folder's index. An error is that of Folder.Find.
+func (a *filesAction) serveName(x *exchange.Exchange, name []byte) (*wire.Response, exchange.Outcome, error) {
 	x.Task.Leave()
 	file, err := a.folder.Find(name)
 	if errors.Is(err, ErrIsFolder) {
 		if resp, end := x.Phases.AdmitAt(a.rewrite.IndexPath(x)); end != exchange.Undecided {
-			return resp, end
+			return resp, end, nil
 		}
 		start := len(x.Text)
 		x.Text = append(append(x.Text, bytes.TrimSuffix(name, []byte("/"))...), "/index.html"...)
 		file, err = a.folder.Find(x.Since(start))
 		if err == nil && !bytes.HasSuffix(x.Path, []byte("/")) {
 			file.Release()
-			return redirectToFolder(x), exchange.Local
+			return redirectToFolder(x), exchange.Local, nil
 		}
 	}
-	if len(a.fallback) > 0 && (errors.Is(err, ErrNoFile) || errors.Is(err, ErrIsFolder)) {
-		return a.serveFallback(x)
+	if err != nil {
+		return nil, exchange.Undecided, err
 	}
-	return a.serveFile(x, file, err)
+	resp, end := a.serveFile(x, file, nil)
+	return resp, end, nil
 }
 
 // serveFallback responds to a path with no file. A missing script or image gets 404, not a page.
@@ -105,7 +120,7 @@ func (a *filesAction) serveFallback(x *exchange.Exchange) (*wire.Response, excha
 // serveFile responds with what Folder.Find has returned.
 func (a *filesAction) serveFile(x *exchange.Exchange, file *File, err error) (*wire.Response, exchange.Outcome) {
 	switch {
-	case errors.Is(err, ErrNoFile), errors.Is(err, ErrIsFolder):
+	case namesNoFile(err):
 		return nil, exchange.NoFile
 	case errors.Is(err, ErrPrivate):
 		x.Cause = err
