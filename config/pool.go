@@ -48,6 +48,16 @@ type Endpoint struct {
 type Affinity struct {
 	// Cookie names the cookie. Pools that serve the same host need different names.
 	Cookie string `key:"cookie"`
+	// MaxAge is how long a browser keeps the cookie. The default is its session.
+	MaxAge time.Duration `key:"max_age"`
+	// Path is the cookie's Path.
+	Path string `key:"path" default:"/"`
+	// Domain is the cookie's Domain. The default is the request's host alone.
+	Domain string `key:"domain"`
+	// SameSite is the cookie's SameSite. The default is none with cors.credentials, and otherwise the browser's.
+	SameSite string `key:"same_site" enum:"lax,strict,none"`
+	// Secure marks the cookie as Secure over plain HTTP too, as behind a balancer that ends TLS.
+	Secure bool `key:"secure"`
 }
 
 // Probe checks each endpoint of a pool on a connection of its own.

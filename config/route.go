@@ -179,6 +179,8 @@ type RateLimit struct {
 	Per time.Duration `key:"per" default:"1s"`
 	// Burst is how many may come at once. The default is Requests.
 	Burst int `key:"burst" max:"1000000000" nonzero:"true"`
+	// Also is a second rate for the same clients, usually over a longer period.
+	Also *Rate `key:"also"`
 	// Header tells clients apart by this header, not by address.
 	Header string `key:"header"`
 	// Claim tells clients apart by this claim of a verified token.
@@ -187,6 +189,16 @@ type RateLimit struct {
 	Shared bool `key:"shared"`
 	// MaxClients is the size of the table of clients.
 	MaxClients int `key:"max_clients" default:"65536" max:"16777216"`
+}
+
+// Rate is the second rate of a RateLimit.
+type Rate struct {
+	// Requests is how many requests a client may make in each Per.
+	Requests int `key:"requests" max:"1000000000"`
+	// Per is the period of Requests.
+	Per time.Duration `key:"per" default:"1m"`
+	// Burst is how many may come at once. The default is Requests.
+	Burst int `key:"burst" max:"1000000000" nonzero:"true"`
 }
 
 // CORS lets pages from other sites call a route.

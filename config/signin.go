@@ -16,6 +16,12 @@ type ForwardAuth struct {
 	Pool string `key:"pool"`
 	// Path is the path, with a query if wanted, that gw asks for.
 	Path string `key:"path" default:"/"`
+	// Host is sent as Host: a name, {host} or {header.Host}. The default is the endpoint's.
+	Host string `key:"host"`
+	// Headers are templates of further headers for the service. An empty result removes the header.
+	Headers map[string]string `key:"headers" secret:"true"`
+	// SignIn is a template for the URL to which a client is redirected when the service responds with 401.
+	SignIn string `key:"sign_in"`
 	// CopyHeaders are the headers of its 2xx response that the endpoint gets.
 	CopyHeaders []string `key:"copy_headers"`
 	// IdentityHeaders are the headers of the service's response that tell one user from another.

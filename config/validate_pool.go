@@ -46,6 +46,15 @@ func (v *validator) affinity(key string, a Affinity) {
 		return
 	}
 	v.token(key+".cookie", "cookie name", a.Cookie)
+	if v.target(key+".path", a.Path) && strings.ContainsAny(a.Path, ";?") {
+		v.fail(key+".path", "must have no ; and no ?")
+	}
+	if a.Domain != "" && !netaddr.IsHostName(strings.TrimPrefix(a.Domain, ".")) {
+		v.fail(key+".domain", "%q is not a host name without a port", a.Domain)
+	}
+	if a.MaxAge != 0 {
+		v.atLeast(key+".max_age", a.MaxAge, time.Second)
+	}
 }
 
 func (v *validator) discovery(key string, d Discovery) {

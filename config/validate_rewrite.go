@@ -65,13 +65,16 @@ func (v *validator) urlTemplate(key, text string, groups []string) (example stri
 
 func (v *validator) redirectTo(key string, r *Route) {
 	unused(v, key, *r.Redirect, "with to, which gives the whole URL", "scheme", "host", "path")
-	key += ".to"
-	example, ok := v.urlTemplate(key, r.Redirect.To, template.Groups(r.PathRegex))
+	v.redirectURL(key+".to", r.Redirect.To, template.Groups(r.PathRegex))
+}
+
+func (v *validator) redirectURL(key, url string, groups []string) {
+	example, ok := v.urlTemplate(key, url, groups)
 	if !ok {
 		return
 	}
 	example = strings.Replace(example, "#", "?", 1) // a fragment has the characters of a query
-	if strings.HasPrefix(r.Redirect.To, "//") {
+	if strings.HasPrefix(url, "//") {
 		v.fail(key, "needs a scheme before //, such as https: or {scheme}:")
 	} else if !strings.HasPrefix(example, "/") {
 		_, authority, target, _ := netaddr.CutURL(example)

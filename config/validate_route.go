@@ -91,6 +91,9 @@ func (v *validator) admission(key string, r *Route) {
 		if l.Requests == 0 {
 			v.fail(key+".rate_limit.requests", "is required, and at least 1")
 		}
+		if l.Also != nil && l.Also.Requests == 0 {
+			v.fail(key+".rate_limit.also.requests", "is required, and at least 1")
+		}
 		v.clientKey(key+".rate_limit", Key{Header: l.Header})
 	}
 	if r.CORS != nil {

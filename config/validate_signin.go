@@ -7,6 +7,7 @@ import (
 
 	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/template"
 )
 
 // maxIdentityHeaders bounds the headers that a sign-in filter looks for in each request.
@@ -55,12 +56,37 @@ func (v *validator) forwardAuth(key string, f *ForwardAuth) {
 		v.refer(key+".pool", "pool", f.Pool, v.poolNames)
 	}
 	v.target(key+".path", f.Path)
+	switch {
+	case f.Host == "{host}", strings.EqualFold(f.Host, "{header.Host}"):
+	case strings.Contains(f.Host, "{"):
+		v.fail(key+".host", "must be a name, {host} or {header.Host}")
+	default:
+		v.authority(key+".host", f.Host)
+	}
+	v.atMost(key+".headers", len(f.Headers), maxIdentityHeaders)
+	v.sentHeaders(key+".headers", f.Headers, "use forward_auth.host")
+	for _, name := range slices.Sorted(maps.Keys(f.Headers)) {
+		if _, err := template.Parse(f.Headers[name], nil); err != nil {
+			v.fail(key+".headers."+name, "%v", err)
+		}
+	}
+	v.guardRedirect(key+".sign_in", f.SignIn)
 	v.atMost(key+".copy_headers", len(f.CopyHeaders), maxIdentityHeaders)
 	for i, name := range f.CopyHeaders {
 		v.identityHeader(item(key+".copy_headers", i), name)
 	}
 	v.atMost(key+".identity_headers", len(f.IdentityHeaders), maxIdentityHeaders)
 	v.tokens(key+".identity_headers", "header name", f.IdentityHeaders)
+}
+
+// guardRedirect checks where a guard sends a client, if anywhere. Other routes inherit the guard, so it has no groups.
+func (v *validator) guardRedirect(key, url string) {
+	// A client could make a path that begins with its own text //other.example.com.
+	if strings.HasPrefix(url, "{path}") || strings.HasPrefix(url, "/{") {
+		v.fail(key, "must start with a scheme, or with / and fixed text")
+	} else if url != "" {
+		v.redirectURL(key, url, nil)
+	}
 }
 
 func (v *validator) jwt(key string, j *JWT) {

@@ -12,6 +12,7 @@ import (
 	"github.com/gw/gw/internal/proxy/filters"
 	"github.com/gw/gw/internal/proxy/rewrite"
 	"github.com/gw/gw/internal/task"
+	"github.com/gw/gw/internal/template"
 )
 
 // filterState is the request as filters see it, and their filters.Caller.
@@ -73,6 +74,14 @@ func (s *filterState) Memory() *budget.Account { return s.x.Req.Memory }
 // AddForwarding implements filters.Caller.
 func (s *filterState) AddForwarding(fields wire.Fields) wire.Fields {
 	return s.x.route.Rewrite.AddHop(&s.x.Exchange, rewrite.AddForwarding(&s.x.Exchange, fields))
+}
+
+// Expand implements filters.Caller.
+func (s *filterState) Expand(t template.Template, target []byte) []byte {
+	if target == nil {
+		target = s.x.Req.Target
+	}
+	return s.x.Since(s.x.route.Rewrite.ExpandAt(&s.x.Exchange, t, target))
 }
 
 // applyFilters asks each filter in turn, until one does not admit the request. After

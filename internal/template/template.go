@@ -25,13 +25,14 @@ const (
 	Method
 	Path
 	Query
+	PathAndQuery
 	RequestID
 	Header
 	Group
 )
 
 // Names are the names that every template knows, besides header.NAME.
-var Names = []string{"client_ip", "scheme", "host", "method", "path", "query", "request_id"}
+var Names = []string{"client_ip", "scheme", "host", "method", "path", "query", "path_and_query", "request_id"}
 
 // Place says where a value is written, and so which of its bytes need an escape.
 type Place uint8
@@ -130,6 +131,9 @@ func ParseURL(text string, groups []string) (Template, error) {
 			place = InPath
 		}
 		part.Place = place
+		if part.Kind == PathAndQuery && place != InQuery {
+			return nil, errors.New("{path_and_query} is for a header or a parameter's value; here, write {path}?{query}")
+		}
 		if place == InOrigin && !part.fitsOrigin(i == 0) {
 			return nil, errors.New("only {host} and {header.Host} can be part of the host; put / or {path} after it")
 		}

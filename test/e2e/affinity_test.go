@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -93,5 +94,24 @@ routes: [{path: /api, pool: app, cors: {origins: ["https://a.test"], credentials
 	for _, tc := range [][3]string{{"/api", "https", "; Secure; SameSite=None"}, {"/api", "http", ""}, {"/", "https", "; Secure"}} {
 		_, got, _ := strings.Cut(c.Want(200, "GET "+tc[0], "", "X-Forwarded-Proto: "+tc[1]).Header.Get("Set-Cookie"), "HttpOnly")
 		gwtest.Equal(t, tc[1]+" "+tc[0], got, tc[2])
+	}
+}
+
+func TestAffinityCookieHasItsAttributes(t *testing.T) {
+	const config = "pools: {app: {affinity: {cookie: at, %s}, endpoints: [%s]}}\nroutes: [{pool: app}]"
+	app := namedUpstream(t, "a")
+	for keys, want := range map[string]string{
+		"max_age: 48h, path: /shop, domain: example.com, same_site: lax": " Path=/shop; Domain=example.com; Max-Age=172800; HttpOnly; SameSite=Lax",
+		"same_site: none":               " Path=/; HttpOnly",
+		"same_site: none, secure: true": " Path=/; HttpOnly; Secure; SameSite=None",
+	} {
+		g, c := gwtest.Startf(t, config, keys, app)
+		_, attributes, _ := strings.Cut(c.Want(200, "GET /", "").Header.Get("Set-Cookie"), ";")
+		gwtest.Equal(t, keys, attributes, want)
+		for _, bad := range []string{`path: "/;Domain=a"`, `domain: "a; Secure"`, "max_age: 1ms"} {
+			if g.ReloadYAML(fmt.Sprintf(config, bad, app)) == nil {
+				t.Errorf("%s is taken", bad)
+			}
+		}
 	}
 }

@@ -57,3 +57,17 @@ func TestRateLimit(t *testing.T) {
 		}
 	})
 }
+
+func TestRequestMustFitBothRates(t *testing.T) {
+	const config = "routes: [{name: a, respond: {}, rate_limit: {requests: %d, per: 1h, also: {requests: 3, per: 24h}%s}}]"
+	for _, byKey := range []string{"", ", header: X-Key"} {
+		g, c := gwtest.Startf(t, config, 2, byKey)
+		c.Want(200, "GET /", "", "X-Key: a")
+		c.Want(200, "GET /", "", "X-Key: a")
+		gwtest.Contains(t, c.Want(429, "GET /", "", "X-Key: a").Text, "2 requests per 1h")
+
+		gwtest.Reloadf(t, g, config, 100, byKey)
+		c.Want(200, "GET /", "", "X-Key: a") // what the first rate refused has not counted for the second
+		gwtest.Contains(t, c.Want(429, "GET /", "", "X-Key: a").Text, "3 requests per")
+	}
+}

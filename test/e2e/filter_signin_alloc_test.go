@@ -41,11 +41,12 @@ func TestKnownClientAllocatesNothing(t *testing.T) {
 	const issuer tokenIssuer = "one"
 	const body = `{"n":1}`
 	for name, tc := range map[string]struct{ keys, header string }{
-		"jwt":          {issuer.routeKeys(t) + ", rate_limit: {requests: 1000000, claim: sub}", issuer.header(t, "ann", time.Hour)},
-		"basic":        {basicKeys(t, annLine), basicHeader("ann:pä:ss")},
-		"bearer":       {bearerKeys(t, "a"), "Authorization: Bearer a"},
-		"hmac":         {githubKeys(t, "old\nnew"), githubHeader("new", body)},
-		"forward_auth": {"forward_auth: {pool: sso, copy_headers: [X-User]}", "Cookie: s=1"},
+		"jwt":                         {issuer.routeKeys(t) + ", rate_limit: {requests: 1000000, claim: sub}", issuer.header(t, "ann", time.Hour)},
+		"basic":                       {basicKeys(t, annLine), basicHeader("ann:pä:ss")},
+		"bearer":                      {bearerKeys(t, "a"), "Authorization: Bearer a"},
+		"hmac":                        {githubKeys(t, "old\nnew"), githubHeader("new", body)},
+		"forward_auth":                {"forward_auth: {pool: sso, copy_headers: [X-User]}", "Cookie: s=1"},
+		"forward_auth with templates": {`forward_auth: {pool: sso, host: "{host}", headers: {X-Url: "{path_and_query}"}}, rate_limit: {requests: 1000000, also: {requests: 1000000}}`, "Cookie: s=1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			app, _ := frugalUpstream(t)

@@ -18,8 +18,8 @@ type Pool struct {
 	MaxPayload int64
 	hash       *clientKey
 	affinity   []byte              // the cookie's name, if there is one
-	crossSite  bool                // the route's CORS allows credentials
 	edits      *rewrite.ShareRules // or nil
+	attributes cookieAttributes
 
 	// Set when the config is put in force.
 	Pool    *upstream.Pool // nil where each function has its own
@@ -41,7 +41,7 @@ func NewPool(b *action.Builder, r *action.Route, name string, cfg config.Pool) *
 	}
 	if cfg.Affinity != nil {
 		to.affinity = []byte(cfg.Affinity.Cookie)
-		to.crossSite = r.Config.CORS != nil && r.Config.CORS.Credentials
+		to.attributes = newCookieAttributes(cfg.Affinity, r.Config.CORS)
 	}
 	b.UseMetrics(&to.Metrics, r.Identity, r.Config.Name, name)
 	return to

@@ -17,6 +17,7 @@ import (
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/router"
+	"github.com/gw/gw/internal/template"
 	"github.com/gw/gw/internal/upstream"
 )
 
@@ -53,6 +54,9 @@ type forwardAuth struct {
 	omitted []string // of the client's headers
 	timeout time.Duration
 	pool    *upstream.Pool // set when the config is put in force
+
+	host, signIn template.Template // either may be nil
+	headers      []askedHeader
 }
 
 // authRequest is one transaction to the service. It is pooled.
@@ -78,9 +82,10 @@ func newForwardAuth(env *Env) (filter.Filter, error) {
 		return nil, nil
 	}
 	f := &forwardAuth{
-		cfg: *cfg, service: fmt.Sprintf("forward_auth %q %q", cfg.Pool, cfg.Path), target: []byte(cfg.Path),
+		cfg: *cfg, service: fmt.Sprintf("forward_auth %q %q %q %q", cfg.Pool, cfg.Path, cfg.Host, cfg.Headers), target: []byte(cfg.Path),
 		timeout: env.Config.Pools[cfg.Pool].Transport.Call,
 	}
+	f.parseTemplates()
 	if cfg.IdentityHeaders == nil {
 		f.cfg.IdentityHeaders = usualIdentityHeaders
 	}
@@ -120,6 +125,8 @@ func (f *forwardAuth) Request(r *filter.Request) filter.Verdict {
 	case err != nil:
 		r.Reply = r.Reply[:0]
 		return filter.Refuse(http.StatusServiceUnavailable, err.Error())
+	case status == http.StatusUnauthorized && f.signIn != nil:
+		return f.sendToSignIn(r)
 	case status/100 != 2:
 		return filter.Answer(status, body)
 	}
@@ -131,8 +138,7 @@ func (f *forwardAuth) Request(r *filter.Request) filter.Verdict {
 func (f *forwardAuth) send(r *filter.Request) (status int, body []byte, err error) {
 	q := authRequests.Get().(*authRequest)
 	defer q.release()
-	// With no Host the service gets its own, so a client cannot choose among the sites that it serves.
-	q.request = wire.Request{Method: methodGet, Target: f.target, Fields: f.appendQuestion(q.request.Fields, r)}
+	q.request = f.question(q.request.Fields, r)
 	memory := r.Caller.(Caller).Memory()
 	q.transaction.Memory = memory
 	q.transaction.Request, q.transaction.Task, q.transaction.Silence = &q.request, taskOf(r), f.timeout
@@ -155,14 +161,6 @@ func (f *forwardAuth) send(r *filter.Request) (status int, body []byte, err erro
 	body, err = keepBody(state, memory, resp.Body, start.Add(f.timeout))
 	q.transaction.Finish(errors.Is(err, errAuthAway) && !r.Gone())
 	return status, body, err
-}
-
-func (f *forwardAuth) appendQuestion(dst wire.Fields, r *filter.Request) wire.Fields {
-	dst = append(dst, r.Header...)
-	dst = r.Caller.(Caller).AddForwarding(dst)
-	dst = slices.DeleteFunc(dst, func(field wire.Field) bool { return HasName(f.omitted, field.Name) })
-	// The host is the one that chose the route, whatever a proxy in front has passed on.
-	return append(dst, forwardedMethod.With(r.Method), forwardedHost.With(r.Host), forwardedURI.With(r.Target))
 }
 
 // takeUser copies what a 2xx says of the client.

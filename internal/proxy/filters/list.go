@@ -27,12 +27,14 @@ var builtIn = []struct {
 	{"allow", router.Allow, newAllow},
 	{"cors", 0, newCORS},                              // before sign-in: a browser sends no token with a preflight
 	{"rate_limit", router.RateLimit, newAddressLimit}, // so that tokens cannot be guessed at full speed
+	{"rate_limit", router.RateLimit, withSecondRate(newAddressLimit)},
 	{"bearer", router.SignIn, newBearer},
 	{"basic", router.SignIn, newBasic},
 	{"jwt", router.SignIn, newJWT},
 	{"forward_auth", router.SignIn, newForwardAuth},
 	{"hmac", router.SignIn, newHMAC},              // the last guard, since it waits for the body
 	{"rate_limit", router.RateLimit, newKeyLimit}, // after sign-in, so that a stranger cannot use up a key's requests
+	{"rate_limit", router.RateLimit, withSecondRate(newKeyLimit)},
 }
 
 // Env is what a filter is built from. A filter may keep Route, but not Config.

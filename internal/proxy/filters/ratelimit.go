@@ -54,6 +54,20 @@ func newKeyLimit(env *Env) (filter.Filter, error) {
 	return f, nil
 }
 
+// withSecondRate has a constructor make the limit of rate_limit.also, which has counts of its own.
+func withSecondRate(build func(*Env) (filter.Filter, error)) func(*Env) (filter.Filter, error) {
+	return func(env *Env) (filter.Filter, error) {
+		if env.Route.RateLimit == nil || env.Route.RateLimit.Also == nil {
+			return nil, nil
+		}
+		second, route, limit := *env, *env.Route, *env.Route.RateLimit
+		limit.Requests, limit.Per, limit.Burst = limit.Also.Requests, limit.Also.Per, limit.Also.Burst
+		route.RateLimit = &limit
+		second.Route, second.Identity = &route, "also "+env.Identity
+		return build(&second)
+	}
+}
+
 func newRateLimit(env *Env) *rateLimit {
 	cfg, client := env.Route.RateLimit, "address"
 	if cfg.Header != "" || cfg.Claim != "" {

@@ -7,6 +7,7 @@ import (
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/task"
+	"github.com/gw/gw/internal/template"
 )
 
 // maxKeptText is the most scratch space that one request leaves to the next.
@@ -22,6 +23,8 @@ type Caller interface {
 	Task() *task.Task
 	// AddForwarding adds the fields by which gw tells an endpoint of the client and of itself.
 	AddForwarding(wire.Fields) wire.Fields
+	// Expand fills in a template for a target, or with nil for the client's own. The text lasts as long as the request.
+	Expand(t template.Template, target []byte) []byte
 }
 
 // State is what gw's own filters remember of one request.

@@ -11,6 +11,7 @@ import (
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/task"
+	"github.com/gw/gw/internal/template"
 )
 
 type testCaller struct {
@@ -25,6 +26,7 @@ func (*testCaller) Gone() bool                               { return false }
 func (c *testCaller) State() *State                          { return &c.state }
 func (*testCaller) Memory() *budget.Account                  { return nil }
 func (*testCaller) AddForwarding(fs wire.Fields) wire.Fields { return fs }
+func (*testCaller) Expand(template.Template, []byte) []byte  { return nil }
 
 func newRequest(body string, lines ...string) *filter.Request {
 	return &filter.Request{Header: filter.Header(fields(lines...)), Client: ip("192.0.2.1"), Time: time.Now(), Caller: &testCaller{body: []byte(body)}}

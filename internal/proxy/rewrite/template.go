@@ -22,6 +22,11 @@ func URLTemplate(cfg *config.Route, text string) template.Template {
 
 // expand appends a template, filled in for the request, to x.Text, and returns where it starts.
 func (rw *Rules) expand(x *exchange.Exchange, t template.Template) (start int) {
+	return rw.ExpandAt(x, t, x.Req.Target)
+}
+
+// ExpandAt is expand for the request as it would be with this target.
+func (rw *Rules) ExpandAt(x *exchange.Exchange, t template.Template, target []byte) (start int) {
 	if slices.ContainsFunc(t, func(part template.Part) bool { return part.Kind == template.RequestID }) {
 		x.ID() // which writes to x.Text itself
 	}
@@ -38,13 +43,13 @@ func (rw *Rules) expand(x *exchange.Exchange, t template.Template) (start int) {
 		case template.Header:
 			rw.expandHeader(x, part)
 		default:
-			x.Text = part.Append(x.Text, templateValue(x, part))
+			x.Text = part.Append(x.Text, templateValue(x, part, target))
 		}
 	}
 	return start
 }
 
-func templateValue(x *exchange.Exchange, part *template.Part) []byte {
+func templateValue(x *exchange.Exchange, part *template.Part, target []byte) []byte {
 	switch part.Kind {
 	case template.Host:
 		name, _ := netaddr.CutPort(x.Host)
@@ -52,12 +57,16 @@ func templateValue(x *exchange.Exchange, part *template.Part) []byte {
 	case template.Method:
 		return x.Req.Method
 	case template.Path:
-		return x.Path
+		path, _, _ := bytes.Cut(target, []byte("?"))
+		return path
+	case template.PathAndQuery:
+		return target
 	case template.Query:
 		if x.HasKeptQuery {
 			return x.KeptQuery
 		}
-		return query(x)
+		_, query, _ := bytes.Cut(target, []byte("?"))
+		return query
 	case template.RequestID:
 		return x.ID()
 	}
