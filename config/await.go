@@ -30,7 +30,7 @@ func (c *Config) ReplyListener(r *Route) string {
 		names = slices.Sorted(maps.Keys(c.Listeners))
 	}
 	for _, name := range names {
-		if host, _, _ := netaddr.SplitHost(c.Listeners[name].Address); !isEveryHost(host) {
+		if host, _, _ := netaddr.SplitHost(c.Listeners[name].Address); !isEveryHost(host) && c.Listeners[name].TCP == nil {
 			return name
 		}
 	}

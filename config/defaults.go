@@ -17,6 +17,7 @@ func (c *Config) SetDefaults() {
 
 // setOwnDefaults sets those that depend on no other pool or route. Complete leaves out the ones that have not changed.
 func (c *Config) setOwnDefaults() {
+	c.setTCPDefaults()
 	fill(reflect.ValueOf(c).Elem())
 	for _, l := range c.Listeners {
 		l.TLS.derive()
@@ -110,7 +111,7 @@ func (r *Route) derive() {
 		r.MaxRequestBytes = cmp.Or(r.MaxRequestBytes, defaultSignalRequestBytes)
 		r.Signal.derive(r)
 	}
-	if !r.forwards() { // for a pool, 0 says more than a size: see MaxRequestBytes
+	if !r.forwards() && !r.Passthrough { // for a pool, 0 says more than a size: see MaxRequestBytes
 		r.MaxRequestBytes = cmp.Or(r.MaxRequestBytes, 32<<20)
 	}
 	if r.RateLimit != nil {

@@ -21,12 +21,14 @@ type Listener struct {
 	HeaderTimeout time.Duration `key:"header_timeout" default:"10s"`
 	// BodyTimeout is the longest silence inside a body, or of a side that stops reading, plus up to 25%.
 	BodyTimeout time.Duration `key:"body_timeout" default:"1m"`
-	// StreamIdleTimeout is the longest silence on an upgrade, an event stream or a gRPC stream.
+	// StreamIdleTimeout is the longest silence on an upgrade, an event stream, a gRPC stream or a passthrough connection, or with tcp on any. With tcp, the default is 365 days.
 	StreamIdleTimeout time.Duration `key:"stream_idle_timeout" default:"1h"`
 	// IdleTimeout is the longest wait between requests.
 	IdleTimeout time.Duration `key:"idle_timeout" default:"620s"`
 	// TLS makes the listener serve HTTPS.
 	TLS *ListenerTLS `key:"tls"`
+	// TCP makes the listener pass each connection's bytes to a pool, in place of serving routes. With TLS, gw ends TLS first.
+	TCP *TCP `key:"tcp"`
 }
 
 // ListenerTLS makes a listener serve HTTPS.

@@ -100,6 +100,8 @@ type Transport struct {
 	PoolWaiters int `key:"pool_waiters" default:"16384" max:"16777216"`
 	// PayloadMaxBytes is the largest body either way, event streams and upgrades aside. The default is no limit.
 	PayloadMaxBytes Size `key:"payload_max_bytes" max:"1024TiB"`
+	// ProxyProtocol begins each connection with a PROXY v2 header. It is for the pools of tcp listeners and passthrough routes.
+	ProxyProtocol bool `key:"proxy_protocol"`
 }
 
 // Retry says when a command goes again. In a file, until_call may stand for

@@ -94,6 +94,8 @@ type Route struct {
 	Pool string `key:"pool" action:"true"`
 	// Split shares commands among pools by weight.
 	Split []Share `key:"split" action:"true"`
+	// Passthrough gives the pool or split each TLS connection that asks for the route's host, untouched.
+	Passthrough bool `key:"passthrough"`
 	// Sticky keeps requests with the same key on the same pool of a split.
 	Sticky *Key `key:"sticky"`
 	// Failover gives the share of a split's pool that is down to the others, unless their weight is 0.

@@ -8,6 +8,9 @@ func (r *Route) Kind() string {
 	if r.Signal != nil {
 		return "signal"
 	}
+	if r.Passthrough {
+		return "passthrough"
+	}
 	if actions := r.actions(); len(actions) > 0 {
 		return actions[0]
 	}

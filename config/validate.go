@@ -66,6 +66,7 @@ func (done *Completed) validate() error {
 		v.pool("pools."+name, c.Pools[name])
 	}
 	v.routes(c.Routes, done.routes)
+	v.tunnels(c, done.routes)
 	v.awaits(c)
 	v.store(c)
 	v.signalNames(c.Routes)

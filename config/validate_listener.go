@@ -35,7 +35,7 @@ func (v *validator) listeners(c *Config) {
 			v.fail(key+".max_header_bytes", "must be at least 256")
 		}
 		if l.TLS != nil {
-			v.listenerTLS(key+".tls", *l.TLS)
+			v.listenerTLS(key+".tls", *l.TLS, c.passesThroughOn(name))
 		}
 	}
 }
@@ -72,8 +72,8 @@ func (v *validator) networks(key string, networks []netip.Prefix) {
 	}
 }
 
-func (v *validator) listenerTLS(key string, t ListenerTLS) {
-	if t.Cert != "" || t.Key != "" || len(t.Certificates) == 0 && !t.ACME {
+func (v *validator) listenerTLS(key string, t ListenerTLS, passesThrough bool) {
+	if t.Cert != "" || t.Key != "" || len(t.Certificates) == 0 && !t.ACME && !passesThrough {
 		v.keyPair(key, t.Cert, t.Key)
 	}
 	for i, c := range t.Certificates {

@@ -31,10 +31,10 @@ func addACMEBlock(cfg *config.Config) {
 func acmeHosts(p *plan, listener string, given *certificates) ([]string, error) {
 	hosts := slices.DeleteFunc(slices.Sorted(maps.Keys(routeHostsOn(p.cfg, listener).names)), func(host string) bool {
 		_, notAddress := netip.ParseAddr(host)
-		return notAddress == nil || strings.Contains(host, "*")
+		return notAddress == nil || strings.Contains(host, "*") || p.routes.PassesThrough(listener, host)
 	})
 	if len(hosts) == 0 {
-		return nil, errors.New("needs a route on this listener with a host, such as shop.example.com; a wildcard or an IP address gets no certificate")
+		return nil, errors.New("needs a route on this listener with a host, such as shop.example.com; a wildcard, an IP address or a passthrough host gets no certificate")
 	}
 	hosts = slices.DeleteFunc(hosts, func(host string) bool { return len(given.named(host)) > 0 })
 	if len(hosts) > maxACMEHosts {
@@ -60,7 +60,7 @@ func (g *Gateway) declareACME(p *plan) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.cfg.Listeners)) {
 		settings, certs := p.cfg.Listeners[name].TLS, p.certificates[name]
-		p.acme.PlainHTTP = p.acme.PlainHTTP || settings == nil
+		p.acme.PlainHTTP = p.acme.PlainHTTP || settings == nil && !p.settings[name].TCP
 		if settings == nil || !settings.ACME {
 			continue
 		}

@@ -74,6 +74,9 @@ func (g *Gateway) snapshot() status.Snapshot {
 	s.TLSListeners = g.current.Load().tlsStatus(s.Time)
 	slices.SortFunc(s.Routes, func(a, b status.Route) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Pool, b.Pool)) })
 	slices.SortFunc(s.Waits, func(a, b status.Wait) int { return cmp.Compare(a.Route, b.Route) })
+	slices.SortFunc(s.Tunnels, func(a, b status.Tunnel) int {
+		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Listener, b.Listener), cmp.Compare(a.Pool, b.Pool))
+	})
 	slices.SortFunc(s.Pools, func(a, b status.Pool) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(s.KeySets, func(a, b status.KeySet) int { return cmp.Compare(a.URL, b.URL) })
 	slices.SortFunc(s.Queues, func(a, b status.Queue) int { return cmp.Compare(a.Route, b.Route) })

@@ -57,8 +57,11 @@ func (o Options) Explain(cfg *config.Config, listener, method, url string, heade
 		}
 		listeners = []string{listener}
 	}
+	if text := p.explainTunnels(listeners, u); text != "" {
+		return text, nil
+	}
 	var text strings.Builder
-	listeners, note := fittingListeners(p.cfg, listeners, u)
+	listeners, note := fittingListeners(p.cfg, withoutTCP(p.cfg, listeners), u)
 	text.WriteString(note)
 	for _, name := range listeners {
 		cfg, arrived := p.cfg.Listeners[name], req
@@ -92,17 +95,25 @@ func fittingListeners(cfg *config.Config, names []string, u *neturl.URL) (fittin
 		}
 		return len(kept) > 0
 	}
-	switch secure := u.Scheme == "https" || u.Scheme == "wss"; {
+	switch secure := isSecure(u.Scheme); {
 	case u.Scheme == "" || narrow(func(l config.Listener) bool { return (l.TLS != nil) == secure }):
 	case secure:
 		note = "no listener here has tls, so the request arrives as plain HTTP; behind a trusted proxy, add the header X-Forwarded-Proto: https\n"
 	default:
 		note = "no listener here takes plain HTTP, so the request arrives as HTTPS\n"
 	}
-	port := cmp.Or(u.Port(), map[string]string{"http": "80", "ws": "80", "https": "443", "wss": "443"}[u.Scheme])
-	onPort := func(l config.Listener) bool { return strings.HasSuffix(l.Address, ":"+port) }
+	port := cmp.Or(u.Port(), defaultPort(u.Scheme))
+	onPort := func(l config.Listener) bool { return hasPort(l, port) }
 	if port != "" && !narrow(onPort) && u.Port() != "" {
 		note += "no listener for that scheme has port " + port + "\n"
 	}
 	return names, note
 }
+
+func isSecure(scheme string) bool { return scheme == "https" || scheme == "wss" }
+
+func defaultPort(scheme string) string {
+	return map[string]string{"http": "80", "ws": "80", "https": "443", "wss": "443"}[scheme]
+}
+
+func hasPort(l config.Listener, port string) bool { return strings.HasSuffix(l.Address, ":"+port) }

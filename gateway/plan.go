@@ -50,6 +50,7 @@ func (g *Gateway) newPlan(given *config.Config) (*plan, error) {
 		g.declareListener(p, name)
 	}
 	p.routes = proxy.Build(completed, last.routes, &g.runtime, p.parts, &p.faults)
+	p.setTunnels()
 	g.declareACME(p)
 	p.setCertifiedHosts()
 	g.declareServing(p)
@@ -63,6 +64,9 @@ func (g *Gateway) newPlan(given *config.Config) (*plan, error) {
 // setCertifiedHosts tells the routes which hosts each listener has certificates for.
 func (p *plan) setCertifiedHosts() {
 	for name, certs := range p.certificates {
+		if p.settings[name].TCP {
+			continue
+		}
 		hosts := proxy.CertifiedHosts{}
 		for host := range certs.leaves {
 			hosts[host] = true

@@ -33,7 +33,8 @@ func (o Options) Warnings(cfg *config.Config) []config.Warning {
 			warnings = append(warnings, certificateWarnings(p.cfg, name)...)
 		}
 	}
-	return append(warnings, p.routes.Warnings(listeners, plain)...)
+	warnings = append(warnings, p.routes.PassthroughWarnings(p.cfg)...)
+	return append(warnings, p.routes.Warnings(withoutTCP(p.cfg, listeners), withoutTCP(p.cfg, plain))...)
 }
 
 func certificateWarnings(cfg *config.Config, listener string) (warnings []config.Warning) {
@@ -80,10 +81,10 @@ type routeHosts struct {
 }
 
 func routeHostsOn(cfg *config.Config, listener string) routeHosts {
-	h := routeHosts{names: map[string]bool{}, covering: map[string]bool{}}
+	h := routeHosts{anyHost: cfg.Listeners[listener].TCP != nil, names: map[string]bool{}, covering: map[string]bool{}}
 	for i := range cfg.Routes {
 		route := &cfg.Routes[i]
-		if len(route.Listeners) > 0 && !slices.Contains(route.Listeners, listener) {
+		if route.Passthrough || len(route.Listeners) > 0 && !slices.Contains(route.Listeners, listener) {
 			continue
 		}
 		h.anyHost = h.anyHost || len(route.AllHosts()) == 0 && !onlySecures(route.Redirect)

@@ -106,6 +106,17 @@ func (p *Pipe) Empty(t *task.Task, n int, silence time.Duration) error {
 	return err
 }
 
+// TryEmpty returns how many of the n bytes in the pipe the socket takes without a wait. A failure is left for its next write.
+func (p *Pipe) TryEmpty(n int) int {
+	sent, err := p.dst.withoutLock(&p.dst.writable, func() (int, error) { return splice(p.fds[0], p.dst.descriptor.fd, n) })
+	if err != nil && !WouldBlock(err) && !errors.Is(err, syscall.EINTR) {
+		p.dst.mu.Lock()
+		defer p.dst.mu.Unlock()
+		p.dst.writeErr = err
+	}
+	return sent
+}
+
 // Close drops whatever is left in the pipe.
 func (p *Pipe) Close() {
 	_ = unix.Close(p.fds[0])

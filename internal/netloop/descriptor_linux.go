@@ -126,10 +126,13 @@ func (d *descriptor) quiet() bool {
 	return errno == syscall.EAGAIN
 }
 
-func (d *descriptor) localAddr() net.Addr {
+func (d *descriptor) localAddr() net.Addr  { return d.address(unix.SYS_GETSOCKNAME) }
+func (d *descriptor) remoteAddr() net.Addr { return d.address(unix.SYS_GETPEERNAME) }
+
+func (d *descriptor) address(trap uintptr) net.Addr {
 	var address unix.RawSockaddrAny
 	size := uint32(unsafe.Sizeof(address))
-	_, _, _ = syscall.RawSyscall(unix.SYS_GETSOCKNAME, uintptr(d.fd), uintptr(unsafe.Pointer(&address)), uintptr(unsafe.Pointer(&size)))
+	_, _, _ = syscall.RawSyscall(trap, uintptr(d.fd), uintptr(unsafe.Pointer(&address)), uintptr(unsafe.Pointer(&size)))
 	return net.TCPAddrFromAddrPort(addrPort(&address))
 }
 

@@ -16,6 +16,7 @@ import (
 type descriptor struct{}
 
 func (*Socket) openDescriptor(net.Conn, *task.Loop) bool { return false }
+func (*Socket) copiesInKernel() bool                     { return false }
 func (*Listener) watch(net.Listener)                     {}
 
 func (*Listener) acceptDescriptor(*task.Task, *Socket) (netip.Addr, error) {
@@ -36,6 +37,9 @@ func (*Pipe) Fill(int64) (int, error) { return 0, errors.ErrUnsupported }
 
 // Empty fails.
 func (*Pipe) Empty(*task.Task, int, time.Duration) error { return errors.ErrUnsupported }
+
+// TryEmpty sends nothing.
+func (*Pipe) TryEmpty(int) int { return 0 }
 
 // Close does nothing.
 func (*Pipe) Close() {}

@@ -200,8 +200,9 @@ func (p *portable) writeOut() {
 	p.report(news{writable: true})
 }
 
-func (p *portable) queued() int         { return len(p.out.Bytes()) }
-func (p *portable) localAddr() net.Addr { return p.conn.LocalAddr() }
+func (p *portable) queued() int          { return len(p.out.Bytes()) }
+func (p *portable) remoteAddr() net.Addr { return p.conn.RemoteAddr() }
+func (p *portable) localAddr() net.Addr  { return p.conn.LocalAddr() }
 
 // quiet also asks the kernel, if it can: the goroutine that reads may not have run since the peer closed.
 func (p *portable) quiet() bool {

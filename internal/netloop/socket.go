@@ -47,6 +47,7 @@ type driver interface {
 	// quiet reports that the peer has neither sent nor closed.
 	quiet() bool
 	localAddr() net.Addr
+	remoteAddr() net.Addr
 	closeWrite()
 	// release closes the connection: with reset, so that the peer sees an error.
 	release(reset bool)
@@ -103,6 +104,9 @@ func (s *Socket) readRaw(p []byte) (int, error) {
 	if len(s.early) > 0 {
 		n := copy(p, s.early)
 		s.early = s.early[n:]
+		if len(s.early) == 0 {
+			s.early = nil
+		}
 		return n, nil
 	}
 	s.mu.Lock()
@@ -117,7 +121,7 @@ func (s *Socket) readRaw(p []byte) (int, error) {
 }
 
 // Unread puts back bytes that were read before TLS began. It keeps p.
-func (s *Socket) Unread(p []byte) { s.early = p }
+func (s *Socket) Unread(p []byte) { s.early = append(p, s.early...) }
 
 // WatchInput reports whether a Read may succeed now. If not, t is woken when it may.
 func (s *Socket) WatchInput(t *task.Task) (ready bool) {
@@ -172,6 +176,16 @@ func (s *Socket) LocalAddr() net.Addr {
 		return &net.TCPAddr{}
 	}
 	return s.driver.localAddr()
+}
+
+// RemoteAddr returns the peer's address.
+func (s *Socket) RemoteAddr() net.Addr {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.driver == nil {
+		return &net.TCPAddr{}
+	}
+	return s.driver.remoteAddr()
 }
 
 // news is what a driver has learnt of its socket.

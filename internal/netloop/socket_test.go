@@ -43,7 +43,7 @@ func TestTunnelCarriesEveryByteAndAHalfClose(t *testing.T) {
 	a, client := connect(t)
 	b, endpoint := connect(t)
 	var tunnel Tunnel
-	tunnel.Open(a, b, time.Minute)
+	tunnel.Open(a, b, time.Minute, nil)
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)

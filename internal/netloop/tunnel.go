@@ -3,11 +3,19 @@ package netloop
 import (
 	"errors"
 	"io"
+	"syscall"
 	"time"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/task"
 )
+
+// maxHalfOpenIdle bounds the silence of a tunnel once one way has ended. Nothing reads that side any more, so its loss would go unseen.
+const maxHalfOpenIdle = time.Hour
+
+// ErrIdle ends a tunnel in which no byte has moved for its limit.
+var ErrIdle = errors.New("no byte has moved for stream_idle_timeout")
 
 // Tunnel carries bytes both ways between two sockets, and passes each one's end on
 // as a half-close. While it waits it holds no buffer and no goroutine.
@@ -15,16 +23,36 @@ type Tunnel struct {
 	ways    [2]way
 	idle    time.Duration
 	movedAt time.Time
+	memory  *budget.Account
+	err     error
 }
 
 type way struct {
 	dst, src         *Socket
+	moved            int64
+	counted          int         // the size of the buffer that dst has not emptied
+	pipe             *tunnelPipe // while bytes flow in bulk
 	finishing, ended bool
 }
 
-// Open begins a tunnel that ends once no byte has moved for idle.
-func (u *Tunnel) Open(a, b *Socket, idle time.Duration) {
-	*u = Tunnel{ways: [2]way{{dst: a, src: b}, {dst: b, src: a}}, idle: idle, movedAt: time.Now()}
+// Open begins a tunnel that ends once no byte has moved for idle. memory, unless nil,
+// counts in budget.Connections what a slow reader leaves in gw.
+func (u *Tunnel) Open(a, b *Socket, idle time.Duration, memory *budget.Account) {
+	*u = Tunnel{ways: [2]way{{dst: a, src: b}, {dst: b, src: a}}, idle: idle, movedAt: time.Now(), memory: memory}
+}
+
+// Moved counts the bytes that have been read for each socket.
+func (u *Tunnel) Moved() (toA, toB int64) { return u.ways[0].moved, u.ways[1].moved }
+
+// Err returns why Carry has ended the tunnel, or nil if both sides closed.
+func (u *Tunnel) Err() error { return u.err }
+
+// Close releases what the tunnel holds, but not its sockets. It may be repeated.
+func (u *Tunnel) Close() {
+	for i := range u.ways {
+		u.ways[i].closePipe()
+		u.memory.Recount(budget.Connections, &u.ways[i].counted, 0)
+	}
 }
 
 // Carry moves what it can without waiting, and reports whether the tunnel goes on. If so, t is woken for more.
@@ -32,27 +60,51 @@ func (u *Tunnel) Carry(t *task.Task) (open bool) {
 	now := time.Now()
 	var next time.Time
 	for i := range u.ways {
-		moved, lookAt, err := u.ways[i].carry(t, u.idle)
+		w := &u.ways[i]
+		moved, lookAt, err := u.carry(w, t, now)
+		if IsTimeout(err) {
+			err = ErrIdle
+		}
 		if err != nil {
+			u.err = err
 			return false
 		}
 		if moved || !lookAt.IsZero() { // a write that waits has its own limit
 			u.movedAt = now
 		}
+		if w.ended {
+			u.idle = min(u.idle, maxHalfOpenIdle)
+		}
 		next = task.Earliest(next, lookAt)
+		if w.pipe != nil {
+			next = task.Earliest(next, w.closeUnusedPipe(now))
+		}
+	}
+	if u.ways[0].ended && u.ways[1].ended {
+		return false
+	}
+	if now.Sub(u.movedAt) >= u.idle {
+		u.err = ErrIdle
+		return false
 	}
 	t.WakeAt(task.Earliest(next, u.movedAt.Add(u.idle)))
-	return now.Sub(u.movedAt) < u.idle && (!u.ways[0].ended || !u.ways[1].ended)
+	return true
 }
 
-func (w *way) carry(t *task.Task, silence time.Duration) (moved bool, lookAt time.Time, err error) {
+func (u *Tunnel) carry(w *way, t *task.Task, now time.Time) (moved bool, lookAt time.Time, err error) {
 	for !w.ended {
-		lookAt, err = w.dst.WatchOutput(t, silence)
+		lookAt, err = w.dst.WatchOutput(t, u.idle)
+		if lookAt.IsZero() && w.counted > 0 {
+			u.memory.Recount(budget.Connections, &w.counted, 0)
+		}
 		switch {
 		case err != nil && !IsTimeout(err):
 			w.ended = true // the other way may still have that peer's last bytes to read
+			w.closePipe()
 		case err != nil || !lookAt.IsZero():
 			return moved, lookAt, err
+		case w.pipe != nil && w.pipe.held > 0:
+			w.emptyPipe()
 		case w.finishing:
 			w.dst.CloseWrite()
 			w.ended = true
@@ -62,32 +114,69 @@ func (w *way) carry(t *task.Task, silence time.Duration) (moved bool, lookAt tim
 			t.WakeAtRoundEnd() // the other tasks have their turn
 			return moved, lookAt, nil
 		default:
-			moved, err = w.copyOnce()
+			n, err := u.read(w, now)
 			if err != nil {
 				return moved, lookAt, err
 			}
+			w.moved += int64(n)
+			moved = n > 0
 		}
 	}
 	return moved, lookAt, nil
 }
 
-func (w *way) copyOnce() (moved bool, err error) {
-	in := buffer.Get(buffer.PieceSize)
-	n, err := w.src.Read(in.B[:buffer.PieceSize])
-	in.B = in.B[:n]
-	if n > maxDeferred {
-		w.dst.Send(in)
-		return true, nil
+// read takes what has come for dst. It returns 0 and no error if nothing has.
+func (u *Tunnel) read(w *way, now time.Time) (n int, err error) {
+	if w.pipe != nil {
+		n, err = w.fillPipe(now)
+	} else {
+		n, err = u.copyOnce(w, now)
 	}
-	defer in.Release()
 	switch {
-	case n > 0:
-		w.dst.Send(buffer.Get(n).Append(in.B)) // a small buffer can wait for the round's end
-	case errors.Is(err, io.EOF):
-		w.finishing, err = true, nil
-		w.dst.sendFarewell()
-	case WouldBlock(err):
-		err = nil
+	case n > 0, err == nil, WouldBlock(err):
+		return n, nil
+	case !errors.Is(err, io.EOF):
+		return 0, err
+	case w.src.wasReset():
+		return 0, syscall.ECONNRESET
 	}
-	return n > 0, err
+	w.finishing = true
+	w.dst.sendFarewell()
+	return 0, nil
+}
+
+func (u *Tunnel) copyOnce(w *way, now time.Time) (int, error) {
+	size := buffer.PieceSize
+	if u.memory.Short(budget.Connections) {
+		size = maxDeferred // which is part of what any connection costs
+	}
+	in := buffer.Get(size)
+	n, err := w.src.Read(in.B[:size])
+	in.B = in.B[:n]
+	if n <= maxDeferred {
+		if n > 0 {
+			w.dst.Send(buffer.Get(n).Append(in.B)) // a small buffer can wait for the round's end
+		}
+		in.Release()
+	} else if !w.dst.Send(in) {
+		u.memory.Recount(budget.Connections, &w.counted, w.dst.queuedSize())
+	}
+	if n == size {
+		w.openPipe(now)
+	}
+	return n, err
+}
+
+// wasReset reports whether a write has met the peer's reset. The kernel reports that once, so a read then finds a plain end.
+func (s *Socket) wasReset() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return errors.Is(s.writeErr, syscall.ECONNRESET)
+}
+
+// queuedSize is the memory that unsent bytes hold.
+func (s *Socket) queuedSize() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cap(s.out.Bytes())
 }

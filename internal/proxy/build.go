@@ -31,6 +31,9 @@ type Routes struct {
 	// poolParts has the pools that the next config may keep. No request reads it.
 	poolParts map[string]*lifecycle.Group
 
+	passthrough *router.Passthrough // or nil
+	tunnels     map[string]*tunnels // by listener, for those that have any
+
 	maxInflight  int64
 	logsAccess   bool
 	usesACME     bool
@@ -87,7 +90,8 @@ func Build(completed *config.Completed, last *Routes, runtime *Runtime, parts *l
 	}
 	enqueue.Link(b, bases)
 	built.onListen = b.OnListen
-	built.refuseUnreachableGuards(slices.Sorted(maps.Keys(cfg.Listeners)), faults)
+	built.refuseUnreachableGuards(slices.Sorted(maps.Keys(routeListeners(cfg))), faults)
+	built.buildTunnels(b, facts)
 	return built
 }
 

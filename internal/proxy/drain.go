@@ -37,7 +37,7 @@ func (l *Listener) OutlastCommands() bool {
 	}
 	b := l.binding.Load()
 	needed := slices.ContainsFunc(b.routes, func(r *route) bool {
-		return r.traits.Awaited && !r.Config.Internal && (r.Config.Listeners == nil || slices.Contains(r.Config.Listeners, b.name))
+		return r.traits.Awaited && !r.Config.Internal && r.isOn(b.name) && !b.settings.TCP
 	})
 	l.outlasting.Store(needed)
 	return needed

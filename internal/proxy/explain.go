@@ -18,6 +18,9 @@ import (
 
 // Explain says, for people, which route a request would match on a listener, and what it would do.
 func (r *Routes) Explain(listener string, req wire.Request, tls bool) string {
+	if tls && r.PassesThrough(listener, string(req.Host)) {
+		return fmt.Sprintf("listener %s: is refused with 421: %v\n", listener, errPassedThrough)
+	}
 	found, err := r.table.On(listener).Match(&req, tls)
 	if err != nil {
 		return fmt.Sprintf("listener %s: %v\n", listener, err)
@@ -58,11 +61,15 @@ func (r *Routes) Explain(listener string, req wire.Request, tls bool) string {
 	return text + "  " + route.Action.Describe(&x.Exchange) + "\n"
 }
 
-func describeMatch(r *config.Route) string {
-	parts := []string{"any host", "path prefix " + r.Path}
+func describeHosts(r *config.Route) string {
 	if hosts := r.AllHosts(); len(hosts) > 0 {
-		parts[0] = "host " + strings.Join(hosts, " or ")
+		return "host " + strings.Join(hosts, " or ")
 	}
+	return "any host"
+}
+
+func describeMatch(r *config.Route) string {
+	parts := []string{describeHosts(r), "path prefix " + r.Path}
 	if r.Exact || r.Signal != nil && r.Signal.Envelope == nil {
 		parts[1] = "path " + r.Path
 	}

@@ -28,6 +28,11 @@ func match(x *request) exchange.Outcome {
 	if end := x.readFields(); end != exchange.Undecided {
 		return end
 	}
+	if x.binding.passthrough != nil {
+		if end := x.refusePassedThrough(); end != exchange.Undecided {
+			return end
+		}
+	}
 	found, err := x.binding.table.Match(&req.Request, req.Peer.HTTPS())
 	if found.Varies() {
 		start := len(x.Text)

@@ -15,7 +15,7 @@ var reusableKeys = []string{
 	"name", "host", "hosts", "path", "exact", "path_regex", "methods", "headers", "query", "cookies", "listeners", "priority",
 	"public", "tenant", "allow", "deny", "rate_limit", "cors", "max_request_bytes",
 	"strip_prefix", "replace_prefix", "rewrite_path", "rewrite_host", "request_headers", "response_headers", "compress",
-	"pool", "split", "sticky", "failover", "redirect", "respond", "handler",
+	"pool", "split", "passthrough", "sticky", "failover", "redirect", "respond", "handler",
 }
 
 func isReusable(r *config.Route) bool {

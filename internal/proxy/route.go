@@ -21,6 +21,7 @@ import (
 	"github.com/gw/gw/internal/action/replies"
 	"github.com/gw/gw/internal/action/statefun"
 	"github.com/gw/gw/internal/action/static"
+	"github.com/gw/gw/internal/action/tunnel"
 	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/textfile"
@@ -31,15 +32,16 @@ import (
 
 // actions has the constructor for each config.Route.Kind.
 var actions = map[string]func(*action.Builder, *action.Route) action.Action{
-	"pool":     forward.New,
-	"split":    forward.New,
-	"signal":   enqueue.New,
-	"files":    files.New,
-	"redirect": static.NewRedirect,
-	"respond":  static.NewFixed,
-	"handler":  handler.New,
-	"statefun": statefun.New,
-	"replies":  replies.New,
+	"pool":        forward.New,
+	"split":       forward.New,
+	"signal":      enqueue.New,
+	"files":       files.New,
+	"redirect":    static.NewRedirect,
+	"respond":     static.NewFixed,
+	"handler":     handler.New,
+	"statefun":    statefun.New,
+	"passthrough": tunnel.NewPassthrough,
+	"replies":     replies.New,
 }
 
 // wrappers lists those that wrap an action, innermost first. Each returns it unchanged for a route that does not use it.

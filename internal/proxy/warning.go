@@ -51,19 +51,12 @@ func (r *Routes) Warnings(listeners, plain []string) (warnings []config.Warning)
 // InheritedGuards says, for people, what each route may inherit from each other one.
 func (r *Routes) InheritedGuards() (lines []string) {
 	inherited, unexamined := r.table.Inheritance(func(int) bool { return false })
+	if r.passthrough != nil {
+		maps.Copy(inherited, r.passthrough.Inheritance())
+	}
 	for _, i := range slices.Sorted(maps.Keys(inherited)) {
 		for _, from := range inherited[i] {
-			heir, guarded := r.routes[i], r.routes[from.Route]
-			var names []string
-			for _, step := range guarded.Chain.Steps {
-				if step.Kind&from.Kinds != 0 && !slices.Contains(names, step.Name) && !slices.ContainsFunc(heir.Chain.Steps, step.Repeats) {
-					names = append(names, step.Name)
-				}
-			}
-			if from.Kinds&router.Refusal != 0 {
-				names = append(names, "respond")
-			}
-			if len(names) > 0 {
+			if names := r.inheritedNames(r.routes[i], from); len(names) > 0 {
 				lines = append(lines, fmt.Sprintf("%s inherits %s from %s", r.label(i), strings.Join(names, ", "), r.label(from.Route)))
 			}
 		}
@@ -72,4 +65,17 @@ func (r *Routes) InheritedGuards() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%d more routes overlap too many others to list what they inherit; gw route shows it for a request", len(unexamined)))
 	}
 	return lines
+}
+
+// inheritedNames returns the keys of the guards that an heir gets from another route.
+func (r *Routes) inheritedNames(heir *route, from router.Inherited) (names []string) {
+	for _, step := range r.routes[from.Route].Chain.Steps {
+		if step.Kind&from.Kinds != 0 && !slices.Contains(names, step.Name) && !slices.ContainsFunc(heir.Chain.Steps, step.Repeats) {
+			names = append(names, step.Name)
+		}
+	}
+	if from.Kinds&router.Refusal != 0 {
+		names = append(names, "respond")
+	}
+	return names
 }

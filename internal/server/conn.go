@@ -58,6 +58,7 @@ type connState struct {
 	in          http1.RequestReader
 	used        bool          // it has had a request
 	request     *http1Request // that is suspended
+	tunnel      *Connection   // nil unless its bytes pass unread
 }
 
 var conns sync.Pool
@@ -77,6 +78,8 @@ func (c *conn) Run() {
 	defer c.survive()
 	switch {
 	case c.admitted.Load() == nil && !c.open():
+	case c.tunnel != nil:
+		c.serveTunnel()
 	case c.multiplexed:
 		c.serveHTTP2()
 	default:

@@ -169,7 +169,7 @@ func (t *http1Request) Upgrade(resp *wire.Response, endpoint *netloop.Socket, ea
 	endpoint.Send(c.in.TakeBuffered())
 	c.busy.Add(-1) // closing an upgrade is no failure of a drain
 	t.tunnel = new(netloop.Tunnel)
-	t.tunnel.Open(&c.socket, endpoint, t.req.Settings.StreamIdleTimeout)
+	t.tunnel.Open(&c.socket, endpoint, t.req.Settings.StreamIdleTimeout, nil)
 	return t
 }
 
@@ -179,6 +179,7 @@ func (t *http1Request) Carry() (open bool) {
 	if !c.server.draining.Load() && c.task.AbortedBy(task.Revoked|task.Shutdown) == nil && t.tunnel.Carry(&c.task) {
 		return true
 	}
+	t.tunnel.Close()
 	c.busy.Add(1)
 	t.ended, t.terms.Close = true, true
 	return false

@@ -10,7 +10,7 @@ import (
 func (c *conn) open() bool {
 	settings := c.server.Settings()
 	c.idleSince = time.Now()
-	if settings.ProxyProtocol || settings.TLS != nil {
+	if settings.ProxyProtocol || settings.TLS != nil || settings.Tunnels != nil {
 		c.server.Gate.markIdle(c, c.idleSince)
 		err := c.handshake(settings)
 		c.server.Gate.markBusy(c)
@@ -27,15 +27,22 @@ func (c *conn) open() bool {
 
 func (c *conn) handshake(settings *Settings) (err error) {
 	until := c.idleSince.Add(settings.HeaderTimeout)
+	var told proxyHeader
 	if settings.ProxyProtocol {
-		told, early, err := readProxyHeader(c.socket.Blocking(&c.task, until))
+		var early []byte
+		told, early, err = readProxyHeader(c.socket.Blocking(&c.task, until))
 		if err != nil {
 			return err
 		}
 		c.peer.noteProxyHeader(told, settings)
 		c.socket.Unread(bytes.Clone(early))
 	}
-	if settings.TLS == nil {
+	if settings.Tunnels != nil {
+		if err := c.chooseTunnel(settings, told, until); err != nil {
+			return err
+		}
+	}
+	if settings.TLS == nil || c.peer.tunnel == passthroughTunnel {
 		return nil
 	}
 	if err := c.socket.Handshake(&c.task, until, tls.Server, settings.TLS); err != nil {

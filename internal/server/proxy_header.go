@@ -26,6 +26,13 @@ type proxyHeader struct {
 	// source is zero when the header names no TCP client, as for a health check.
 	source netip.Addr
 	tls    bool // the client reached the balancer over TLS
+
+	sourcePort  uint16
+	destination netip.AddrPort
+}
+
+func (h proxyHeader) addresses() (source, destination net.Addr) {
+	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(h.source, h.sourcePort)), net.TCPAddrFromAddrPort(h.destination)
 }
 
 func (p *Peer) noteProxyHeader(told proxyHeader, settings *Settings) {
@@ -49,8 +56,9 @@ func readProxyHeader(r io.Reader) (told proxyHeader, rest []byte, err error) {
 	if err != nil {
 		return told, nil, err
 	}
-	if source, ok := header.SourceAddr.(*net.TCPAddr); ok && header.Command.IsProxy() {
+	if source, destination, ok := header.TCPAddrs(); ok && header.Command.IsProxy() {
 		told.source = source.AddrPort().Addr().Unmap()
+		told.sourcePort, told.destination = source.AddrPort().Port(), destination.AddrPort()
 		told.tls = saysTLS(header)
 	}
 	rest, err = in.Peek(in.Buffered())

@@ -28,6 +28,9 @@ type Settings struct {
 	ProxyProtocol  bool
 	MaxHeaderBytes int
 	MaxStreams     int
+	// Tunnels, unless nil, takes the TLS clients that are passed through or, with TCP, every client.
+	Tunnels Tunnels
+	TCP     bool
 
 	HeaderTimeout, BodyTimeout, StreamIdleTimeout, IdleTimeout time.Duration
 }
@@ -83,6 +86,7 @@ type Peer struct {
 
 	conn         *conn
 	retained     bool
+	tunnel       tunnelKind
 	proxied      bool       // it began with a PROXY header
 	balancer     netip.Addr // who sent that, if it names a source
 	believed     bool       // balancer was trusted
@@ -131,7 +135,7 @@ type Client interface {
 	Upgrade(resp *wire.Response, endpoint *netloop.Socket, early *buffer.Buffer) Tunnel
 }
 
-// Tunnel is an upgrade.
+// Tunnel is an upgrade, or a connection whose bytes pass unread.
 type Tunnel interface {
 	// Carry moves what has come, and reports whether to call it again when the task is next woken.
 	Carry() (open bool)

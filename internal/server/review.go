@@ -15,7 +15,9 @@ func (s *Settings) Admits(p *Peer) bool {
 		return false
 	case p.balancer.IsValid() && s.Trusted.Contains(p.balancer) != p.believed:
 		return false // Addr is not the address that s would go by
-	case s.TLS == nil:
+	case s.TCP != (p.tunnel == tcpTunnel):
+		return false
+	case s.TLS == nil, p.tunnel == passthroughTunnel:
 		return true
 	case !p.TLS, p.tlsVersion < s.TLS.MinVersion:
 		return false

@@ -23,6 +23,9 @@ const maxProbeBody = 64 << 10
 // already open says nothing of whether the endpoint still accepts any.
 func (s *Settings) check(ctx context.Context, to destination) error {
 	probe, opts := s.cfg.Probe, s.options(to)
+	if s.cfg.Transport.ProxyProtocol {
+		opts.Dial = withLocalProxyHeader(opts.Dial)
+	}
 	if probe.Type == "tcp" {
 		conn, err := opts.Dial(ctx)
 		if err != nil {

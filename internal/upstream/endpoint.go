@@ -21,6 +21,7 @@ type endpoint struct {
 	attempts, failures, retries atomic.Uint64
 	hedges, shed                atomic.Uint64
 	direct                      atomic.Int64 // batches in flight that named it as their origin
+	tunnels                     atomic.Int64 // among the picker's calls in flight
 
 	stopProbe context.CancelFunc // guarded by Pool.mu; nil with no probe
 	judged    bool               // guarded by Pool.mu: a probe has passed it or taken it out

@@ -66,6 +66,8 @@ func (c *command) forwardPinned() (pinned bool, err error) {
 // send gives a request with a login a connection that serves nobody else.
 func (t *Transaction) send(l *endpointClient, now time.Time) error {
 	switch {
+	case t.tunnel != nil:
+		return l.conns.OpenTunnel(&t.Call, t.tunnel, now)
 	case t.pinned != nil:
 		return t.pinned.Send(&t.Call, now)
 	case t.Login == wire.NoLogin:

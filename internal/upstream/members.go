@@ -32,7 +32,7 @@ func (p *Pool) rebuild(s *Settings) {
 	if err := p.health.Update(b.members); err != nil {
 		panic(err) // ids are distinct, and the count and weights in bounds
 	}
-	newProbe := !reflect.DeepEqual(s.cfg.Probe, b.old.cfg.Probe)
+	newProbe := !reflect.DeepEqual(s.cfg.Probe, b.old.cfg.Probe) || b.old.cfg.Transport.ProxyProtocol != s.cfg.Transport.ProxyProtocol
 	for _, member := range p.health.Endpoints() {
 		e := member.Value()
 		if e.member == nil {

@@ -73,7 +73,7 @@ func (r *Removals) awaits(p *Pool, origin string) bool {
 // busy returns those that have commands in flight. r.mu is held.
 func (r *Removals) busy() (busy []*removal) {
 	for _, d := range r.list {
-		if d.member.Stats().Inflight > 0 {
+		if d.hasCommands() {
 			busy = append(busy, d)
 		}
 	}

@@ -27,8 +27,8 @@ func (p *Pool) Status(now time.Time, h config.Health) status.Pool {
 		DiscoveryError: p.discoveryError(), RetriesDenied: p.denied.Load(),
 		Endpoints: make([]status.Endpoint, 0, len(v.members)),
 	}
-	if len(p.removed) > 0 {
-		s.Handover = p.removed[0].at
+	if i := slices.IndexFunc(p.removed, func(r removedEndpoint) bool { return r.hasCommands() || r.direct.Load() > 0 }); i >= 0 {
+		s.Handover = p.removed[i].at
 	}
 	limits := probe.Thresholds{DownAfter: *h.DownAfter, Window: h.Window}
 	if v.cfg.Probe != nil {
@@ -65,7 +65,7 @@ func (e *endpoint) status(now time.Time, limits probe.Thresholds) status.Endpoin
 	return status.Endpoint{
 		Address: e.id, Weight: stats.Weight, State: stats.State.String(), Health: health.String(), Reason: reason,
 		Inflight: int64(stats.Inflight) + e.direct.Load(), Latency: stats.Latency.Seconds(), FailCount: stats.FailCount,
-		Connections: e.client.Load().conns.Conns(), Ejections: stats.Ejections,
+		Connections: e.client.Load().conns.Conns() + int(e.tunnels.Load()), Ejections: stats.Ejections,
 		Attempts: e.attempts.Load(), Failures: e.failures.Load(), Retries: e.retries.Load(), LastFailure: e.LastFailure(),
 		Hedges: e.hedges.Load(), Shed: e.shed.Load(), Drain: stats.Drain, Backup: stats.Backup,
 	}

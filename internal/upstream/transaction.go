@@ -65,6 +65,7 @@ type transactionState struct {
 	current     *endpoint            // of the attempt under way; nil for a non-member
 	pick        pool.Pick[*endpoint] // zero when an origin chose the endpoint
 	pinned      *transport.Pin       // of the attempt under way, if the client has logged in
+	tunnel      *transport.Tunnel    // set if it only connects
 	batch       bool                 // it carries signals
 	defaultHost bool                 // Request.Host is the endpoint's
 	faulted     bool                 // the attempt has been held against the endpoint

@@ -37,6 +37,7 @@ type Snapshot struct {
 	Queues  []Queue  `json:"queues"`
 	Waits   []Wait   `json:"waits,omitempty"`
 	KeySets []KeySet `json:"key_sets,omitempty"`
+	Tunnels []Tunnel `json:"tunnels,omitempty"`
 	Store   *Store   `json:"store,omitempty"`
 	Orphans []Orphan `json:"orphans,omitempty"`
 

@@ -66,11 +66,11 @@ func New(routes []config.Route, facts []Facts) *Table {
 	t := new(Table)
 	var rules []*rule
 	for i := range routes {
-		if !routes[i].Internal {
+		if !routes[i].Internal && !routes[i].Passthrough {
 			rules = append(rules, newRules(i, &routes[i], facts[i])...)
 		}
 	}
-	slices.SortStableFunc(rules, func(a, b *rule) int { return cmp.Or(b.priority-a.priority, b.specificity-a.specificity) })
+	slices.SortStableFunc(rules, byPrecedence)
 	implyHead(rules)
 	rules = append(rules, reservations(rules)...)
 	for rank, r := range rules {
@@ -96,6 +96,8 @@ func New(routes []config.Route, facts []Facts) *Table {
 	}
 	return t
 }
+
+func byPrecedence(a, b *rule) int { return cmp.Or(b.priority-a.priority, b.specificity-a.specificity) }
 
 func loosePathOf(r *rule) string { return r.loosePath }
 
