@@ -51,6 +51,8 @@ type Route struct {
 	Allow []netip.Prefix `key:"allow"`
 	// Deny refuses clients in these networks, whatever Allow says.
 	Deny []netip.Prefix `key:"deny"`
+	// ClientCert asks for a verified client certificate.
+	ClientCert *ClientCert `key:"client_cert"`
 	// Bearer asks for a bearer token.
 	Bearer *Bearer `key:"bearer"`
 	// Basic asks for a name and password.

@@ -86,6 +86,9 @@ func (v *validator) admission(key string, r *Route) {
 	if b := r.Bearer; b != nil && b.File == "" && b.Env == "" {
 		v.fail(key+".bearer", "needs file or env")
 	}
+	if r.ClientCert != nil {
+		v.clientCert(key+".client_cert", r.ClientCert)
+	}
 	v.signIn(key, r)
 	if l := r.RateLimit; l != nil {
 		if l.Requests == 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/filters"
 	"github.com/gw/gw/internal/proxy/rewrite"
+	"github.com/gw/gw/internal/server"
 	"github.com/gw/gw/internal/task"
 	"github.com/gw/gw/internal/template"
 )
@@ -82,6 +83,14 @@ func (s *filterState) Expand(t template.Template, target []byte) []byte {
 		target = s.x.Req.Target
 	}
 	return s.x.Since(s.x.route.Rewrite.ExpandAt(&s.x.Exchange, t, target))
+}
+
+// Certificate implements filters.Caller.
+func (s *filterState) Certificate() *server.Certificate {
+	if s.x.identity() == nil {
+		return nil
+	}
+	return s.x.Req.Peer.Certificate
 }
 
 // applyFilters asks each filter in turn, until one does not admit the request. After

@@ -43,8 +43,7 @@ func (p *Peer) noteHandshake(state *tls.ConnectionState, settings *Settings) (er
 	p.serverName = strings.ToLower(state.ServerName)
 	chain, asked := state.PeerCertificates, settings.TLSOf(p)
 	if len(state.VerifiedChains) > 0 || len(chain) > 0 && asked.ClientAuth == tls.RequestClientCert && verifies(chain, asked.ClientCAs) {
-		p.certificates = chain
-		p.identity, err = identityOf(chain[0])
+		err = p.noteCertificates(chain)
 	}
 	return err
 }

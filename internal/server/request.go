@@ -81,6 +81,8 @@ type Peer struct {
 	Addr netip.Addr // the PROXY header's source, if that is believed
 	Text []byte     // Addr as text
 	TLS  bool
+	// Certificate is the one that the handshake has verified, or nil. It counts only where Request.Identity is set.
+	Certificate *Certificate
 	// Attached is closed with the connection. Only a handler of HTTP/1 may set it.
 	Attached io.Closer
 

@@ -25,6 +25,7 @@ var builtIn = []struct {
 }{
 	{"deny", router.Deny, newDeny},
 	{"allow", router.Allow, newAllow},
+	{"client_cert", router.ClientCert, newClientCert},
 	{"cors", 0, newCORS},                              // before sign-in: a browser sends no token with a preflight
 	{"rate_limit", router.RateLimit, newAddressLimit}, // so that tokens cannot be guessed at full speed
 	{"rate_limit", router.RateLimit, withSecondRate(newAddressLimit)},
@@ -123,6 +124,9 @@ func (c *Chain) add(env *Env, s *Step, check string) {
 	if token, ok := s.Filter.(*jwtFilter); ok {
 		claims = append(slices.Clip(token.headers), token.claims...)
 		c.Warnings = token.warnings()
+	}
+	if cert, ok := s.Filter.(*clientCert); ok {
+		claims = []string{fmt.Sprint(cert.cfg.Headers)}
 	}
 	s.effect = fmt.Sprintf("%q %q %q", checks, s.Supplies, claims)
 	s.Editor, _ = s.Filter.(filter.ResponseEditor)

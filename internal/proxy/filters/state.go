@@ -6,6 +6,7 @@ import (
 	"github.com/gw/gw/filter"
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/server"
 	"github.com/gw/gw/internal/task"
 	"github.com/gw/gw/internal/template"
 )
@@ -25,6 +26,8 @@ type Caller interface {
 	AddForwarding(wire.Fields) wire.Fields
 	// Expand fills in a template for a target, or with nil for the client's own. The text lasts as long as the request.
 	Expand(t template.Template, target []byte) []byte
+	// Certificate returns the one that is verified for the request's host, or nil.
+	Certificate() *server.Certificate
 }
 
 // State is what gw's own filters remember of one request.

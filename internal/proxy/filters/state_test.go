@@ -10,6 +10,7 @@ import (
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/server"
 	"github.com/gw/gw/internal/task"
 	"github.com/gw/gw/internal/template"
 )
@@ -26,6 +27,7 @@ func (*testCaller) Gone() bool                               { return false }
 func (c *testCaller) State() *State                          { return &c.state }
 func (*testCaller) Memory() *budget.Account                  { return nil }
 func (*testCaller) AddForwarding(fs wire.Fields) wire.Fields { return fs }
+func (*testCaller) Certificate() *server.Certificate         { return nil }
 func (*testCaller) Expand(template.Template, []byte) []byte  { return nil }
 
 func newRequest(body string, lines ...string) *filter.Request {

@@ -14,6 +14,7 @@ type Kinds uint8
 const (
 	Allow Kinds = 1 << iota
 	Deny
+	ClientCert
 	SignIn
 	RateLimit
 	// Custom is an embedding program's filter. gw cannot know what it checks, so none replaces another.
