@@ -56,6 +56,8 @@ type Options struct {
 	Authorities func(name string) *x509.CertPool
 	// Passwords, if set, gives in the same way the htpasswd text for the name under a route's basic.file.
 	Passwords func(name string) []byte
+	// Secrets, if set, gives the text for each name under bearer.file, hmac.secret_file and jwt.jwks_file. No such file is then read.
+	Secrets func(name string) []byte
 	// Predecessor is the process id of a gateway that this one replaces, and that
 	// is about to Leave. Until it has, the two share state_dir.
 	Predecessor int
@@ -124,7 +126,7 @@ func newGateway(opts Options) *Gateway {
 	}
 	g := &Gateway{opts: opts, started: time.Now()}
 	g.runtime.Handlers, g.runtime.Filters = maps.Clone(opts.Handlers), maps.Clone(opts.Filters)
-	g.runtime.Passwords = opts.Passwords
+	g.runtime.Passwords, g.runtime.Secrets = opts.Passwords, opts.Secrets
 	g.runtime.Authorities, g.runtime.KeyPair = opts.Authorities, g.heldKeyPair
 	g.runtime.Budget = &g.gate.Budget
 	g.gate.CloseIdleEndpoint = transport.CloseIdle

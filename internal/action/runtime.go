@@ -24,8 +24,8 @@ type Runtime struct {
 	// Handlers and Filters are the embedding program's, by name.
 	Handlers map[string]fasthttp.RequestHandler
 	Filters  map[string]filter.Filter
-	// Passwords, unless nil, stands in for the files of basic.
-	Passwords func(name string) []byte
+	// Passwords, unless nil, stands in for the files of basic, and Secrets for those of the other filters.
+	Passwords, Secrets func(name string) []byte
 	// Authorities and KeyPair stand in for PEM files, unless they are nil or return it.
 	Authorities func(name string) *x509.CertPool
 	KeyPair     func(name string) *tls.Certificate

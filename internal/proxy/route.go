@@ -84,6 +84,7 @@ func buildRoute(b *action.Builder, index int, identity string) *route {
 	r.errorPages = readErrorPages(b, r)
 	var faults config.Errors
 	env := &filters.Env{Config: b.Config, Route: &r.Config, Identity: identity, Parts: b.Parts, Store: b.Store, Log: b.Runtime.Log, Passwords: b.Runtime.Passwords}
+	env.Secrets = b.Runtime.Secrets
 	r.Chain, faults = filters.Build(env, b.Runtime.Filters)
 	if len(faults) > 0 {
 		b.Faults.Add(r.Key, faults)

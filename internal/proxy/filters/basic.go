@@ -10,7 +10,6 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/filter"
-	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/wire"
 )
 
@@ -34,7 +33,7 @@ func newBasic(env *Env) (filter.Filter, error) {
 	if cfg == nil {
 		return nil, nil
 	}
-	file, err := loadPasswords(env, cfg.File)
+	file, err := loadText(env, env.Passwords, "basic", cfg.File, maxCredentialFileMiB, parsePasswords)
 	if err != nil {
 		return nil, err
 	}
@@ -42,13 +41,6 @@ func newBasic(env *Env) (filter.Filter, error) {
 	useVerifiedCache(env, &f.cache)
 	useHashQueue(env, &f.queue)
 	return f, nil
-}
-
-func loadPasswords(env *Env, name string) (*passwordFile, error) {
-	if env.Passwords == nil {
-		return loadFile(env, "basic", name, maxCredentialFileMiB, parsePasswords)
-	}
-	return lifecycle.Load(env.Parts, "basic "+name, func() (*passwordFile, error) { return parsePasswords(string(env.Passwords(name))) })
 }
 
 func (f *basic) Traits() filter.Traits {

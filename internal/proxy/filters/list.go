@@ -47,8 +47,8 @@ type Env struct {
 	Identity string
 	Log      zerolog.Logger
 	Store    *store.Ref // or nil
-	// Passwords, unless nil, gives the text of each htpasswd file.
-	Passwords func(name string) []byte
+	// Passwords, unless nil, gives the text of each htpasswd file, and Secrets that of each other file.
+	Passwords, Secrets func(name string) []byte
 }
 
 // Step is a filter of one route. A route that inherits the filter runs the same step.

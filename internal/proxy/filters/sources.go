@@ -16,7 +16,17 @@ const maxCredentialFileMiB = 16
 // loadFile is parseFile once for each config, however many routes name the file.
 // kind tells the ways to parse apart.
 func loadFile[T any](env *Env, kind, path string, maxMiB int, parse func(string) (T, error)) (T, error) {
-	return lifecycle.Load(env.Parts, kind+" "+path, func() (T, error) { return parseFile(path, maxMiB, parse) })
+	return loadText(env, env.Secrets, kind, path, maxMiB, parse)
+}
+
+// loadText is loadFile that asks held, unless that is nil, in place of the disk.
+func loadText[T any](env *Env, held func(name string) []byte, kind, name string, maxMiB int, parse func(string) (T, error)) (T, error) {
+	return lifecycle.Load(env.Parts, kind+" "+name, func() (T, error) {
+		if held != nil {
+			return parse(string(held(name)))
+		}
+		return parseFile(name, maxMiB, parse)
+	})
 }
 
 // parseFile reads a text file, and names it in parse's error.
