@@ -162,7 +162,7 @@ func (d *decoder) named(key string, n *yamltext.Node, v reflect.Value, tag refle
 }
 
 func (d *decoder) block(key string, n *yamltext.Node, v reflect.Value) {
-	keys := blocks()[v.Type()]
+	keys := keysOf(v.Type())
 	untilCall := false
 	for _, e := range d.distinct(key, n) {
 		f, known := keys.fields[e.Name]
@@ -196,7 +196,7 @@ func (d *decoder) unknown(key string, n *yamltext.Node, e yamltext.Entry, v refl
 	if len(d.faults) > maxFaults {
 		return
 	}
-	keys := blocks()[v.Type()]
+	keys := keysOf(v.Type())
 	meant, cause := keys.explain(e.Name)
 	d.report(e.Position, join(key, e.Name), cause)
 	if meant == "" || slices.ContainsFunc(n.Entries, func(e yamltext.Entry) bool { return e.Name == meant }) {

@@ -24,6 +24,16 @@ var blocks = sync.OnceValue(func() map[reflect.Type]*blockKeys {
 	return all
 })
 
+// keysOf also takes a type that is no part of a config.
+func keysOf(t reflect.Type) *blockKeys {
+	if keys := blocks()[t]; keys != nil {
+		return keys
+	}
+	own := map[reflect.Type]*blockKeys{}
+	addBlocks(own, t, "")
+	return own[t]
+}
+
 func addBlocks(all map[reflect.Type]*blockKeys, t reflect.Type, place string) {
 	switch {
 	case t.Kind() == reflect.Pointer:
@@ -108,5 +118,5 @@ func shapeOf(t reflect.Type) string {
 	case t == reflect.TypeFor[config.Retry]():
 		return "until_call or a block such as {attempts: 3}"
 	}
-	return "a block of keys such as {" + blocks()[t].names[0] + ": ...}"
+	return "a block of keys such as {" + keysOf(t).names[0] + ": ...}"
 }
