@@ -55,7 +55,11 @@ func (p *proxy) writeConfig(edit func(*gwConfig)) error {
 	if c.signal != nil {
 		c.routes = append(c.routes, object{"name": "signals", "path": "/signals", "pool": "app", "signal": c.signal})
 	}
-	c.top["routes"] = c.routes
+	if p.tcp {
+		listener["tcp"] = object{"pool": "app"}
+	} else {
+		c.top["routes"] = c.routes
+	}
 	text, err := json.MarshalIndent(c.top, "", "  ")
 	if err != nil {
 		return err

@@ -80,7 +80,7 @@ global
   tune.pipesize 1048576{{end}}
   {{if .TLS}}ssl-default-bind-ciphersuites TLS_AES_128_GCM_SHA256{{end}}
 defaults
-  mode http
+  mode {{if .TCP}}tcp{{else}}http{{end}}
   timeout connect 2s
   timeout client 1m
   timeout server 1m
@@ -90,7 +90,7 @@ frontend public
   bind {{.Address}} {{if .TLS}}ssl crt {{.Cert}} alpn h2,http/1.1{{else if .H2In}}proto h2{{end}}
   default_backend app
 backend app
-  http-reuse always
+  {{if not .TCP}}http-reuse always{{end}}
   {{if .Faults}}
   balance leastconn
   option httpchk GET /healthz
@@ -133,7 +133,7 @@ func (p *proxy) writePeerConfig(pattern, text string) (err error) {
 		"Root": os.Geteuid() == 0, // nginx then looks up a group "nobody", which not every system has
 		"H2In": p.streams > 0, "LeastTime": p.leastTime && hasLeastTime(p.rig.report.Versions["nginx"]),
 		"Overload": p.offered > 0, "Workers": overloadWorkers, "Site": p.site, "Sendfile": p.sendfile, "Gzip": p.gzip,
-		"Unpinned": p.unpinned, "GRPC": p.grpc, "Upgrades": p.tool == "websocket",
+		"Unpinned": p.unpinned, "GRPC": p.grpc, "Upgrades": p.tool == "websocket", "TCP": p.tcp,
 		"Temp": []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"},
 	})
 	if err == nil {

@@ -29,6 +29,7 @@ type setup struct {
 	large         bool        // peers get their settings for large bodies
 	unpinned      bool        // the proxy has two workers, and shares all cores with the load
 	wholeCore     bool        // the figure is all that the proxy's core spends, with the kernel's threads
+	tcp           bool        // the proxy passes the bytes on unread
 	tlsIn         bool
 	tlsOut, h2Out bool
 	bin           string          // the gw to run, in place of -gw

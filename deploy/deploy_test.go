@@ -16,8 +16,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gw/gw/config"
-	"github.com/gw/gw/internal/conf/configfile"
 	"github.com/gw/gw/internal/action/mirror"
+	"github.com/gw/gw/internal/conf/configfile"
 	"github.com/gw/gw/internal/observe/admin"
 	"github.com/gw/gw/internal/observe/status"
 )
@@ -59,6 +59,7 @@ func scrape(t *testing.T) string {
 				Routes:       []status.Route{{Codes: map[int]uint64{200: 1}, Outcomes: one, Duration: used, Overhead: used}},
 				Waits:        []status.Wait{{}},
 				Samples:      []status.Sample{mirror.Sample("", "", "", 0)},
+				Tunnels:      []status.Tunnel{{Outcomes: one}},
 				Store:        &status.Store{},
 				TLSListeners: []status.TLSListener{{HandshakeErrors: one, Certificates: []status.Certificate{{NotAfter: time.Now()}}}},
 				Pools:        []status.Pool{{Endpoints: []status.Endpoint{{}}}},

@@ -69,6 +69,7 @@ func (g *Gateway) declareListener(p *plan, name string) {
 			if !outlasts {
 				l.server.Stop()
 			}
+			l.draining.Go(func() { g.drainTunnels(l.server) })
 			users.Add(1) // its connections may yet bring requests
 			l.draining.Go(func() {
 				defer users.Add(-1)

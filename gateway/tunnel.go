@@ -2,11 +2,14 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	neturl "net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/server"
 )
 
 // setTunnels gives each listener what takes the connections that gw does not read.
@@ -17,6 +20,13 @@ func (p *plan) setTunnels() {
 			settings.TLS.NextProtos = nil // gw knows nothing of the protocol
 		}
 	}
+}
+
+// drainTunnels counts no cut as a failure: gw cannot tell a client that is done from one that is not.
+func (g *Gateway) drainTunnels(s *server.Server) {
+	ctx, cancel := context.WithTimeout(g.runtime.ShutdownDeadline, time.Duration(g.drainTimeout.Load()))
+	defer cancel()
+	s.DrainTunnels(ctx)
 }
 
 // withoutTCP returns those of names that serve routes.

@@ -57,6 +57,7 @@ type connState struct {
 	http2       *http2Conn
 	in          http1.RequestReader
 	used        bool          // it has had a request
+	tunnelled   bool          // it counts in server.tunnels
 	request     *http1Request // that is suspended
 	tunnel      *Connection   // nil unless its bytes pass unread
 }

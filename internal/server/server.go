@@ -38,7 +38,8 @@ type Server struct {
 	listener *netloop.Listener
 	acceptor task.Task
 	pause    time.Duration  // the latest, or 0
-	running  sync.WaitGroup // the acceptor and the connections
+	running  sync.WaitGroup // the acceptor and the connections that may bring requests
+	tunnels  sync.WaitGroup // the other connections
 
 	lastCall atomic.Bool // responses close their connections
 	draining atomic.Bool
@@ -127,7 +128,11 @@ func (s *Server) forget(c *conn) {
 	s.conns = s.conns[:last]
 	s.mu.Unlock()
 	s.Gate.leave(c)
-	s.running.Done()
+	if c.tunnelled {
+		s.tunnels.Done()
+	} else {
+		s.running.Done()
+	}
 }
 
 // LastCall makes every response from now on close its connection.

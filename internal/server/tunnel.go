@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"net"
 	"time"
 
@@ -92,10 +93,7 @@ func (c *conn) chooseTunnel(settings *Settings, told proxyHeader, until time.Tim
 func (c *conn) serveTunnel() {
 	tunnel := c.tunnel
 	if tunnel.handler == nil {
-		if c.peer.TLS {
-			tunnel.ServerName = c.peer.TLSState().ServerName
-		}
-		tunnel.handler = c.admitted.Load().Tunnels.Open(tunnel)
+		c.openTunnel()
 	}
 	cause := c.tunnelMustEnd()
 	if cause == nil && tunnel.handler.Carry() {
@@ -106,8 +104,18 @@ func (c *conn) serveTunnel() {
 	c.close()
 }
 
+func (c *conn) openTunnel() {
+	c.server.tunnels.Add(1)
+	c.tunnelled = true
+	c.server.running.Done()
+	if c.peer.TLS {
+		c.tunnel.ServerName = c.peer.TLSState().ServerName
+	}
+	c.tunnel.handler = c.admitted.Load().Tunnels.Open(c.tunnel)
+}
+
 func (c *conn) tunnelMustEnd() error {
-	if c.server.cutOff.Load() {
+	if c.task.AbortedBy(task.Shutdown) != nil {
 		return task.Shutdown
 	}
 	settings := c.server.Settings()
@@ -115,4 +123,12 @@ func (c *conn) tunnelMustEnd() error {
 		return task.Revoked
 	}
 	return nil
+}
+
+// DrainTunnels runs beside Drain, and waits for the connections that gw does not read. When ctx ends it cuts them off.
+// They are waited for apart, so that one that idles to the end does not keep the config's queues open.
+func (s *Server) DrainTunnels(ctx context.Context) {
+	s.running.Wait() // no more can begin
+	defer context.AfterFunc(ctx, func() { s.each(func(c *conn) { c.task.Abort(task.Shutdown) }) })()
+	s.tunnels.Wait()
 }

@@ -97,6 +97,7 @@ func sample() status.Snapshot {
 			Duration: status.Histogram{Bounds: []float64{0.0001, 0.01}, Counts: []uint64{20, 75, 5}, Sum: 1.25, Fine: [][2]float64{{0.00005, 20}, {0.004, 75}, {0.2, 5}}},
 			Errors:   4, ClientErrors: 6,
 		}},
+		Tunnels: []status.Tunnel{{Listener: "db", Pool: "postgres", Open: 31, Outcomes: map[string]uint64{"closed": 32, "broken": 34}, Received: 35_000, Sent: 36_000_000}},
 		Pools: []status.Pool{{
 			Name: "app", Balance: "p2c", Required: true, RetriesDenied: 15,
 			Removed: []status.Endpoint{{Address: "10.0.0.9:80", State: status.Removed, Health: "UP", Inflight: 2, Reason: "it finishes its commands"}},

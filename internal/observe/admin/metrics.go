@@ -33,6 +33,7 @@ func writeMetrics(w io.Writer, r *Report) {
 	writeHealthMetrics(w, &r.Health)
 	writeTLSMetrics(w, r.TLSListeners)
 	writeRouteMetrics(w, r.Routes)
+	writeTunnelMetrics(w, r.Tunnels)
 	writeWaitMetrics(w, r.Waits)
 	writeSamples(w, r.Samples)
 	writePoolMetrics(w, r.Pools)

@@ -29,6 +29,7 @@ func WriteTable(w io.Writer, r *Report) error {
 	writeRows(&out, "RECENTLY WHAT COUNT FIRST LAST CAUSE", incidentRows(r))
 	out.WriteString("\nCounts since the start:\n")
 	writeRows(&out, "ROUTE POOL REQUESTS 4XX ERRORS P50 P99", routeRows(r))
+	writeRows(&out, "TCP POOL OPEN RECEIVED SENT ENDED", tunnelRows(r.Tunnels))
 	writeRows(&out, "POOL ENDPOINT STATE HEALTH SHARE LATENCY INFLIGHT CONNS FAILURES SHED HEDGES REASON", endpointRows(r.Time, r.Pools))
 	writeRows(&out, "SIGNALS ACCEPTED DELIVERED PENDING PARKED OLDEST HELD SPOOL DROPPED REJECTED", queueRows(r.Queues))
 	writeRows(&out, "REMOVED SIGNALS SIZE SPOOL", orphanRows(r.Orphans))
@@ -102,9 +103,10 @@ func incidentRows(r *Report) (rows [][]string) {
 }
 
 func routeRows(r *Report) (rows [][]string) {
+	passthrough := passthroughRoutes(r.Tunnels)
 	for _, route := range r.Routes {
 		pool, split := route.Pool, r.Splits[route.Name]
-		if route.Requests() == 0 && (route.Name == "" || pool == "" && split != nil) {
+		if route.Requests() == 0 && (route.Name == "" || passthrough[route.Name] || pool == "" && split != nil) {
 			continue
 		}
 		for _, share := range split {

@@ -90,6 +90,10 @@ export function record(report, time) {
       rateLimited: route.outcomes?.rate_limited ?? 0, fine: route.duration.fine,
     });
   }
+  for (const tunnel of report.tunnels ??= []) {
+    const {open, received, sent, outcomes} = tunnel;
+    track(tunnel, ['tunnel', tunnel.listener, tunnel.route, tunnel.pool], {open, received, sent, begun: open + total(outcomes), failed: total(outcomes) - outcomes.closed});
+  }
   for (const pool of report.pools ??= []) {
     for (const endpoint of pool.endpoints ??= []) {
       track(endpoint, ['endpoint', pool.name, endpoint.address], {attempts: endpoint.attempts, failures: endpoint.failures, shed: endpoint.shed, hedges: endpoint.hedges});

@@ -60,7 +60,8 @@ function routes(report, view) {
   const troubles = ({name, pool}) => incidents.get(JSON.stringify([name, pool])) ?? [];
   const rank = route => 100 * (troubles(route)[0]?.rank ?? 0) + Math.ceil(Math.log10(1 + total(route.codes)));
   const withPools = new Set(report.routes.filter(r => r.pool).map(r => r.name));
-  const listed = r => total(r.codes) || r.name && (r.pool || !withPools.has(r.name));
+  const passthrough = new Set(report.tunnels.map(t => t.route));
+  const listed = r => total(r.codes) || r.name && !passthrough.has(r.name) && (r.pool || !withPools.has(r.name));
   const matching = report.routes.filter(r => listed(r) && view.matches(r.name, r.pool, ...troubles(r).flatMap(i => [i.what, i.detail])));
   const [rows, more] = shown(view, 'routes', matching, 15, rank);
   return rows.length && section('Routes', el('div.card',
@@ -75,6 +76,24 @@ function routes(report, view) {
         trend(series, p99, latency, 'time'),
         latency(series.recent.quantile(0.5)),
         percent(clientErrors(series.recent)),
+      ];
+    })), more));
+}
+
+function tunnels(report, view) {
+  const matching = report.tunnels.filter(t => view.matches(t.listener, t.route, t.pool));
+  const [rows, more] = shown(view, 'tunnels', matching, 10, t => Math.sign(t.series.recent.rise('failed')));
+  return rows.length && section('TCP connections', el('div.card',
+    table('tunnels', ['Listener or route', 'Open', 'New/s', 'Received/s', 'Sent/s', 'Refused or cut'], rows.map(t => {
+      const {recent} = t.series, bytes = name => Number.isFinite(recent.rate(name)) ? size(recent.rate(name)) : count(NaN);
+      return [
+        JSON.stringify([t.listener, t.route, t.pool]),
+        [t.listener ?? t.route, note(`${t.listener ? 'tcp' : 'passthrough'} → ${t.pool}`)],
+        trend(t.series, span => span.to.open, count, 'info'),
+        trend(t.series, span => span.rate('begun'), count, 'info'),
+        bytes('received'),
+        bytes('sent'),
+        byReason({...t.outcomes, closed: 0}, 'bad', recent.rise('failed')),
       ];
     })), more));
 }
@@ -169,6 +188,6 @@ function queues(report, view) {
 }
 
 export function sections(report, view) {
-  const lists = [incidents, routes, pools, queues].map(draw => draw(report, view)).filter(list => list);
+  const lists = [incidents, routes, tunnels, pools, queues].map(draw => draw(report, view)).filter(list => list);
   return [problems(report, view), tiles(report), ...lists.length ? lists : [el('p.note', 'No route, pool or endpoint matches.')]];
 }
