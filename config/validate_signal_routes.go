@@ -33,6 +33,13 @@ func (v *validator) signalNames(routes []Route) {
 // signalHashes refuses a pool that promises one endpoint for each client, but
 // gets only batches, which mix clients.
 func (v *validator) signalHashes(c *Config) {
+	hasSignals := false
+	for i := range c.Routes {
+		hasSignals = hasSignals || c.Routes[i].Signal != nil
+	}
+	if !hasSignals {
+		return
+	}
 	settled := map[string]bool{} // has commands, or has its fault
 	for i := range c.Routes {
 		if r := &c.Routes[i]; r.Signal == nil {

@@ -24,7 +24,7 @@ type Builder struct {
 	Store    *store.Ref // or nil
 	// Compresses is set if any route does.
 	Compresses bool
-	// PoolNames has those of the config, and those that routes have added.
+	// PoolNames has those that DeclarePool was given. The config may have others.
 	PoolNames map[string]bool
 	// PrivateFiles has the files that gw reads and the config does not name, as a StateFun module's. No route serves them.
 	PrivateFiles []string

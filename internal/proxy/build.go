@@ -28,8 +28,7 @@ type Routes struct {
 	onListen  []func(listener string, socket net.Addr)
 	unmatched *exchange.Metrics
 	users     *atomic.Int64
-	// poolParts has the pools that the next config may keep. No request reads it.
-	poolParts map[string]*lifecycle.Group
+	pools     map[string]*builtPool // no request reads it
 
 	passthrough *router.Passthrough // or nil
 	tunnels     map[string]*tunnels // by listener, for those that have any
@@ -48,7 +47,7 @@ type Routes struct {
 // last is nil, or the routes in force, built from the config that this one was compared with.
 func Build(completed *config.Completed, last *Routes, runtime *Runtime, parts *lifecycle.Set, faults *action.Faults) *Routes {
 	cfg := completed.Config
-	b := &action.Builder{Config: cfg, Runtime: &runtime.Runtime, Parts: parts, Faults: faults, PoolNames: make(map[string]bool, len(cfg.Pools))}
+	b := &action.Builder{Config: cfg, Runtime: &runtime.Runtime, Parts: parts, Faults: faults, PoolNames: map[string]bool{}}
 	for i := range cfg.Routes {
 		b.Compresses = b.Compresses || cfg.Routes[i].Compress != nil
 	}
@@ -68,7 +67,7 @@ func Build(completed *config.Completed, last *Routes, runtime *Runtime, parts *l
 		built.usesACME = true
 		b.UseStateDir()
 	}
-	built.poolParts = declarePools(b, earlier, &runtime.removals)
+	built.pools = declarePools(b, earlier, &runtime.removals)
 	b.UseMetrics(&built.unmatched, "", "", "")
 	built.routes = make([]*route, len(cfg.Routes))
 	for i, identity := range routeIdentities(cfg.Routes) {
@@ -77,7 +76,7 @@ func Build(completed *config.Completed, last *Routes, runtime *Runtime, parts *l
 			built.routes[i] = newRoute(b, i, identity)
 		}
 	}
-	receivers := newReceivers(cfg, built.routes)
+	receivers := newReceivers(built.pools, built.routes)
 	facts := make([]router.Facts, len(cfg.Routes))
 	for i, r := range built.routes {
 		facts[i] = receivers.describe(r)
@@ -95,26 +94,43 @@ func Build(completed *config.Completed, last *Routes, runtime *Runtime, parts *l
 	return built
 }
 
-// declarePools returns the parts of the pools that read no file.
-func declarePools(b *action.Builder, earlier earlierConfig, removals *upstream.Removals) map[string]*lifecycle.Group {
-	groups := make(map[string]*lifecycle.Group, len(b.Config.Pools))
-	for _, name := range earlier.PoolNames() {
-		if group := earlier.pool(name); group != nil {
-			b.Parts.Keep(group)
-			groups[name], b.PoolNames[name] = group, true
-			continue
+// builtPool is what a config keeps of a pool, for its routes and for the next config.
+type builtPool struct {
+	number  int      // in this config
+	servers []string // of its endpoints, as serverOf gives them
+	// parts is nil unless the next config may keep them.
+	parts *lifecycle.Group
+}
+
+func declarePools(b *action.Builder, earlier earlierConfig, removals *upstream.Removals) map[string]*builtPool {
+	all, byName := make([]builtPool, len(b.Config.Pools)), make(map[string]*builtPool, len(b.Config.Pools))
+	for i, name := range earlier.PoolNames() {
+		if same := earlier.pool(name); same != nil {
+			b.Parts.Keep(same.parts)
+			all[i] = *same
+		} else {
+			all[i] = declarePool(b, name, removals)
 		}
-		settings, err := preparePool(b, b.Config.Pools[name])
-		b.Faults.Add("pools."+name, err)
-		if err == nil {
-			settings.Removals = removals
-		}
-		group := b.Parts.Record(func() { b.DeclarePool(name, name, settings) })
-		if !readsFiles(b.Config.Pools[name]) {
-			groups[name] = group
-		}
+		all[i].number, byName[name] = i, &all[i]
 	}
-	return groups
+	return byName
+}
+
+func declarePool(b *action.Builder, name string, removals *upstream.Removals) (pool builtPool) {
+	cfg := b.Config.Pools[name]
+	settings, err := preparePool(b, cfg)
+	b.Faults.Add("pools."+name, err)
+	if err == nil {
+		settings.Removals = removals
+	}
+	parts := b.Parts.Record(func() { b.DeclarePool(name, name, settings) })
+	if !readsFiles(cfg) {
+		pool.parts = parts
+	}
+	for _, endpoint := range cfg.Endpoints {
+		pool.servers = append(pool.servers, serverOf(endpoint.Address))
+	}
+	return pool
 }
 
 // preparePool takes certificates from the embedding program where it has them, and otherwise from files.

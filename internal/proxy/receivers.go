@@ -23,24 +23,37 @@ type receiver struct {
 
 // receivers numbers them. Pools that share an endpoint get one number, whatever their names.
 type receivers struct {
-	cfg     *config.Config
-	numbers map[receiver]int
+	pools   map[string]*builtPool
+	numbers map[receiver]int // of all but the pools, which have theirs
 	// parents leads from each number to the one that stands for its group.
 	parents []int
 }
 
-func newReceivers(cfg *config.Config, routes []*route) *receivers {
-	s := &receivers{cfg: cfg, numbers: map[receiver]int{}}
-	joined := map[[2]string]bool{}
+func newReceivers(pools map[string]*builtPool, routes []*route) *receivers {
+	s := &receivers{pools: pools, parents: make([]int, len(pools), 2*len(pools))}
+	for n := range s.parents {
+		s.parents[n] = n
+	}
+	// With no filter and no refusal, nothing asks who shares an endpoint.
+	joins, addresses := slices.ContainsFunc(routes, isGuardOrSupplier), 0
+	if joins {
+		addresses = len(pools)
+	}
+	s.numbers = make(map[receiver]int, addresses)
+	type tenantPool struct {
+		number int
+		tenant string
+	}
+	joined := make(map[tenantPool]bool, addresses)
 	for _, route := range routes {
 		r := &route.Config
-		pools := append(rewrite.PoolsOf(r), route.traits.CopiesTo...)
-		if r.ForwardAuth != nil {
-			pools = append(pools, r.ForwardAuth.Pool)
-		}
-		for _, pool := range pools {
-			if !joined[[2]string{pool, r.Tenant}] {
-				joined[[2]string{pool, r.Tenant}] = true
+		for i := 0; joins && i < len(route.pools); i++ {
+			pool := pools[route.pools[i]]
+			if pool == nil {
+				continue
+			}
+			if use := (tenantPool{pool.number, r.Tenant}); !joined[use] {
+				joined[use] = true
 				s.joinEndpoints(pool, r.Tenant)
 			}
 		}
@@ -52,10 +65,21 @@ func newReceivers(cfg *config.Config, routes []*route) *receivers {
 	return s
 }
 
-func (s *receivers) joinEndpoints(pool, tenant string) {
-	for _, endpoint := range s.cfg.Pools[pool].Endpoints {
-		other := s.number(receiver{"address", serverOf(endpoint.Address), tenant})
-		s.parents[other] = s.pool(pool)
+func isGuardOrSupplier(r *route) bool { return len(r.Chain.Steps) > 0 || r.Config.Respond != nil }
+
+// poolsReachedBy names each pool that a route's requests, their copies or the questions about them go to.
+func poolsReachedBy(r *route) []string {
+	pools := append(rewrite.PoolsOf(&r.Config), r.traits.CopiesTo...)
+	if auth := r.Config.ForwardAuth; auth != nil {
+		pools = append(pools, auth.Pool)
+	}
+	return pools
+}
+
+func (s *receivers) joinEndpoints(pool *builtPool, tenant string) {
+	for _, server := range pool.servers {
+		other := s.number(receiver{"address", server, tenant})
+		s.parents[other] = s.group(pool.number)
 	}
 }
 
@@ -81,6 +105,10 @@ func (s *receivers) number(r receiver) int {
 		n = len(s.parents)
 		s.numbers[r], s.parents = n, append(s.parents, n)
 	}
+	return s.group(n)
+}
+
+func (s *receivers) group(n int) int {
 	for s.parents[n] != n {
 		s.parents[n] = s.parents[s.parents[n]]
 		n = s.parents[n]
@@ -88,7 +116,13 @@ func (s *receivers) number(r receiver) int {
 	return n
 }
 
-func (s *receivers) pool(name string) int   { return s.number(receiver{kind: "pool", name: name}) }
+func (s *receivers) pool(name string) int {
+	if pool := s.pools[name]; pool != nil {
+		return s.group(pool.number)
+	}
+	return s.number(receiver{kind: "pool", name: name})
+}
+
 func (s *receivers) folder(path string) int { return s.number(receiver{kind: "folder", name: path}) }
 
 // of returns the receivers of a route.
@@ -143,7 +177,7 @@ func rewritesRequests(cfg *config.Route) bool {
 // describe tells the router of a route. In one that serves files, which is never taken over, it notes what admit needs.
 func (s *receivers) describe(r *route) router.Facts {
 	cfg := &r.Config
-	facts := router.Facts{Kinds: r.Chain.Kinds, Checks: r.Chain.Checks, Limits: r.Chain.Limits, Receivers: s.withCopies(r)}
+	facts := router.Facts{Kinds: r.Chain.Kinds, Checks: r.Chain.Checks, Limits: r.Chain.Limits, Pattern: r.pattern, Receivers: s.withCopies(r)}
 	path, widened := rewrite.RewrittenRoutePath(cfg)
 	facts.Destinations = []router.Destination{{Receivers: s.of(cfg), Path: path, Widened: widened, Unchanged: !r.rewrites}}
 	if cfg.Files != nil {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/action"
-	"github.com/gw/gw/internal/lifecycle"
 )
 
 // reusableKeys are those whose part of a route follows from the route, its pools and the top of the
@@ -39,16 +38,16 @@ type earlierConfig struct {
 	last *Routes
 }
 
-// pool returns the parts of a pool that can run on as it is, or nil.
-func (e earlierConfig) pool(name string) *lifecycle.Group {
-	if !e.SamePool(name) {
-		return nil
+// pool returns one that can run on as it is, or nil.
+func (e earlierConfig) pool(name string) *builtPool {
+	if pool := e.last.pools[name]; e.SamePool(name) && pool.parts != nil {
+		return pool
 	}
-	return e.last.poolParts[name]
+	return nil
 }
 
 // ForgetPool has the next config set a pool again, even if it says the same. It must not run beside Build.
-func (r *Routes) ForgetPool(name string) { delete(r.poolParts, name) }
+func (r *Routes) ForgetPool(name string) { r.pools[name].parts = nil }
 
 // route returns the one that building would give again, or nil.
 func (e earlierConfig) route(b *action.Builder, index int, identity string) *route {

@@ -28,6 +28,7 @@ import (
 	"github.com/gw/gw/internal/proxy/compress"
 	"github.com/gw/gw/internal/proxy/filters"
 	"github.com/gw/gw/internal/proxy/rewrite"
+	"github.com/gw/gw/internal/proxy/router"
 )
 
 // actions has the constructor for each config.Route.Kind.
@@ -62,6 +63,9 @@ type route struct {
 	// destinationPrefixes has what each router.Destination finds before the rewritten path. Those of copies follow, and have none.
 	destinationPrefixes []string
 
+	pattern *router.Pattern // or nil
+	pools   []string        // all that it reaches
+
 	// parts is nil unless a later config may take the route over.
 	parts *lifecycle.Group
 	// finished is set once nothing may change the route, since requests may be reading it.
@@ -81,6 +85,7 @@ func buildRoute(b *action.Builder, index int, identity string) *route {
 	r.Rewrite = rewrite.New(b.Config, &r.Config, b.Parts, identity, b.Runtime.ViaName)
 	r.Rewrite.RestoresTags = b.Compresses
 	r.rewrites, r.destinationPrefixes = rewritesRequests(&cfg), []string{""}
+	r.pattern = router.NewPattern(cfg.PathRegex)
 	r.errorPages = readErrorPages(b, r)
 	var faults config.Errors
 	env := &filters.Env{Config: b.Config, Route: &r.Config, Identity: identity, Parts: b.Parts, Store: b.Store, Log: b.Runtime.Log, Passwords: b.Runtime.Passwords}
@@ -95,6 +100,7 @@ func buildRoute(b *action.Builder, index int, identity string) *route {
 		r.Action = wrap(b, &r.Route, r.Action)
 	}
 	r.traits = r.Action.Traits()
+	r.pools = poolsReachedBy(r)
 	return r
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rs/zerolog"
+
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/upstream/discovery"
 )
@@ -61,9 +63,9 @@ func (p *Pool) startWatch(name discovery.Name, c config.Discovery) {
 			}
 			switch {
 			case err == nil && w.err != nil:
-				p.log.Info().Str("name", name.Host).Msg("name resolves again")
+				p.logAt(zerolog.InfoLevel).Str("name", name.Host).Msg("name resolves again")
 			case err != nil && fmt.Sprint(w.err) != err.Error():
-				p.log.Warn().Str("name", name.Host).Err(err).Int("kept", len(members)).Msg("name does not resolve")
+				p.logAt(zerolog.WarnLevel).Str("name", name.Host).Err(err).Int("kept", len(members)).Msg("name does not resolve")
 			}
 			changed := !w.asked || !slices.Equal(members, w.members)
 			w.asked, w.members, w.err = true, members, err

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/gw/gw/balance"
 	"github.com/gw/gw/pool"
 )
@@ -38,7 +40,7 @@ func (p *Pool) rebuild(s *Settings) {
 		if e.member == nil {
 			e.member = member
 			if b.old.members != nil {
-				p.log.Info().Str("endpoint", e.id).Msg("endpoint added")
+				p.logAt(zerolog.InfoLevel).Str("endpoint", e.id).Msg("endpoint added")
 			}
 		}
 		if newProbe {
@@ -60,7 +62,7 @@ func (p *Pool) rebuild(s *Settings) {
 			e.endProbe()
 			e.client.Load().conns.Close()
 			p.removed = append(p.removed, removedEndpoint{e, time.Now()})
-			p.log.Info().Str("endpoint", id).Msg("endpoint removed")
+			p.logAt(zerolog.InfoLevel).Str("endpoint", id).Msg("endpoint removed")
 		}
 	}
 	p.forgetDrained()

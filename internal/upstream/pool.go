@@ -20,7 +20,7 @@ import (
 // Pool is a running pool. It outlives reloads, and is safe for concurrent use.
 type Pool struct {
 	name     string
-	log      zerolog.Logger
+	log      zerolog.Logger // the gateway's; see logAt
 	health   *pool.Pool[*endpoint]
 	view     atomic.Pointer[view] // replaced under mu
 	waitRoom atomic.Int64
@@ -58,7 +58,7 @@ type view struct {
 func New(name string, s *Settings, log zerolog.Logger) *Pool {
 	p := &Pool{
 		name:       name,
-		log:        log.With().Str("pool", name).Logger(),
+		log:        log,
 		changed:    make(chan struct{}, 1),
 		watches:    map[discovery.Name]*dnsWatch{},
 		nonMembers: map[string]*nonMember{},
@@ -91,7 +91,7 @@ func (p *Pool) Apply(s *Settings) {
 		HealthyAbove: c.P2C.HealthyAbove, Draws: c.P2C.Draws,
 		OnChange: p.stateChanged,
 	}); err != nil {
-		p.log.Error().Err(err).Msg("pool keeps its earlier balancing")
+		p.logAt(zerolog.ErrorLevel).Err(err).Msg("pool keeps its earlier balancing")
 	}
 	p.waitRoom.Add(int64(c.Transport.PoolWaiters - old.cfg.Transport.PoolWaiters))
 	if scheme := s.nonMemberScheme(); scheme != old.nonMemberScheme() || !old.sameConnections(s, scheme) {
@@ -118,6 +118,11 @@ func (p *Pool) Close() {
 // Config returns the config in force, which must not be changed.
 func (p *Pool) Config() *config.Pool { return &p.view.Load().cfg }
 
+// logAt begins a line about the pool. A logger of its own would take half a kilobyte.
+func (p *Pool) logAt(level zerolog.Level) *zerolog.Event {
+	return p.log.WithLevel(level).Str("pool", p.name)
+}
+
 // stateChanged may run under p.mu.
 func (p *Pool) stateChanged(id string, state pool.State, cause string) {
 	level := zerolog.InfoLevel
@@ -127,7 +132,7 @@ func (p *Pool) stateChanged(id string, state pool.State, cause string) {
 	if e := p.view.Load().members[id]; e != nil && state == pool.Ejected {
 		cause = e.withLastFailure(cause)
 	}
-	p.log.WithLevel(level).Str("endpoint", id).Stringer("state", state).Str("cause", cause).Msg("endpoint changed state")
+	p.logAt(level).Str("endpoint", id).Stringer("state", state).Str("cause", cause).Msg("endpoint changed state")
 	p.notify()
 }
 
@@ -146,7 +151,7 @@ func (p *Pool) startMaintaining() {
 	}
 }
 
-// maintain does the chores that no request should wait for, until Close.
+// maintain does the chores that no request should wait for, until Close or until there are none.
 func (p *Pool) maintain() {
 	for {
 		select {
@@ -163,7 +168,12 @@ func (p *Pool) maintain() {
 		p.dropNonMembers(func(n *nonMember) bool { return time.Since(n.used) >= s.cfg.Transport.PoolIdle })
 		// The chores cost as much as the pool is large, so its changes must share them.
 		pause := time.Duration(p.Size()) * 20 * time.Microsecond
+		hasChores := len(p.watches)+len(p.nonMembers) > 0
+		p.maintained = hasChores
 		p.mu.Unlock()
+		if !hasChores {
+			return
+		}
 		select {
 		case <-p.ctx.Done():
 		case <-time.After(pause):

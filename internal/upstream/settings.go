@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/netaddr"
@@ -75,7 +76,10 @@ func (s *Settings) UseTLS(c *tls.Config) {
 }
 
 // UseCertificate gives the client certificate, in place of the files of tls.cert and tls.key.
-func (s *Settings) UseCertificate(pair tls.Certificate) { s.tls.Certificates = []tls.Certificate{pair} }
+func (s *Settings) UseCertificate(pair tls.Certificate) {
+	s.tls = s.tls.Clone()
+	s.tls.Certificates = []tls.Certificate{pair}
+}
 
 // RetryEverything repeats every failure and every response but 2xx, with
 // backoff, until transport.call ends.
@@ -83,12 +87,16 @@ func (s *Settings) RetryEverything() {
 	s.retryAll, s.cfg.Retry.UntilCall, s.cfg.Retry.NonIdempotent = true, true, true
 }
 
+// defaultTLS is shared by the pools with no tls block, and is never changed.
+var defaultTLS = sync.OnceValue(func() *tls.Config { return &tls.Config{MinVersion: tls.VersionTLS12} })
+
 func (s *Settings) loadTLS(authorities func(path string) (*x509.CertPool, error)) (errs config.Errors) {
-	s.tls = &tls.Config{MinVersion: tls.VersionTLS12}
+	s.tls = defaultTLS()
 	c := s.cfg.TLS
 	if c == nil {
 		return nil
 	}
+	s.tls = s.tls.Clone()
 	s.tls.ServerName, s.tls.InsecureSkipVerify = c.ServerName, c.InsecureSkipVerify
 	if c.CA != "" {
 		var err error

@@ -41,7 +41,7 @@ func New(b *action.Builder, r *action.Route) action.Action {
 	for _, e := range a.module.Endpoints {
 		to := forward.NewPool(b, r, r.Config.Name+"/"+e.Functions, e.Pool)
 		a.pools = append(a.pools, to)
-		if b.PoolNames[to.Name] {
+		if _, inConfig := b.Config.Pools[to.Name]; inConfig || b.PoolNames[to.Name] {
 			b.Faults.Add(key, errors.New("its pool "+to.Name+" has the name of another; rename the route or that pool"))
 		} else if !e.PerFunction {
 			settings, err := a.settings(e, nil)

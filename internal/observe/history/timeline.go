@@ -32,7 +32,7 @@ type routeKey struct{ name, pool string }
 type timeline struct {
 	points    []Point
 	end       time.Time
-	routes    map[routeKey]status.Route // at end
+	routes    map[routeKey]status.Route // at end, if they have had a request
 	delivered map[string]uint64
 }
 
@@ -41,8 +41,11 @@ func (t *timeline) record(now time.Time, s *status.Snapshot) {
 		return
 	}
 	p := Point{End: now, Seconds: now.Sub(t.end).Seconds(), Inflight: s.Inflight}
-	routes, durations := make(map[routeKey]status.Route, len(s.Routes)), map[float64]float64{}
+	routes, durations := make(map[routeKey]status.Route, len(t.routes)), map[float64]float64{}
 	for _, r := range s.Routes {
+		if r.Requests() == 0 {
+			continue
+		}
 		key := routeKey{r.Name, r.Pool}
 		before := t.routes[key]
 		if r.Requests() < before.Requests() {

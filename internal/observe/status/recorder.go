@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 )
 
-// Histogram counts values by size.
+// Histogram counts values by size. It must not be changed, since others may share its lists.
 type Histogram struct {
 	Bounds []float64 `json:"bounds"` // rising upper bounds
 	Counts []uint64  `json:"counts"` // not cumulative; one more than Bounds
@@ -41,12 +41,17 @@ type scale struct {
 	fine   []int64 // as counted; each of bounds is among them
 	// first is where the search in fine begins, by a value's length in bits.
 	first [65]int
+	empty Histogram
 }
 
 func newScale(unit float64, bounds, fine []int64) *scale {
 	s := &scale{unit: unit, bounds: bounds, fine: fine}
 	for length := 1; length < 64; length++ {
 		s.first[length], _ = slices.BinarySearch(fine, 1<<(length-1))
+	}
+	s.empty = Histogram{Bounds: make([]float64, len(bounds)), Counts: make([]uint64, len(bounds)+1)}
+	for i, bound := range bounds {
+		s.empty.Bounds[i] = float64(bound) / unit
 	}
 	return s
 }
@@ -101,14 +106,11 @@ func (r *Recorder) Record(value int64, n int) {
 // Histogram returns the counts so far.
 func (r *Recorder) Histogram() Histogram {
 	s := r.scale
-	h := Histogram{Bounds: make([]float64, len(s.bounds)), Counts: make([]uint64, len(s.bounds)+1)}
-	for i, bound := range s.bounds {
-		h.Bounds[i] = float64(bound) / s.unit
-	}
-	counts := r.counts.Load()
+	h, counts := s.empty, r.counts.Load()
 	if counts == nil {
 		return h
 	}
+	h.Counts = slices.Clone(h.Counts)
 	for i := range *counts {
 		n := (*counts)[i].Load()
 		if n == 0 {

@@ -34,6 +34,9 @@ const anyValue = "*"
 
 func conditionsOf(route *config.Route) (conditions []condition) {
 	for from, values := range [sources]map[string]string{route.Headers, route.Query, route.Cookies} {
+		if len(values) == 0 {
+			continue
+		}
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			c := condition{source: source(from), name: name, value: values[name], sent: values[name]}
 			switch c.source {

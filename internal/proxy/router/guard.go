@@ -30,6 +30,8 @@ type Facts struct {
 	Checks []string
 	// Limits is set if a filter counts requests.
 	Limits bool
+	// Pattern, unless nil, is its path_regex, which New then need not compile. Tables may share it.
+	Pattern *Pattern
 	// Receivers has a number for each group of endpoints, or folder, that it guards.
 	Receivers []int
 	// Destinations are the ways in which receivers see its requests.
@@ -73,7 +75,7 @@ var noRoute = &rule{route: -1}
 // match. joinedByClient says that the client has brought the two together, not the config.
 func (r *rule) inherits(g *rule, joinedByClient bool) Kinds {
 	host := r.host
-	if !HostCovers(g.host, host) && r.hosts[g.host] {
+	if !HostCovers(g.host, host) && r.hasHost(g.host) {
 		host = g.host
 	}
 	switch {

@@ -183,11 +183,11 @@ func (h *Heir) consider(q *query, g *rule, path []byte, left int) {
 // clientJoins reports whether only a port or forwarded host of the client's choice brings the winner and g together.
 func (h *Heir) clientJoins(q *query, g *rule) bool {
 	w := h.winner
-	if g.host == "" || w.hosts[g.host] || !h.forwardedHost && g.matchesPort(q) {
+	if g.host == "" || w.hasHost(g.host) || !h.forwardedHost && g.matchesPort(q) {
 		return false
 	}
 	suffix, isWildcard := strings.CutPrefix(w.host, "*")
-	servesName := w.hosts[string(q.name)] || isWildcard && string(q.name[max(0, len(q.name)-len(suffix)):]) == suffix
+	servesName := w != noRoute && string(q.name) == w.host || w.hosts[string(q.name)] || isWildcard && string(q.name[max(0, len(q.name)-len(suffix)):]) == suffix
 	return !servesName || !HostCovers(g.host, w.host)
 }
 

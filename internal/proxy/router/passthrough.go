@@ -26,7 +26,7 @@ func NewPassthrough(t *Table, routes []config.Route, facts []Facts) *Passthrough
 	var passing []*rule
 	for i := range routes {
 		if routes[i].Passthrough {
-			passing = append(passing, newRules(i, &routes[i], facts[i])...)
+			passing = appendRules(passing, i, &routes[i], facts[i])
 		}
 	}
 	if passing == nil {

@@ -14,12 +14,12 @@ import (
 type Pattern struct {
 	source string
 	strict *regexp.Regexp
-	loose  *regexp.Regexp // ignores letter case; nil in a table with no guard
+	loose  *regexp.Regexp // ignores letter case; nil until a table with a guard has it
 	needs  pairSet
 }
 
-// newPattern takes a valid expression. A decoded line break is a character like any other.
-func newPattern(source string) *Pattern {
+// NewPattern takes a valid expression. A decoded line break is a character like any other.
+func NewPattern(source string) *Pattern {
 	if source == "" {
 		return nil
 	}

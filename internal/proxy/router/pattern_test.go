@@ -30,7 +30,7 @@ func TestPatternHoldsInEveryReading(t *testing.T) {
 }
 
 func TestGroupsKeepTheirEscapes(t *testing.T) {
-	p := newPattern(`^/café/(?P<a>[^/]+)/(?P<b>x y)?(?P<c>.*)$`)
+	p := NewPattern(`^/café/(?P<a>[^/]+)/(?P<b>x y)?(?P<c>.*)$`)
 	for path, want := range (values{
 		"/caf%c3%a9/a%2fb%20/x%20y%40": `["a%2fb%20" "x%20y" "%40"]`, "/café/1/": `["1" "" ""]`, "//café;s=1/1/2": `["1" "" "2"]`,
 	}) {
@@ -45,7 +45,7 @@ func TestPathThatMatchesHasThePairsOfItsPattern(t *testing.T) {
 	letter := rapid.SampledFrom(strings.Fields("/ a b ab ba k K s S é \u017f \u212a"))
 	rapid.Check(t, func(t *rapid.T) {
 		source := strings.Join(rapid.SliceOfN(piece, 1, 4).Draw(t, "pattern"), "")
-		p, loose := newPattern(source), regexp.MustCompile("(?i)"+source)
+		p, loose := NewPattern(source), regexp.MustCompile("(?i)"+source)
 		for range 100 {
 			path := "/" + strings.Join(rapid.SliceOfN(letter, 0, 5).Draw(t, "path"), "")
 			if pairs := pairsOf([]byte(path)); (loose.MatchString(path) || loose.MatchString(path+"/")) && !pairs.has(&p.needs) {
@@ -82,7 +82,7 @@ func TestMayClimb(t *testing.T) {
 
 func FuzzGroups(f *testing.F) {
 	f.Add("/a%2fb%c3%a9/%")
-	p := newPattern(`^(.?.?.?)(.*)$`)
+	p := NewPattern(`^(.?.?.?)(.*)$`)
 	f.Fuzz(func(t *testing.T, path string) {
 		if groups := p.Groups([]byte(path)); string(bytes.Join(groups[1:], nil)) != path {
 			t.Errorf("got %q", groups)

@@ -56,7 +56,7 @@ type rule struct {
 	mayInherit  bool
 	// tenantGuards has the guarded rules of its tenant. It is nil if there is none, or nothing to protect.
 	tenantGuards *hosts
-	hosts        map[string]bool // all of its route's
+	hosts        map[string]bool // all of its route's; nil if it has only this one
 	rewritten    []*rule         // for each destination
 	sentHost     []byte          // its rewrite_host
 	// reserved marks the paths below a guarded signal route. They have no route,
@@ -70,30 +70,56 @@ const (
 	anyLength  = math.MaxInt
 )
 
-// newRules returns a route's rule for each of its hosts.
-func newRules(index int, route *config.Route, facts Facts) (rules []*rule) {
+// appendRules adds a route's rule for each of its hosts.
+func appendRules(rules []*rule, index int, route *config.Route, facts Facts) []*rule {
 	common, hosts := newRule(index, route, facts), route.AllHosts()
 	if len(hosts) == 0 {
 		hosts = []string{""}
 	}
+	if len(hosts) == 1 {
+		common.setHost(hosts[0], route.Redirect)
+		return append(rules, common)
+	}
+	common.hosts = map[string]bool{}
 	for _, host := range hosts {
-		r := *common
-		name, port := AppendName(nil, []byte(host))
-		r.host, r.port = string(name), port
+		r := new(*common)
+		r.setHost(host, route.Redirect)
 		r.hosts[r.host] = true
-		if route.Redirect != nil && !route.Redirect.Always {
-			r.selfRedirect = newSelfRedirect(&r, route.Redirect)
-		}
-		r.specificity = len(r.conditions)
-		for _, has := range []bool{r.exact, r.port != 0, len(r.methods) > 0, r.listeners != nil, r.pattern != nil} {
-			if has {
-				r.specificity++
-			}
-		}
-		r.always = r.specificity == 0 && r.maxLeft == anyLength && r.selfRedirect == nil && r.matchHost == nil
-		rules = append(rules, &r)
+		rules = append(rules, r)
 	}
 	return rules
+}
+
+func (r *rule) setHost(host string, redirect *config.Redirect) {
+	var buffer [MaxName]byte
+	name, port := AppendName(buffer[:0], []byte(host))
+	r.host, r.port = host, port
+	if string(name) != host {
+		r.host = string(name)
+	}
+	if redirect != nil && !redirect.Always {
+		r.selfRedirect = newSelfRedirect(r, redirect)
+	}
+	r.specificity = len(r.conditions)
+	for _, has := range []bool{r.exact, r.port != 0, len(r.methods) > 0, r.listeners != nil, r.pattern != nil} {
+		if has {
+			r.specificity++
+		}
+	}
+	r.always = r.specificity == 0 && r.maxLeft == anyLength && r.selfRedirect == nil && r.matchHost == nil
+}
+
+// hasHost reports whether the rule's route lists a host.
+func (r *rule) hasHost(host string) bool { return r != noRoute && r.host == host || r.hosts[host] }
+
+// sorted copies the list only if it must.
+func sorted(names []string) []string {
+	if slices.IsSorted(names) {
+		return slices.Clip(names)
+	}
+	names = slices.Clone(names)
+	slices.Sort(names)
+	return names
 }
 
 // newRule fills in all that does not depend on the host.
@@ -104,13 +130,16 @@ func newRule(index int, route *config.Route, facts Facts) *rule {
 	}
 	_, found := scan([]byte(path))
 	r := &rule{
-		route: index, priority: route.Priority, hosts: map[string]bool{}, unusual: found&unusual != 0, exact: route.Exact, matchHost: route.MatchHost,
+		route: index, priority: route.Priority, unusual: found&unusual != 0, exact: route.Exact, matchHost: route.MatchHost,
 		path: path, loosePath: string(appendLoose(nil, []byte(path))), depth: strings.Count(path, "/"),
 		segments: strings.Count(strings.TrimRight(path, "/"), "/"), maxLeft: anyLength,
-		conditions: conditionsOf(route), pattern: newPattern(route.PathRegex), listeners: slices.Sorted(slices.Values(route.Listeners)),
+		conditions: conditionsOf(route), pattern: facts.Pattern, listeners: sorted(route.Listeners),
 		cors: route.CORS != nil, strip: route.StripPrefix || route.ReplacePrefix != "",
 		Facts: facts, redirects: route.Redirect != nil, responds: route.Respond != nil,
 		sentHost: []byte(route.RewriteHost), tenant: route.Tenant, public: route.Public, exemptFrom: route.ExemptFrom,
+	}
+	if r.pattern == nil {
+		r.pattern = NewPattern(route.PathRegex)
 	}
 	r.setGuards(route)
 	r.getWithoutHead = route.GetWithoutHead && !r.guarded

@@ -22,6 +22,9 @@ type ruleSet struct {
 	vary varyBits
 }
 
+// Up to fewRules, trying each is as fast as a map of listeners, which takes more memory than the rules.
+const fewRules = 2
+
 // The keys are FNV-1a of what all spellings have in common. A collision only costs a comparison.
 const (
 	fnvOffset = 14695981039346656037
@@ -81,7 +84,7 @@ func (s *ruleSet) index() {
 			addRule(&s.filed, rarest.key(), r)
 			s.filedFrom[rarest.source] = true
 			s.lengths |= 1 << (len(rarest.name) % 64)
-		case r.listeners != nil:
+		case r.listeners != nil && len(s.all) > fewRules:
 			for _, listener := range r.listeners {
 				addRule(&s.byListener, listener, r)
 			}

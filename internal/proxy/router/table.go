@@ -64,10 +64,10 @@ type Match struct {
 // New builds the table of valid routes, each with its facts.
 func New(routes []config.Route, facts []Facts) *Table {
 	t := new(Table)
-	var rules []*rule
+	rules := make([]*rule, 0, len(routes))
 	for i := range routes {
 		if !routes[i].Internal && !routes[i].Passthrough {
-			rules = append(rules, newRules(i, &routes[i], facts[i])...)
+			rules = appendRules(rules, i, &routes[i], facts[i])
 		}
 	}
 	slices.SortStableFunc(rules, byPrecedence)
@@ -242,8 +242,10 @@ type node struct {
 }
 
 func (n *node) add(path string, r *rule) {
-	for _, segment := range strings.Split(path, "/")[1:] {
-		n = child(&n.children, segment)
+	if _, segments, found := strings.Cut(path, "/"); found {
+		for segment := range strings.SplitSeq(segments, "/") {
+			n = child(&n.children, segment)
+		}
 	}
 	n.rules.all = append(n.rules.all, r)
 }
@@ -252,10 +254,12 @@ func child(children *map[string]*node, key string) *node {
 	if *children == nil {
 		*children = map[string]*node{}
 	}
-	if (*children)[key] == nil {
-		(*children)[key] = new(node)
+	n := (*children)[key]
+	if n == nil {
+		n = new(node)
+		(*children)[key] = n
 	}
-	return (*children)[key]
+	return n
 }
 
 func (n *node) index() {
