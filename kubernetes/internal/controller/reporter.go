@@ -127,6 +127,19 @@ func (p *pass) writeStatuses() {
 			setParents(&o.Status.RouteStatus, parents, o.Namespace, report.Elsewhere)
 		})
 	}
+	for name, parents := range report.TLSRoutes {
+		update(p, name, func(o *gatewayv1.TLSRoute) {
+			setParents(&o.Status.RouteStatus, parents, o.Namespace, report.Elsewhere)
+		})
+	}
+	for name, parents := range report.TCPRoutes {
+		update(p, name, func(o *gatewayv1.TCPRoute) {
+			setParents(&o.Status.RouteStatus, parents, o.Namespace, report.Elsewhere)
+		})
+	}
+	for name, ancestors := range report.TLSPolicies {
+		update(p, name, func(o *gatewayv1.BackendTLSPolicy) { setAncestors(&o.Status, ancestors, o.Namespace, report.Elsewhere) })
+	}
 	if report.Addresses == nil {
 		return
 	}

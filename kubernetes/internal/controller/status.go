@@ -15,9 +15,10 @@ import (
 
 // setConditions leaves those of other types, and the time of one that stays as it is.
 func setConditions(conditions *[]metav1.Condition, wanted []metav1.Condition) {
-	const onlyWhileTrue = string(gatewayv1.RouteConditionPartiallyInvalid)
-	if meta.FindStatusCondition(wanted, onlyWhileTrue) == nil {
-		meta.RemoveStatusCondition(conditions, onlyWhileTrue)
+	for _, onlyWhileTrue := range []string{string(gatewayv1.RouteConditionPartiallyInvalid), string(gatewayv1.GatewayConditionInsecureFrontendValidationMode)} {
+		if meta.FindStatusCondition(wanted, onlyWhileTrue) == nil {
+			meta.RemoveStatusCondition(conditions, onlyWhileTrue)
+		}
 	}
 	for _, condition := range wanted {
 		meta.SetStatusCondition(conditions, condition)
@@ -57,6 +58,22 @@ func setParents(status *gatewayv1.RouteStatus, wanted []gatewayv1.RouteParentSta
 			status.Parents = append(status.Parents, gatewayv1.RouteParentStatus{ParentRef: parent.ParentRef, ControllerName: parent.ControllerName})
 		}
 		setConditions(&status.Parents[i].Conditions, parent.Conditions)
+	}
+}
+
+// setAncestors is setParents for a policy, whose entries have the same parts.
+func setAncestors(status *gatewayv1.PolicyStatus, wanted []gatewayv1.PolicyAncestorStatus, namespace string, elsewhere map[translate.Name]bool) {
+	asParents := func(ancestors []gatewayv1.PolicyAncestorStatus) (parents []gatewayv1.RouteParentStatus) {
+		for _, a := range ancestors {
+			parents = append(parents, gatewayv1.RouteParentStatus{ParentRef: a.AncestorRef, ControllerName: a.ControllerName, Conditions: a.Conditions})
+		}
+		return parents
+	}
+	route := gatewayv1.RouteStatus{Parents: asParents(status.Ancestors)}
+	setParents(&route, asParents(wanted), namespace, elsewhere)
+	status.Ancestors = []gatewayv1.PolicyAncestorStatus{} // the API server wants a list
+	for _, p := range route.Parents[:min(len(route.Parents), translate.MaxAncestors)] {
+		status.Ancestors = append(status.Ancestors, gatewayv1.PolicyAncestorStatus{AncestorRef: p.ParentRef, ControllerName: p.ControllerName, Conditions: p.Conditions})
 	}
 }
 

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 	"github.com/gw/gw/internal/proxy/router"
 )
 
-// gatewayRoute is an HTTPRoute, or a GRPCRoute written as one.
+// gatewayRoute is an HTTPRoute, or a route of another kind written as one.
 type gatewayRoute struct {
 	from *source
 	spec *gatewayv1.HTTPRouteSpec
@@ -23,6 +24,10 @@ type gatewayRoute struct {
 	attachments []attachment
 	// refFault is its first reference that does not resolve.
 	refFault error
+	// policies are those of its backends' Services.
+	policies []*tlsPolicy
+	// isClosed is set if a TLSRoute or TCPRoute holds its places only to reset their connections.
+	isClosed bool
 }
 
 // attachment is what one parentRef selects, or why that is nothing.
@@ -72,6 +77,13 @@ func (t *translator) attachRoutes(served []*servedGateway) (routes []*gatewayRou
 	for _, object := range oldestFirst(t.objects.grpcRoutes) {
 		t.Report.GRPCRoutes[NameOf(object)] = attach("GRPCRoute", object, grpcAsHTTP(&object.Spec))
 	}
+	t.Report.TLSRoutes, t.Report.TCPRoutes = map[Name][]gatewayv1.RouteParentStatus{}, map[Name][]gatewayv1.RouteParentStatus{}
+	for _, object := range oldestFirst(t.objects.tlsRoutes) {
+		t.Report.TLSRoutes[NameOf(object)] = attach("TLSRoute", object, tlsAsHTTP(&object.Spec))
+	}
+	for _, object := range oldestFirst(t.objects.tcpRoutes) {
+		t.Report.TCPRoutes[NameOf(object)] = attach("TCPRoute", object, tcpAsHTTP(&object.Spec))
+	}
 	return routes
 }
 
@@ -81,7 +93,7 @@ func (t *translator) permittedPlaces(r *gatewayRoute) map[string][]*listener {
 	for i, a := range r.attachments {
 		refused := 0
 		for _, p := range a.places {
-			err := t.mayUse(p.host, r.from.namespace(), p.listener.gateway)
+			err := t.mayPlace(r, p)
 			switch {
 			case err != nil:
 				t.addEvent(r.from, reasonClosed, "not served: %v", err)
@@ -97,8 +109,27 @@ func (t *translator) permittedPlaces(r *gatewayRoute) map[string][]*listener {
 	return places
 }
 
+func (t *translator) mayPlace(r *gatewayRoute, p place) error {
+	l := p.listener
+	if err := t.mayUse(p.host, r.from.namespace(), l.gateway); err != nil {
+		return err
+	}
+	if r.from.kind == "TLSRoute" {
+		return t.mayPassThrough(r, p)
+	}
+	if isExact(p.host) && l.serves() && !l.mayServe(t.hosts[p.host]) {
+		return withCause(CauseGuard, fmt.Errorf("the clients of %s on port %d are not asked for the certificates that %s wants, since its owner names it through another Gateway, or none",
+			p.host, l.Port, l.gateway.from))
+	}
+	return nil
+}
+
 func (t *translator) addGatewayRoute(r *gatewayRoute) {
-	t.addRules(r, t.permittedPlaces(r))
+	if places := t.permittedPlaces(r); r.from.kind == "TLSRoute" || r.from.kind == "TCPRoute" {
+		t.addTunnel(r, places)
+	} else {
+		t.addRules(r, places)
+	}
 
 	object, parents := r.from.object, r.parents
 	var invalid error

@@ -147,7 +147,7 @@ func (t *translator) servicePool(from *source, name Name, wanted networkingv1.Se
 	if _, exists := t.Config.Pools[b.Pool]; exists {
 		return b, nil
 	}
-	if b.scheme == "https" {
+	if b.scheme == "https" && pool.TLS == nil {
 		pool.TLS = &config.PoolTLS{InsecureSkipVerify: true} // no certificate names a pod's address
 	}
 	if pool.Affinity != nil && pool.Affinity.Cookie == "" {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -25,8 +26,9 @@ func (r *route) applyFilters(filters []gatewayv1.HTTPRouteFilter) (redirect *gat
 			redirect = f.RequestRedirect
 		case f.URLRewrite != nil:
 			r.applyRewrite(f.URLRewrite)
-		case f.Type == gatewayv1.HTTPRouteFilterRequestMirror, f.Type == gatewayv1.HTTPRouteFilterCORS:
-			r.fail(fmt.Errorf("gw-ingress has no %s filter", f.Type))
+		case f.CORS != nil:
+			r.CORS = corsOf(f.CORS)
+		case f.RequestMirror != nil: // applyMirrors reads it
 		default:
 			r.failGuard(fmt.Errorf("gw-ingress has no %s filter, which may guard access", f.Type))
 		}
@@ -52,6 +54,34 @@ func headerRules(f *gatewayv1.HTTPHeaderFilter) config.HeaderRules {
 	return config.HeaderRules{Set: byName(f.Set), Add: byName(f.Add), Remove: f.Remove}
 }
 
+// corsOf fills in the lists that are left out: to gw they would allow all, and to Gateway API only what needs no leave.
+func corsOf(f *gatewayv1.HTTPCORSFilter) *config.CORS {
+	c := &config.CORS{
+		Methods: textsOr(f.AllowMethods, "GET", "HEAD", "POST"), Headers: textsOr(f.AllowHeaders, "Accept"), Expose: textsOr(f.ExposeHeaders),
+		Credentials: ptr.Deref(f.AllowCredentials, false), MaxAge: min(time.Duration(cmp.Or(f.MaxAge, 5))*time.Second, maxDuration),
+	}
+	for _, origin := range textsOr(f.AllowOrigins, "https://nobody.invalid") {
+		scheme, _, _ := strings.Cut(origin, "://")
+		if origin == "*" && c.Credentials {
+			c.Origins = append(c.Origins, "https://*", "http://*") // a browser then wants its own origin back
+		} else {
+			c.Origins = append(c.Origins, strings.TrimSuffix(origin, ":"+defaultPorts[scheme]))
+		}
+	}
+	return c
+}
+
+func textsOr[T ~string](list []T, fallback ...string) []string {
+	if len(list) == 0 {
+		return fallback
+	}
+	texts := make([]string, len(list))
+	for i, item := range list {
+		texts[i] = string(item)
+	}
+	return texts
+}
+
 // literal keeps braces in a path from being read as a template.
 var literal = strings.NewReplacer("{", "%7B", "}", "%7D").Replace
 
@@ -66,8 +96,16 @@ func (r *route) applyRewrite(f *gatewayv1.HTTPURLRewriteFilter) {
 	}
 }
 
-// redirectFrom gives the new URL the listener's port, unless the filter names a port or a scheme.
+// redirectFrom redirects a request to its own URL too, as Gateway API says. One that names a scheme
+// does not: a route on both listeners, or behind a balancer that ends TLS, would never stop.
 func redirectFrom(l *listener, f *gatewayv1.HTTPRequestRedirectFilter) *config.Redirect {
+	redirect := newURLFrom(l, f)
+	redirect.Always = f.Scheme == nil
+	return redirect
+}
+
+// newURLFrom gives the new URL the listener's port, unless the filter names a port or a scheme.
+func newURLFrom(l *listener, f *gatewayv1.HTTPRequestRedirectFilter) *config.Redirect {
 	scheme := ptr.Deref(f.Scheme, strings.ToLower(string(l.Protocol)))
 	port := strconv.Itoa(int(ptr.Deref(f.Port, l.Port)))
 	if f.Port == nil && f.Scheme != nil {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proxy/router"
 )
 
@@ -29,6 +30,8 @@ type servedGateway struct {
 	*gatewayv1.Gateway
 	from      *source
 	listeners []*listener
+	// certificate is shown to the backends that have a BackendTLSPolicy.
+	certificate backendCertificate
 	// refusal says why the whole Gateway is not accepted.
 	refusal error
 }
@@ -43,11 +46,18 @@ type listener struct {
 	kinds    []gatewayv1.RouteGroupKind
 	pairs    []keyPair
 	attached int32
+	// tcpRoute is the one that gets its connections, or nil.
+	tcpRoute *source
+	// clients is what it asks of them, and checked has the hosts for which that is in force.
+	clients clientRule
+	checked map[string]bool
 	// Why it is not accepted, and which of its references do not resolve.
-	refusal, kindFault, certificateFault error
+	refusal, kindFault, certificateFault, authorityFault error
 }
 
 func (l *listener) serves() bool { return l.refusal == nil && l.certificateFault == nil }
+
+func (l *listener) refFault() error { return cmp.Or(l.certificateFault, l.authorityFault, l.kindFault) }
 
 // isClosestTo reports whether no other listener of the Gateway and port fits a host better. Only that one serves it.
 func (l *listener) isClosestTo(host string) bool {
@@ -93,21 +103,21 @@ func (t *translator) readGateway(object *gatewayv1.Gateway, classFault error) *s
 	if infrastructure := object.Spec.Infrastructure; infrastructure != nil && infrastructure.ParametersRef != nil {
 		g.refusal = refFault(gatewayv1.GatewayReasonInvalidParameters, "a Gateway of gw takes no parametersRef")
 	}
+	g.certificate = t.readBackendCertificate(g)
 	for i := range object.Spec.Listeners {
-		l := &listener{Listener: &object.Spec.Listeners[i], gateway: g, kinds: []gatewayv1.RouteGroupKind{}}
+		l := &listener{Listener: &object.Spec.Listeners[i], gateway: g, kinds: []gatewayv1.RouteGroupKind{}, checked: map[string]bool{}}
 		l.host = string(ptr.Deref(l.Hostname, ""))
 		g.listeners = append(g.listeners, l)
-		if l.Protocol != gatewayv1.HTTPProtocolType && l.Protocol != gatewayv1.HTTPSProtocolType {
-			l.refusal = refFault(gatewayv1.ListenerReasonUnsupportedProtocol, "gw serves HTTP and HTTPS, and not %s", l.Protocol)
+		kinds, err := l.servedKinds()
+		if err != nil {
+			l.refusal = err
 			continue
 		}
-		l.readKinds()
+		l.readKinds(kinds)
 		l.refusal = g.refusal
 		if l.Protocol == gatewayv1.HTTPSProtocolType {
 			l.pairs, l.certificateFault = t.listenerPairs(g, l)
-			if object.Spec.TLS != nil && object.Spec.TLS.Frontend != nil {
-				l.refusal = refFault(gatewayv1.ListenerReasonUnsupportedValue, "gw-ingress cannot check client certificates, so the listener stays closed")
-			}
+			t.readClientRule(l)
 		}
 		t.mentions = append(t.mentions, mention{l.host, g.from, g}, mention{l.portName(), g.from, g})
 	}
@@ -126,6 +136,7 @@ func (t *translator) openListeners(gateways []*servedGateway) {
 			}
 		}
 	}
+	t.askGatewaysClients(gateways)
 }
 
 func (t *translator) openListener(l *listener) (err error) {
@@ -141,17 +152,37 @@ func (t *translator) openListener(l *listener) (err error) {
 	return err
 }
 
-func (l *listener) readKinds() {
-	kinds := []gatewayv1.RouteGroupKind{{Kind: "HTTPRoute"}, {Kind: "GRPCRoute"}}
-	if l.AllowedRoutes != nil && len(l.AllowedRoutes.Kinds) > 0 {
-		kinds = l.AllowedRoutes.Kinds
+// servedKinds returns the kinds of route that fit a listener's protocol, or why gw has no such listener.
+func (l *listener) servedKinds() ([]gatewayv1.Kind, error) {
+	switch l.Protocol {
+	case gatewayv1.HTTPProtocolType, gatewayv1.HTTPSProtocolType:
+		return []gatewayv1.Kind{"HTTPRoute", "GRPCRoute"}, nil
+	case gatewayv1.TCPProtocolType:
+		return []gatewayv1.Kind{"TCPRoute"}, nil
+	case gatewayv1.TLSProtocolType:
+		if l.TLS == nil || ptr.Deref(l.TLS.Mode, "") != gatewayv1.TLSModePassthrough {
+			return nil, refFault(gatewayv1.ListenerReasonUnsupportedValue, "a TLS listener of gw needs tls.mode: Passthrough")
+		}
+		return []gatewayv1.Kind{"TLSRoute"}, nil
+	default:
+		return nil, refFault(gatewayv1.ListenerReasonUnsupportedProtocol, "gw serves HTTP, HTTPS, TLS and TCP, and not %s", l.Protocol)
+	}
+}
+
+func (l *listener) readKinds(served []gatewayv1.Kind) {
+	kinds := ptr.Deref(l.AllowedRoutes, gatewayv1.AllowedRoutes{}).Kinds
+	if len(kinds) == 0 {
+		kinds = make([]gatewayv1.RouteGroupKind, len(served))
+		for i, kind := range served {
+			kinds[i].Kind = kind
+		}
 	}
 	for _, kind := range kinds {
 		kind.Group = new(ptr.Deref(kind.Group, gatewayv1.GroupName))
-		if *kind.Group == gatewayv1.GroupName && (kind.Kind == "HTTPRoute" || kind.Kind == "GRPCRoute") {
+		if *kind.Group == gatewayv1.GroupName && slices.Contains(served, kind.Kind) {
 			l.kinds = append(l.kinds, kind)
 		} else {
-			l.kindFault = refFault(gatewayv1.ListenerReasonInvalidRouteKinds, "gw serves HTTPRoute and GRPCRoute, and not %s", kind.Kind)
+			l.kindFault = refFault(gatewayv1.ListenerReasonInvalidRouteKinds, "a listener for %s serves %s, and not %s", l.Protocol, served, kind.Kind)
 		}
 	}
 }
@@ -161,16 +192,20 @@ func (t *translator) listenerPairs(g *servedGateway, l *listener) (pairs []keyPa
 		return nil, refFault(gatewayv1.ListenerReasonInvalidCertificateRef, "an HTTPS listener needs tls.certificateRefs")
 	}
 	for _, ref := range l.TLS.CertificateRefs {
-		if ptr.Deref(ref.Group, "") != "" || ptr.Deref(ref.Kind, "Secret") != "Secret" {
-			return nil, refFault(gatewayv1.ListenerReasonInvalidCertificateRef, "the certificate %s must be a Secret", ref.Name)
-		}
-		pair, err := t.keyPair(g.from, refName(g.Namespace, ref.Namespace, ref.Name))
+		pair, err := t.certificateRef(g, ref)
 		if err != nil {
 			return nil, err
 		}
 		pairs = append(pairs, pair)
 	}
 	return pairs, nil
+}
+
+func (t *translator) certificateRef(g *servedGateway, ref gatewayv1.SecretObjectReference) (keyPair, error) {
+	if ptr.Deref(ref.Group, "") != "" || ptr.Deref(ref.Kind, "Secret") != "Secret" {
+		return keyPair{}, refFault(gatewayv1.ListenerReasonInvalidCertificateRef, "the certificate %s must be a Secret", ref.Name)
+	}
+	return t.keyPair(g.from, refName(g.Namespace, ref.Namespace, ref.Name))
 }
 
 func refName(own string, namespace *gatewayv1.Namespace, name gatewayv1.ObjectName) Name {
@@ -180,7 +215,8 @@ func refName(own string, namespace *gatewayv1.Namespace, name gatewayv1.ObjectNa
 // socketFor returns the config's listener for a port. A Service sends 80 and 443
 // to the two that always exist, and any other port is opened as it is.
 func (t *translator) socketFor(l *listener) (string, error) {
-	port, secure := strconv.Itoa(int(l.Port)), l.Protocol == gatewayv1.HTTPSProtocolType
+	port, isTCP := strconv.Itoa(int(l.Port)), l.Protocol == gatewayv1.TCPProtocolType
+	secure := l.Protocol == gatewayv1.HTTPSProtocolType || l.Protocol == gatewayv1.TLSProtocolType
 	host, httpPort, _ := net.SplitHostPort(t.settings.HTTP.Address)
 	_, httpsPort, _ := net.SplitHostPort(t.settings.HTTPS.Address)
 	name := portPrefix + port
@@ -195,6 +231,8 @@ func (t *translator) socketFor(l *listener) (string, error) {
 	socket := t.settings.HTTP
 	socket.Address = net.JoinHostPort(host, port)
 	switch {
+	case exists && (isTCP || existing.TCP != nil):
+		return "", refFault(gatewayv1.ListenerReasonPortUnavailable, "port %s is in use, and TCP shares it with no other listener", port)
 	case exists && secure != (existing.TLS != nil):
 		return "", refFault(gatewayv1.ListenerReasonPortUnavailable, "port %s is in use, and not for %s", port, l.Protocol)
 	case exists:
@@ -202,6 +240,10 @@ func (t *translator) socketFor(l *listener) (string, error) {
 		return "", refFault(gatewayv1.ListenerReasonPortUnavailable, "%s", rejected.cause)
 	case t.quotas.ports.take(l.gateway.Namespace) != nil:
 		return "", refFault(gatewayv1.ListenerReasonPortUnavailable, "%v", t.quotas.ports.refusal())
+	case isTCP:
+		t.addMissingPool()
+		socket.TCP = &config.TCP{Pool: missingPool} // until a route is attached
+		t.Config.Listeners[name] = socket
 	case secure:
 		t.addSecureListener(name, socket)
 	default:
@@ -226,7 +268,12 @@ func condition(of metav1.Object, kind string, fault error) metav1.Condition {
 func (t *translator) reportGateways(gateways []*servedGateway) {
 	t.Report.Gateways = map[Name]gatewayv1.GatewayStatus{}
 	for _, g := range gateways {
-		status := gatewayv1.GatewayStatus{Conditions: []metav1.Condition{g.accepted(), condition(g, "Programmed", t.notProgrammed(g))}}
+		status := gatewayv1.GatewayStatus{Conditions: []metav1.Condition{g.accepted(), condition(g, "Programmed", t.notProgrammed(g)), g.resolved()}}
+		if slices.ContainsFunc(g.listeners, func(l *listener) bool { return l.clients.auth == "requested" }) {
+			insecure := condition(g, string(gatewayv1.GatewayConditionInsecureFrontendValidationMode), nil)
+			insecure.Reason, insecure.Message = string(gatewayv1.GatewayReasonConfigurationChanged), "clients with no valid certificate are admitted too"
+			status.Conditions = append(status.Conditions, insecure)
+		}
 		for _, address := range t.Report.Addresses[:min(len(t.Report.Addresses), 16)] {
 			kind := gatewayv1.IPAddressType
 			if net.ParseIP(address) == nil {
@@ -243,7 +290,7 @@ func (t *translator) reportGateways(gateways []*servedGateway) {
 				Name: l.Name, SupportedKinds: l.kinds, AttachedRoutes: l.attached,
 				Conditions: []metav1.Condition{
 					condition(g, "Accepted", l.refusal),
-					condition(g, "ResolvedRefs", cmp.Or(l.certificateFault, l.kindFault)),
+					condition(g, "ResolvedRefs", l.refFault()),
 					condition(g, "Programmed", notProgrammed),
 				},
 			})
@@ -261,6 +308,14 @@ func (g *servedGateway) accepted() metav1.Condition {
 		c.Status = metav1.ConditionTrue
 	}
 	return c
+}
+
+func (g *servedGateway) resolved() metav1.Condition {
+	fault := g.certificate.fault
+	if fault == nil && slices.ContainsFunc(g.listeners, func(l *listener) bool { return l.refFault() != nil }) {
+		fault = refFault(gatewayv1.GatewayReasonListenersNotResolved, "a reference of a listener does not resolve; its status says why")
+	}
+	return condition(g, "ResolvedRefs", fault)
 }
 
 func (t *translator) notProgrammed(g *servedGateway) error {

@@ -31,15 +31,16 @@ func TestGateways(t *testing.T) {
 			objects: []string{certificate, secretGrant, withListeners(secure), all}, responses: map[string]string{"https://h.test/": "200", "http://h.test/": "404"},
 			conditions: []string{"web Programmed=True"},
 		},
-		"client certificates close the listener": {
-			objects:   []string{certificate, secretGrant, withSpec(withListeners(secure), "tls: {frontend: {default: {}}}"), all},
-			responses: map[string]string{"https://h.test/": "404"}, conditions: []string{"web.https Accepted=False"},
+		"client certificates with no authority close the listener": {
+			objects:   []string{certificate, secretGrant, withSpec(withListeners(secure), "tls: {frontend: {default: {validation: {caCertificateRefs: [{group: '', kind: ConfigMap, name: none}]}}}}"), all},
+			responses: map[string]string{"https://h.test/": "404"}, conditions: []string{"web.https Accepted=False/NoValidCACertificate", "web ResolvedRefs=False/ListenersNotResolved"},
 		},
 		"one bad listener": {
-			objects:   []string{withListeners("{name: http, port: 80, protocol: HTTP}, {name: plain, port: 443, protocol: HTTP}, {name: tcp, port: 53, protocol: TCP}"), all},
+			objects:   []string{withListeners("{name: http, port: 80, protocol: HTTP}, {name: plain, port: 443, protocol: HTTP}, {name: udp, port: 53, protocol: UDP}, {name: tcp, port: 80, protocol: TCP}"), all},
 			responses: map[string]string{"http://h.test/": "200", "https://h.test/": "404"},
 			conditions: []string{
-				"web Accepted=True/ListenersNotValid", "web.plain Accepted=False/PortUnavailable", "web.tcp Accepted=False/UnsupportedProtocol",
+				"web Accepted=True/ListenersNotValid", "web.plain Accepted=False/PortUnavailable", "web.udp Accepted=False/UnsupportedProtocol",
+				"web.tcp Accepted=False/PortUnavailable",
 			},
 		},
 		"hosts and namespaces": {

@@ -33,6 +33,7 @@ func grpcFilters(filters []gatewayv1.GRPCRouteFilter) (converted []gatewayv1.HTT
 	for _, f := range filters {
 		converted = append(converted, gatewayv1.HTTPRouteFilter{
 			Type: gatewayv1.HTTPRouteFilterType(f.Type), RequestHeaderModifier: f.RequestHeaderModifier, ResponseHeaderModifier: f.ResponseHeaderModifier,
+			RequestMirror: f.RequestMirror,
 		})
 	}
 	return converted

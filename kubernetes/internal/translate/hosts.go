@@ -55,6 +55,8 @@ func (all hostTable) reaches(s scope, host []byte) bool {
 	}
 	h := all.closest(name)
 	switch {
+	case s.listener != nil && !s.listener.mayServe(h):
+		return false
 	case h == nil || h.name == s.host:
 		return true
 	case slices.Contains(h.closedTo, s.namespace):

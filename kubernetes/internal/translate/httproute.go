@@ -2,7 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,15 +9,11 @@ import (
 	"strings"
 	"time"
 
-	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gw/gw/config"
 )
-
-// missingPool has no endpoint. It takes the share of the backends that do not resolve.
-const missingPool = "missing backend"
 
 // addRules adds a route for each match of each rule, on each host.
 func (t *translator) addRules(r *gatewayRoute, places map[string][]*listener) {
@@ -32,29 +27,40 @@ func (t *translator) addRules(r *gatewayRoute, places map[string][]*listener) {
 	} else if template.Signal == nil {
 		template.MaxRequestBytes = maxSize // Gateway API knows no limit
 	}
-	hosts := slices.Sorted(maps.Keys(places))
+	certificates, parts := r.destinations(places)
 	for i := range r.spec.Rules {
-		rule, ofRule := &r.spec.Rules[i], template
-		redirect := ofRule.applyFilters(rule.Filters)
-		if redirect == nil {
-			t.applyBackends(r, &ofRule, rule, withTimeouts(options, rule.Timeouts, i))
+		for j, part := range parts {
+			t.addRule(destination{r, certificates[j], options}, template, i, part)
 		}
-		if rule.Retry != nil || rule.SessionPersistence != nil {
-			t.addEvent(r.from, reasonIgnored, "ignored: the retry and sessionPersistence of a rule")
+	}
+}
+
+func (t *translator) addRule(to destination, r route, index int, places map[string][]*listener) {
+	rule := &to.owner.spec.Rules[index]
+	redirect := r.applyFilters(rule.Filters)
+	if redirect == nil {
+		t.applyMirrors(&to, &r, rule.Filters)
+		to.options = withRetry(withTimeouts(to.options, rule, index), rule.Retry, index)
+		if !t.applyBackends(&to, &r, rule.BackendRefs) {
+			r.close() // with no fault: the rule is valid, and its response is an error
 		}
-		matches := rule.Matches
-		if len(matches) == 0 {
-			matches = []gatewayv1.HTTPRouteMatch{{}}
+	}
+	if rule.SessionPersistence != nil {
+		t.addEvent(r.from, reasonIgnored, "ignored: the sessionPersistence of a rule")
+	}
+	matches := rule.Matches
+	if len(matches) == 0 {
+		matches = []gatewayv1.HTTPRouteMatch{{}}
+	}
+	hosts := slices.Sorted(maps.Keys(places))
+	for _, match := range matches {
+		ofMatch := r
+		if err := ofMatch.applyMatch(match); err != nil {
+			t.addEvent(r.from, reasonClosed, "a match of rules[%d] is left out: %v", index, err)
+			continue
 		}
-		for _, match := range matches {
-			ofMatch := ofRule
-			if err := ofMatch.applyMatch(match); err != nil {
-				t.addEvent(r.from, reasonClosed, "a match of rules[%d] is left out: %v", i, err)
-				continue
-			}
-			for _, host := range hosts {
-				t.addOnHost(ofMatch, host, places[host], redirect)
-			}
+		for _, host := range hosts {
+			t.addOnHost(ofMatch, host, places[host], redirect)
 		}
 	}
 }
@@ -79,76 +85,56 @@ func (t *translator) addOnHost(r route, host string, listeners []*listener, redi
 	}
 }
 
-func withTimeouts(options poolOptions, timeouts *gatewayv1.HTTPRouteTimeouts, rule int) *poolOptions {
+func durationOf(text *gatewayv1.Duration) time.Duration {
+	d, _ := time.ParseDuration(string(ptr.Deref(text, "0s"))) // the API server has checked it
+	return min(d, maxDuration)
+}
+
+func ruleVariant(index int) string { return " rule " + strconv.Itoa(index) }
+
+func withTimeouts(options poolOptions, rule *gatewayv1.HTTPRouteRule, index int) poolOptions {
+	timeouts := rule.Timeouts
 	if timeouts == nil {
-		return &options
+		return options
 	}
-	parse := func(text *gatewayv1.Duration) time.Duration {
-		d, _ := time.ParseDuration(string(ptr.Deref(text, "0s"))) // the API server has checked it
-		return min(d, maxDuration)
-	}
-	options.variant = " rule " + strconv.Itoa(rule)
-	attempt := parse(timeouts.BackendRequest)
+	options.variant = ruleVariant(index)
+	attempt := durationOf(timeouts.BackendRequest)
 	switch {
-	case timeouts.Request != nil: // 0s stands for no limit
-		options.Transport.Call, options.Retry.AttemptTimeout = cmp.Or(parse(timeouts.Request), maxDuration), attempt
+	case timeouts.Request != nil, timeouts.BackendRequest != nil && rule.Retry != nil: // 0s stands for no limit
+		options.Transport.Call, options.Retry.AttemptTimeout = cmp.Or(durationOf(timeouts.Request), maxDuration), attempt
 	case timeouts.BackendRequest != nil:
 		options.Transport.Call = cmp.Or(attempt, maxDuration)
 	}
 	options.Transport.Silence = cmp.Or(attempt, options.Transport.Call)
-	return &options
+	return options
 }
 
-func (t *translator) applyBackends(owner *gatewayRoute, r *route, rule *gatewayv1.HTTPRouteRule, options *poolOptions) {
-	weights := map[string]int{}
-	for _, ref := range rule.BackendRefs {
-		if len(ref.Filters) > 0 {
-			r.failGuard(errors.New("gw has no filters for one backend; put them on the rule"))
-		}
-		backend, err := t.backendPool(r.from, ref.BackendObjectReference, options)
-		pool := backend.Pool
-		if policy := t.tlsPolicyOf(backend); policy != nil {
-			r.fail(fmt.Errorf("gw-ingress cannot honour the BackendTLSPolicy %s", NameOf(policy)))
-			owner.refFault = cmp.Or(owner.refFault, refFault(gatewayv1.RouteReasonUnsupportedProtocol, "%v", r.fault))
-		}
-		if _, isRef := errors.AsType[*refError](err); isRef {
-			owner.refFault, pool = cmp.Or(owner.refFault, err), missingPool
-		} else {
-			r.fail(err)
-		}
-		if weight := int(ptr.Deref(ref.Weight, 1)); weight > 0 {
-			weights[pool] += weight
-		}
-	}
-	if len(weights) == 0 || len(weights) == 1 && weights[missingPool] > 0 {
-		r.close() // with no fault: the rule is valid, and its response is an error
-		return
-	}
-	if weights[missingPool] > 0 {
-		t.Config.Pools[missingPool] = config.Pool{Discovery: config.Discovery{AllowEmpty: true}}
-	}
-	r.sendTo(weights)
-}
+// The most that gw takes for retry.attempts and retry.budget.
+const (
+	maxAttempts    = 1000
+	maxRetryBudget = 100
+)
 
-func (t *translator) backendPool(from *source, ref gatewayv1.BackendObjectReference, options *poolOptions) (Backend, error) {
-	if ptr.Deref(ref.Group, "") != "" || ptr.Deref(ref.Kind, "Service") != "Service" {
-		return Backend{}, refFault(gatewayv1.RouteReasonInvalidKind, "the backend %s must be a Service", ref.Name)
+func withRetry(options poolOptions, retry *gatewayv1.HTTPRouteRetry, index int) poolOptions {
+	if retry == nil {
+		return options
 	}
-	port := networkingv1.ServiceBackendPort{Number: ptr.Deref(ref.Port, 0)}
-	return t.servicePool(from, refName(from.namespace(), ref.Namespace, ref.Name), port, options)
-}
-
-// tlsPolicyOf returns a policy that asks for verified TLS to a backend, or nil.
-func (t *translator) tlsPolicyOf(b Backend) *gatewayv1.BackendTLSPolicy {
-	for _, policy := range t.tlsPolicies[b.service.Namespace] {
-		for _, target := range policy.Spec.TargetRefs {
-			port := string(ptr.Deref(target.SectionName, gatewayv1.SectionName(b.portName)))
-			if target.Group == "" && target.Kind == "Service" && string(target.Name) == b.service.Name && port == b.portName {
-				return policy
-			}
-		}
+	options.variant = ruleVariant(index)
+	retries := ptr.Deref(retry.Attempts, 2) // as many as gw's default
+	if retries <= 0 {
+		options.Retry = config.Retry{Attempts: 1, AttemptTimeout: options.Retry.AttemptTimeout}
+		return options
 	}
-	return nil
+	// The budget lets every request have the retries that the rule states.
+	options.Retry.Attempts, options.Retry.Budget, options.Retry.On = min(retries, maxAttempts-1)+1, float64(min(retries, maxRetryBudget)), nil
+	for _, code := range retry.Codes {
+		options.Retry.On = append(options.Retry.On, int(code))
+	}
+	if least := durationOf(retry.Backoff); least > 0 {
+		options.Retry.Backoff = min(2*least, maxDuration) // gw takes up to half off a wait
+		options.Retry.MaxBackoff = max(options.Retry.Backoff, time.Second)
+	}
+	return options
 }
 
 func (r *route) applyMatch(match gatewayv1.HTTPRouteMatch) error {
@@ -173,7 +159,7 @@ func (r *route) applyMatch(match gatewayv1.HTTPRouteMatch) error {
 	// Gateway API ranks by path, then method, then the number of headers, then that of parameters.
 	rank := len(r.Headers)<<5 | len(r.Query)
 	if match.Method != nil {
-		r.Methods = []string{string(*match.Method)}
+		r.Methods, r.GetWithoutHead = []string{string(*match.Method)}, true
 		rank |= 1 << 10
 	}
 	r.Priority = priority(written, r.Exact, rank)

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -8,9 +9,15 @@ import (
 	"github.com/gw/gw/internal/gwtest"
 )
 
-// tlsPolicy is for a port of the Service of its own name.
-func tlsPolicy(name, port string) string {
+// newTLSPolicy is for a port of the Service of its own name.
+func newTLSPolicy(name, port string) string {
 	return "BackendTLSPolicy " + name + " spec: {targetRefs: [{group: '', kind: Service, name: " + name[4:] + ", sectionName: " + port + "}], validation: {hostname: a.test}}"
+}
+
+const noteFilter = "{type: RequestHeaderModifier, requestHeaderModifier: {set: [{name: X-Note, value: set}]}}"
+
+func mirrorFilter(namespace string) string {
+	return "{type: RequestMirror, requestMirror: {backendRef: {namespace: " + namespace + ", name: b, port: 80}, fraction: {numerator: 1, denominator: 4}}}"
 }
 
 func TestHTTPRoutes(t *testing.T) {
@@ -59,13 +66,33 @@ func TestHTTPRoutes(t *testing.T) {
 			responses: map[string]string{"http://h.test/": "500"},
 			events:    []string{"app: limit-rps", "app: auth-url may guard"}, conditions: []string{"app Accepted=False"},
 		},
-		"a BackendTLSPolicy closes it": {
-			objects: routed("{"+to("a")+"}", tlsPolicy("one/a", "web")), responses: map[string]string{"http://h.test/": "500"},
-			events: []string{"app: BackendTLSPolicy one/a"}, conditions: []string{"app Accepted=False", "app ResolvedRefs=False/UnsupportedProtocol"},
+		"a BackendTLSPolicy with no authority closes it": {
+			objects: routed("{"+to("a")+"}", newTLSPolicy("one/a", "web")), responses: map[string]string{"http://h.test/": "500"},
+			conditions: []string{"a Accepted=False/Invalid", "app ResolvedRefs=False/UnsupportedProtocol"},
 		},
 		"but not that of another port or Service": {
-			objects:   routed("{"+to("a")+"}", tlsPolicy("one/a", "admin"), tlsPolicy("one/b", "web"), tlsPolicy("two/a", "web")),
+			objects:   routed("{"+to("a")+"}", newTLSPolicy("one/a", "admin"), newTLSPolicy("one/b", "web"), newTLSPolicy("two/a", "web")),
 			responses: map[string]string{"http://h.test/": "200"},
+		},
+		"GET is not HEAD": {
+			objects:   routed("{matches: [{method: GET}], " + to("a") + "}"),
+			responses: map[string]string{"http://h.test/": "200", "HEAD http://h.test/": "404"},
+		},
+		"a redirect to the request's own URL, unless it names the scheme": {
+			objects: routed("{matches: [{path: {value: /form}}], filters: [{type: RequestRedirect, requestRedirect: {statusCode: 303}}]}," +
+				"{filters: [{type: RequestRedirect, requestRedirect: {scheme: http}}]}, {" + to("a") + "}"),
+			responses: map[string]string{"POST http://h.test/form": "303 http://h.test/form", "http://h.test/": "200"},
+		},
+		"filters on one backend": {
+			objects: routed("{backendRefs: [{name: a, port: 80, filters: [" + noteFilter + "]}, {name: b, port: 80, weight: 0}]}," +
+				"{matches: [{path: {value: /in}}], backendRefs: [{name: a, port: 80, filters: [{type: ExtensionRef}]}]}"),
+			responses: map[string]string{"http://h.test/ | X-Note: own": "200 one/a / set", "http://h.test/in": "500"},
+			events:    []string{"app: no ExtensionRef filter for one backend"},
+		},
+		"a mirror that is not permitted is left out": {
+			objects:   routed("{filters: [" + mirrorFilter("two") + "], " + to("a") + "}"),
+			responses: map[string]string{"http://h.test/": "200 one/a"},
+			events:    []string{"app: a mirror"}, conditions: []string{"app Accepted=True", "app ResolvedRefs=False/RefNotPermitted"},
 		},
 		"no rule is usable": {
 			objects:   routed("{matches: [{headers: [{name: A, type: RegularExpression, value: '.*'}]}], " + to("a") + "}"),
@@ -92,4 +119,42 @@ func TestHTTPRouteLimits(t *testing.T) {
 		gwtest.Equal(t, timeouts, [2]time.Duration{pool.Transport.Call, pool.Retry.AttemptTimeout}, want)
 		gwtest.Equal(t, "the largest body", []config.Size{r.MaxRequestBytes, pool.Transport.PayloadMaxBytes}, []config.Size{maxSize, 0})
 	}
+}
+
+// ruleOf returns the route of a rule, and its pool.
+func ruleOf(t *testing.T, fields string) (config.Route, config.Pool) {
+	t.Helper()
+	result, err := Translate(newCluster(t, webGateway, newRoute("one/app", "[]", "{"+fields+", "+to("a")+"}")), newSettings(t), Validate)
+	gwtest.Must(t, err)
+	gwtest.Equal(t, "Events", len(result.Report.Events), 0)
+	return result.Config.Routes[0], result.Config.Pools[result.Config.Routes[0].Pool]
+}
+
+func TestRetries(t *testing.T) {
+	for fields, want := range map[string]config.Retry{
+		"retry: {}":                          {Attempts: 3, Budget: 2},
+		"retry: {attempts: 0, codes: [500]}": {Attempts: 1},
+		"retry: {attempts: 5000}":            {Attempts: 1000, Budget: 100},
+		"retry: {attempts: 3, codes: [500], backoff: 2s}, timeouts: {backendRequest: 1s}": {
+			Attempts: 4, Budget: 3, On: []int{500}, Backoff: 4 * time.Second, MaxBackoff: 4 * time.Second, AttemptTimeout: time.Second,
+		},
+	} {
+		_, pool := ruleOf(t, fields)
+		gwtest.Equal(t, fields, pool.Retry, want)
+	}
+}
+
+func TestCORSAllowsOnlyWhatItLists(t *testing.T) {
+	for cors, want := range map[string]string{
+		"{}": "&{[https://nobody.invalid] [GET HEAD POST] [Accept] [] false 5s}",
+		"{allowOrigins: ['*', 'https://*.a.test:443'], allowMethods: ['*'], allowHeaders: [A], exposeHeaders: [B], allowCredentials: true, maxAge: 60}": "&{[https://* http://* https://*.a.test] [*] [A] [B] true 1m0s}",
+	} {
+		r, _ := ruleOf(t, "filters: [{type: CORS, cors: "+cors+"}]")
+		gwtest.Equal(t, cors, fmt.Sprint(r.CORS), want)
+	}
+}
+
+func TestMirrorGetsItsFraction(t *testing.T) {
+	r, _ := ruleOf(t, "filters: ["+mirrorFilter("one")+"]")
+	gwtest.Equal(t, "the mirrors", r.Mirrors, []config.Mirror{{Pool: "one/b:80", Share: new(0.25)}})
 }

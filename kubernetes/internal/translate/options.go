@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"crypto/x509"
 	"net/http"
 
 	"github.com/valyala/fasthttp"
@@ -22,6 +23,7 @@ func Options(loading func() *Result) gateway.Options {
 			invalidHandler:     closedHandler(http.StatusInternalServerError),
 		},
 		Certificate: func(name string) *gateway.Certificate { return loading().Certificates[name] },
+		Authorities: func(name string) *x509.CertPool { return loading().Authorities[name] },
 		Passwords:   func(name string) []byte { return loading().Passwords[name] },
 	}
 }

@@ -57,7 +57,7 @@ func drawObject(t *rapid.T, name string, parents []string) string {
 		return fmt.Sprintf("HTTPRoute %s spec: {parentRefs: [{namespace: %s, name: web}], hostnames: %s, rules: [{matches: [{path: {value: %s}}], filters: [%s], %s}]}",
 			name, pick(parents...), hostnames, pick("/", "/login", "/admin"), filter, to("a"))
 	}
-	return tlsPolicy(namespace+"/a", "web")
+	return newTLSPolicy(namespace+"/a", "web")
 }
 
 // probe returns what a gateway serves for a host: its certificate, and each response.

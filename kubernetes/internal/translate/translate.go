@@ -5,6 +5,7 @@ package translate
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,8 +50,9 @@ type Settings struct {
 // Result is a config, and what to tell the cluster once it is in force.
 type Result struct {
 	Config *config.Config
-	// Certificates and Passwords hold what Config names as files.
+	// Certificates, Authorities and Passwords hold what Config names as files.
 	Certificates map[string]*gateway.Certificate
+	Authorities  map[string]*x509.CertPool
 	Passwords    map[string][]byte
 	// Backends lists the pools of each Service.
 	Backends map[Name][]Backend
@@ -69,8 +71,9 @@ type Report struct {
 	Ingresses      map[Name]bool
 	GatewayClasses map[Name][]metav1.Condition
 	Gateways       map[Name]gatewayv1.GatewayStatus
-	// HTTPRoutes and GRPCRoutes have an entry for each parent that is served here.
-	HTTPRoutes, GRPCRoutes map[Name][]gatewayv1.RouteParentStatus
+	// The routes of each kind have an entry for each parent that is served here.
+	HTTPRoutes, GRPCRoutes, TLSRoutes, TCPRoutes map[Name][]gatewayv1.RouteParentStatus
+	TLSPolicies                                  map[Name][]gatewayv1.PolicyAncestorStatus
 	// Elsewhere holds the Gateways that another deployment of gw serves.
 	Elsewhere map[Name]bool
 	Events    []Event
@@ -90,6 +93,8 @@ type translator struct {
 	mentions []mention
 	hosts    hostTable
 	offers   map[listenerHost][]offer
+	// clientRules has the hosts whose clients must show a certificate.
+	clientRules map[listenerHost]clientRule
 
 	routes     []*route
 	routeNames map[string]int
@@ -125,12 +130,13 @@ func translateOnce(objects *Objects, settings *Settings, rejected rejections) *R
 	for {
 		t := &translator{
 			Result: &Result{
-				Config: new(settings.Base), Certificates: map[string]*gateway.Certificate{}, Passwords: map[string][]byte{},
+				Config: new(settings.Base), Certificates: map[string]*gateway.Certificate{}, Authorities: map[string]*x509.CertPool{}, Passwords: map[string][]byte{},
 				Backends: map[Name][]Backend{}, Services: map[Name]bool{}, Secrets: map[Name]bool{}, ConfigMaps: map[Name]bool{},
 			},
 			objects: objects, settings: settings, rejections: rejected, quotas: quotas,
 			grants: byNamespace(objects.grants), tlsPolicies: byNamespace(objects.tlsPolicies), hosts: hostTable{}, offers: map[listenerHost][]offer{},
 			routeNames: map[string]int{}, seenEvents: map[Event]bool{}, unguarded: map[scope]bool{}, cookies: map[hostCookie]string{},
+			clientRules: map[listenerHost]clientRule{},
 		}
 		t.translate()
 		if !quotas.lowerShare() {
@@ -156,10 +162,12 @@ func (t *translator) translate() {
 		t.addGatewayRoute(r)
 	}
 	t.reportGateways(gateways)
+	t.reportTLSPolicies(attached)
 	t.addIngresses(ingresses)
 	t.reportOverlaps()
 	t.addCertificates()
-	t.Config.Routes = t.finishRoutes()
+	t.addClientRules()
+	t.Config.Routes = append(t.finishRoutes(), t.refuseOtherNames(gateways)...)
 }
 
 // addresses returns where clients reach gw.

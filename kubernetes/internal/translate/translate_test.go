@@ -47,7 +47,7 @@ func parseObject(t *testing.T, text string, age int) metav1.Object {
 		"Namespace": &corev1.Namespace{}, "Service": &corev1.Service{}, "Secret": &corev1.Secret{}, "EndpointSlice": &discoveryv1.EndpointSlice{},
 		"IngressClass": &networkingv1.IngressClass{}, "Ingress": &networkingv1.Ingress{}, "ReferenceGrant": &gatewayv1beta1.ReferenceGrant{},
 		"GatewayClass": &gatewayv1.GatewayClass{}, "Gateway": &gatewayv1.Gateway{}, "HTTPRoute": &gatewayv1.HTTPRoute{}, "GRPCRoute": &gatewayv1.GRPCRoute{},
-		"BackendTLSPolicy": &gatewayv1.BackendTLSPolicy{},
+		"BackendTLSPolicy": &gatewayv1.BackendTLSPolicy{}, "TLSRoute": &gatewayv1.TLSRoute{}, "TCPRoute": &gatewayv1.TCPRoute{}, "ConfigMap": &corev1.ConfigMap{},
 	}[words[0]]
 	fields := strings.NewReplacer(" n/", " "+nginxPrefix, " g/", " "+ownPrefix).Replace(words[2])
 	gwtest.Must(t, yaml.UnmarshalStrict([]byte("{"+fields+"}"), object))
@@ -178,11 +178,16 @@ func describeConditions(report *Report) string {
 			describe(name.Name+"."+string(l.Name), l.Conditions)
 		}
 	}
-	for _, routes := range []map[Name][]gatewayv1.RouteParentStatus{report.HTTPRoutes, report.GRPCRoutes} {
+	for _, routes := range []map[Name][]gatewayv1.RouteParentStatus{report.HTTPRoutes, report.GRPCRoutes, report.TLSRoutes, report.TCPRoutes} {
 		for name, parents := range routes {
 			for _, parent := range parents {
 				describe(name.Name, parent.Conditions)
 			}
+		}
+	}
+	for name, ancestors := range report.TLSPolicies {
+		for _, ancestor := range ancestors {
+			describe(name.Name, ancestor.Conditions)
 		}
 	}
 	return text.String()
