@@ -2,7 +2,6 @@ package files
 
 import (
 	"bytes"
-	"math"
 	"net/http"
 	"time"
 
@@ -82,7 +81,7 @@ func (c *content) evaluate(req *wire.Request, hasTwin bool) (status int, offset,
 	if req.IsHead() || !sameVersion {
 		return http.StatusOK, 0, c.stamp.size
 	}
-	return parseRange(asked.byteRange, c.stamp.size)
+	return wire.ParseRange(asked.byteRange, c.stamp.size)
 }
 
 // comparableDate reads a condition's date, and reports whether both it and the content's own are valid.
@@ -92,38 +91,4 @@ func (c *content) comparableDate(value []byte) (time.Time, bool) {
 	}
 	date, err := http.ParseTime(string(value))
 	return date, err == nil
-}
-
-// parseRange reads one range of bytes (RFC 9110, section 14.1.2). Several, or an invalid one, get the whole.
-func parseRange(value []byte, size int64) (status int, offset, length int64) {
-	const unit = "bytes="
-	if !wire.HasPrefixFold(value, unit) || size == 0 {
-		return http.StatusOK, 0, size
-	}
-	from, to, hasDash := bytes.Cut(wire.Trim(value[len(unit):]), []byte("-"))
-	first, hasFirst := parsePosition(from)
-	last, hasLast := parsePosition(to)
-	switch {
-	case hasDash && len(from) == 0 && hasLast:
-		first, last = max(size-last, 0), size-1
-	case hasDash && hasFirst && len(to) == 0:
-		last = size - 1
-	case !hasFirst || !hasLast || last < first:
-		return http.StatusOK, 0, size
-	}
-	if first >= size {
-		return http.StatusRequestedRangeNotSatisfiable, 0, 0
-	}
-	return http.StatusPartialContent, first, min(last, size-1) - first + 1
-}
-
-// parsePosition takes a number of any length: some clients end a range at the largest that they have.
-func parsePosition(digits []byte) (n int64, ok bool) {
-	for _, digit := range digits {
-		if digit < '0' || digit > '9' {
-			return 0, false
-		}
-		n = min(n, math.MaxInt64/10-1)*10 + int64(digit-'0')
-	}
-	return n, len(digits) > 0
 }

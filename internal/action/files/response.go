@@ -76,7 +76,8 @@ func (f *File) Respond(req *wire.Request) *wire.Response {
 		}
 	}
 	if status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable {
-		fields = append(fields, contentRange.With(r.formatRange()))
+		r.text = wire.AppendContentRange(r.text, r.offset, r.left, r.content.stamp.size)
+		fields = append(fields, contentRange.With(r.text))
 	}
 	if !wire.Bodiless(status) {
 		start := len(r.text)
@@ -88,18 +89,6 @@ func (f *File) Respond(req *wire.Request) *wire.Response {
 	}
 	r.head = wire.Response{Status: status, Fields: fields, Length: r.left, Body: r, Local: true}
 	return &r.head
-}
-
-func (r *response) formatRange() []byte {
-	r.text = append(r.text, "bytes "...)
-	if r.left == 0 {
-		r.text = append(r.text, '*')
-	} else {
-		r.text = strconv.AppendInt(r.text, r.offset, 10)
-		r.text = strconv.AppendInt(append(r.text, '-'), r.offset+r.left-1, 10)
-	}
-	r.text = strconv.AppendInt(append(r.text, '/'), r.content.stamp.size, 10)
-	return r.text
 }
 
 // Next implements wire.Download.
