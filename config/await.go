@@ -49,9 +49,7 @@ func (v *validator) awaits(c *Config) {
 	for i := range c.Routes {
 		key, r := item("routes", i)+".await", &c.Routes[i]
 		switch {
-		case r.Await == nil:
-		case !r.forwards():
-			v.fail(key, "goes with a route that sends commands to a pool or a split")
+		case r.Await == nil, !r.forwards():
 		case r.Await.Replies == "":
 			v.fail(key+".replies", "is required: the name of a route with replies")
 		default:

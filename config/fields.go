@@ -16,6 +16,7 @@ type field struct {
 	index    int
 	key      string
 	isAction bool
+	forwards bool // the key needs a route that sends commands to a pool or a split
 	enum     []string
 	fallback reflect.Value // the default; invalid when there is none
 	max      reflect.Value // the upper limit; invalid when there is none
@@ -30,7 +31,7 @@ func fieldsOf(t reflect.Type) []field {
 	}
 	var fields []field
 	for sf := range t.Fields() {
-		f := field{index: sf.Index[0], key: sf.Tag.Get("key"), isAction: sf.Tag.Get("action") == "true"}
+		f := field{index: sf.Index[0], key: sf.Tag.Get("key"), isAction: sf.Tag.Get("action") == "true", forwards: sf.Tag.Get("forwards") == "true"}
 		if f.key == "" {
 			continue
 		}

@@ -107,7 +107,7 @@ type Route struct {
 	// Mirrors lists several such pools, in place of Mirror.
 	Mirrors []Mirror `key:"mirrors"`
 	// Await holds a client whose command got 202 until a reply brings its result.
-	Await *Await `key:"await"`
+	Await *Await `key:"await" forwards:"true"`
 	// Replies makes the route take such replies.
 	Replies *Replies `key:"replies" action:"true"`
 	// Idempotency runs each command with an Idempotency-Key once.

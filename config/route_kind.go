@@ -49,3 +49,13 @@ func (r *Route) fallbackPool() string {
 	}
 	return r.Files.FallbackPool
 }
+
+// forwardingKeys refuses the keys with the tag `forwards` on any other route.
+func (v *validator) forwardingKeys(key string, r *Route) {
+	route := reflect.ValueOf(r).Elem()
+	for _, f := range fieldsOf(route.Type()) {
+		if f.forwards && !isDefault(f, route.Field(f.index)) && !r.forwards() {
+			v.fail(key+"."+f.key, "goes with a route that sends commands to a pool or a split")
+		}
+	}
+}

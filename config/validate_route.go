@@ -39,6 +39,7 @@ func (v *validator) route(key string, r *Route) {
 	v.admission(key, r)
 	v.rewrites(key, r)
 	v.action(key, r)
+	v.forwardingKeys(key, r)
 }
 
 // pathParameter is a segment that other routers take for a variable. As plain
