@@ -32,6 +32,17 @@ type Traits struct {
 	QuotesBody bool
 	// CopiesTo names the pools that may get a copy of a request. Each copy needs Phases.MayCopyTo.
 	CopiesTo []string
+	// Choose, unless nil, returns a pool that Act could send a request to now.
+	Choose func(*exchange.Exchange) Choice
+}
+
+// Choice is a pool for one request.
+type Choice struct {
+	Pool string
+	// Fixed says that the client is kept on this pool. Otherwise any of the route's would do.
+	Fixed bool
+	// Binds says that the response may decide which pool the client is kept on.
+	Binds bool
 }
 
 // Route is a config.Route made ready for requests. It does not change once its

@@ -88,6 +88,13 @@ type result struct {
 	// ActionState is pooled memory of the action that the response still needs, or nil.
 	ActionState interface{ Release() }
 	Observer    Observer // or nil
+	Editor      Editor   // or nil
+}
+
+// Editor lets an action send other fields than the client has.
+type Editor interface {
+	// EditFields gets a copy of the fields, as filters pass them on and before the route's rules.
+	EditFields(wire.Fields) wire.Fields
 }
 
 // Observer sees a command as its endpoint gets it.

@@ -161,6 +161,9 @@ func (r *Request) exchange() {
 	t.Finish(err != nil && !task.IsAbort(err))
 }
 
+// Endpoint returns the address that has responded. It is for the Receiver.
+func (r *Request) Endpoint() string { return r.transaction.Endpoint }
+
 // Drop gives up a copy that has not been sent.
 func (r *Request) Drop() {
 	r.transaction.Reset()

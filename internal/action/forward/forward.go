@@ -51,7 +51,7 @@ func New(b *action.Builder, r *action.Route) action.Action {
 }
 
 func (a *forwardAction) Traits() action.Traits {
-	return action.Traits{TakesBody: true, TakesCommands: true}
+	return action.Traits{TakesBody: true, TakesCommands: true, Choose: a.choose}
 }
 
 func (a *forwardAction) Act(x *exchange.Exchange) (*wire.Response, exchange.Outcome) {

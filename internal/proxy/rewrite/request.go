@@ -21,7 +21,11 @@ var (
 // Request makes x.Command.Request what the endpoint gets. docs/http.md lists the changes.
 func (rw *Rules) Request(x *exchange.Exchange) {
 	out := &x.Command.Request
-	fields := AddForwarding(x, rw.AdmittedFields(x))
+	fields := rw.AdmittedFields(x)
+	if x.Editor != nil {
+		fields = x.Editor.EditFields(fields)
+	}
+	fields = AddForwarding(x, fields)
 	if rw.target.sendsPrefix {
 		fields = rw.addPrefix(x, fields)
 	}
