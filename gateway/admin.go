@@ -35,7 +35,7 @@ func (g *Gateway) declareAdminSocket(p *plan) {
 		// The first Use of all, so the place for the gateway's own settings.
 		Use: func(socket *adminSocket) {
 			p.admin, socket.served = socket, true
-			g.applySettings(p.cfg)
+			g.applySettings(p)
 		},
 		Final: true,
 		Close: func(socket *adminSocket) {

@@ -1,10 +1,6 @@
 package gateway
 
 import (
-	"runtime/debug"
-
-	"github.com/KimMachineGun/automemlimit/memlimit"
-
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/observe/status"
@@ -12,16 +8,6 @@ import (
 
 // defaultBufferBytes is limits.buffer_bytes where memory is plentiful.
 const defaultBufferBytes = 128 << 20
-
-// memoryLimit returns the lowest of Go's limit, the container's and the machine's memory.
-func memoryLimit() int64 {
-	limit := debug.SetMemoryLimit(-1)
-	outer, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
-	if err == nil && outer < uint64(limit) {
-		return int64(outer)
-	}
-	return limit
-}
 
 // routeBytes is about what a route takes with no traffic.
 const routeBytes = 8 << 10

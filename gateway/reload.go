@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/server"
 )
 
@@ -68,10 +69,11 @@ func (g *Gateway) install(p *plan) error {
 	return nil
 }
 
-func (g *Gateway) applySettings(cfg *config.Config) {
+func (g *Gateway) applySettings(p *plan) {
+	cfg := p.cfg
 	g.level.set(cfg.Log.Level)
 	g.gate.Max.Store(int64(cfg.Limits.MaxConnections))
 	g.gate.Descriptors.Store(server.DescriptorLimit())
-	g.gate.Budget.SetLimits(shareMemory(cfg, memoryLimit()))
+	g.gate.Budget.SetLimits(shareMemory(cfg, budget.MemoryLimit()-p.routes.Reserved))
 	g.drainTimeout.Store(int64(cfg.Shutdown.Timeout))
 }

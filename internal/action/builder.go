@@ -28,6 +28,8 @@ type Builder struct {
 	PoolNames map[string]bool
 	// PrivateFiles has the files that gw reads and the config does not name, as a StateFun module's. No route serves them.
 	PrivateFiles []string
+	// Reserved is the memory that actions keep within limits of their own. The budget shares out the rest.
+	Reserved int64
 	// OnListen is told where each listener listens, before the routes serve.
 	OnListen []func(listener string, socket net.Addr)
 }

@@ -22,6 +22,9 @@ import (
 
 // Routes is a config made ready for requests. It does not change once it is in force.
 type Routes struct {
+	// Reserved is action.Builder's.
+	Reserved int64
+
 	routes    []*route
 	table     *router.Table
 	certified certifiedHosts
@@ -88,7 +91,7 @@ func Build(completed *config.Completed, last *Routes, runtime *Runtime, parts *l
 		bases[i] = &built.routes[i].Route
 	}
 	enqueue.Link(b, bases)
-	built.onListen = b.OnListen
+	built.onListen, built.Reserved = b.OnListen, b.Reserved
 	built.refuseUnreachableGuards(slices.Sorted(maps.Keys(routeListeners(cfg))), faults)
 	built.buildTunnels(b, facts)
 	return built
