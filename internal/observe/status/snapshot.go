@@ -42,7 +42,7 @@ type Snapshot struct {
 	Orphans []Orphan `json:"orphans,omitempty"`
 
 	// Samples are the metrics that actions report by themselves, in any order.
-	Samples []Sample `json:"-"`
+	Samples []Sample `json:"samples,omitempty"`
 
 	// ReplayFolder is where gw replay --into reaches this gateway, or empty if it cannot.
 	ReplayFolder string `json:"replay_folder,omitempty"`

@@ -99,6 +99,14 @@ export function record(report, time) {
       track(endpoint, ['endpoint', pool.name, endpoint.address], {attempts: endpoint.attempts, failures: endpoint.failures, shed: endpoint.shed, hedges: endpoint.hedges});
     }
   }
+  // The counters that differ only in their last label make a row.
+  const counters = (report.samples ??= []).filter(s => s.metric.section && !s.metric.gauge);
+  report.sampleRows = [...Map.groupBy(counters, s => JSON.stringify([s.metric.name, s.labels.slice(0, -1)]))].map(([key, samples]) => {
+    const counts = Object.fromEntries(samples.map(s => [s.labels.at(-1).value, s.value]));
+    const row = {key, section: samples[0].metric.section, labels: samples[0].labels.slice(0, -1), counts};
+    track(row, ['samples', key], {...counts, requests: total(counts)});
+    return row;
+  }).sort((a, b) => a.key.localeCompare(b.key));
   for (const queue of report.queues ??= []) {
     track(queue, ['queue', queue.route], {
       delivered: queue.delivered, pending: queue.pending, dropped: total(queue.dropped), rejected: total(queue.rejected),

@@ -4,6 +4,7 @@ import {el} from './dom.js';
 import {ago, bar, count, duration, elapsed, exact, graph, latency, percent, size} from './figures.js';
 import {Spans, sum, total} from './history.js';
 import {note, pill, reason, section, shown, table, trend} from './parts.js';
+import {sampleSections} from './samples.js';
 import {incidents, problems, replay} from './trouble.js';
 
 const requests = span => span.rate('requests');
@@ -188,6 +189,6 @@ function queues(report, view) {
 }
 
 export function sections(report, view) {
-  const lists = [incidents, routes, tunnels, pools, queues].map(draw => draw(report, view)).filter(list => list);
+  const lists = [incidents, routes, tunnels, pools, queues, sampleSections].flatMap(draw => draw(report, view)).filter(list => list);
   return [problems(report, view), tiles(report), ...lists.length ? lists : [el('p.note', 'No route, pool or endpoint matches.')]];
 }
