@@ -41,6 +41,8 @@ type flags struct {
 	HTTPS      string `name:"https" default:":8443" help:"Address for HTTPS, and for port 443 of a Gateway."`
 	Admin      string `default:":9901" help:"Address for metrics, health and the status page."`
 
+	Config string `placeholder:"FILE" type:"existingfile" help:"gw's own keys, as defaults for all. It is read at the start."`
+
 	IngressClass     []string `placeholder:"NAME" help:"An IngressClass to serve, whatever its controller. The default is the oldest that names gw's."`
 	Namespaces       []string `placeholder:"A,B" help:"Watch only these namespaces."`
 	SharedHosts      bool     `help:"Let every namespace add paths to every host."`
@@ -144,6 +146,11 @@ func (f *flags) settings(log zerolog.Logger) (translate.Settings, error) {
 	}
 	if s.SelfSigned, err = tls.X509KeyPair(chain, key); err != nil {
 		return s, err
+	}
+	if f.Config != "" {
+		if err := s.LoadDefaults(f.Config); err != nil {
+			return s, err
+		}
 	}
 	_, err = translate.Translate(&translate.Objects{}, &s, translate.Validate) // a bad flag must not wait for the cluster
 	return s, err

@@ -161,7 +161,7 @@ func trim(value any) (any, error) {
 	case *corev1.Secret:
 		maps.DeleteFunc(o.Data, func(key string, data []byte) bool {
 			isHash := bytes.HasPrefix(data, []byte("$")) || bytes.HasPrefix(data, []byte("{SHA}")) // of an auth-map
-			return !isHash && key != corev1.TLSCertKey && key != corev1.TLSPrivateKeyKey && key != "auth" && key != translate.AuthoritiesKey
+			return !isHash && key != corev1.TLSCertKey && key != corev1.TLSPrivateKeyKey && !translate.IsRouteSecretKey(key) && key != translate.AuthoritiesKey
 		})
 	case *corev1.ConfigMap:
 		o.Labels, o.Annotations, o.BinaryData = nil, nil, nil

@@ -144,6 +144,7 @@ func (t *translator) applyOwnAnnotations(r *route, pool *config.Pool) {
 	pool.Retry.On = read(a, "retry-on", nil, listOf(parseNumber))
 	pool.Retry.NonIdempotent = a.flag("retry-non-idempotent", false)
 	r.fail(a.takeFault())
+	t.applyRouteAnnotation(r, a)
 	t.reportRest(r.from, a)
 }
 

@@ -182,7 +182,7 @@ func (t *translator) addPool(from *source, name string, pool config.Pool) error 
 	}
 	err := t.quotas.pools.take(from.namespace())
 	if err == nil {
-		t.Config.Pools[name] = pool
+		t.Config.Pools[name] = t.settings.withDefaults(pool)
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func (t *translator) joinCanary(main, c *claim) {
 
 func sameGuards(a, b *route) bool {
 	guards := func(r *route) config.Route {
-		return config.Route{Allow: r.Allow, Deny: r.Deny, Basic: r.Basic, ForwardAuth: r.ForwardAuth}
+		return config.Route{Allow: r.Allow, Deny: r.Deny, Basic: r.Basic, ForwardAuth: r.ForwardAuth, Bearer: r.Bearer, JWT: r.JWT, HMAC: r.HMAC, ClientCert: r.ClientCert}
 	}
 	return reflect.DeepEqual(guards(a), guards(b))
 }

@@ -45,7 +45,7 @@ func (t *translator) keyPair(from *source, name Name) (keyPair, error) {
 
 // addSecureListener adds a listener. Its first certificate is the default.
 func (t *translator) addSecureListener(name string, listener config.Listener) {
-	listener.TLS = &config.ListenerTLS{Cert: name, Key: name}
+	listener.TLS = t.settings.secureDefaults(name)
 	t.Config.Listeners[name] = listener
 }
 

@@ -38,7 +38,7 @@ func (t *translator) addRules(r *gatewayRoute, places map[string][]*listener) {
 func (t *translator) addRule(to destination, r route, index int, places map[string][]*listener) {
 	rule := &to.owner.spec.Rules[index]
 	redirect := r.applyFilters(rule.Filters)
-	if redirect == nil {
+	if redirect == nil && r.needsBackend() {
 		t.applyMirrors(&to, &r, rule.Filters)
 		to.options = withRetry(withTimeouts(to.options, rule, index), rule.Retry, index)
 		if !t.applyBackends(&to, &r, rule.BackendRefs) {

@@ -16,7 +16,9 @@ import (
 const acmeChallenges = "/.well-known/acme-challenge"
 
 // isChallenge is false for a path that is rewritten, since that could lead anywhere.
-func (r *route) isChallenge() bool { return within(r.Path, acmeChallenges) && r.RewritePath == "" }
+func (r *route) isChallenge() bool {
+	return within(r.Path, acmeChallenges) && r.RewritePath == "" && !r.rewritesByKey()
+}
 
 // addIngressPath adds the routes that one path of an Ingress becomes.
 func (t *translator) addIngressPath(c *claim, secure map[string]bool) {
@@ -68,7 +70,7 @@ func (t *translator) addServed(c *claim, r route, wantsTLS bool) {
 			PathRegex: r.PathRegex, Priority: r.Priority + rankSecure, Redirect: &config.Redirect{Scheme: "https"},
 		}})
 	}
-	if r.Redirect == nil {
+	if r.Redirect == nil && r.needsBackend() {
 		backend, err := t.ingressPool(c, c.owner.pool)
 		r.Pool = backend.Pool
 		r.fail(err)

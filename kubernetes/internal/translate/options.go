@@ -24,6 +24,7 @@ func Options(loading func() *Result) gateway.Options {
 		},
 		Certificate: func(name string) *gateway.Certificate { return loading().Certificates[name] },
 		Authorities: func(name string) *x509.CertPool { return loading().Authorities[name] },
+		Secrets:     func(name string) []byte { return loading().Passwords[name] },
 		Passwords:   func(name string) []byte { return loading().Passwords[name] },
 	}
 }

@@ -144,7 +144,7 @@ func (r *route) isExemptFrom(guard *route, rewritten bool) bool {
 		return true
 	}
 	isShorterPattern := guard.Host == r.Host && guard.PathRegex != "" && guard.from.kind == "Ingress" && len(guard.written) < len(r.written)
-	if !rewritten || r.RewritePath == "" {
+	if !rewritten || r.RewritePath == "" && !r.rewritesByKey() {
 		return isShorterPattern
 	}
 	// The new path must be longer too, or it could lead to all that the pattern guards.

@@ -24,6 +24,9 @@ type route struct {
 	fault error
 	// guardFault is set if the route asks for a guard that it cannot have.
 	guardFault bool
+	// keys are those of the route annotation, or nil. complete is set once the route has them all, and the defaults.
+	keys     *config.Route
+	complete bool
 }
 
 // gateway returns that of the route's listener, or nil.
@@ -35,7 +38,7 @@ func (r *route) gateway() *servedGateway {
 }
 
 func (r *route) guarded() bool {
-	return r.guardFault || r.Allow != nil || r.Deny != nil || r.Basic != nil || r.ForwardAuth != nil
+	return r.guardFault || r.Allow != nil || r.Deny != nil || r.Basic != nil || r.ForwardAuth != nil || r.hasKeyGuard()
 }
 
 // fail closes the route, unless err is nil. Each fault is reported.
@@ -65,6 +68,7 @@ var errNoVolume = errors.New("a stored signal route needs a volume that outlives
 
 // add gives a route a name of its own and puts it in the config, closed if it has a fault.
 func (t *translator) add(r route) {
+	t.completeRoute(&r)
 	namespace, quota := r.from.namespace(), t.quotas.routes
 	err := quota.take(namespace)
 	// Guards, and the redirects to HTTPS before them, get half a share more.

@@ -41,9 +41,11 @@ func drawObject(t *rapid.T, name string, parents []string) string {
 	pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
 	namespace, _, _ := strings.Cut(name, "/")
 	host := pick(tenantHosts...)
-	switch pick("Ingress", "Ingress", "TLS", "default", "Gateway", "HTTPRoute", "policy") {
+	switch pick("Ingress", "Ingress", "keys", "TLS", "default", "Gateway", "HTTPRoute", "policy") {
 	case "Ingress":
 		return newIngress(name, strings.ReplaceAll(pick(tenantAnnotations...), "OWN", namespace), "-"+host+" "+pick(tenantPaths...)+" "+pick("a", "b", "none"))
+	case "keys":
+		return newIngress(name, drawRouteKeys(t), "-"+host+" "+pick(tenantPaths...)+" a")
 	case "TLS":
 		return withSpec(newIngress(name, "", "-"+host+" / a"), fmt.Sprintf("tls: [{hosts: ['%s'], secretName: %s}]", pick(tenantHosts[1:]...), pick("tls", "''")))
 	case "default":
@@ -54,8 +56,8 @@ func drawObject(t *rapid.T, name string, parents []string) string {
 	case "HTTPRoute":
 		hostnames := strings.ReplaceAll("['"+host+"']", "''", "")
 		filter := pick("", "{type: ExtensionRef}", "{type: RequestRedirect, requestRedirect: {scheme: https}}")
-		return fmt.Sprintf("HTTPRoute %s spec: {parentRefs: [{namespace: %s, name: web}], hostnames: %s, rules: [{matches: [{path: {value: %s}}], filters: [%s], %s}]}",
-			name, pick(parents...), hostnames, pick("/", "/login", "/admin"), filter, to("a"))
+		return fmt.Sprintf("HTTPRoute %s metadata: {annotations: { %s}}, spec: {parentRefs: [{namespace: %s, name: web}], hostnames: %s, rules: [{matches: [{path: {value: %s}}], filters: [%s], %s}]}",
+			name, drawRouteKeys(t), pick(parents...), hostnames, pick("/", "/login", "/admin"), filter, to("a"))
 	}
 	return newTLSPolicy(namespace+"/a", "web")
 }
@@ -91,6 +93,7 @@ func TestOneNamespaceChangesNothingOnTheHostsOfAnother(t *testing.T) {
 	objects, settings := newCluster(t,
 		tlsSecret(t, "one/tls", "of-one", "a.test", "*.w.test"), tlsSecret(t, "two/tls", "of-two", "a.test", "x.w.test", "*.w.test", "*.test"),
 		"Secret one/users"+users, "Secret two/users"+users,
+		secretWith("one/keys", "bearer-tokens", token), secretWith("two/keys", "hmac-secrets", token),
 		newIngress("one/shared", "g/share-host: two", "shared.example / a"), newIngress("two/guest", "", "shared.example /guest a"),
 	), newSettings(t)
 	loading := translateOnce(objects, settings, nil)
@@ -113,6 +116,7 @@ func TestOneNamespaceChangesNothingOnTheHostsOfAnother(t *testing.T) {
 			return g.Reload(func() (*config.Config, error) { return offered.Config, nil })
 		})
 		gwtest.Must(t, err)
+		checkOwnReferences(rt, result.Config)
 		objects.Served = result.Report.Owners
 	}
 	// closestName returns the name or wildcard that a host falls under, if that has an owner.

@@ -29,8 +29,10 @@ const (
 type Settings struct {
 	// Base has all of the config that no object decides. Its StateDir is empty unless that outlives the pod.
 	Base config.Config
-	// HTTP and HTTPS are those listeners, without TLS.
+	// HTTP and HTTPS are those listeners, without certificates.
 	HTTP, HTTPS config.Listener
+	// Defaults is nil without --config.
+	Defaults *Defaults
 	// Gateway, if set, is the only thing served.
 	Gateway Name
 	// IngressClasses are those that are served. The default is the oldest of ControllerName.

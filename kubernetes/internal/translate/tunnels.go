@@ -68,7 +68,7 @@ func (t *translator) tunnelTarget(to *destination) config.TCP {
 	nginx, own := annotationsOf(r.from, nginxPrefix), annotationsOf(r.from, ownPrefix)
 	r.closeForUnreadGuards(nginx)
 	own.text(shareHost) // assignHosts reads it
-	if own.text("route") != "" {
+	if own.text(routeAnnotation) != "" {
 		r.failGuard(errors.New(ownPrefix + "route may guard access, and gw cannot honour it on this " + r.from.kind))
 	}
 	t.reportRest(r.from, nginx)
@@ -89,7 +89,7 @@ func (t *translator) addOnPorts(from *source, target config.TCP, listeners []*li
 			t.report(from, Breaks, CauseConflict, fmt.Sprintf("ignored: the older %s serves port %d", l.tcpRoute, l.Port))
 			continue
 		}
-		l.tcpRoute, *t.Config.Listeners[l.socket].TCP = from, target
+		l.tcpRoute, *t.Config.Listeners[l.socket].TCP = from, t.settings.withDefaultLists(target)
 		from.open++
 	}
 }
