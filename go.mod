@@ -18,6 +18,8 @@ require (
 	github.com/miekg/dns v1.1.74
 	github.com/pires/go-proxyproto v0.15.0
 	github.com/posener/complete v1.2.3
+	github.com/quic-go/qpack v0.6.0
+	github.com/quic-go/quic-go v0.66.0
 	github.com/rs/zerolog v1.35.1
 	github.com/tg123/go-htpasswd v1.2.5
 	github.com/valkey-io/valkey-go v1.0.80

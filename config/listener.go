@@ -15,7 +15,7 @@ type Listener struct {
 	ProxyProtocol bool `key:"proxy_protocol"`
 	// MaxHeaderBytes is the largest request head, or block of trailers.
 	MaxHeaderBytes Size `key:"max_header_bytes" default:"32KiB" max:"1MiB"`
-	// MaxStreams is the most requests on one HTTP/2 connection, with cancelled ones that still run.
+	// MaxStreams is the most requests on one HTTP/2 or HTTP/3 connection, with cancelled ones that still run.
 	MaxStreams int `key:"max_streams" default:"250" max:"65536"`
 	// HeaderTimeout bounds a client's handshake, PROXY header, first byte, head or trailers.
 	HeaderTimeout time.Duration `key:"header_timeout" default:"10s"`
@@ -41,6 +41,8 @@ type ListenerTLS struct {
 	Certificates []Certificate `key:"certificates"`
 	// ACME gets and renews certificates for the listener's hosts. It accepts the authority's terms of service.
 	ACME bool `key:"acme"`
+	// HTTP3 also serves HTTP/3, on the same port over UDP, and offers it in Alt-Svc.
+	HTTP3 bool `key:"http3"`
 	// MinVersion is the oldest version of TLS allowed.
 	MinVersion string `key:"min_version" default:"1.2" enum:"1.2,1.3"`
 	// ClientCA is a PEM file of the authorities that sign client certificates.

@@ -37,6 +37,12 @@ func (v *validator) listeners(c *Config) {
 		if l.TLS != nil {
 			v.listenerTLS(key+".tls", *l.TLS, c.passesThroughOn(name))
 		}
+		if l.TLS != nil && l.TLS.HTTP3 && l.ProxyProtocol {
+			v.fail(key+".tls.http3", "does not go with proxy_protocol: QUIC carries no PROXY header, so gw would not know the client's address")
+		}
+		if l.TLS != nil && l.TLS.HTTP3 && l.TCP != nil {
+			v.fail(key+".tls.http3", "does not go with tcp, which serves no HTTP")
+		}
 	}
 }
 

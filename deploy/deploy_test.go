@@ -61,7 +61,7 @@ func scrape(t *testing.T) string {
 				Samples:      []status.Sample{mirror.Sample("", "", "", 0)},
 				Tunnels:      []status.Tunnel{{Outcomes: one}},
 				Store:        &status.Store{},
-				TLSListeners: []status.TLSListener{{HandshakeErrors: one, Certificates: []status.Certificate{{NotAfter: time.Now()}}}},
+				TLSListeners: []status.TLSListener{{HandshakeErrors: one, HTTP3: &status.HTTP3{}, Certificates: []status.Certificate{{NotAfter: time.Now()}}}},
 				Pools:        []status.Pool{{Endpoints: []status.Endpoint{{}}}},
 				Queues:       []status.Queue{{Dropped: one, Rejected: one, BatchSize: used, Wait: used}},
 			}

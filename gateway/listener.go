@@ -5,6 +5,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gw/gw/config"
@@ -18,7 +19,8 @@ import (
 type listener struct {
 	socket   net.Listener
 	proxy    *proxy.Listener
-	server   *server.Server // nil until its first config is in force
+	server   *server.Server               // nil until its first config is in force
+	http3    atomic.Pointer[server.HTTP3] // the latest, if any
 	draining sync.WaitGroup
 
 	handshakeErrors server.HandshakeErrors
@@ -47,6 +49,7 @@ func (g *Gateway) declareListener(p *plan, name string) {
 		TLS:               g.listenerTLS(p, name, cfg.TLS),
 		Trusted:           networks.New(cfg.TrustedProxies),
 		ProxyProtocol:     cfg.ProxyProtocol,
+		HTTP3:             cfg.TLS != nil && cfg.TLS.HTTP3,
 		MaxHeaderBytes:    int(cfg.MaxHeaderBytes),
 		MaxStreams:        cfg.MaxStreams,
 		HeaderTimeout:     cfg.HeaderTimeout,
@@ -56,11 +59,13 @@ func (g *Gateway) declareListener(p *plan, name string) {
 	}
 	g.addClientsByHost(p, name)
 	users := p.parts.Users
+	var opened *listener // by this plan
 	lifecycle.Declare(p.parts, lifecycle.Part[*listener]{
 		Name: socketName(name, cfg.Address),
 		Open: func() (*listener, error) {
 			socket, err := g.listen(key+".address", cfg.Address)
-			return &listener{socket: socket, proxy: proxy.NewListener(&g.runtime)}, err
+			opened = &listener{socket: socket, proxy: proxy.NewListener(&g.runtime)}
+			return opened, err
 		},
 		Final: true,
 		Leave: func(l *listener) {
@@ -77,7 +82,7 @@ func (g *Gateway) declareListener(p *plan, name string) {
 					g.runtime.AwaitCommands()
 					l.server.Stop()
 				}
-				g.drainListener(l)
+				g.drainServer(l.server)
 			})
 		},
 		Close: func(l *listener) {
@@ -87,6 +92,7 @@ func (g *Gateway) declareListener(p *plan, name string) {
 			l.draining.Wait()
 		},
 	})
+	g.declareHTTP3Socket(p, name, &opened)
 }
 
 // declareServing gives the listeners the routes.
@@ -112,11 +118,17 @@ func (g *Gateway) declareServing(p *plan) {
 	}
 }
 
-func (g *Gateway) drainListener(l *listener) {
+// drainable is a server that has been stopped.
+type drainable interface {
+	Drain(context.Context) (cut int)
+	Addr() net.Addr
+}
+
+func (g *Gateway) drainServer(s drainable) {
 	ctx, cancel := context.WithTimeout(g.runtime.ShutdownDeadline, time.Duration(g.drainTimeout.Load()))
 	defer cancel()
-	if cut := l.server.Drain(ctx); cut > 0 {
-		g.log.Error().Stringer("address", l.socket.Addr()).Int("connections", cut).Msg("requests cut off by shutdown.timeout")
+	if cut := s.Drain(ctx); cut > 0 {
+		g.log.Error().Stringer("address", s.Addr()).Int("connections", cut).Msg("requests cut off by shutdown.timeout")
 		if g.runtime.Draining.Load() {
 			g.cutOff.Add(int64(cut))
 		}

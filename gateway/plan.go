@@ -54,6 +54,7 @@ func (g *Gateway) newPlan(given *config.Config) (*plan, error) {
 	g.declareACME(p)
 	p.setCertifiedHosts()
 	g.declareServing(p)
+	g.declareHTTP3Serving(p)
 	p.declareOrders()
 	if len(p.faults) > 0 {
 		return p, config.Errors(p.faults)

@@ -14,6 +14,7 @@ func (p *plan) tlsStatus(now time.Time) (listeners []status.TLSListener) {
 	for _, name := range slices.Sorted(maps.Keys(p.certificates)) {
 		listeners = append(listeners, status.TLSListener{
 			Name: name, HandshakeErrors: p.listeners[name].handshakeErrors.ByReason(), Certificates: p.certificates[name].status(now),
+			HTTP3: p.http3Status(name),
 		})
 	}
 	return listeners

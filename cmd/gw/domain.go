@@ -10,7 +10,7 @@ import (
 
 // domainFlags turn gw run --upstream into an HTTPS site.
 type domainFlags struct {
-	Domain        []string `placeholder:"NAME" help:"With --upstream: serve these hosts over HTTPS, with certificates by ACME, and redirect HTTP. This accepts the authority's terms."`
+	Domain        []string `placeholder:"NAME" help:"With --upstream: serve these hosts over HTTPS and HTTP/3, with certificates by ACME, and redirect HTTP. This accepts the authority's terms."`
 	ListenHTTP    string   `name:"listen-http" placeholder:"ADDR" help:"With --domain: where to listen for plain HTTP (default: :80)."`
 	ACMEEmail     string   `name:"acme-email" placeholder:"ADDRESS" help:"With --domain: the contact address for the authority."`
 	ACMEDirectory string   `name:"acme-directory" placeholder:"URL" help:"With --domain: the authority (default: Let's Encrypt)."`
@@ -35,7 +35,7 @@ func (d *domainFlags) secure(cfg *config.Config, listen string) {
 		hosts = append(hosts, strings.TrimSpace(name))
 	}
 	cfg.ACME = &config.ACME{Email: d.ACMEEmail, Directory: d.ACMEDirectory}
-	cfg.Listeners["public"] = config.Listener{Address: cmp.Or(listen, ":443"), TLS: &config.ListenerTLS{ACME: true}}
+	cfg.Listeners["public"] = config.Listener{Address: cmp.Or(listen, ":443"), TLS: &config.ListenerTLS{ACME: true, HTTP3: true}}
 	cfg.Listeners["http"] = config.Listener{Address: cmp.Or(d.ListenHTTP, ":80")}
 	cfg.Routes[0].Hosts, cfg.Routes[0].Listeners = hosts, []string{"public"}
 	cfg.Routes = append(cfg.Routes, config.Route{Name: "to-https", Listeners: []string{"http"}, Redirect: &config.Redirect{Scheme: "https"}})

@@ -15,19 +15,27 @@ const reloadsFile = "reloads"
 // link starts read on a connection from the process before this one, if there
 // is one, and returns the connection to the one that an upgrade will start.
 func (s *sockets) link(name string, read func(previous net.Conn)) (net.Conn, error) {
-	inherited, err := s.upgrader.File(name)
+	previous, err := s.linkToPrevious(name)
 	if err != nil {
 		return nil, err
 	}
-	if inherited != nil {
-		defer inherited.Close()
-		previous, err := net.FileConn(inherited)
-		if err != nil {
-			return nil, err
-		}
+	if previous != nil {
 		go read(previous)
 	}
+	return s.linkToNext(name)
+}
 
+// linkToPrevious returns nil if the process has inherited no link of that name.
+func (s *sockets) linkToPrevious(name string) (net.Conn, error) {
+	inherited, err := s.upgrader.File(name)
+	if inherited == nil {
+		return nil, err
+	}
+	defer inherited.Close()
+	return net.FileConn(inherited)
+}
+
+func (s *sockets) linkToNext(name string) (net.Conn, error) {
 	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err != nil {
 		return nil, err

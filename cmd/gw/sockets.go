@@ -41,10 +41,10 @@ func (s *sockets) listen(network, address string) (net.Listener, error) {
 			return nil, err
 		}
 	}
-	l := &listener{Listener: ln.(tableflip.Listener), accepting: s.accepting, closed: make(chan struct{})}
+	l := &listener{Listener: ln.(tableflip.Listener), sockets: s, accepting: s.accepting, closed: make(chan struct{})}
 	l.release = sync.OnceValue(func() error {
 		close(l.closed)
-		return s.release(network, address)
+		return s.release(func(null *os.File) error { return s.upgrader.AddListener(network, address, placeholder{File: null}) })
 	})
 	return l, nil
 }
@@ -52,7 +52,7 @@ func (s *sockets) listen(network, address string) (net.Listener, error) {
 // release closes tableflip's copy of a socket, which would keep the port of a
 // removed listener open with nobody accepting. tableflip cannot forget a
 // socket, only replace it, and leaves the closing to a finalizer.
-func (s *sockets) release(network, address string) error {
+func (s *sockets) release(replace func(null *os.File) error) error {
 	select {
 	case <-s.upgrader.Exit(): // it has closed all its copies
 		return nil
@@ -64,7 +64,7 @@ func (s *sockets) release(network, address string) error {
 	}
 	defer null.Close()
 	defer runtime.GC()
-	return s.upgrader.AddListener(network, address, placeholder{File: null})
+	return replace(null)
 }
 
 // placeholder is a file in the shape of a listener. Only its descriptor is used.
@@ -77,6 +77,7 @@ func (placeholder) Addr() net.Addr            { return nil }
 
 type listener struct {
 	tableflip.Listener
+	sockets   *sockets
 	accepting <-chan struct{}
 	closed    chan struct{}
 	release   func() error

@@ -23,7 +23,7 @@ var (
 
 // DetectGRPC notes whether the request is a call, and its grpc-timeout.
 func (x *Exchange) DetectGRPC() {
-	x.grpc = x.Req.Version == "2" && grpc.HasContentType(x.Req.Fields)
+	x.grpc = x.Req.Multiplexed() && grpc.HasContentType(x.Req.Fields)
 	if x.grpc {
 		x.ShortenTimeout(x.grpcTimeout())
 	}

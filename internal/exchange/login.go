@@ -11,7 +11,7 @@ import (
 func (x *Exchange) noteLogin() Outcome {
 	req, transaction := x.Req, &x.Command.Transaction
 	transaction.Login = wire.LoginOf(transaction.Request.Fields)
-	if req.Version == "2" {
+	if req.Multiplexed() {
 		if transaction.Login == wire.NTLM {
 			req.RequireHTTP1()
 			return x.Refuse(NeedsHTTP1, transport.ErrNTLMOverHTTP2)

@@ -142,7 +142,7 @@ func (x *request) StandIn() func(exchange.Outcome, error) int {
 	late.filters.bodyRefusal = exchange.TimedOut // the body is the action's, so no editor may read it
 	return func(end exchange.Outcome, err error) (status int) {
 		defer late.Survive(func() { status = late.Status }) // an editor may panic
-		if late.Req.Version != "2" {
+		if !late.Req.Multiplexed() {
 			late.Req.Fault = err // this closes the connection, whose next request would wait for the action
 		}
 		respond(late, nil, late.Refuse(end, err))

@@ -55,6 +55,7 @@ type connState struct {
 
 	multiplexed bool
 	http2       *http2Conn
+	http3       *http3Conn // which has no socket
 	in          http1.RequestReader
 	used        bool          // it has had a request
 	tunnelled   bool          // it counts in server.tunnels

@@ -30,6 +30,7 @@ const (
 type Gate struct {
 	Open, Max atomic.Int64
 	Refused   atomic.Uint64
+	overUDP   atomic.Int64 // of Open; they take no descriptor
 	// Descriptors is the limit of the process, or 0 for none.
 	Descriptors atomic.Int64
 	// Shortages counts the connections and commands that found only the reserve
@@ -87,7 +88,7 @@ func (g *Gate) short(t *task.Task) bool {
 }
 
 // sockets counts the connections of clients and to endpoints.
-func (g *Gate) sockets() int64 { return g.Open.Load() + netloop.Dialled() }
+func (g *Gate) sockets() int64 { return g.Open.Load() - g.overUDP.Load() + netloop.Dialled() }
 
 func countDescriptors(limit int64) int64 {
 	dir, err := os.Open("/dev/fd")

@@ -21,6 +21,7 @@ const maxSkipped = 1 << 20
 type http1Request struct {
 	req    Request
 	date   dateCache
+	altSvc altSvc
 	memory budget.Account
 	http1State
 }

@@ -45,7 +45,7 @@ func (t *http1Request) Head(resp *wire.Response, silence time.Duration) {
 	if resp.Length < leastUncopied {
 		room = max(int(resp.Length), 0)
 	}
-	resp.Fields = t.date.ensure(resp.Fields)
+	resp.Fields = t.altSvc.ensure(&t.req, t.date.ensure(resp.Fields))
 	t.appendHead(resp, hop, room)
 }
 

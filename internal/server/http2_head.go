@@ -12,14 +12,19 @@ import (
 // keptOfRefused is how much of a refused request's method, host and target stays for the log.
 const keptOfRefused = 1 << 10
 
+// declaredBody is what the head of an HTTP/2 or HTTP/3 request says of its body.
+type declaredBody struct {
+	length      int64 // or wire.Unknown
+	continueDue bool
+}
+
 // OnHead implements h2.Owner.
 func (r *http2Request) OnHead(endsStream bool) *h2.Violation {
-	r.length = wire.Unknown
-	if v := r.parse(endsStream); v != nil {
+	if v := r.parse(&r.req, &r.Stream.Head, r.conn.server.Settings().MaxHeaderBytes, endsStream); v != nil {
 		return v
 	}
 	if r.req.Fault != nil && r.Stream.Head.Size > buffer.ReadSize {
-		r.dropHead()
+		dropHead(&r.req, &r.Stream.Head)
 	}
 	if !r.count() {
 		return errNoMemory
@@ -30,10 +35,9 @@ func (r *http2Request) OnHead(endsStream bool) *h2.Violation {
 
 // parse fills req from the decoded head. A violation makes the request malformed
 // (RFC 9113, section 8.1.1). What only gw refuses is req.Fault, and gets a response.
-func (r *http2Request) parse(endsStream bool) *h2.Violation {
-	head, req := &r.Stream.Head, &r.req
+func (d *declaredBody) parse(req *Request, head *h2.Block, limit int, endsStream bool) *h2.Violation {
+	d.length = wire.Unknown
 	scheme, regular, v := takePseudo(req, head.Fields)
-	limit := r.conn.server.Settings().MaxHeaderBytes
 	if v != nil {
 		return v
 	}
@@ -50,7 +54,7 @@ func (r *http2Request) parse(endsStream bool) *h2.Violation {
 	case len(req.Method) == 0 || len(scheme) == 0 || len(req.Target) == 0:
 		return h2.ErrPseudo
 	default:
-		if v := r.takeFields(regular, endsStream); v != nil {
+		if v := d.takeFields(req, head, regular, endsStream); v != nil {
 			return v
 		}
 		if req.Fault == nil {
@@ -62,12 +66,11 @@ func (r *http2Request) parse(endsStream bool) *h2.Violation {
 
 // dropHead keeps of a refused head only what the log shows. A few bytes of HPACK
 // can unpack to a large one, and its response may wait long for a window.
-func (r *http2Request) dropHead() {
-	req := &r.req
+func dropHead(req *Request, head *h2.Block) {
 	for _, part := range [...]*[]byte{&req.Method, &req.Host, &req.Target} {
 		*part = bytes.Clone((*part)[:min(len(*part), keptOfRefused)])
 	}
-	req.Fields, r.Stream.Head = nil, h2.Block{}
+	req.Fields, *head = nil, h2.Block{}
 }
 
 // takePseudo takes the pseudo-headers off the front (RFC 9113, section 8.3.1).
@@ -107,8 +110,8 @@ func checkPseudo(req *Request, scheme []byte) error {
 }
 
 // takeFields leaves the end-to-end fields in req, and acts on the others.
-func (r *http2Request) takeFields(regular wire.Fields, endsStream bool) *h2.Violation {
-	req, kept := &r.req, r.Stream.Head.Fields[:0]
+func (d *declaredBody) takeFields(req *Request, head *h2.Block, regular wire.Fields, endsStream bool) *h2.Violation {
+	kept := head.Fields[:0]
 	hosts, cookies, announcesTrailers := 0, 0, false
 	for i := range regular {
 		f := &regular[i]
@@ -132,7 +135,7 @@ func (r *http2Request) takeFields(regular wire.Fields, endsStream bool) *h2.Viol
 			continue
 		case wire.Expect:
 			if wire.EqualFold(f.Value, "100-continue") {
-				r.continueDue = true
+				d.continueDue = true
 				continue
 			}
 		case wire.Cookie:
@@ -140,7 +143,7 @@ func (r *http2Request) takeFields(regular wire.Fields, endsStream bool) *h2.Viol
 		case wire.Trailer:
 			announcesTrailers = true
 		}
-		keep, v := h2.CheckField(f, &r.length)
+		keep, v := h2.CheckField(f, &d.length)
 		if v != nil {
 			return v
 		}
@@ -148,11 +151,11 @@ func (r *http2Request) takeFields(regular wire.Fields, endsStream bool) *h2.Viol
 			kept = append(kept, *f)
 		}
 	}
-	r.Stream.Head.Fields = kept
+	head.Fields = kept
 	if cookies > 1 {
-		r.Stream.Head.JoinCookies()
+		head.JoinCookies()
 	}
-	req.Fields, req.Length = r.Stream.Head.Fields, r.length
+	req.Fields, req.Length = head.Fields, d.length
 	if announcesTrailers && !endsStream {
 		// Only chunks carry trailers over HTTP/1.1.
 		req.Fields, req.Length = req.Fields.Without(wire.ContentLength), wire.Unknown

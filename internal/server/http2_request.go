@@ -9,6 +9,7 @@ import (
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/h2conn"
 	"github.com/gw/gw/internal/proto/h2"
+	"github.com/gw/gw/internal/proto/h3"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/task"
 )
@@ -22,6 +23,7 @@ type http2Request struct {
 	task   task.Task
 	req    Request
 	date   dateCache
+	altSvc altSvc
 	memory budget.Account
 	http2State
 }
@@ -155,10 +157,13 @@ func (r *http2Request) release() {
 	r.conn, r.req, r.Reader, r.Writer = nil, Request{}, nil, nil
 }
 
-// RequireHTTP1 tells an HTTP/2 client to send the request again over HTTP/1.1
-// (RFC 9113, section 7). The response that the handler then gives goes nowhere.
+// RequireHTTP1 tells a Multiplexed client to send the request again over HTTP/1.1
+// (RFC 9113, section 7; RFC 9114, section 8.1). The response that the handler then gives goes nowhere.
 func (r *Request) RequireHTTP1() {
-	if stream, ok := r.Client.(*http2Request); ok {
+	switch stream := r.Client.(type) {
+	case *http3Request:
+		stream.reset(h3.CodeVersionFallback)
+	case *http2Request:
 		stream.conn.mu.Lock()
 		defer stream.conn.mu.Unlock()
 		stream.Reset(h2.CodeHTTP1Required, errReset)

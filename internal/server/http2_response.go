@@ -33,7 +33,7 @@ func (r *http2Request) Interim(resp *wire.Response) {
 
 // Head implements Client.
 func (r *http2Request) Head(resp *wire.Response, silence time.Duration) {
-	resp.Fields = r.date.ensure(resp.Fields)
+	resp.Fields = r.altSvc.ensure(&r.req, r.date.ensure(resp.Fields))
 	h := r.conn
 	h.mu.Lock()
 	defer h.mu.Unlock()

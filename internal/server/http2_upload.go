@@ -21,10 +21,9 @@ const (
 
 // http2Upload is the body of a request.
 type http2Upload struct {
-	length      int64 // as declared, or wire.Unknown
-	grpc        bool
-	continueDue bool
-	widenedAt   int64 // Received, when the window last grew
+	declaredBody
+	grpc      bool
+	widenedAt int64 // Received, when the window last grew
 
 	counted     int // of its buffers, in budget.Bodies
 	tailCounted bool
@@ -153,7 +152,7 @@ func (r *http2Request) Next(reader *task.Task) ([]byte, error) {
 		case err != nil:
 			return nil, ErrCut
 		case until.IsZero() || r.moved:
-			until, r.moved = time.Now().Add(r.uploadSilence()), false
+			until, r.moved = time.Now().Add(r.req.uploadSilence(r.grpc)), false
 		}
 		r.sendContinue()
 		r.widen()
@@ -164,11 +163,11 @@ func (r *http2Request) Next(reader *task.Task) ([]byte, error) {
 	return nil, r.refusal
 }
 
-func (r *http2Request) uploadSilence() time.Duration {
-	if r.grpc {
-		return r.req.Settings.StreamIdleTimeout
+func (r *Request) uploadSilence(isGRPC bool) time.Duration {
+	if isGRPC {
+		return r.Settings.StreamIdleTimeout
 	}
-	return r.req.Settings.BodyTimeout
+	return r.Settings.BodyTimeout
 }
 
 func (r *http2Request) awaitData(reader *task.Task, until time.Time) error {

@@ -1,5 +1,5 @@
 // Package server accepts connections and turns what arrives on them, over
-// HTTP/1.1 or HTTP/2, into one kind of Request. The response is its
+// HTTP/1.1, HTTP/2 or HTTP/3, into one kind of Request. The response is its
 // handler's to decide.
 package server
 
@@ -26,6 +26,7 @@ type Settings struct {
 	TLSByHost      TLSByHost // or nil
 	Trusted        *networks.Set
 	ProxyProtocol  bool
+	HTTP3          bool // responses offer it
 	MaxHeaderBytes int
 	MaxStreams     int
 	// Tunnels, unless nil, takes the TLS clients that are passed through or, with TCP, every client.
@@ -50,7 +51,7 @@ type Request struct {
 	// show. The handler still responds, and the connection then closes.
 	// The handler may set it before it responds, to the same effect.
 	Fault    error
-	Version  string // "1.0", "1.1" or "2"
+	Version  string // "1.0", "1.1", "2" or "3"
 	Start    time.Time
 	Peer     *Peer
 	Settings *Settings
@@ -73,8 +74,13 @@ func (r *Request) ReleaseBody() {
 		client.releaseReadBuffer()
 	case *http2Request:
 		client.releaseBody()
+	case *http3Request:
+		client.releaseBody()
 	}
 }
+
+// Multiplexed reports whether the request may share its connection with others.
+func (r *Request) Multiplexed() bool { return r.Version == "2" || r.Version == "3" }
 
 // Peer is the other end of a connection.
 type Peer struct {
@@ -114,10 +120,20 @@ func (p *Peer) Retain() {
 }
 
 // LocalAddr returns the address that the peer connected to.
-func (p *Peer) LocalAddr() net.Addr { return p.conn.socket.LocalAddr() }
+func (p *Peer) LocalAddr() net.Addr {
+	if h := p.conn.http3; h != nil {
+		return h.quic.LocalAddr()
+	}
+	return p.conn.socket.LocalAddr()
+}
 
 // TLSState describes the connection of a peer whose TLS is set.
-func (p *Peer) TLSState() tls.ConnectionState { return p.conn.socket.TLS().ConnectionState() }
+func (p *Peer) TLSState() tls.ConnectionState {
+	if h := p.conn.http3; h != nil {
+		return h.quic.ConnectionState().TLS
+	}
+	return p.conn.socket.TLS().ConnectionState()
+}
 
 // Client takes the response to a Request: Head, any number of Writes, then End. One
 // that does not reach End is cut so that the client can tell. Only Request.Task may call it.

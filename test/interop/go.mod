@@ -33,6 +33,8 @@ require (
 	github.com/molecule-man/go-brrr v1.3.1 // indirect
 	github.com/pbnjay/memory v0.0.0-20210728143218-7b4eea64cf58 // indirect
 	github.com/pires/go-proxyproto v0.15.0 // indirect
+	github.com/quic-go/qpack v0.6.0 // indirect
+	github.com/quic-go/quic-go v0.66.0 // indirect
 	github.com/rs/zerolog v1.35.1 // indirect
 	github.com/tg123/go-htpasswd v1.2.5 // indirect
 	github.com/valkey-io/valkey-go v1.0.80 // indirect

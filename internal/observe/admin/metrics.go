@@ -188,6 +188,10 @@ func writeTLSMetrics(w io.Writer, listeners []status.TLSListener) {
 	for _, l := range listeners {
 		countBy(failed.with("listener", l.Name), "reason", l.HandshakeErrors)
 	}
+	withHTTP3 := slices.DeleteFunc(slices.Clone(listeners), func(l status.TLSListener) bool { return l.HTTP3 == nil })
+	each := familiesOf(w, withHTTP3, func(m series, l *status.TLSListener) series { return m.with("listener", l.Name) })
+	each.count("gw_http3_connections", gauge, "Open HTTP/3 connections from clients.", func(l *status.TLSListener) uint64 { return uint64(l.HTTP3.Connections) })
+	each.count("gw_http3_requests_total", counter, "Requests that came over HTTP/3.", func(l *status.TLSListener) uint64 { return l.HTTP3.Requests })
 }
 
 func writeWaitMetrics(w io.Writer, waits []status.Wait) {

@@ -281,15 +281,18 @@ func cutInt(src []byte, bits uint) (n int, rest []byte, ok bool) {
 	return 0, nil, false
 }
 
-func cutString(dst *text, src []byte) (rest []byte, ok bool) {
+func cutString(dst *text, src []byte) (rest []byte, ok bool) { return cutPrefixedString(dst, src, 7) }
+
+// cutPrefixedString reads a string whose length has a prefix of the given bits. The bit above them marks Huffman's code.
+func cutPrefixedString(dst *text, src []byte, bits uint) (rest []byte, ok bool) {
 	if len(src) == 0 {
 		return nil, false
 	}
-	n, rest, ok := cutInt(src, 7)
+	n, rest, ok := cutInt(src, bits)
 	if !ok || n > len(rest) {
 		return nil, false
 	}
-	if src[0]&0x80 == 0 {
+	if src[0]&(1<<bits) == 0 {
 		*dst = append(*dst, rest[:n]...)
 		return rest[n:], true
 	}

@@ -30,8 +30,8 @@ func CheckField(f *wire.Field, length *int64) (keep bool, v *Violation) {
 	return keep, nil
 }
 
-// checkTrailers leaves only the fields that may follow a body.
-func (b *Block) checkTrailers(maxSize int) *Violation {
+// CheckTrailers leaves only the fields that may follow a body.
+func (b *Block) CheckTrailers(maxSize int) *Violation {
 	if b.TooLarge || b.TextSize() > maxSize || len(b.Fields) > wire.MaxFields {
 		return ErrTrailerSize
 	}

@@ -242,7 +242,7 @@ func (c *Conn) onBlock(s *Stream, src []byte) *Violation {
 	case !end:
 		v = ErrOrder
 	default:
-		v = block.checkTrailers(c.MaxTrailers)
+		v = block.CheckTrailers(c.MaxTrailers)
 	}
 	if v == nil && end {
 		v = s.onEnd()

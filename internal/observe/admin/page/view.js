@@ -36,12 +36,14 @@ function tiles(report) {
   const tile = (title, figure, detail, tone, value) => el('div.tile', el('h3', title), el('b', figure), note(detail),
     graph(timeline.map(point => [Date.parse(timeline.at(-1).end) - Date.parse(point.end), value(point)]), tone));
   const sinceStart = value => `${count(sum(report.routes.map(value)))} since the start`;
+  const overHTTP3 = sum((report.tls_listeners ?? []).map(l => l.http3?.connections ?? 0));
+  const connected = `${count(report.connections)} connected` + (overHTTP3 ? `, ${count(overHTTP3)} by HTTP/3` : '');
   return el('section.tiles', {'data-key': 'tiles'},
     tile('Requests/s', count(requests(traffic)), sinceStart(r => total(r.codes)), 'info', p => p.requests / p.seconds),
     tile('Errors', percent(errors(traffic)), '5xx, gRPC and cut', 'bad', p => p.errors / p.requests),
     tile('4xx', percent(clientErrors(traffic)), `${percent(traffic.ratio('rateLimited', 'requests'))} rate-limited`, 'warn', p => p.client_errors / p.requests),
     tile('Latency p99', latency(p99(traffic)), `p50 ${latency(traffic.quantile(0.5))}`, 'time', p => p.p99),
-    tile('Commands in flight', count(report.inflight), `${count(report.connections)} connected`, 'info', p => p.inflight),
+    tile('Commands in flight', count(report.inflight), connected, 'info', p => p.inflight),
     report.queues.length &&
       tile('Signals/s', count(delivered(signals)), `${count(sum(report.queues.map(q => q.pending)) + total(report.upgrade.former?.pending))} pending`, 'good', p => p.delivered / p.seconds));
 }
