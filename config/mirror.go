@@ -7,6 +7,8 @@ const maxMirrors = 16
 type Mirror struct {
 	// Pool names the pool that gets the copies.
 	Pool string `key:"pool"`
+	// Host is sent as Host in place of the request's.
+	Host string `key:"host"`
 	// Share is the part of the commands that is copied, from 0 to 1.
 	Share *float64 `key:"share" default:"1" max:"1"`
 }
@@ -39,6 +41,7 @@ func (v *validator) mirrors(key string, r *Route) {
 }
 
 func (v *validator) mirror(key string, m Mirror) {
+	v.authority(key+".host", m.Host)
 	if m.Pool == "" {
 		v.fail(key+".pool", "is required")
 		return

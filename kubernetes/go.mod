@@ -10,6 +10,7 @@ require (
 	github.com/go-logr/logr v1.4.4
 	github.com/rs/zerolog v1.35.1
 	github.com/gw/gw v0.0.0
+	github.com/tufanbarisyildirim/gonginx v0.0.0-20260220081509-8e17ce617db3
 	github.com/valyala/fasthttp v1.81.0
 	golang.org/x/sync v0.25.0
 	k8s.io/api v0.36.1

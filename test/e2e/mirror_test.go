@@ -39,6 +39,12 @@ func awaitCopies(g *gwtest.Gateway, want float64, result string) {
 	g.AwaitMetric(want, "gw_mirror_requests_total", `result="`+result+`"`)
 }
 
+func TestMirrorCanHaveItsOwnHost(t *testing.T) {
+	r := startMirror(t, "", `[{rewrite_host: b.test, pool: app, mirror: {pool: shadow, host: c.test}}]`)
+	r.Want(200, "GET /", "")
+	gwtest.Equal(t, "hosts", []string{r.app.Await(t, 1)[0].Host, r.shadow.Await(t, 1)[0].Host}, []string{"b.test", "c.test"})
+}
+
 func TestMirrorGetsWhatThePoolGets(t *testing.T) {
 	r := startMirror(t, "", `[{path: /a, strip_prefix: true, rewrite_host: b.test, request_headers: {set: {X-A: b}}, pool: app, mirror: {pool: shadow}}]`)
 	r.Want(200, "POST /a/b?c", "order", "X-Own: d")

@@ -68,6 +68,9 @@ func (c *copier) begin(x *exchange.Exchange, index int) {
 		return
 	}
 	request.Head.Once = true
+	if len(m.host) > 0 {
+		request.Head.Host = m.host
+	}
 	request.Head.Fields = slices.DeleteFunc(request.Head.Fields, asksForReply)
 	c.unsent = append(c.unsent, unsentCopy{request, m.results})
 }

@@ -20,6 +20,7 @@ type mirrorAction struct {
 // mirror is one pool that gets copies from a route.
 type mirror struct {
 	name    string
+	host    []byte // or empty
 	share   float64
 	pool    *background.Pool
 	results *results // set when the config is put in force
@@ -33,7 +34,7 @@ func Wrap(b *action.Builder, r *action.Route, inner action.Action) action.Action
 	}
 	a := &mirrorAction{Action: inner}
 	for _, cfg := range configs {
-		m := &mirror{name: cfg.Pool, share: *cfg.Share, pool: background.UsePool(b, r, cfg.Pool)}
+		m := &mirror{name: cfg.Pool, host: []byte(cfg.Host), share: *cfg.Share, pool: background.UsePool(b, r, cfg.Pool)}
 		useResults(b, r, m)
 		a.mirrors = append(a.mirrors, m)
 	}

@@ -161,13 +161,18 @@ func trim(value any) (any, error) {
 	case *corev1.Secret:
 		maps.DeleteFunc(o.Data, func(key string, data []byte) bool {
 			isHash := bytes.HasPrefix(data, []byte("$")) || bytes.HasPrefix(data, []byte("{SHA}")) // of an auth-map
-			return !isHash && key != corev1.TLSCertKey && key != corev1.TLSPrivateKeyKey && !translate.IsRouteSecretKey(key) && key != translate.AuthoritiesKey
+			return !isHash && key != corev1.TLSCertKey && key != corev1.TLSPrivateKeyKey && !translate.IsRouteSecretKey(key) &&
+				key != translate.AuthoritiesKey && key != translate.RevocationsKey
 		})
 	case *corev1.ConfigMap:
 		o.Labels, o.Annotations, o.BinaryData = nil, nil, nil
 		maps.DeleteFunc(o.Data, func(key, _ string) bool { return key != translate.AuthoritiesKey })
 	case *corev1.Service:
+		sharedWith := o.Annotations[translate.ShareAuth]
 		o.Labels, o.Annotations, o.Spec.Selector = nil, nil, nil
+		if sharedWith != "" {
+			o.Annotations = map[string]string{translate.ShareAuth: sharedWith}
+		}
 	case *discoveryv1.EndpointSlice:
 		o.Annotations = nil
 		for i, e := range o.Endpoints {

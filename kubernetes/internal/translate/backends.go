@@ -28,6 +28,8 @@ type Backend struct {
 	service  Name
 	portName string
 	scheme   string
+	// clusterIP, if set, is the one endpoint, with its port.
+	clusterIP string
 	// fallback, if set, lends its pods while this one has none.
 	fallback *Backend
 }
@@ -35,6 +37,9 @@ type Backend struct {
 // Endpoints returns the pods that are ready. If there is none, those that
 // terminate but still serve stand in, since they are better than a refusal.
 func (c *Objects) Endpoints(b Backend) []config.Endpoint {
+	if b.clusterIP != "" {
+		return []config.Endpoint{{Address: b.scheme + "://" + b.clusterIP}}
+	}
 	var ready, terminating []netip.AddrPort
 	for _, slice := range c.slices[b.service] {
 		i := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool {
@@ -89,6 +94,8 @@ type poolOptions struct {
 	config.Pool
 	// scheme is http, https or h2c. The default follows the port's appProtocol.
 	scheme string
+	// byClusterIP sends to the Service's own address, if it has one, and not to its pods.
+	byClusterIP bool
 	// variant tells apart the pools of one object whose options differ.
 	variant  string
 	fallback *Backend
@@ -105,7 +112,7 @@ func refFault[R ~string](reason R, format string, args ...any) error {
 
 // permit checks that an object may refer to a Service or a Secret.
 func (t *translator) permit(from *source, kind string, to Name) error {
-	if to.Namespace == from.namespace() {
+	if to.Namespace == from.namespace() || to == from.permitted {
 		return nil
 	}
 	group := gatewayv1.GroupName
@@ -135,6 +142,13 @@ func (t *translator) servicePool(from *source, name Name, wanted networkingv1.Se
 	if b.scheme != "http" {
 		b.Pool += " " + b.scheme
 	}
+	if ip, err := netip.ParseAddr(t.objects.services[name].Spec.ClusterIP); options.byClusterIP && err == nil {
+		b.clusterIP = netip.AddrPortFrom(ip, uint16(port.Port)).String()
+		b.Pool += " by cluster IP"
+	}
+	if from.kind == "Ingress" && name.Namespace != from.namespace() {
+		b.Pool += " for " + from.namespace() // in the owner's pool, its failures and its headers would count for the owner
+	}
 	pool := options.Pool
 	if !reflect.ValueOf(&options.Pool).Elem().IsZero() {
 		b.Pool += " for " + from.String() + options.variant
@@ -152,7 +166,8 @@ func (t *translator) servicePool(from *source, name Name, wanted networkingv1.Se
 	}
 	if pool.Affinity != nil && pool.Affinity.Cookie == "" {
 		// Two pools on one host would overwrite each other's cookie.
-		pool.Affinity = &config.Affinity{Cookie: shortName("INGRESSCOOKIE", b.Pool)}
+		pool.Affinity = new(*pool.Affinity)
+		pool.Affinity.Cookie = shortName("INGRESSCOOKIE", b.Pool)
 	}
 	pool.Endpoints = t.objects.Endpoints(b)
 	pool.Discovery.AllowEmpty = len(pool.Endpoints) == 0

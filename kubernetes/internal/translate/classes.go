@@ -55,6 +55,9 @@ func (t *translator) readIngresses() (served []*ingress) {
 		for _, rule := range object.Spec.Rules {
 			t.mentions = append(t.mentions, mention{host: rule.Host, from: in.template.from})
 		}
+		for _, alias := range in.aliases {
+			t.mentions = append(t.mentions, mention{host: alias, from: in.template.from})
+		}
 		for _, entry := range object.Spec.TLS {
 			for _, host := range entry.Hosts {
 				t.mentions = append(t.mentions, mention{host: host, from: in.template.from})

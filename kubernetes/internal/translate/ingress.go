@@ -3,6 +3,7 @@ package translate
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -31,6 +32,16 @@ type ingress struct {
 	useRegex, sslRedirect, forceSSL bool
 	rewriteTarget, appRoot          string
 	hasRoot                         map[string]bool // the hosts on which appRoot redirects
+
+	edits []headerEdit
+	// questionHost is that of an auth-url that gw serves itself, or ownHost.
+	questionHost string
+
+	// These hold for the whole host.
+	aliases       []string
+	serverSnippet *snippet     // or nil
+	clients       *clientCheck // or nil
+	passthrough   bool
 }
 
 // claim is one path of one host, with the Ingress that serves it.
@@ -40,6 +51,9 @@ type claim struct {
 	owner      *ingress
 	backend    networkingv1.IngressBackend
 	canary     *claim // or nil
+	// pattern is compiled when takes first needs it.
+	pattern *regexp.Regexp
+	matched *route
 }
 
 // serverOf returns the place in which paths compete: a host, or a namespace's rules with no host.
@@ -53,14 +67,16 @@ func serverOf(host, namespace string) scope {
 func (r *route) server() scope { return serverOf(r.Host, r.from.namespace()) }
 
 func (t *translator) addIngresses(served []*ingress) {
-	secure := map[string]bool{}
+	all := t.readServers(served)
 	for _, in := range served {
-		t.addIngressTLS(in, secure)
+		t.addIngressTLS(all, in)
 	}
 	first := len(t.routes)
-	for _, c := range t.claimPaths(served) {
-		t.addIngressPath(c, secure)
+	all.claims = t.claimPaths(all, served)
+	for _, c := range all.claims {
+		t.addIngressPath(all, c)
 	}
+	t.addServerRoutes(all, served)
 	t.repeatPatterns(t.routes[first:])
 }
 
@@ -73,8 +89,8 @@ func (t *translator) mayServe(in *ingress, host string) bool {
 	return err == nil
 }
 
-// addIngressTLS offers the certificates, and notes in secure the hosts that ask for TLS.
-func (t *translator) addIngressTLS(in *ingress, secure map[string]bool) {
+// addIngressTLS offers the certificates, and notes the hosts that ask for TLS.
+func (t *translator) addIngressTLS(all *servers, in *ingress) {
 	from := in.template.from
 	for _, entry := range in.Spec.TLS {
 		hosts := slices.Clone(entry.Hosts)
@@ -84,8 +100,12 @@ func (t *translator) addIngressTLS(in *ingress, secure map[string]bool) {
 			}
 		}
 		hosts = slices.DeleteFunc(hosts, func(host string) bool { return !t.mayServe(in, host) })
+		var aliases []string
 		for _, host := range hosts {
-			secure[host] = host != ""
+			aliases = append(aliases, all.aliases[scope{namespace: in.Namespace, host: host}]...)
+		}
+		for _, host := range slices.Concat(hosts, aliases) {
+			all.secure[host] = host != ""
 		}
 		if entry.SecretName == "" {
 			continue
@@ -95,10 +115,11 @@ func (t *translator) addIngressTLS(in *ingress, secure map[string]bool) {
 			t.addEvent(from, reasonIgnored, "the default certificate is served: %v", err)
 			continue
 		}
-		for _, host := range hosts {
+		for _, host := range slices.Concat(hosts, aliases) {
 			switch {
 			case host == "":
 				t.report(from, Breaks, CauseSecret, "a rule with no host gets the default certificate; name the hosts under tls")
+			case !pair.isFor(host) && !slices.Contains(hosts, host): // an alias may have an entry of its own
 			case !pair.isFor(host):
 				t.report(from, Breaks, CauseSecret, fmt.Sprintf("the certificate in the Secret %s is not valid for %s", pair.secret, host))
 			default:
@@ -109,7 +130,7 @@ func (t *translator) addIngressTLS(in *ingress, secure map[string]bool) {
 }
 
 // claimPaths gives each path to the oldest Ingress that guards it, or else that names it, and joins canaries to theirs.
-func (t *translator) claimPaths(served []*ingress) (claims []*claim) {
+func (t *translator) claimPaths(all *servers, served []*ingress) (claims []*claim) {
 	type key struct {
 		server scope
 		path   string
@@ -121,7 +142,7 @@ func (t *translator) claimPaths(served []*ingress) (claims []*claim) {
 			if (in.canary != nil) != canaries {
 				continue
 			}
-			for _, c := range in.claims() {
+			for _, c := range all.withAliases(in.claims()) {
 				k := key{serverOf(c.host, in.Namespace), c.path, c.kind}
 				if c.kind != "" && c.kind != networkingv1.PathTypeExact {
 					k.path, k.kind = trimmed(c.path), networkingv1.PathTypePrefix

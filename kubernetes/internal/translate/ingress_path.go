@@ -2,6 +2,7 @@ package translate
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"path"
 	"regexp"
@@ -20,31 +21,55 @@ func (r *route) isChallenge() bool {
 	return within(r.Path, acmeChallenges) && r.RewritePath == "" && !r.rewritesByKey()
 }
 
-// addIngressPath adds the routes that one path of an Ingress becomes.
-func (t *translator) addIngressPath(c *claim, secure map[string]bool) {
+// newRoute returns the Ingress's route with what the path matches, and how it is rewritten.
+func (c *claim) newRoute() (route, error) {
 	in, r := c.owner, c.owner.template
 	r.Name, r.Listeners, r.Host, r.Path, r.Exact = c.path, bothListeners, c.host, c.path, c.kind == networkingv1.PathTypeExact
 	if c.kind == "" {
 		r.Name = " default"
-	} else {
-		r.Priority = priority(c.path, r.Exact, 0)
-		if r.guarded() {
-			r.Priority += rankGuarded
+		return r, nil
+	}
+	r.Priority = priority(c.path, r.Exact, 0)
+	if r.guarded() {
+		r.Priority += rankGuarded
+	}
+	err := r.matchAndRewrite(in.useRegex, in.rewriteTarget)
+	return r, err
+}
+
+// routeOf completes a path's route with what its host decides, but for the backend.
+func (t *translator) routeOf(all *servers, c *claim, r route) (_ route, wantsTLS bool) {
+	in, server := c.owner, all.snippetOf(c.host, c.owner.Namespace)
+	if server != nil {
+		r.editHeaders(server.edits)
+	}
+	r.editHeaders(in.edits)
+	if r.isChallenge() {
+		r.Basic, r.ForwardAuth = nil, nil
+		return r, false
+	}
+	t.applyHostGuards(all, in, &r)
+	if r.ForwardAuth != nil && in.questionHost != "" {
+		if err := t.routeQuestion(all, c, &r); err != nil {
+			r.failGuard(fmt.Errorf("%sauth-url: %w", nginxPrefix, err))
 		}
-		err := r.matchAndRewrite(in.useRegex, in.rewriteTarget)
-		if errors.Is(err, errNoPattern) && !r.guarded() {
-			// Closing its plain start, which may be the whole host, would cost other objects their requests.
-			t.addEvent(r.from, reasonClosed, "not served: %v", err)
-			return
-		}
-		r.fail(err)
 	}
 	wildcard := wildcardOf(c.host)
-	hasTLS := secure[c.host] || secure[wildcard] && t.hosts.reaches(scope{namespace: t.hosts[wildcard].owner, host: wildcard}, []byte(c.host))
-	wantsTLS := in.forceSSL || in.sslRedirect && hasTLS
-	if r.isChallenge() {
-		r.Basic, r.ForwardAuth, wantsTLS = nil, nil, false
+	hasTLS := all.secure[c.host] || all.secure[wildcard] && t.hosts.reaches(scope{namespace: t.hosts[wildcard].owner, host: wildcard}, []byte(c.host))
+	return r, in.forceSSL || in.sslRedirect && hasTLS
+}
+
+// addIngressPath adds the routes that one path of an Ingress becomes.
+func (t *translator) addIngressPath(all *servers, c *claim) {
+	in := c.owner
+	r, err := c.newRoute()
+	if errors.Is(err, errNoPattern) && !r.guarded() {
+		// Closing its plain start, which may be the whole host, would cost other objects their requests.
+		t.addEvent(r.from, reasonClosed, "not served: %v", err)
+		return
 	}
+	r.fail(err)
+	r, wantsTLS := t.routeOf(all, c, r)
 	if in.appRoot != "" && !in.hasRoot[c.host] {
 		in.hasRoot[c.host] = true
 		t.add(route{from: r.from, Route: config.Route{
@@ -100,7 +125,8 @@ func (t *translator) ingressPool(c *claim, options poolOptions) (Backend, error)
 			t.cookies[cookie] = user
 		}
 		if t.cookies[cookie] != user {
-			options.Affinity, options.variant = &config.Affinity{Cookie: shortName(cookie.name, user)}, " own cookie"
+			options.Affinity, options.variant = new(*options.Affinity), " own cookie"
+			options.Affinity.Cookie = shortName(cookie.name, user)
 		}
 	}
 	return t.servicePool(c.owner.template.from, name, service.Port, &options)

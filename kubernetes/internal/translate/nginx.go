@@ -12,8 +12,10 @@ import (
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/netaddr"
 )
 
 const (
@@ -28,7 +30,10 @@ const (
 func (t *translator) readIngress(object *networkingv1.Ingress) *ingress {
 	in := &ingress{Ingress: object, template: route{from: &source{kind: "Ingress", object: object}}}
 	r, a := &in.template, annotationsOf(in.template.from, nginxPrefix)
-	t.applyNginxGuards(r, a)
+	t.applyNginxGuards(in, a)
+	if r.ForwardAuth != nil {
+		r.ForwardAuth.SignIn = readSignInURL(a)
+	}
 
 	in.useRegex, in.rewriteTarget, in.appRoot = a.flag("use-regex", false), a.text("rewrite-target"), read(a, "app-root", "", parseAppRoot)
 	in.hasRoot = map[string]bool{}
@@ -39,6 +44,13 @@ func (t *translator) readIngress(object *networkingv1.Ingress) *ingress {
 	r.RateLimit, r.CORS = readRateLimit(a), readCORS(a)
 	r.Redirect = readRedirect(a)
 	in.pool = readPoolOptions(a)
+	in.aliases = read(a, "server-alias", nil, listOf(parseAlias))
+	if prefix := read(a, "x-forwarded-prefix", "", withoutVariables); prefix != "" {
+		in.edits = append(in.edits, headerEdit{name: "X-Forwarded-Prefix", value: prefix})
+	}
+	if in.canary == nil {
+		r.Mirror = read(a, "mirror-target", nil, func(target string) (*config.Mirror, error) { return t.readMirror(r.from, target, a) })
+	}
 	if r.Redirect != nil {
 		r.RewriteHost, in.rewriteTarget = "", ""
 	}
@@ -46,6 +58,9 @@ func (t *translator) readIngress(object *networkingv1.Ingress) *ingress {
 	t.applyOwnAnnotations(r, &in.pool.Pool)
 	if r.Redirect == nil && r.Signal == nil {
 		r.RequestHeaders = nginxHeaders
+	}
+	if r.Redirect != nil || r.Signal != nil || r.Respond != nil {
+		r.Mirror = nil
 	}
 	t.reportClosed(r.from, r.fault) // also if none of its paths becomes a route
 	return in
@@ -103,6 +118,7 @@ var (
 	parseProtocol = oneOf(map[string]string{"http": "http", "auto_http": "http", "https": "https", "grpc": "h2c", "grpcs": "https"})
 	parseBalance  = oneOf(map[string]string{"round_robin": "round_robin", "ewma": "p2c"})
 	parseAffinity = oneOf(map[string]string{"cookie": "cookie"})
+	parseSameSite = oneOf(map[string]string{"lax": "lax", "strict": "strict", "none": "none"})
 )
 
 func readPoolOptions(a *annotations) (o poolOptions) {
@@ -116,9 +132,42 @@ func readPoolOptions(a *annotations) (o poolOptions) {
 		o.Balance, o.Hash = "hash", *key
 	}
 	if read(a, "affinity", "", parseAffinity) != "" {
-		o.Affinity = &config.Affinity{Cookie: a.text("session-cookie-name")}
+		o.Affinity = readCookie(a)
 	}
+	o.byClusterIP = a.flag("service-upstream", false)
 	return o
+}
+
+func readCookie(a *annotations) *config.Affinity {
+	return &config.Affinity{
+		Cookie: a.text("session-cookie-name"), Path: a.text("session-cookie-path"), Domain: a.text("session-cookie-domain"),
+		SameSite: read(a, "session-cookie-samesite", "", parseSameSite), Secure: a.flag("session-cookie-secure", false),
+		// Browsers go by Max-Age where a cookie has both.
+		MaxAge: read(a, "session-cookie-max-age", read(a, "session-cookie-expires", 0, parseSeconds), parseSeconds),
+	}
+}
+
+// readMirror takes a URL that keeps the request's path, as ingress-nginx's manual writes it.
+func (t *translator) readMirror(from *source, target string, a *annotations) (*config.Mirror, error) {
+	host, withBody := read(a, "mirror-host", "", withoutVariables), a.text("mirror-request-body") != "off"
+	origin, keepsPath := strings.CutSuffix(target, "$request_uri")
+	u, isURL := netaddr.ParseHTTPURL(strings.TrimSuffix(origin, "/"))
+	switch {
+	case !keepsPath || !isURL || u.User != nil || u.RequestURI() != "/" || strings.Contains(origin, "$"):
+		return nil, errors.New("must be a scheme and a host, and then $request_uri")
+	case !withBody:
+		return nil, errors.New("gw sends no copy without its body, as mirror-request-body asks")
+	}
+	pool, err := t.poolOfURL(from, u, t.servicePool)
+	return &config.Mirror{Pool: pool, Host: cmp.Or(host, u.Host)}, err
+}
+
+func parseAlias(text string) (string, error) {
+	host := strings.ToLower(text)
+	if !isServerName(host) || len(validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*."))) > 0 {
+		return "", fmt.Errorf("%q is not a host name, or such as *.example.com", text)
+	}
+	return host, nil
 }
 
 var hashVariable = regexp.MustCompile(`^\$(?:(?:binary_)?remote_addr|http_(\w+)|cookie_(\w+))$`)
@@ -132,15 +181,20 @@ func parseHashKey(text string) (*config.Key, error) {
 }
 
 func readRateLimit(a *annotations) *config.RateLimit {
-	limit := config.RateLimit{Requests: a.number("limit-rps", 0), Per: time.Second}
-	if limit.Requests == 0 {
-		limit = config.RateLimit{Requests: a.number("limit-rpm", 0), Per: time.Minute}
-	}
-	if limit.Requests == 0 {
+	perSecond, perMinute := a.number("limit-rps", 0), a.number("limit-rpm", 0)
+	if perSecond == 0 && perMinute == 0 {
 		return nil
 	}
-	limit.Burst = min(limit.Requests*max(a.number("limit-burst-multiplier", 5), 1), 1e9)
-	return &limit
+	multiplier := max(a.number("limit-burst-multiplier", 5), 1)
+	burst := func(requests int) int { return min(requests*multiplier, 1e9) }
+	if perSecond == 0 {
+		return &config.RateLimit{Requests: perMinute, Per: time.Minute, Burst: burst(perMinute)}
+	}
+	limit := &config.RateLimit{Requests: perSecond, Per: time.Second, Burst: burst(perSecond)}
+	if perMinute > 0 {
+		limit.Also = &config.Rate{Requests: perMinute, Per: time.Minute, Burst: burst(perMinute)}
+	}
+	return limit
 }
 
 func readCORS(a *annotations) *config.CORS {
@@ -176,18 +230,10 @@ func readCORS(a *annotations) *config.CORS {
 }
 
 func readRedirect(a *annotations) *config.Redirect {
-	parse := func(text string) (string, error) {
-		base, keepsTarget := strings.CutSuffix(text, "$request_uri")
-		base, err := withoutVariables(base)
-		if keepsTarget {
-			return base + "{path}?{query}", err
-		}
-		return base, err
-	}
-	if to := read(a, "temporal-redirect", "", parse); to != "" {
+	if to := read(a, "temporal-redirect", "", urlTemplate); to != "" {
 		return &config.Redirect{To: to, Status: a.number("temporal-redirect-code", http.StatusFound)}
 	}
-	if to := read(a, "permanent-redirect", "", parse); to != "" {
+	if to := read(a, "permanent-redirect", "", urlTemplate); to != "" {
 		return &config.Redirect{To: to, Status: a.number("permanent-redirect-code", http.StatusMovedPermanently)}
 	}
 	return nil

@@ -6,13 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/netaddr"
@@ -50,8 +46,9 @@ func (r *route) closeForUnreadGuards(nginx *annotations) {
 	}
 }
 
-// applyNginxGuards gives r the guards that the annotations ask for, or closes it.
-func (t *translator) applyNginxGuards(r *route, a *annotations) {
+// applyNginxGuards gives an Ingress the guards that the annotations ask for, or closes it.
+func (t *translator) applyNginxGuards(in *ingress, a *annotations) {
+	r := &in.template
 	r.Allow = read(a, "allowlist-source-range", nil, listOf(parseNetwork))
 	if r.Allow == nil {
 		r.Allow = read(a, "whitelist-source-range", nil, listOf(parseNetwork))
@@ -60,8 +57,19 @@ func (t *translator) applyNginxGuards(r *route, a *annotations) {
 	}
 	r.Deny = read(a, "denylist-source-range", nil, listOf(parseNetwork))
 	r.Basic = read(a, "auth-type", nil, func(kind string) (*config.Basic, error) { return t.basicAuth(r.from, kind, a) })
-	r.ForwardAuth = read(a, "auth-url", nil, func(address string) (*config.ForwardAuth, error) { return t.forwardAuth(r.from, address, a) })
+	r.ForwardAuth = read(a, "auth-url", nil, func(address string) (*config.ForwardAuth, error) { return t.readSignIn(in, address, a) })
+	in.passthrough = a.flag("ssl-passthrough", false)
 	r.failGuard(a.takeFault())
+	if in.clients = t.readClientCheck(r.from, a); in.clients != nil {
+		r.failGuard(in.clients.fault)
+	}
+	if s := readSnippet(a, "configuration-snippet", (*snippet).takeInLocation); s != nil {
+		in.edits = s.edits
+		r.failGuard(s.fault)
+	}
+	if in.serverSnippet = readSnippet(a, "server-snippet", (*snippet).takeInServer); in.serverSnippet != nil {
+		r.failGuard(in.serverSnippet.fault)
+	}
 	r.closeForUnreadGuards(a)
 }
 
@@ -73,14 +81,11 @@ func (t *translator) basicAuth(from *source, kind string, a *annotations) (*conf
 	case written == "":
 		return nil, errors.New("needs auth-secret")
 	}
-	name := Name{Namespace: from.namespace(), Name: written}
-	if namespace, rest, ok := strings.Cut(written, "/"); ok {
-		name = Name{Namespace: namespace, Name: rest}
-	}
-	found, err := t.secret(from, name)
+	found, err := t.authSecret(from, written)
 	if err != nil {
 		return nil, err
 	}
+	name := NameOf(found)
 	users := found.Data["auth"]
 	if layout == "auth-map" {
 		users = nil
@@ -95,53 +100,6 @@ func (t *translator) basicAuth(from *source, kind string, a *annotations) (*conf
 	t.Passwords[file] = users
 	return &config.Basic{File: file, Forward: true}, nil
 }
-
-func (t *translator) forwardAuth(from *source, address string, a *annotations) (*config.ForwardAuth, error) {
-	headers := splitList(a.text("auth-response-headers"))
-	if strings.EqualFold(a.unread["auth-method"], "GET") {
-		a.text("auth-method")
-	}
-	if _, err := withoutVariables(address); err != nil {
-		return nil, err
-	}
-	u, ok := netaddr.ParseHTTPURL(address)
-	if !ok || u.User != nil {
-		return nil, errors.New("is not an http or https URL without a password")
-	}
-	pool, err := t.authPool(from, u)
-	if err != nil {
-		return nil, err
-	}
-	return &config.ForwardAuth{Pool: pool, Path: u.RequestURI(), CopyHeaders: headers}, nil
-}
-
-// authPool returns the pool behind a URL. A Service needs a grant under its DNS name as under any other.
-func (t *translator) authPool(from *source, u *url.URL) (string, error) {
-	labels := strings.Split(strings.ToLower(strings.TrimSuffix(u.Hostname(), ".")), ".")
-	service := Name{Namespace: from.namespace(), Name: labels[0]}
-	if len(labels) > 1 {
-		service.Namespace = labels[1]
-	}
-	namesPod := len(labels) == 3 && t.objects.services[Name{Namespace: labels[2], Name: labels[1]}] != nil
-	switch {
-	case notHostName.MatchString(strings.Join(labels, ".")), namesPod, slices.Contains(labels[min(3, len(labels)):], "svc"), slices.Index(labels, "pod") == 2:
-		return "", errors.New("must name a Service or a host outside the cluster, since an address, a pod's name or an SRV name could be another namespace's")
-	case len(labels) == 1, len(labels) == 2 && t.objects.namespaces[Name{Name: labels[1]}] != nil, len(labels) > 2 && labels[2] == "svc":
-		port, _ := strconv.ParseUint(cmp.Or(u.Port(), defaultPorts[u.Scheme]), 10, 16)
-		backend, err := t.servicePool(from, service, networkingv1.ServiceBackendPort{Number: int32(port)}, &poolOptions{scheme: u.Scheme})
-		return backend.Pool, err
-	}
-	origin := u.Scheme + "://" + u.Host
-	name := poolName(origin + " for " + from.namespace())
-	// Any name can lead into the cluster, so gw judges the addresses that it finds.
-	discovery := config.Discovery{PublicOnly: !slices.Contains(t.settings.PrivateAuthHosts, strings.Join(labels, "."))}
-	return name, t.addPool(from, name, config.Pool{Endpoints: []config.Endpoint{{Address: origin}}, Discovery: discovery})
-}
-
-// notHostName matches an SRV name, and an address in any spelling.
-var notHostName = regexp.MustCompile(`^_|:|(^|\.)(\d+|0x[0-9a-f]*)$`)
-
-var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
 func parseNetwork(text string) (netip.Prefix, error) {
 	network, err := netaddr.ParseNetwork(text)

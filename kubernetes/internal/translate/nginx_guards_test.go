@@ -30,7 +30,7 @@ func TestNginxGuards(t *testing.T) {
 			responses: map[string]string{"http://h.test/in": "200"},
 		},
 		"a guard that is off": {
-			objects: []string{guarded("n/ssl-passthrough: 'false'")}, responses: map[string]string{"http://h.test/in": "200"}, events: []string{"web: ssl-passthrough"},
+			objects: []string{guarded("n/enable-modsecurity: 'false'")}, responses: map[string]string{"http://h.test/in": "200"}, events: []string{"web: enable-modsecurity"},
 		},
 	}
 	for annotations, why := range map[string]string{
@@ -54,10 +54,10 @@ func TestNginxGuards(t *testing.T) {
 		"alb.ingress.kubernetes.io/inbound-cidrs: 10.0.0.0/8":                     "may guard",
 		"alb.ingress.kubernetes.io/scheme: internal":                              "may guard",
 		"konghq.com/plugins: key-auth":                                            "may guard",
-		"n/auth-url: 'https://$host/auth'":                                        "no variables",
+		"n/auth-url: 'https://sso.$host/auth'":                                    "only variable",
 		"n/auth-url: 'http://b/auth', n/auth-method: POST":                        "auth-method may guard",
-		"n/auth-tls-secret: one/ca":                                               "auth-tls-secret may guard",
-		"n/server-snippet: 'deny all;'":                                           "server-snippet may guard",
+		"n/auth-tls-verify-client: 'on'":                                          "auth-tls-verify-client may guard",
+		"n/configuration-snippet: 'deny all;'":                                    "configuration-snippet may guard",
 		"ingress.kubernetes.io/whitelist-source-range: 10.0.0.1":                  "may guard",
 	} {
 		rows[annotations] = row{

@@ -29,6 +29,18 @@ func TestAnnotationsBecomeKeys(t *testing.T) {
 		"n/limit-rps: '10'": {
 			func(r config.Route, _ config.Pool) any { return *r.RateLimit }, config.RateLimit{Requests: 10, Per: time.Second, Burst: 50},
 		},
+		"n/limit-rps: '10', n/limit-rpm: '100', n/limit-burst-multiplier: '2'": {
+			func(r config.Route, _ config.Pool) any { return *r.RateLimit },
+			config.RateLimit{Requests: 10, Per: time.Second, Burst: 20, Also: &config.Rate{Requests: 100, Per: time.Minute, Burst: 200}},
+		},
+		"n/affinity: cookie, n/session-cookie-name: at, n/session-cookie-expires: '60', n/session-cookie-path: /a, n/session-cookie-samesite: None, " +
+			"n/session-cookie-domain: h.test, n/session-cookie-secure: 'true'": {
+			func(_ config.Route, p config.Pool) any { return *p.Affinity },
+			config.Affinity{Cookie: "at", MaxAge: time.Minute, Path: "/a", Domain: "h.test", SameSite: "none", Secure: true},
+		},
+		"n/affinity: cookie, n/session-cookie-expires: '60', n/session-cookie-max-age: '3600'": {
+			func(_ config.Route, p config.Pool) any { return p.Affinity.MaxAge }, time.Hour,
+		},
 		"n/enable-cors: 'true'": {cors, []any{[]string{"*"}, false}},
 		"n/enable-cors: 'true', n/cors-allow-origin: 'https://a.test, https://b.test'": {cors, []any{[]string{"https://a.test", "https://b.test"}, true}},
 		"n/affinity: cookie, n/session-cookie-name: route":                             {func(_ config.Route, p config.Pool) any { return p.Affinity.Cookie }, "route"},

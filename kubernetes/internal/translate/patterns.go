@@ -41,9 +41,7 @@ func (r *route) matchAndRewrite(useRegex bool, target string) error {
 		if !useRegex {
 			r.PathRegex += "|^" + regexp.QuoteMeta(written)
 		}
-		program, _ := syntax.Compile(tree.Simplify()) // it has no error to give
-		start, _ := program.Prefix()
-		r.start = strings.ToLower(start)
+		r.start = plainStart(tree)
 	}
 	if strings.ContainsAny(groupReference.ReplaceAllString(target, ""), "${}?") {
 		return fmt.Errorf("%srewrite-target: %q has more than a path and $1 to $9", nginxPrefix, target)
@@ -59,6 +57,13 @@ func (r *route) matchAndRewrite(useRegex bool, target string) error {
 		r.RewritePath = "/" + r.RewritePath
 	}
 	return nil
+}
+
+// plainStart returns the text, in lower case, that all matches begin with.
+func plainStart(tree *syntax.Regexp) string {
+	program, _ := syntax.Compile(tree.Simplify()) // it has no error to give
+	start, _ := program.Prefix()
+	return strings.ToLower(start)
 }
 
 func groupName(number int) string { return "group" + strconv.Itoa(number) }
@@ -144,7 +149,11 @@ func (r *route) isExemptFrom(guard *route, rewritten bool) bool {
 		return true
 	}
 	isShorterPattern := guard.Host == r.Host && guard.PathRegex != "" && guard.from.kind == "Ingress" && len(guard.written) < len(r.written)
-	if !rewritten || r.RewritePath == "" && !r.rewritesByKey() {
+	keepsPath := !rewritten || r.RewritePath == "" && !r.rewritesByKey()
+	if guard.from.kind == "Ingress" && guard.outranksPaths() {
+		return guard.Host == r.Host && r.Exact && keepsPath
+	}
+	if keepsPath {
 		return isShorterPattern
 	}
 	// The new path must be longer too, or it could lead to all that the pattern guards.

@@ -17,7 +17,7 @@ var tenantKeys = []string{
 	"response_headers.set", "response_headers.add", "response_headers.template", "response_headers.remove",
 	"compress.types", "compress.min_bytes",
 
-	"sticky.header", "sticky.cookie", "failover", "mirror.share", "mirrors.share",
+	"sticky.header", "sticky.cookie", "failover", "mirror.share", "mirrors.share", "mirror.host", "mirrors.host",
 	"idempotency.header", "idempotency.ttl", "idempotency.scope.headers", "idempotency.scope.cookie",
 	"redirect.to", "redirect.scheme", "redirect.host", "redirect.path", "redirect.status", "redirect.always",
 	"respond.status", "respond.body", "respond.content_type",

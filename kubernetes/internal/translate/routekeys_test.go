@@ -171,7 +171,7 @@ func TestFaultInTheRouteAnnotationClosesItsRoutes(t *testing.T) {
 		"pool: two/a:80":                           "pool: is refused",
 		"files: {dir: /}":                          "files: is refused",
 		"bearer: {file: /etc/hostname}":            "write secret: NAME",
-		"bearer: {env: PATH}":                 "names a variable",
+		"bearer: {env: PATH}":                      "names a variable",
 		"bearer: {secret: two/keys}":               "a Secret of this namespace",
 		"bearer: {secret: keys}":                   "there is no Secret one/keys",
 		"bearer: {secret: users}":                  "needs the key bearer-tokens",
@@ -190,7 +190,7 @@ func TestFaultInTheRouteAnnotationClosesItsRoutes(t *testing.T) {
 		"rate_limit: {requests: 1, shared: yes}":   "needs the store",
 		"rate_limit: {requests: 0}":                "rate_limit.requests",
 		"deny: [10.0.0.0/8]":                       "another annotation sets it too",
-		"respond: {body: '${PATH}'}":          "has no variables",
+		"respond: {body: '${PATH}'}":               "has no variables",
 		"respond: {body: " + strings.Repeat("x", maxRouteKeyBytes) + "}":                                     "is too large",
 		"cors: {origins: &a [a, a, a, a, a, a], methods: &b [*a, *a, *a, *a, *a], expose: [*b, *b, *b, *b]}": "is too large",
 	} {

@@ -38,7 +38,8 @@ func (r *route) gateway() *servedGateway {
 }
 
 func (r *route) guarded() bool {
-	return r.guardFault || r.Allow != nil || r.Deny != nil || r.Basic != nil || r.ForwardAuth != nil || r.hasKeyGuard()
+	refuses := r.Respond != nil && r.Respond.Status >= http.StatusBadRequest
+	return refuses || r.guardFault || r.Allow != nil || r.Deny != nil || r.Basic != nil || r.ForwardAuth != nil || r.hasKeyGuard()
 }
 
 // fail closes the route, unless err is nil. Each fault is reported.

@@ -197,6 +197,8 @@ func (t *translator) addresses() []string {
 type source struct {
 	kind   string
 	object metav1.Object
+	// permitted is an object of another namespace that it needs no ReferenceGrant for.
+	permitted Name
 	// open counts the routes that serve, and faults says why others do not.
 	open   int
 	faults []string

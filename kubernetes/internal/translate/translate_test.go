@@ -67,10 +67,17 @@ func newCluster(t *testing.T, texts ...string) *Objects {
 	}
 	for _, name := range []string{"one/a", "one/b", "two/a", "two/b"} {
 		_, port, _ := net.SplitHostPort(gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/auth" && r.Header.Get("X-Token") != "right" {
+			for header, values := range r.Header {
+				w.Header()["Got-"+header] = values
+			}
+			w.Header().Set("Got-Host", r.Host)
+			if strings.HasSuffix(r.URL.Path, "/auth") && r.Header.Get("X-Token") != "right" {
 				w.WriteHeader(http.StatusUnauthorized)
 			}
 			_, _ = io.WriteString(w, name+" "+r.RequestURI+" "+r.Header.Get("X-Note")+r.Header.Get("Proxy")+" "+r.Header.Get("X-Real-IP"))
+			if r.Header.Get("X-Sent-From") != "" {
+				fmt.Fprintln(w, "", r.Host, r.Header.Get("X-Original-URL"), r.Header.Get("X-Original-Method"), r.Header.Get("X-Auth-Request-Redirect"), "")
+			}
 		}))
 		all = append(all, "Service "+name+" spec: {ports: [{name: web, port: 80}]}", fmt.Sprintf(
 			"EndpointSlice %s metadata: {labels: {kubernetes.io/service-name: %s}}, ports: [{name: web, port: %s}], endpoints: [{addresses: [127.0.0.1]}]", name, name[4:], port))
