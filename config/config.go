@@ -37,6 +37,8 @@ type Config struct {
 	Include []string `key:"include"`
 	// Pools are the groups of endpoints that routes send to.
 	Pools map[string]Pool `key:"pools"`
+	// Sinks are the brokers and object stores that signal routes send to.
+	Sinks map[string]Sink `key:"sinks"`
 	// Routes are the rules that say where requests go.
 	Routes []Route `key:"routes"`
 

@@ -18,6 +18,11 @@ func (c *Config) SetDefaults() {
 // setOwnDefaults sets those that depend on no other pool or route. Complete leaves out the ones that have not changed.
 func (c *Config) setOwnDefaults() {
 	c.setTCPDefaults()
+	for i := range c.Routes {
+		if r := &c.Routes[i]; r.Sink != "" && r.Signal == nil {
+			r.Signal = new(Signal)
+		}
+	}
 	fill(reflect.ValueOf(c).Elem())
 	for _, l := range c.Listeners {
 		l.TLS.derive()
@@ -26,7 +31,7 @@ func (c *Config) setOwnDefaults() {
 		p.Probe.derive()
 	}
 	for i := range c.Routes {
-		c.Routes[i].derive()
+		c.Routes[i].derive(c.Sinks)
 	}
 }
 
@@ -100,16 +105,19 @@ const (
 	maxSignalBytes            = 1 << 30
 )
 
-func (r *Route) derive() {
+func (r *Route) derive(sinks map[string]Sink) {
 	r.Host = strings.ToLower(r.Host)
 	for i, host := range r.Hosts {
 		r.Hosts[i] = strings.ToLower(host)
 	}
 	upper(r.Methods)
 	if r.Signal != nil {
-		r.Signal.Path = cmp.Or(r.Signal.Path, r.Path)
+		if r.Sink == "" {
+			r.Signal.Path = cmp.Or(r.Signal.Path, r.Path)
+		}
 		r.MaxRequestBytes = cmp.Or(r.MaxRequestBytes, defaultSignalRequestBytes)
 		r.Signal.derive(r)
+		r.Signal.deriveBatches(sinks[r.Sink])
 	}
 	if !r.forwards() && !r.Passthrough { // for a pool, 0 says more than a size: see MaxRequestBytes
 		r.MaxRequestBytes = cmp.Or(r.MaxRequestBytes, 32<<20)

@@ -6,7 +6,7 @@ import (
 )
 
 // Route matches requests and says what happens to them. It has exactly one of
-// the fields that are tagged as an action; Signal goes with Pool.
+// the fields that are tagged as an action; Signal goes with Pool or Sink.
 type Route struct {
 	// Name labels the route in metrics and logs. A signal route needs one.
 	Name string `key:"name"`
@@ -94,6 +94,8 @@ type Route struct {
 
 	// Pool names the pool that gets the requests.
 	Pool string `key:"pool" action:"true"`
+	// Sink names the sink that gets the route's signals. It makes this a signal route.
+	Sink string `key:"sink" action:"true"`
 	// Split shares commands among pools by weight.
 	Split []Share `key:"split" action:"true"`
 	// Passthrough gives the pool or split each TLS connection that asks for the route's host, untouched.

@@ -5,7 +5,7 @@ import "reflect"
 // Kind returns the key that says what the route does, such as "pool", "files" or "signal". It is
 // empty for a route with no action. It uses reflection, so ask once and not for each request.
 func (r *Route) Kind() string {
-	if r.Signal != nil {
+	if r.Signal != nil || r.Sink != "" {
 		return "signal"
 	}
 	if r.Passthrough {

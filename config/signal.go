@@ -12,6 +12,12 @@ type Signal struct {
 	SpoolBytes Size `key:"spool_bytes" default:"1GiB" max:"1TiB"`
 	// Key is a JSON Pointer to the value by which signals keep their order.
 	Key string `key:"key"`
+	// ID is where a sender puts its own id for a signal, which then takes the place of gw's.
+	ID *SignalID `key:"id"`
+	// Schema is a file with a JSON Schema. A request with a signal that breaks it gets 422.
+	Schema string `key:"schema" file:"true"`
+	// When has an internal route take a copy only if the field at each JSON Pointer has one of the values.
+	When map[string][]string `key:"when"`
 	// Unwrap is a JSON Pointer to the array of signals inside a body.
 	Unwrap string `key:"unwrap"`
 	// Reply replaces the response to a request that is taken.
@@ -32,15 +38,15 @@ type Signal struct {
 	QueueCapacity int `key:"queue_capacity" default:"65536" max:"16777216"`
 	// QueueBytes is the most memory for the signals of the whole route.
 	QueueBytes Size `key:"queue_bytes" default:"64MiB" max:"1TiB"`
-	// Concurrency is the most batches in flight to one origin.
-	Concurrency int `key:"concurrency" default:"16" max:"4096"`
-	// MaxBatch is the most signals in a batch.
-	MaxBatch int `key:"max_batch" default:"64" max:"1048576"`
-	// MaxBatchBytes is the largest batch. Unless it is stated, it is 256KiB, and a larger signal is sent alone.
+	// Concurrency is the most batches in flight to one origin. The default is 16 for a pool; sinks have their own.
+	Concurrency int `key:"concurrency" max:"4096" nonzero:"true"`
+	// MaxBatch is the most signals in a batch. The default is 64 for a pool.
+	MaxBatch int `key:"max_batch" max:"1048576" nonzero:"true"`
+	// MaxBatchBytes is the largest batch. Unless it is stated, it is 256KiB for a pool, and a larger signal is sent alone.
 	MaxBatchBytes Size `key:"max_batch_bytes" max:"1GiB"`
 	// MaxSignalBytes is the largest signal. The default is the route's max_request_bytes. A stated MaxBatchBytes lowers it.
 	MaxSignalBytes Size `key:"max_signal_bytes" max:"1GiB"`
-	// Linger is how long a batch that is not full waits for more signals, up to half of their TTL.
+	// Linger is how long a batch that is not full waits for more signals, up to half of their TTL. The default is none, except for S3.
 	Linger time.Duration `key:"linger"`
 	// Format is the form of a batch.
 	Format string `key:"format" default:"json" enum:"json,array,ndjson,bulk"`
@@ -69,6 +75,14 @@ type Signal struct {
 	DeadLetter string `key:"dead_letter" file:"true" written:"true"`
 	// DeadLetterBytes is the largest that file grows.
 	DeadLetterBytes Size `key:"dead_letter_bytes" default:"1GiB" max:"1024TiB"`
+}
+
+// SignalID is where a sender puts its own id. It has one of the two.
+type SignalID struct {
+	// Field is a JSON Pointer to a string or number in the signal.
+	Field string `key:"field"`
+	// Header is a request header. Several signals in one request get it with -0, -1 and so on.
+	Header string `key:"header"`
 }
 
 // Reply is what a signal route responds with once it has taken a request.

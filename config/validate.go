@@ -20,6 +20,7 @@ import (
 const (
 	maxListeners = 1024
 	maxPools     = 20_000
+	maxSinks     = 1024
 	maxRoutes    = 100_000
 	maxEndpoints = 10_000
 	maxNameBytes = 4096
@@ -44,6 +45,7 @@ func (c *Config) validateSize() error {
 	}
 	v.atMost("listeners", len(c.Listeners), maxListeners)
 	v.atMost("pools", len(c.Pools), maxPools)
+	v.atMost("sinks", len(c.Sinks), maxSinks)
 	v.atMost("routes", len(c.Routes), maxRoutes)
 	if v.faults != nil {
 		return v.faults
@@ -54,7 +56,7 @@ func (c *Config) validateSize() error {
 // validate passes over the checks of one pool or route alone, if that is the same as before.
 func (done *Completed) validate() error {
 	c := done.Config
-	v := validator{listenerNames: slices.Sorted(maps.Keys(c.Listeners)), poolNames: done.poolNames}
+	v := validator{listenerNames: slices.Sorted(maps.Keys(c.Listeners)), poolNames: done.poolNames, sinkNames: slices.Sorted(maps.Keys(c.Sinks))}
 	changedPools := slices.DeleteFunc(slices.Clone(done.poolNames), done.SamePool)
 
 	v.changedRanges(done, changedPools)
@@ -64,6 +66,10 @@ func (done *Completed) validate() error {
 	for _, name := range changedPools {
 		v.name("pools."+name, name)
 		v.pool("pools."+name, c.Pools[name])
+	}
+	for _, name := range v.sinkNames {
+		v.name("sinks."+name, name)
+		v.sink("sinks."+name, c.Sinks[name])
 	}
 	v.routes(c.Routes, done.routes)
 	v.tunnels(c, done.routes)
@@ -80,10 +86,10 @@ func (done *Completed) validate() error {
 
 // validator collects the faults of one config.
 type validator struct {
-	listenerNames, poolNames []string // sorted
-	faults                   Errors
-	regexSteps               int      // of the routes so far
-	namedPools               []string // by the route that is being checked
+	listenerNames, poolNames, sinkNames []string // sorted
+	faults                              Errors
+	regexSteps                          int      // of the routes so far
+	namedPools                          []string // by the route that is being checked
 }
 
 func (v *validator) fail(key, format string, args ...any) {

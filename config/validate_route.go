@@ -147,8 +147,8 @@ func (v *validator) action(key string, r *Route) {
 		v.fail(key, "needs one of %s", strings.Join(actionKeyNames(), ", "))
 	case len(actions) > 1:
 		v.fail(key, "has %s, but takes only one of them", strings.Join(actions, " and "))
-	case r.Signal != nil && r.Pool == "":
-		v.fail(key+".signal", "goes with pool, not with %s", actions[0])
+	case r.Signal != nil && r.Pool == "" && r.Sink == "":
+		v.fail(key+".signal", "goes with pool or sink, not with %s", actions[0])
 	}
 	if r.Signal != nil {
 		v.signal(key, r)
@@ -160,6 +160,8 @@ func (v *validator) actionKeys(key, action string, r *Route) {
 	switch action {
 	case "pool":
 		v.refer(key+".pool", "pool", r.Pool, v.poolNames)
+	case "sink":
+		v.sinkRoute(key, r)
 	case "split":
 		v.split(key, r)
 	case "statefun":

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ func (v *validator) signal(routeKey string, r *Route) {
 	if len(r.Methods) > 0 && !slices.Contains(r.Methods, "POST") {
 		v.fail(routeKey+".methods", "needs POST on a signal route")
 	}
-	if s.Path != r.Path {
+	if s.Path != r.Path && r.Sink == "" {
 		v.target(key+".path", s.Path)
 	}
 	for i, origin := range s.Origins {
@@ -30,6 +31,10 @@ func (v *validator) signal(routeKey string, r *Route) {
 	}
 	v.pointer(key+".key", s.Key)
 	v.pointer(key+".unwrap", s.Unwrap)
+	if s.ID != nil {
+		v.signalID(key+".id", s.ID)
+	}
+	v.when(key, r)
 	if s.Reply != nil {
 		v.reply(key+".reply", s.Reply)
 	}
@@ -53,6 +58,26 @@ func (v *validator) signal(routeKey string, r *Route) {
 	unused(v, key, *s, "without ack: stored", "spool_bytes")
 	if s.DeadLetter == "" {
 		unused(v, key, *s, "without dead_letter", "dead_letter_bytes")
+	}
+}
+
+func (v *validator) signalID(key string, id *SignalID) {
+	if (id.Field == "") == (id.Header == "") {
+		v.fail(key, "needs one of field and header")
+	}
+	v.pointer(key+".field", id.Field)
+	v.clientKey(key, Key{Header: id.Header})
+}
+
+func (v *validator) when(key string, r *Route) {
+	if !r.Internal {
+		unused(v, key, *r.Signal, "without internal: true, since a route keeps every signal that a client gives it", "when")
+	}
+	for _, pointer := range slices.Sorted(maps.Keys(r.Signal.When)) {
+		v.pointer(key+".when."+pointer, pointer)
+		if len(r.Signal.When[pointer]) == 0 {
+			v.fail(key+".when."+pointer, "needs at least one value, or the route takes nothing")
+		}
 	}
 }
 

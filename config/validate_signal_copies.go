@@ -61,7 +61,7 @@ func (v *validator) internalRoute(key string, r *Route) {
 	const why = "on an internal route, which takes no requests"
 	var names []string
 	for _, f := range fieldsOf(reflect.TypeFor[Route]()) {
-		if !slices.Contains([]string{"name", "internal", "pool", "signal", "max_request_bytes"}, f.key) {
+		if !slices.Contains([]string{"name", "internal", "pool", "sink", "signal", "max_request_bytes"}, f.key) {
 			names = append(names, f.key)
 		}
 	}

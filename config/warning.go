@@ -19,7 +19,7 @@ func (c *Config) Warnings() []Warning {
 	var w warner
 	for i := range c.Routes {
 		key, route := item("routes", i), &c.Routes[i]
-		w.route(key, route, c.Pools)
+		w.route(key, route, c)
 		w.cors(key+".cors", route.CORS)
 		w.responseHeaders(key+".response_headers", route.ResponseHeaders)
 	}

@@ -24,7 +24,7 @@ var (
 	templateName = regexp.MustCompile(`\{(` + strings.Join(template.Names, "|") + `)\}`)
 )
 
-func (w *warner) route(key string, r *Route, pools map[string]Pool) {
+func (w *warner) route(key string, r *Route, c *Config) {
 	if regexSyntax.MatchString(r.Path) {
 		w.warn(key+".path", "is plain text, but looks like a regular expression; put that in path_regex")
 	}
@@ -35,10 +35,11 @@ func (w *warner) route(key string, r *Route, pools map[string]Pool) {
 		w.urlTemplate(key+".redirect.to", r.Redirect.To)
 	}
 	if r.Signal != nil { // its bodies reach the pool in batches
+		w.signalID(key+".signal.id", r, c.Sinks[r.Sink])
 		return
 	}
 	for _, share := range append([]Share{{Pool: r.Pool}, {Pool: r.fallbackPool()}}, r.Split...) {
-		if limit := pools[share.Pool].Transport.PayloadMaxBytes; limit != 0 && r.MaxRequestBytes > limit {
+		if limit := c.Pools[share.Pool].Transport.PayloadMaxBytes; limit != 0 && r.MaxRequestBytes > limit {
 			w.warn(key+".max_request_bytes", fmt.Sprintf("pool %q refuses a body over %s; raise its transport.payload_max_bytes too", share.Pool, units.FormatSize(int64(limit))))
 		}
 	}
@@ -81,4 +82,12 @@ func nginxVariable(text string) (variable, instead string) {
 		}
 	}
 	return "", ""
+}
+
+func (w *warner) signalID(key string, r *Route, to Sink) {
+	s := r.Signal
+	hasPlace := to.Kafka != nil || to.NATS != nil || s.Format == "bulk" || s.Envelope != nil && s.Envelope.ID
+	if s.ID != nil && !hasPlace {
+		w.warn(key, "does not reach this sink; add envelope: {id: true}")
+	}
 }

@@ -40,6 +40,7 @@ const (
 	BadEncoding
 	Misdirected
 	KeyReused
+	Invalid
 	RateLimited
 	QueueFull
 	HeadTooLarge
@@ -97,6 +98,7 @@ var outcomes = [NumOutcomes]struct {
 	BadEncoding:       {"bad_encoding", 415, grpc.InvalidArgument, "http_request_error", "the Content-Encoding is not supported"},
 	Misdirected:       {"misdirected", 421, grpc.Unavailable, "http_request_denied", "the host is served on another listener, or on a connection made for its name"},
 	KeyReused:         {"key_reused", 422, grpc.InvalidArgument, "http_request_error", "the idempotency key is known with another request, or other credentials"},
+	Invalid:           {"invalid", 422, grpc.InvalidArgument, "http_request_error", "a signal breaks the route's rules"},
 	RateLimited:       {"rate_limited", 429, grpc.ResourceExhausted, "http_request_denied", "the route's rate limit is reached"},
 	QueueFull:         {"queue_full", 429, grpc.ResourceExhausted, "http_request_denied", "the queue is full"},
 	HeadTooLarge:      {"head_too_large", 431, grpc.ResourceExhausted, "http_request_error", "the head is over max_header_bytes"},

@@ -130,6 +130,8 @@ func (s *receivers) of(r *config.Route) (numbers []int) {
 	switch {
 	case r.Handler != "":
 		return []int{s.number(receiver{kind: "handler", name: r.Handler})}
+	case r.Sink != "":
+		return []int{s.number(receiver{kind: "sink", name: r.Sink})}
 	case r.StateFun != nil:
 		return []int{s.number(receiver{kind: "module", name: r.StateFun.Module})}
 	case r.Files != nil:

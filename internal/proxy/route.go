@@ -94,7 +94,7 @@ func buildRoute(b *action.Builder, index int, identity string) *route {
 	if len(faults) > 0 {
 		b.Faults.Add(r.Key, faults)
 	}
-	b.UseMetrics(&r.metrics, identity, cfg.Name, cfg.Pool)
+	b.UseMetrics(&r.metrics, identity, cfg.Name, cmp.Or(cfg.Pool, cfg.Sink))
 	r.Action = actions[r.Config.Kind()](b, &r.Route)
 	for _, wrap := range wrappers {
 		r.Action = wrap(b, &r.Route, r.Action)

@@ -36,6 +36,7 @@ var (
 	proofSyntax = regexp.MustCompile(`^[A-Z2-7]{26,64}$`)
 
 	envelopeOfLetter = intake.ParsePointer("/envelope")
+	idOfLetter       = intake.ParsePointer("/id")
 	signalOfLetter   = intake.ParsePointer("/signal")
 
 	errNoLetter = errors.New("a replayed letter needs the object signal, and may have the object envelope")
@@ -104,3 +105,6 @@ func OpenLetter(letter []byte) (members, signal []byte, err error) {
 	}
 	return membersOf(envelope), signal, nil
 }
+
+// SenderIDOf returns the id that a letter in LettersForm had from its sender, or nothing.
+func SenderIDOf(letter []byte) []byte { return intake.Unquote(idOfLetter.Find(letter)) }

@@ -69,7 +69,7 @@ func (s *fileSource) next() (letters []Letter, err error) {
 		found.text = bytes.Clone(found.text)
 		s.last = append(s.last, found)
 		size += len(found.text)
-		letters = append(letters, Letter{Route: rec.Route, Origin: rec.Origin, Envelope: string(membersOf(rec.Envelope)), Signal: rec.Signal})
+		letters = append(letters, Letter{Route: rec.Route, Origin: rec.Origin, SenderID: rec.ID, Envelope: string(membersOf(rec.Envelope)), Signal: rec.Signal})
 	}
 	return letters, s.lines.scanner.Err()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/deadletter"
+	"github.com/gw/gw/internal/signal/intake"
 )
 
 // errDamaged is the error for a line that was torn or is no dead letter.
@@ -19,6 +20,7 @@ type record struct {
 	Version  int             `json:"version"`
 	Route    string          `json:"route"`
 	Origin   string          `json:"origin"`
+	ID       string          `json:"id"`
 	Envelope json.RawMessage `json:"envelope"`
 	Signal   string          `json:"signal"`
 }
@@ -47,7 +49,8 @@ func (r *record) wrapped() string {
 
 // letter returns the record in LettersForm.
 func (r *record) letter() string {
-	return `{"envelope":{` + string(membersOf(r.Envelope)) + `},"signal":` + r.Signal + "}"
+	id := intake.AppendEscaped(nil, []byte(r.ID))
+	return `{"id":"` + string(id) + `","envelope":{` + string(membersOf(r.Envelope)) + `},"signal":` + r.Signal + "}"
 }
 
 // membersOf returns what is between the braces of a JSON object, or nothing for another value.

@@ -28,6 +28,7 @@ const transferTimeout = 30 * time.Second
 // Letter is a signal on its way into a gateway.
 type Letter struct {
 	Route, Origin string
+	SenderID      string
 	Envelope      string // its members but the signal, without braces
 	Signal        string
 }

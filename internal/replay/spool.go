@@ -21,7 +21,7 @@ func (s *spoolSource) next() (letters []Letter, err error) {
 			return false
 		}
 		envelope, signal := queue.Unwrap(stored)
-		letters = append(letters, Letter{Route: filepath.Base(s.path), Envelope: string(envelope), Signal: string(signal)})
+		letters = append(letters, Letter{Route: filepath.Base(s.path), SenderID: string(stored.SenderID), Envelope: string(envelope), Signal: string(signal)})
 		size += len(envelope) + len(signal)
 		return true
 	})

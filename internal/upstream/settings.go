@@ -90,6 +90,15 @@ func (s *Settings) RetryEverything() {
 // defaultTLS is shared by the pools with no tls block, and is never changed.
 var defaultTLS = sync.OnceValue(func() *tls.Config { return &tls.Config{MinVersion: tls.VersionTLS12} })
 
+// LoadTLS reads the files of a `tls` block for connections that are no pool's. Its errors are those of Prepare.
+func LoadTLS(block *config.PoolTLS) (*tls.Config, error) {
+	s, err := Prepare(config.Pool{TLS: block}, pemfile.Authorities)
+	if err != nil {
+		return nil, err
+	}
+	return s.tls, nil
+}
+
 func (s *Settings) loadTLS(authorities func(path string) (*x509.CertPool, error)) (errs config.Errors) {
 	s.tls = defaultTLS()
 	c := s.cfg.TLS

@@ -77,7 +77,10 @@ store: {url: "redis://STORE"}`, "", `{"n":1}`, "200"},
 		"signal to origin": {route + ", signal: {ack: queued, origins: [pool]}}]", "Gw-Origin: UP\r\n", `{"n":1}`, "202"},
 		"awaited signal":   {route + ", signal: {ack: delivered}}]", "", `{"n":1}`, "200"},
 		"copied signal":    {route + ", signal: {ack: delivered, unwrap: /batch, reply: {}, also: [b]}}, {name: b, internal: true, pool: app, signal: {ack: delivered}}]", "", `{"batch":[{"n":1}]}`, "200"},
-		"StateFun call":    {"routes: [{path: /a, statefun: {module: MODULE}}]", "", string(call), "200"},
+		"chosen copy with ids": {route + `, signal: {ack: delivered, id: {header: X-Id}, also: [b]}},
+  {name: b, internal: true, pool: app, signal: {ack: delivered, when: {/type: [sale]}, envelope: {id: true}, id: {field: /n}}}]`,
+			"X-Id: a\r\n", `{"type":"s\u0061le","n":1}{"type":"view"}`, "200"},
+		"StateFun call": {"routes: [{path: /a, statefun: {module: MODULE}}]", "", string(call), "200"},
 	}
 }()
 

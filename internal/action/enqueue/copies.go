@@ -24,6 +24,7 @@ func linkCopies(routes []*action.Route, faults *action.Faults) {
 			named[r.Config.Name] = r
 		}
 	}
+	var actions []*enqueueAction
 	for _, r := range routes {
 		a, ok := r.Action.(*enqueueAction)
 		if !ok {
@@ -37,6 +38,7 @@ func linkCopies(routes []*action.Route, faults *action.Faults) {
 			}
 			a.copies, names = append(a.copies, to), append(names, to.cfg.Also...)
 			a.wraps = a.wraps || to.cfg.Envelope != nil
+			a.readsHead = a.readsHead || to.readsHead
 			// What a client cannot tell the copy's pool itself, it cannot tell it through a copy.
 			r.Rewrite.Withheld = slices.Concat(r.Rewrite.Withheld, target.Rewrite.Withheld)
 			if !r.Config.Internal && !target.Config.Internal && !guardedAsWell(target, r) {
@@ -46,6 +48,25 @@ func linkCopies(routes []*action.Route, faults *action.Faults) {
 			}
 		}
 		a.rules.KeepWrappers = a.wraps
+		actions = append(actions, a)
+	}
+	linkSources(actions, named)
+}
+
+// linkSources has a copy of a copy pass each `when` on its way.
+func linkSources(actions []*enqueueAction, named map[string]*action.Route) {
+	filtered := map[*enqueueAction]bool{}
+	for _, a := range actions {
+		for _, to := range a.copies {
+			filtered[to] = filtered[to] || len(a.content.when) > 0
+		}
+	}
+	for _, a := range actions {
+		for _, name := range a.cfg.Also {
+			if to := named[name].Action.(*enqueueAction); filtered[to] {
+				to.content.sources = append(to.content.sources, a)
+			}
+		}
 	}
 }
 
@@ -64,22 +85,20 @@ func containsAll(list, wanted []string) bool {
 
 // commitWithCopies has the route and all that get its copies take the signals, or none of them.
 func (a *enqueueAction) commitWithCopies(x *exchange.Exchange, all *submissions, sub queue.Submission) exchange.Outcome {
-	for _, to := range a.copies {
-		for _, signal := range sub.Signals {
-			if len(signal) > to.rules.MaxSignal {
-				to.queue.Reject(queue.TooLarge)
-				return x.Refuse(exchange.BodyTooLarge, to.signalTooLarge(signal))
-			}
-		}
-	}
+	at := place{of: len(sub.Signals)}
 	for group := range all.parser.Groups() {
 		sub.Signals, sub.Wrapper = group.Signals, group.Wrapper
-		all.add(a, sub)
+		if end := all.addSelected(x, a, sub, at); end != exchange.Undecided {
+			return end
+		}
 		copied := sub
 		copied.Origin = nil // it names a node of this route's pool
 		for _, to := range a.copies {
-			all.add(to, copied)
+			if end := all.addSelected(x, to, copied, at); end != exchange.Undecided {
+				return end
+			}
 		}
+		at.first += len(group.Signals)
 	}
 	if a.wraps {
 		if err := all.countEnvelopes(x.Req.Memory); err != nil {

@@ -4,7 +4,6 @@ package enqueue
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -21,23 +20,27 @@ import (
 
 // enqueueAction takes the signals of a request, all or none.
 type enqueueAction struct {
-	name, pool string
-	rewrite    *rewrite.Rules
-	cfg        *config.Signal
-	rules      intake.Rules
-	reply      action.Action    // or nil
-	copies     []*enqueueAction // all that its also leads to
-	wraps      bool             // it or one of those has an envelope
-	awaited    bool
-	origins    *queue.Origins
-	sink       *routeSink
-	queue      *queue.Queue // set when the config is put in force
+	name      string
+	rewrite   *rewrite.Rules
+	cfg       *config.Signal
+	rules     intake.Rules
+	reply     action.Action    // or nil
+	copies    []*enqueueAction // all that its also leads to
+	wraps     bool             // it or one of those has an envelope
+	readsHead bool             // for an envelope or an id
+	awaited   bool
+	content   contentRules
+	origins   *queue.Origins
+	sink      *routeSink
+	queue     *queue.Queue // set when the config is put in force
 }
 
 // New returns the action of a route with `signal`.
 func New(b *action.Builder, r *action.Route) action.Action {
 	cfg := r.Config.Signal
-	a := &enqueueAction{name: r.Config.Name, pool: r.Config.Pool, rewrite: r.Rewrite, cfg: cfg, wraps: cfg.Envelope != nil, awaited: cfg.Ack == "delivered", sink: newSink(b, r)}
+	a := &enqueueAction{name: r.Config.Name, rewrite: r.Rewrite, cfg: cfg, wraps: cfg.Envelope != nil, awaited: cfg.Ack == "delivered", sink: newSink(b, r)}
+	a.content = newContentRules(b, r)
+	a.readsHead = a.wraps || len(a.content.idHeader) > 0
 	a.rules = intake.Rules{
 		MaxUnpacked: int(r.MaxBody), MaxSignal: int(cfg.MaxSignalBytes), MaxSignals: cfg.QueueCapacity, Unwrap: intake.ParsePointer(cfg.Unwrap),
 	}
@@ -62,7 +65,7 @@ func (a *enqueueAction) Act(x *exchange.Exchange) (*wire.Response, exchange.Outc
 		return a.takeReplay(x, all, replay.ParseClaim(string(claim)))
 	}
 	sub := queue.Submission{Now: x.Req.Start, TTL: x.Timeout, Client: x.Client}
-	end := all.read(x, a, &sub, &a.rules, a.wraps)
+	end := all.read(x, a, &sub, &a.rules, a.readsHead)
 	if end == exchange.Undecided {
 		end = a.commitWithCopies(x, all, sub)
 	} else {
@@ -72,7 +75,7 @@ func (a *enqueueAction) Act(x *exchange.Exchange) (*wire.Response, exchange.Outc
 		all.release()
 		return nil, end
 	}
-	all.parser.Release()
+	all.releaseSignals()
 	return all.Resume(x)
 }
 
@@ -97,17 +100,24 @@ func refuseSignals(x *exchange.Exchange, err error, retryAfter time.Duration) ex
 	return exchange.Closing
 }
 
-// awaitDelivery ends the use of a receipt, if there is one. It returns Undecided unless the delivery failed.
-func (all *submissions) awaitDelivery(x *exchange.Exchange, receipt *queue.Receipt) exchange.Outcome {
-	if receipt == nil {
+// awaitDelivery ends the use of a submission's receipt, if it has one. It returns
+// Undecided unless the delivery failed or is Pending.
+func (all *submissions) awaitDelivery(x *exchange.Exchange, s *submission) exchange.Outcome {
+	if s.Receipt == nil {
 		return exchange.Undecided
 	}
-	x.Phases.Release()
-	all.parser.Release()
-	x.ReleaseBody()
-	x.Task.Leave()
-	switch receipt.Wait(x.Task.Done()) {
+	if !all.awaiting {
+		all.awaiting = true
+		x.Phases.Release()
+		all.releaseSignals()
+		x.ReleaseBody()
+	}
+	switch s.Receipt.Poll(x.Task) {
+	case queue.Waiting:
+		return exchange.Pending
 	case queue.Delivered:
+		s.Receipt.Discard()
+		s.Receipt = nil
 		return exchange.Undecided
 	case queue.Expired:
 		if x.Timeout > 0 && x.Timeout < all.route.cfg.TTL {
@@ -121,7 +131,7 @@ func (all *submissions) awaitDelivery(x *exchange.Exchange, receipt *queue.Recei
 }
 
 func (a *enqueueAction) Describe(*exchange.Exchange) string {
-	text := fmt.Sprintf("queues signals for pool %s, at %s", a.pool, a.cfg.Path)
+	text := "queues signals for " + a.sink.description
 	for _, to := range a.copies {
 		text += ", and a copy for route " + to.name
 	}
@@ -131,10 +141,11 @@ func (a *enqueueAction) Describe(*exchange.Exchange) string {
 var rejections = [exchange.NumOutcomes]queue.Rejection{
 	exchange.WrongMethod: queue.Unsupported, exchange.BadEncoding: queue.Unsupported, exchange.Forbidden: queue.Forbidden,
 	exchange.BodyTooLarge: queue.TooLarge, exchange.Malformed: queue.Malformed, exchange.SlowRequest: queue.Malformed, exchange.Overloaded: queue.BufferFull,
+	exchange.Invalid: queue.Invalid,
 }
 
 // read fills in sub for the queue of to. The signals last until the parser is released.
-func (all *submissions) read(x *exchange.Exchange, to *enqueueAction, sub *queue.Submission, rules *intake.Rules, wraps bool) exchange.Outcome {
+func (all *submissions) read(x *exchange.Exchange, to *enqueueAction, sub *queue.Submission, rules *intake.Rules, readsHead bool) exchange.Outcome {
 	req := x.Req
 	if string(req.Method) != http.MethodPost {
 		return exchange.WrongMethod
@@ -157,7 +168,7 @@ func (all *submissions) read(x *exchange.Exchange, to *enqueueAction, sub *queue
 		}
 		sub.Now = time.Now() // a slow upload or filter does not use up the ttl
 	}
-	if wraps {
+	if readsHead {
 		x.Command.Request.Fields = all.route.rewrite.Strip(all.route.rewrite.AdmittedFields(x))
 		sub.Fields = x.Command.Request.Fields
 		if saysMoreThanRoute(x.Found.Rest) {

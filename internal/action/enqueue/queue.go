@@ -31,7 +31,7 @@ type signalQueue struct {
 // declareQueue declares the route's queue, which follows its name through a reload.
 func (a *enqueueAction) declareQueue(b *action.Builder, r *action.Route) {
 	runtime, name := b.Runtime, r.Config.Name
-	settings := queue.Settings{Signal: *a.cfg, Sink: a.sink, Budget: runtime.Budget, Receiver: a.sink.receiver}
+	settings := queue.Settings{Signal: a.sink.signal, Sink: a.sink, Budget: runtime.Budget, Receiver: a.sink.receiver}
 	letterPath := a.cfg.DeadLetter
 	if letterPath != "" {
 		useDeadLetters(b, r.Key+".signal.dead_letter", a.cfg, &settings.DeadLetter)
@@ -57,7 +57,7 @@ func (a *enqueueAction) declareQueue(b *action.Builder, r *action.Route) {
 		},
 		Report: func(q *signalQueue, s *status.Snapshot) {
 			queue := q.Status()
-			queue.SinkFailure, queue.DeadLetterFile = a.sink.Record.Failure(), letterPath
+			queue.DeadLetterFile = letterPath
 			s.Queues = append(s.Queues, queue)
 		},
 		Leave: func(q *signalQueue) {

@@ -123,6 +123,10 @@ func commitLetter(to *enqueueAction, letter replay.Letter) (r committedLetter, e
 		return r, fmt.Errorf("the signal is over max_signal_bytes of route %q", to.name)
 	}
 	sub := queue.Submission{Now: time.Now(), Client: replayClient, Signals: [][]byte{[]byte(letter.Signal)}, Envelope: []byte(letter.Envelope)}
+	sub.SenderIDs = [][]byte{to.content.idOfLetter([]byte(letter.SenderID), sub.Signals[0])}
+	if len(sub.SenderIDs[0]) > queue.MaxSenderID {
+		return r, fmt.Errorf("the signal %w", errLongID)
+	}
 	if letter.Origin != "" {
 		var allowed bool
 		sub.Origin, allowed = to.origins.Allow(nil, []byte(letter.Origin), to.sink.inPool)

@@ -21,9 +21,13 @@ const (
 
 // submissions is a request that several queues, or one several times, must all take.
 type submissions struct {
-	parser intake.Parser
-	list   []submission
-	route  *enqueueAction // that responds
+	parser    intake.Parser
+	list      []submission
+	route     *enqueueAction // that responds
+	selection *selection     // or nil
+	// accepted says that all queues have the signals, and awaiting that only their delivery is left.
+	accepted, awaiting bool
+	replayed           bool
 }
 
 type submission struct {
@@ -48,13 +52,20 @@ func (all *submissions) release() {
 	for i := range all.list {
 		all.list[i].Receipt.Discard()
 	}
-	all.parser.Release()
+	all.releaseSignals()
 	clear(all.list)
-	all.route = nil
+	all.route, all.accepted, all.awaiting, all.replayed = nil, false, false, false
 	all.list = all.list[:0]
 	if cap(all.list) <= keptSubmissions {
 		submissionLists.Put(all)
 	}
+}
+
+// releaseSignals is harmless once the queues have their copies.
+func (all *submissions) releaseSignals() {
+	all.parser.Release()
+	all.selection.release()
+	all.selection = nil
 }
 
 // countEnvelopes counts what the queues will make of a request's head and wrappers,
@@ -74,7 +85,7 @@ func (all *submissions) countEnvelopes(memory *budget.Account) error {
 	return memory.Take(budget.Bodies, size)
 }
 
-// commit has all queues take their signals, or none. After Undecided, settle must follow.
+// commit has all queues take their signals, or none. After Undecided, Resume must follow.
 func (all *submissions) commit(x *exchange.Exchange) exchange.Outcome {
 	if end := all.reserve(x); end != exchange.Undecided {
 		return end
@@ -97,19 +108,23 @@ func (all *submissions) onDisk() bool {
 	return true
 }
 
-// settle returns Undecided once each is as safe as its route's ack promises.
+// settle returns Pending, and then Undecided once each is as safe as its route's ack promises.
 func (all *submissions) settle(x *exchange.Exchange) exchange.Outcome {
-	var err error
-	for i := range all.list {
-		err = cmp.Or(err, all.list[i].acceptance.Wait())
+	if !all.accepted {
+		if !all.onDisk() {
+			return exchange.Pending
+		}
+		var err error
+		for i := range all.list {
+			err = cmp.Or(err, all.list[i].acceptance.Wait())
+		}
+		if err != nil {
+			return refuseSignals(x, err, 0)
+		}
+		all.accepted = true
 	}
-	if err != nil {
-		return refuseSignals(x, err, 0)
-	}
 	for i := range all.list {
-		receipt := all.list[i].Receipt
-		all.list[i].Receipt = nil
-		if end := all.awaitDelivery(x, receipt); end != exchange.Undecided {
+		if end := all.awaitDelivery(x, &all.list[i]); end != exchange.Undecided {
 			return end
 		}
 	}
@@ -134,15 +149,16 @@ func (all *submissions) reserve(x *exchange.Exchange) exchange.Outcome {
 
 // Resume implements exchange.Continuation. It ends the use of the list.
 func (all *submissions) Resume(x *exchange.Exchange) (*wire.Response, exchange.Outcome) {
-	if !all.onDisk() {
+	end := all.settle(x)
+	if end == exchange.Pending {
 		return x.Suspend(all)
 	}
 	defer all.release()
-	if end := all.settle(x); end != exchange.Undecided {
+	if end != exchange.Undecided {
 		return nil, end
 	}
 	resp, end := all.route.acknowledge(x)
-	if reply := all.route.reply; reply != nil {
+	if reply := all.route.reply; reply != nil && !all.replayed { // a reply would hide from a replay whether they have arrived
 		resp, _ = reply.Act(x)
 	}
 	return resp, end

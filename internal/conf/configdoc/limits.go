@@ -58,7 +58,7 @@ var limitGroups = []struct {
 		{"attempt_timeout", "30s, or until `ttl`", "Sent again"},
 		{"max_attempts", "none", "Dropped as `failed`"},
 		{"park_for", "", "Dropped as `refused`, once it fails alone"},
-		{"concurrency", "", "Signals wait"},
+		{"concurrency", "16, or the [sink's](sinks.md#batches)", "Signals wait"},
 		{"dead_letter_bytes", "", "Stored signals stay in the spool; others are counted and lost"},
 	}},
 }

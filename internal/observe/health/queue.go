@@ -25,7 +25,7 @@ type queue struct {
 
 func (q *queue) sample(now time.Time, s *status.Queue, limits config.Health) {
 	c := Component{Kind: Signals, Name: s.Route, Status: Up}
-	if s.Pending >= uint64(limits.LagDegradedAt) {
+	if s.Pending >= uint64(limits.LagDegradedAt)+s.Lingering {
 		c.note(Impaired, fmt.Sprintf("%d signals are pending", s.Pending))
 	}
 

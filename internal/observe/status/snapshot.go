@@ -194,11 +194,12 @@ type Queue struct {
 	Accepted  uint64            `json:"accepted"`
 	Delivered uint64            `json:"delivered"`
 	Pending   uint64            `json:"pending"`
-	Dropped   map[string]uint64 `json:"dropped"`  // by reason, each reason present
-	Rejected  map[string]uint64 `json:"rejected"` // by reason, each reason present
-	Retrying  uint64            `json:"retrying"` // pending signals that await a retry
-	Parked    uint64            `json:"parked"`   // pending signals that the sink fails while it takes others
-	Retries   uint64            `json:"retries"`  // batches sent again
+	Dropped   map[string]uint64 `json:"dropped"`   // by reason, each reason present
+	Rejected  map[string]uint64 `json:"rejected"`  // by reason, each reason present
+	Retrying  uint64            `json:"retrying"`  // pending signals that await a retry
+	Parked    uint64            `json:"parked"`    // pending signals that the sink fails while it takes others
+	Lingering uint64            `json:"lingering"` // pending signals that wait on disk for their batch to fill
+	Retries   uint64            `json:"retries"`   // batches sent again
 	Bytes     int64             `json:"bytes"`
 	Origins   int               `json:"origins"`
 

@@ -41,8 +41,8 @@ func fileOf(t *testing.T, content string) string {
 
 func TestLettersAreWrittenAsVersion1(t *testing.T) {
 	at := time.Date(2026, 1, 2, 3, 4, 5, 678e6, time.UTC)
-	got := (&Letter{at, "events", "", "expired", 503, nil, []byte(pretty), ""}).Append(nil)
-	got = (&Letter{at, "clicks", "node:80", "closed", 0, []byte(`"client":"192.0.2.1"`), []byte(`{"n":2}`), ""}).Append(got)
+	got := (&Letter{at, "events", "", "expired", 503, nil, nil, []byte(pretty), ""}).Append(nil)
+	got = (&Letter{at, "clicks", "node:80", "closed", 0, []byte(`"client":"192.0.2.1"`), nil, []byte(`{"n":2}`), ""}).Append(got)
 	if want := must(os.ReadFile("testdata/version1.ndjson")); string(got) != string(want) {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}

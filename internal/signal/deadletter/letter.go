@@ -19,6 +19,7 @@ type Letter struct {
 	Route, Origin, Reason string
 	Status                int    // of the last response to it, or 0
 	Envelope              []byte // the members of its envelope but the signal, without braces
+	SenderID              []byte // by signal.id, or empty
 	Signal                []byte // UTF-8, as intake ensures
 	ResponseText          string // the start of that response's body
 }
@@ -34,6 +35,9 @@ func (l *Letter) Append(dst []byte) []byte {
 	dst = strconv.AppendInt(append(dst, `","status":`...), int64(l.Status), 10)
 	if l.ResponseText != "" {
 		dst = append(intake.AppendEscaped(append(dst, `,"answer":"`...), []byte(l.ResponseText)), '"')
+	}
+	if len(l.SenderID) > 0 {
+		dst = append(intake.AppendEscaped(append(dst, `,"id":"`...), l.SenderID), '"')
 	}
 	if len(l.Envelope) > 0 {
 		dst = append(dst, `,"envelope":{`...)

@@ -26,3 +26,8 @@ func AppendEscaped(dst, text []byte) []byte {
 		i = end + size
 	}
 }
+
+// MaxEscapedLen returns at least as many bytes as AppendEscaped appends.
+func MaxEscapedLen(text []byte) int {
+	return len(text) + (len(`\u0000`)-1)*(len(text)-skipPlain(text, 0))
+}

@@ -1,8 +1,6 @@
 package intake
 
 import (
-	"bytes"
-	"encoding/json"
 	"strconv"
 	"strings"
 )
@@ -31,6 +29,9 @@ func (p Pointer) Find(value []byte) []byte {
 	return value[i:skipValue(value, i)]
 }
 
+// StringAt returns the valid JSON string that starts at i, with its quotes.
+func StringAt(b []byte, i int) []byte { return b[i:skipValue(b, i)] }
+
 // locate returns the offset of what p names in the value that starts at i, or len(b).
 func (p Pointer) locate(b []byte, i int) int {
 	for _, step := range p {
@@ -51,7 +52,7 @@ func findMember(b []byte, i int, name string) int {
 	for i = skipSpace(b, i+1); at(b, i) == '"'; {
 		end := skipValue(b, i)
 		value := skipSpace(b, skipSpace(b, end)+1)
-		if string(Unquote(b[i:end])) == name {
+		if HasText(b[i:end], name) {
 			return value
 		}
 		i = nextItem(b, value)
@@ -95,18 +96,4 @@ func skipValue(b []byte, i int) (end int) {
 		}
 	}
 	return end
-}
-
-// Unquote returns the characters of a JSON string, and any other value as it is.
-// It allocates only for a string with an escape.
-func Unquote(value []byte) []byte {
-	switch {
-	case len(value) < 2 || value[0] != '"':
-		return value
-	case bytes.IndexByte(value, '\\') < 0:
-		return value[1 : len(value)-1]
-	}
-	var text string
-	_ = json.Unmarshal(value, &text) // a string that is not valid has no characters
-	return []byte(text)
 }

@@ -34,6 +34,8 @@ type backlog struct {
 	wake        chan struct{}
 	settled     []spool.Settled // scratch for flushSettled
 
+	lingering lingering
+
 	keeping       bool            // Settings.KeepStoredFrom has passed
 	sending       context.Context // of the attempts that have only stored signals
 	cancelSending context.CancelFunc
@@ -82,7 +84,7 @@ func (v *spoolObserver) Readable(fresh *spool.Chunk) {
 	q := (*Queue)(v)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if fresh != nil {
+	if fresh != nil && !q.leaveOnDisk(fresh) {
 		q.load(fresh)
 	}
 	q.resumeLoading()
@@ -121,7 +123,7 @@ func (q *Queue) load(c *spool.Chunk) {
 			return false
 		}
 		l := o.lane(i)
-		if !q.hasRoom(o, l, empty, window-q.store.held-costOf(wrappedLen(stored.Envelope, stored.Data)), 1) {
+		if !q.hasRoom(o, l, empty, window-q.store.held-costOf(wrappedLen(stored.Envelope, stored.SenderID, stored.Data)), 1) {
 			open[i], cursors[i], l.blocked = false, stored.Position, true
 			return false
 		}
@@ -147,11 +149,11 @@ func (q *Queue) laneOfStored(stored *spool.Signal) uint8 {
 
 // loadSignal copies a signal that the spool offers.
 func (q *Queue) loadSignal(o *originQueue, stored *spool.Signal, now time.Time) *signal {
-	sig := q.store.get(wrappedLen(stored.Envelope, stored.Data), int64(q.config().QueueBytes))
-	sig.wrap(stored.Envelope, stored.Data, stored.Index)
+	sig := q.store.get(wrappedLen(stored.Envelope, stored.SenderID, stored.Data), int64(q.config().QueueBytes))
+	sig.wrap(stored.Envelope, stored.SenderID, stored.Data, stored.Index)
 	sig.number, sig.id, sig.lane, sig.parked = stored.Number, stored.ID, q.laneOfStored(stored), stored.Parked
 	sig.accepted = now.Sub(q.epoch) - min(max(time.Duration(now.UnixNano()-stored.Accepted), 0), noTTL/4)
-	sig.deadline = sig.accepted + cmp.Or(stored.TTL, noTTL)
+	sig.received, sig.deadline = stored.Accepted, sig.accepted+cmp.Or(stored.TTL, noTTL)
 	if sig.parked {
 		q.backlog.parkedLoaded++
 		sig.failures = failuresBeforeSearch
@@ -214,7 +216,7 @@ func (q *Queue) nextRead() (first spool.Position, ok bool) {
 	o, end := q.originFor(nil), b.spool.End()
 	keysWait := q.keysHaveEnough(o)
 	for i, at := range q.cursors() {
-		wanted := !keysWait && i != restingLane
+		wanted := !keysWait && i != restingLane && b.lingering.signals == 0
 		if i == parkedLane {
 			wanted = o.parking.inRound && at.Number <= o.parking.roundEnd
 		}

@@ -152,6 +152,7 @@ func (s *sender) send(a *attempt) {
 	}
 	if a.verdict != sink.Postponed {
 		q.batchSize.Record(int64(len(a.part)), 1)
+		q.sinkRecord.note(a.delivered > 0, s.outcomes[0].Cause)
 		if retried {
 			q.ledger.retries++
 		}
@@ -178,7 +179,7 @@ func (s *sender) callSink(a *attempt) {
 	}
 	latest, ctx := -never, q.backlog.sending
 	for _, sig := range a.part {
-		b.Signals = append(b.Signals, sink.Signal{Data: sig.data, ID: sig.envelopeID(), Serial: sig.id})
+		b.Signals = append(b.Signals, sig.forSink())
 		latest = max(latest, sig.deadline)
 		if sig.stored() {
 			b.Stored = true

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/intake"
+	"github.com/gw/gw/internal/signal/sink"
 )
 
 const (
@@ -19,7 +19,8 @@ const (
 	// are the signal's place in its request, so that all can share one envelope.
 	// The first signal leaves them as they are, and so a replayed one keeps its id.
 	idMember    = `{"id":"`
-	idEnd       = len(idMember) + 36
+	idStart     = len(idMember) - 1 // its quote
+	idEnd       = len(idMember) + sink.UUIDLength
 	indexDigits = 6
 )
 
@@ -52,14 +53,7 @@ func appendEnvelope(dst []byte, e *config.Envelope, s *Submission) []byte {
 
 // appendUUID appends a random UUID (RFC 9562, section 5.4).
 func appendUUID(dst []byte) []byte {
-	var id [16]byte
-	binary.BigEndian.PutUint64(id[:], rand.Uint64()&^0xf000|0x4000)
-	binary.BigEndian.PutUint64(id[8:], rand.Uint64()>>2&^(1<<(4*indexDigits)-1)|1<<63)
-	dst = hex.AppendEncode(dst, id[:4])
-	for _, part := range [...][]byte{id[4:6], id[6:8], id[8:10], id[10:]} {
-		dst = hex.AppendEncode(append(dst, '-'), part)
-	}
-	return dst
+	return sink.AppendUUID(dst, rand.Uint64()&^0xf000|0x4000, rand.Uint64()>>2&^(1<<(4*indexDigits)-1)|1<<63)
 }
 
 // appendHeaders appends a member for each header that a pattern names, in the order of the patterns.
@@ -111,24 +105,45 @@ func appendHeader(dst, name []byte, fields wire.Fields) []byte {
 	return append(dst, '"')
 }
 
-func wrappedLen(envelope, signal []byte) int {
-	if len(envelope) == 0 {
-		return len(signal)
+// envelopeID returns the JSON string that is an envelope's id, or nil.
+func envelopeID(envelope []byte) []byte {
+	if !bytes.HasPrefix(envelope, []byte(idMember)) {
+		return nil
 	}
-	return len(envelope) + len(signal) + 1
+	return intake.StringAt(envelope, idStart)
+}
+
+// wrappedLen returns the room that wrap needs, or a little more.
+func wrappedLen(envelope, senderID, signal []byte) int {
+	size := len(senderID) + len(signal)
+	if len(envelope) == 0 {
+		return size
+	}
+	if len(senderID) > 0 {
+		size += intake.MaxEscapedLen(senderID)
+	}
+	return size + len(envelope) + 1
 }
 
 // wrap gives s the bytes of the signal that has this index in its request.
-func (s *signal) wrap(envelope, signal []byte, index int) {
-	s.start = int32(len(envelope))
-	s.data = append(append(s.data, envelope...), signal...)
-	if s.start == 0 {
-		return
-	}
-	s.data = append(s.data, '}')
-	if index > 0 && len(envelope) > idEnd && bytes.HasPrefix(envelope, []byte(idMember)) {
+// A sender's id takes the place of the one in the envelope.
+func (s *signal) wrap(envelope, senderID, signal []byte, index int) {
+	switch id := envelopeID(envelope); {
+	case id != nil && len(senderID) > 0:
+		s.data = intake.AppendEscaped(append(s.data, idMember...), senderID)
+		s.data = append(append(s.data, '"'), envelope[idStart+len(id):]...)
+	case idStart+len(id) == idEnd+1 && index > 0:
+		s.data = append(s.data, envelope...)
 		hex.Encode(s.data[idEnd-indexDigits:], []byte{byte(index >> 16), byte(index >> 8), byte(index)})
+	default:
+		s.data = append(s.data, envelope...)
 	}
+	s.start = int32(len(s.data))
+	s.data = append(s.data, signal...)
+	if s.start > 0 {
+		s.data = append(s.data, '}')
+	}
+	s.data, s.idLen = append(s.data, senderID...)[:len(s.data)], uint16(len(senderID))
 }
 
 // unwrap returns the other members of the envelope, if any, and the signal as it came.

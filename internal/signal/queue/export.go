@@ -16,7 +16,7 @@ func Export(w io.Writer, path, route string) (spool.Summary, error) {
 		writeErr error
 	)
 	sum, err := spool.Inspect(path, func(stored *spool.Signal) bool {
-		letter := deadletter.Letter{Time: time.Unix(0, stored.Accepted), Route: route, Reason: "pending"}
+		letter := deadletter.Letter{Time: time.Unix(0, stored.Accepted), Route: route, Reason: "pending", SenderID: stored.SenderID}
 		letter.Envelope, letter.Signal = Unwrap(stored)
 		line = letter.Append(line[:0])
 		_, writeErr = w.Write(line)
@@ -31,6 +31,6 @@ func Export(w io.Writer, path, route string) (spool.Summary, error) {
 // Unwrap returns a stored signal as it came, and the other members of its own envelope.
 func Unwrap(stored *spool.Signal) (members, data []byte) {
 	var sig signal
-	sig.wrap(stored.Envelope, stored.Data, stored.Index)
+	sig.wrap(stored.Envelope, stored.SenderID, stored.Data, stored.Index)
 	return sig.unwrap()
 }

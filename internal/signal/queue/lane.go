@@ -68,7 +68,7 @@ func (l *lane) insertAfter(prev, s *signal) {
 	l.latest = max(l.latest, s.deadline)
 	l.disorder = max(l.disorder, l.latest-s.deadline)
 	l.waiting.insertAfter(prev, s)
-	l.bytes += len(s.data)
+	l.bytes += s.size()
 	l.cost += s.cost()
 }
 
@@ -76,7 +76,7 @@ func (l *lane) pop() *signal { return l.removeAfter(nil) }
 
 func (l *lane) removeAfter(prev *signal) *signal {
 	s := l.waiting.removeAfter(prev)
-	l.bytes -= len(s.data)
+	l.bytes -= s.size()
 	l.cost -= s.cost()
 	return s
 }

@@ -38,11 +38,12 @@ const (
 	Forbidden
 	Unsupported // a method or an encoding
 	BufferFull  // no room in limits.buffer_bytes
+	Invalid     // by signal.schema or signal.id
 	numRejections
 )
 
 var rejections = [numRejections]string{
-	"queue_full", "too_slow", "too_many_origins", "too_large", "closed", "unstored", "malformed", "forbidden", "unsupported", "buffer_full",
+	"queue_full", "too_slow", "too_many_origins", "too_large", "closed", "unstored", "malformed", "forbidden", "unsupported", "buffer_full", "invalid",
 }
 
 // Drop is an accepted signal that will not be delivered.
@@ -181,7 +182,7 @@ func (q *Queue) settle(s *signal, fate Fate) {
 	q.ledger.pending--
 	if s.stored() {
 		q.backlog.noteUnloaded(s)
-		q.backlog.settled = append(q.backlog.settled, spool.Settled{Number: s.number, Bytes: len(s.data) - int(s.start)})
+		q.backlog.settled = append(q.backlog.settled, spool.Settled{Number: s.number, Bytes: s.size() - int(s.start)})
 	}
 	s.receipt.settle(fate)
 	s.receipt = nil
@@ -222,6 +223,7 @@ func (q *Queue) Status() status.Queue {
 	if q.letters.err != nil {
 		st.DeadLetterError = q.letters.err.Error()
 	}
+	st.SinkFailure = q.sinkRecord.failure()
 	st.Parked, st.DropCause = uint64(q.ledger.parked+q.backlog.parked()), q.ledger.dropCause.String()
 	// A backlog on disk is younger than what has been loaded of it.
 	now := q.now()
@@ -235,6 +237,9 @@ func (q *Queue) Status() status.Queue {
 				oldest = min(oldest, l.waiting.head.accepted)
 			}
 		}
+	}
+	if l := &q.backlog.lingering; l.signals > 0 {
+		oldest, st.Lingering = min(oldest, l.oldest), uint64(l.signals)
 	}
 	for s := range q.senders {
 		if s.lane != nil {

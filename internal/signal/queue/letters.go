@@ -147,7 +147,7 @@ func (q *Queue) appendLetters(dst []byte, signals list) []byte {
 	for s := signals.head; s != nil; s = s.next {
 		letter := deadletter.Letter{
 			Time: time.Now().Add(s.drop.at - q.now()), Route: q.route, Origin: s.origin.name,
-			Reason: reasons[s.drop.reason], Status: s.drop.Code, ResponseText: s.drop.Text,
+			Reason: reasons[s.drop.reason], Status: s.drop.Code, ResponseText: s.drop.Text, SenderID: s.senderID(),
 		}
 		letter.Envelope, letter.Signal = s.unwrap()
 		dst = letter.Append(dst)

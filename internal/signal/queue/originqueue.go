@@ -110,7 +110,7 @@ func (o *originQueue) emptyBatch() batchRoom {
 
 // add counts a signal if it fits. The first always does.
 func (b *batchRoom) add(s *signal) bool {
-	bytes := b.bytes + len(s.data) + b.framing
+	bytes := b.bytes + s.size() + b.framing
 	if b.signals > 0 && (b.signals >= b.maxSignals || bytes > b.maxBytes) {
 		return false
 	}
@@ -134,7 +134,7 @@ func (o *originQueue) due() (due time.Duration, from *lane) {
 	}
 	due = never
 	for _, l := range o.lanes[parkedLane:] {
-		if l.waiting.len == 0 || l.serial() && l.sending > 0 {
+		if l.waiting.len == 0 || l.serial() && l.sending > 0 || o.awaitsLoading(l) {
 			continue
 		}
 		at := l.waiting.head.accepted

@@ -92,6 +92,7 @@ type Queue struct {
 	ledger              ledger
 	letters             letters
 	backlog             backlog
+	sinkRecord          sinkRecord
 	sinkTakes           bool   // it took signals in the last attempt that was delivered or retried
 	droppedEarly        uint64 // before Close began
 }
@@ -148,7 +149,7 @@ func (q *Queue) Apply(s Settings) {
 		q.rewind()
 	}
 	q.noteKeeping()
-	q.resumeLoading()
+	q.endLingering()
 	for _, o := range q.origins {
 		o.learned = learned{} // the sink may be another now
 		o.parking.nextRound, o.parking.wait = 0, firstRoundWait/2
@@ -191,6 +192,7 @@ func (q *Queue) Close(ctx context.Context) (dropped uint64) {
 	if !q.closing.Swap(true) {
 		q.droppedEarly = q.ledger.allDropped()
 		q.noteDrained()
+		q.endLingering()
 		for _, o := range q.origins {
 			o.wakeSender()
 		}

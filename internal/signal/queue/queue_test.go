@@ -32,7 +32,7 @@ func TestRequestIsTakenWholeOrRefusedWhole(t *testing.T) {
 		want(t, "dropped", f.closeWithin(0), 3)
 		want(t, "after Close", f.try(to("a:1"), 2), ErrClosed)
 		want(t, "rejected", fmt.Sprint(f.Status().Rejected),
-			"map[buffer_full:0 closed:1 forbidden:1 malformed:0 queue_full:3 too_large:5 too_many_origins:1 too_slow:0 unstored:0 unsupported:0]")
+			"map[buffer_full:0 closed:1 forbidden:1 invalid:0 malformed:0 queue_full:3 too_large:5 too_many_origins:1 too_slow:0 unstored:0 unsupported:0]")
 	})
 }
 

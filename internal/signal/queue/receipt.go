@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gw/gw/internal/task"
 )
 
 // Fate is what became of the signals of one request: the worst of theirs.
@@ -15,6 +17,7 @@ const (
 	Expired        // their time ran out
 	Dropped        // refused, out of attempts, or cut off by Close
 	Abandoned      // the client left; delivery goes on
+	Waiting        // only Poll returns it
 )
 
 // Receipt lets a client wait for the signals of one Submission.
@@ -22,6 +25,7 @@ type Receipt struct {
 	done     chan Fate
 	timer    *time.Timer
 	deadline time.Time
+	task     *task.Task   // is woken with done; may be nil
 	owners   atomic.Int32 // the client, and the queue while left is above 0
 
 	// Guarded by the queue's lock.
@@ -31,7 +35,7 @@ type Receipt struct {
 
 var receipts = sync.Pool{New: func() any { return &Receipt{done: make(chan Fate, 1)} }}
 
-// NewReceipt returns a receipt. Wait, or Discard after a failed Submit, ends its use.
+// NewReceipt returns a receipt. Wait or Discard ends its use.
 func NewReceipt() *Receipt {
 	r := receipts.Get().(*Receipt)
 	r.owners.Store(1)
@@ -62,6 +66,21 @@ func (r *Receipt) Wait(left <-chan struct{}) Fate {
 	return fate
 }
 
+// Poll is Wait for the Submission's task, which is woken when it should ask again.
+// After another fate than Waiting, only Discard may follow.
+func (r *Receipt) Poll(t *task.Task) Fate {
+	switch {
+	case len(r.done) > 0:
+		return <-r.done
+	case t.Aborted() != nil:
+		return Abandoned
+	case time.Until(r.deadline) <= 0:
+		return Expired
+	}
+	t.WakeAt(r.deadline)
+	return Waiting
+}
+
 // Discard ends the use of a receipt without waiting.
 func (r *Receipt) Discard() {
 	if r == nil || r.owners.Add(-1) > 0 {
@@ -71,14 +90,15 @@ func (r *Receipt) Discard() {
 	case <-r.done:
 	default:
 	}
+	r.task = nil
 	receipts.Put(r)
 }
 
-func (r *Receipt) expect(signals int, deadline time.Time) {
+func (r *Receipt) expect(signals int, deadline time.Time, t *task.Task) {
 	if r == nil {
 		return
 	}
-	r.left, r.fate, r.deadline = signals, Delivered, deadline
+	r.left, r.fate, r.deadline, r.task = signals, Delivered, deadline, t
 	if signals == 0 {
 		r.done <- Delivered
 		return
@@ -94,6 +114,7 @@ func (r *Receipt) settle(fate Fate) {
 	r.left--
 	if r.left == 0 {
 		r.done <- r.fate
+		r.task.Wake()
 		r.Discard()
 	}
 }

@@ -3,6 +3,9 @@ package queue
 import (
 	"math"
 	"time"
+
+	"github.com/gw/gw/internal/signal/intake"
+	"github.com/gw/gw/internal/signal/sink"
 )
 
 const (
@@ -21,11 +24,13 @@ type signal struct {
 	receipt  *Receipt
 	drop     *dropping // set once it is dropped
 	accepted time.Duration
+	received int64 // the same in Unix nanoseconds, which no restart changes
 	deadline time.Duration
 	number   int64  // rises with each signal; in the spool if it is above 0
 	id       uint64 // tells it from other signals with the same bytes
 	start    int32  // of the signal inside its envelope
 	failures int32  // attempts that it has used up
+	idLen    uint16 // of the sender's id, which follows data in its array
 	lane     uint8  // by laneOf, or 0
 	parked   bool
 }
@@ -47,12 +52,20 @@ func (s *signal) isBefore(other *signal) bool {
 
 func (s *signal) countFailure() { s.failures = min(s.failures+1, math.MaxInt32-1) }
 
-// envelopeID returns the id in the signal's envelope, or nil.
-func (s *signal) envelopeID() []byte {
-	if int(s.start) <= idEnd || string(s.data[:len(idMember)]) != idMember || s.data[idEnd] != '"' {
-		return nil
+// senderID returns the id that the signal's sender gave it, or nothing.
+func (s *signal) senderID() []byte { return s.data[len(s.data):s.size()] }
+
+// size is what the signal may add to a batch, but for the sink's framing.
+func (s *signal) size() int { return len(s.data) + int(s.idLen) }
+
+// forSink borrows the signal's bytes.
+func (s *signal) forSink() sink.Signal {
+	_, inner := s.unwrap()
+	id := s.senderID()
+	if len(id) == 0 {
+		id = intake.Unquote(envelopeID(s.data[:s.start]))
 	}
-	return s.data[len(idMember):idEnd]
+	return sink.Signal{Data: s.data, Inner: inner, ID: id, Serial: s.id, Received: s.received}
 }
 
 func (s *signal) cost() int64 { return int64(cap(s.data)) + overhead }

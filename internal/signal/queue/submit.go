@@ -16,6 +16,9 @@ import (
 // memoryTTL is for signals in memory on a route that has no ttl, because it now stores the others.
 const memoryTTL = 30 * time.Second
 
+// MaxSenderID is the most bytes of a sender's id. Elasticsearch takes no longer one.
+const MaxSenderID = 512
+
 // Why signals are refused. Test for them with errors.Is.
 var (
 	ErrFull     = errors.New("the queue is full")
@@ -43,19 +46,28 @@ var (
 type Submission struct {
 	Origin  []byte // canonical; empty for none
 	Signals [][]byte
-	Now     time.Time
-	TTL     time.Duration // above 0, shortens the route's, unless the signals are stored
-	Client  netip.Addr    // for the envelope
-	Fields  wire.Fields   // for the envelope
-	Target  []byte        // for the envelope; empty if it is only the route's own path
-	Wrapper []byte        // for the envelope; see intake.Group
+	// SenderIDs has one for each signal, or none. Each is UTF-8 within MaxSenderID, or empty.
+	SenderIDs [][]byte
+	Now       time.Time
+	TTL       time.Duration // above 0, shortens the route's, unless the signals are stored
+	Client    netip.Addr    // for the envelope
+	Fields    wire.Fields   // for the envelope
+	Target    []byte        // for the envelope; empty if it is only the route's own path
+	Wrapper   []byte        // for the envelope; see intake.Group
 	// Envelope has the members of the envelope that a lone, replayed signal had. It stands for a new one.
 	Envelope []byte
 	Receipt  *Receipt   // nil unless the client waits for delivery
-	Task     *task.Task // is woken once the Acceptance is Ready; may be nil
+	Task     *task.Task // is woken once the Acceptance is Ready, and once the Receipt has a fate; may be nil
 
 	// RetryAfter is set with ErrFull, if it is known when there will be room.
 	RetryAfter time.Duration
+}
+
+func (s *Submission) senderID(index int) []byte {
+	if len(s.SenderIDs) == 0 {
+		return nil
+	}
+	return s.SenderIDs[index]
 }
 
 // Reservation is room for the signals of one Submission. Commit or Cancel ends
@@ -105,7 +117,7 @@ func (r *Reservation) Commit(s *Submission) Acceptance {
 	a := Acceptance{queue: q, signals: r.signals}
 	switch {
 	case r.signals == 0:
-		s.Receipt.expect(0, s.Now)
+		s.Receipt.expect(0, s.Now, nil)
 	case r.toSpool:
 		a.write = r.settings.Spool.Append(r.request(s), r.bytes)
 	default:
@@ -182,8 +194,8 @@ func (q *Queue) prepare(s *Submission) Reservation {
 	if s.TTL > 0 {
 		r.ttl = min(r.ttl, s.TTL)
 	}
-	for _, signal := range s.Signals {
-		r.bytes += costOf(wrappedLen(r.envelope, signal))
+	for i, signal := range s.Signals {
+		r.bytes += costOf(wrappedLen(r.envelope, s.senderID(i), signal))
 	}
 	return r
 }
@@ -220,21 +232,21 @@ func (r *Reservation) release() {
 }
 
 func (r *Reservation) request(s *Submission) *spool.Request {
-	return &spool.Request{Task: s.Task, Accepted: s.Now, TTL: r.ttl, Signals: s.Signals, Envelope: r.envelope, Lanes: r.lanes}
+	return &spool.Request{Task: s.Task, Accepted: s.Now, TTL: r.ttl, Signals: s.Signals, Envelope: r.envelope, Lanes: r.lanes, SenderIDs: s.SenderIDs}
 }
 
 func (r *Reservation) enqueue(s *Submission) {
 	q := r.queue
 	o := q.originFor(s.Origin)
 	now := s.Now.Sub(q.epoch)
-	s.Receipt.expect(r.signals, s.Now.Add(r.ttl))
+	s.Receipt.expect(r.signals, s.Now.Add(r.ttl), s.Task)
 	for i, data := range s.Signals {
-		sig := q.store.get(wrappedLen(r.envelope, data), int64(r.settings.Signal.QueueBytes))
-		sig.wrap(r.envelope, data, i)
+		sig := q.store.get(wrappedLen(r.envelope, s.senderID(i), data), int64(r.settings.Signal.QueueBytes))
+		sig.wrap(r.envelope, s.senderID(i), data, i)
 		q.nextID++
 		q.nextNumber++
 		sig.receipt, sig.id, sig.number = s.Receipt, q.nextID, q.nextNumber
-		sig.accepted, sig.deadline = now, now+r.ttl
+		sig.accepted, sig.received, sig.deadline = now, s.Now.UnixNano(), now+r.ttl
 		if len(r.lanes) > 0 {
 			sig.lane = r.lanes[i]
 		}

@@ -35,8 +35,11 @@ type Batch struct {
 
 // Signal is one message of a batch.
 type Signal struct {
-	Data []byte // JSON, envelope included
-	ID   []byte // as the inside of a JSON string; empty if it has none
+	Data  []byte // JSON, envelope included
+	Inner []byte // the part of Data that its sender wrote
+	ID    []byte // its sender's, or else its envelope's; plain text, and empty if it has neither
+	// Received is in Unix nanoseconds.
+	Received int64
 	// Serial tells it from all others, even with the same bytes. No restart changes it.
 	Serial uint64
 }
@@ -66,7 +69,9 @@ type Cause struct {
 	Code int
 	// Text is the start of what the sink said. It may quote a signal, so only a dead letter shows it.
 	Text string
-	Err  error // why the sink said nothing
+	// Err is why the sink said nothing or, with Answered, what it said in words that quote no signal.
+	Err      error
+	Answered bool
 	// Endpoint is the part of the sink that failed, if it has several.
 	Endpoint string
 	// TooLarge says that fewer bytes may pass.
@@ -75,11 +80,18 @@ type Cause struct {
 	Itemized bool
 }
 
+// Answer returns the cause for a sink's own error, which quotes no signal.
+func Answer(code int, err error) *Cause {
+	return &Cause{Code: code, Text: err.Error(), Err: err, Answered: true}
+}
+
 // String quotes no signal.
 func (c *Cause) String() string {
 	switch {
 	case c == nil:
 		return ""
+	case c.Answered:
+		return "answered: " + c.Err.Error()
 	case c.Err != nil:
 		return "gave no answer: " + c.Err.Error()
 	}

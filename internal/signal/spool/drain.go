@@ -33,7 +33,7 @@ func (d *Drain) Next(take func(*Signal) bool) (lost int64, err error) {
 	return d.each(func(sig *Signal) bool {
 		taken := take(sig)
 		if taken {
-			d.last = append(d.last, Settled{sig.Number, len(sig.Data)})
+			d.last = append(d.last, Settled{sig.Number, len(sig.Data) + len(sig.SenderID)})
 		}
 		return taken
 	})

@@ -28,6 +28,7 @@ type Signal struct {
 	Accepted int64 // Unix nanoseconds
 	TTL      time.Duration
 	Envelope []byte
+	SenderID []byte // or empty
 	Data     []byte
 }
 
@@ -228,7 +229,7 @@ func (s *Spool) Offer(c *Chunk, take func(*Signal) bool) bool {
 // Settled is a taken signal that has ended.
 type Settled struct {
 	Number int64
-	Bytes  int // of its Data
+	Bytes  int // of its Data and SenderID
 }
 
 // Settle ends signals. No later start sends them, unless it follows a crash

@@ -20,10 +20,11 @@ const (
 	atAccepted = 20 // Unix nanoseconds
 	atTTL      = 28 // nanoseconds; 0 for none
 	// Then come the id of the request's first signal, and the envelope. Each signal is
-	// a lane byte, how many before it a copy has left out, and its text.
-	// Format 1 has no id and no such counts.
-	headerSize = 36
-	idSize     = 8
+	// a lane byte, how many before it a copy has left out, its sender's id if the lane
+	// byte has hasSenderID, and its text. Format 1 has no ids and no such counts.
+	headerSize  = 36
+	idSize      = 8
+	hasSenderID = 0x80
 
 	// MaxRecord is the most bytes that one request may take in a spool.
 	MaxRecord = 1 << 30
@@ -38,7 +39,9 @@ type Request struct {
 	TTL      time.Duration // 0 for none
 	Envelope []byte
 	Signals  [][]byte
-	Lanes    []uint8 // one for each signal; empty puts all in lane 0
+	Lanes    []uint8 // one for each signal, below 128; empty puts all in lane 0
+	// SenderIDs has one for each signal, or none. An empty one is no id.
+	SenderIDs [][]byte
 }
 
 // Size returns the bytes that the request takes in a spool.
@@ -46,6 +49,11 @@ func (r *Request) Size() int64 {
 	size := headerSize + idSize + textSize(r.Envelope)
 	for _, signal := range r.Signals {
 		size += 2 + textSize(signal)
+	}
+	for _, id := range r.SenderIDs {
+		if len(id) > 0 {
+			size += textSize(id)
+		}
 	}
 	return size
 }
@@ -63,10 +71,25 @@ func appendRecord(dst []byte, r *Request) []byte {
 		if len(r.Lanes) > 0 {
 			lane = r.Lanes[i]
 		}
-		dst = appendText(append(dst, lane, 0), signal)
+		var senderID []byte
+		if len(r.SenderIDs) > 0 {
+			senderID = r.SenderIDs[i]
+		}
+		dst = appendSignal(dst, lane, 0, senderID, signal)
 	}
 	record(dst[start:]).grown(len(r.Signals))
 	return dst
+}
+
+func appendSignal(dst []byte, lane uint8, skipped int, senderID, data []byte) []byte {
+	if len(senderID) > 0 {
+		lane |= hasSenderID
+	}
+	dst = binary.AppendUvarint(append(dst, lane), uint64(skipped))
+	if len(senderID) > 0 {
+		dst = appendText(dst, senderID)
+	}
+	return appendText(dst, data)
 }
 
 func appendHead(dst []byte, accepted int64, ttl time.Duration, id uint64, envelope []byte) []byte {
@@ -96,8 +119,7 @@ func (b *recordBuilder) add(sig *Signal) {
 		b.start, b.id, b.next = len(b.records), id, 0
 		b.records = appendHead(b.records, sig.Accepted, sig.TTL, id, sig.Envelope)
 	}
-	b.records = binary.AppendUvarint(append(b.records, sig.Lane), uint64(sig.Index-b.next))
-	b.records = appendText(b.records, sig.Data)
+	b.records = appendSignal(b.records, sig.Lane, sig.Index-b.next, sig.SenderID, sig.Data)
 	b.next = sig.Index + 1
 	record(b.records[b.start:]).grown(1)
 }
@@ -181,7 +203,7 @@ func readSignal(b []byte, version int, sig *Signal) (rest []byte, ok bool) {
 	if len(b) == 0 {
 		return nil, false
 	}
-	sig.Lane, rest = b[0], b[1:]
+	sig.Lane, sig.SenderID, rest = b[0]&^hasSenderID, nil, b[1:]
 	var skipped uint64
 	if version > 1 {
 		var n int
@@ -190,6 +212,11 @@ func readSignal(b []byte, version int, sig *Signal) (rest []byte, ok bool) {
 			return nil, false
 		}
 		rest = rest[n:]
+	}
+	if b[0]&hasSenderID != 0 {
+		if sig.SenderID, rest, ok = cutText(rest); !ok {
+			return nil, false
+		}
 	}
 	sig.ID, sig.Index = sig.ID+skipped+1, sig.Index+int(skipped)+1
 	sig.Data, rest, ok = cutText(rest)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/signal/intake"
 	"github.com/gw/gw/internal/signal/sink"
 )
 
@@ -16,16 +18,23 @@ const (
 	bulkAction      = `{"create":{}}` + "\n"
 	bulkActionStart = `{"create":{"_id":"`
 	bulkActionEnd   = `"}}` + "\n"
-	uuidLength      = 36
 )
 
 var errNotBulk = errors.New("the response does not have an item for each signal, as one from _bulk has")
 
-func appendBulkAction(dst, id []byte) []byte {
-	if len(id) == 0 {
+// namesDocument reports whether a signal's action has an _id. Under signal.id each has one.
+func namesDocument(cfg *config.Signal, s *sink.Signal) bool { return len(s.ID) > 0 || cfg.ID != nil }
+
+func appendBulkAction(dst []byte, cfg *config.Signal, s *sink.Signal) []byte {
+	switch {
+	case !namesDocument(cfg, s):
 		return append(dst, bulkAction...)
+	case len(s.ID) > 0:
+		dst = intake.AppendEscaped(append(dst, bulkActionStart...), s.ID)
+	default:
+		dst = s.AppendID(append(dst, bulkActionStart...))
 	}
-	return append(append(append(dst, bulkActionStart...), id...), bulkActionEnd...)
+	return append(dst, bulkActionEnd...)
 }
 
 // bulkResponseLimit leaves room for an error about each signal that quotes all of it twice.
@@ -80,7 +89,7 @@ func (s *Sink) setBulkOutcomes(b *sink.Batch, resp *response, outcomes []sink.Ou
 		return
 	}
 	for i, item := range items {
-		indexed := item.Status == http.StatusConflict && len(b.Signals[i].ID) > 0 // by an earlier attempt
+		indexed := item.Status == http.StatusConflict && namesDocument(s.Config, &b.Signals[i]) // by an earlier attempt
 		if item.Status/100 == 2 || indexed {
 			outcomes[i] = sink.Outcome{Verdict: sink.Delivered}
 			continue

@@ -1,13 +1,9 @@
 package httpsink
 
 import (
-	"bytes"
-	"encoding/binary"
-	"encoding/hex"
 	"math/bits"
 	"sync"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/klauspost/compress/gzip"
 	"github.com/valyala/bytebufferpool"
 
@@ -32,7 +28,7 @@ func encode(cfg *config.Signal, signals []sink.Signal, framing int, asArray bool
 	if len(signals) > 1 || asArray || cfg.Format != "json" {
 		buf = getBody(1 + sizeOf(signals) + len(signals)*framing)
 		if cfg.Format == "bulk" || cfg.Format == "ndjson" {
-			buf.B = appendLines(buf.B, signals, cfg.Format == "bulk")
+			buf.B = appendLines(buf.B, cfg, signals)
 		} else {
 			buf.B = appendArray(buf.B, signals)
 		}
@@ -52,24 +48,9 @@ func encode(cfg *config.Signal, signals []sink.Signal, framing int, asArray bool
 
 func sizeOf(signals []sink.Signal) (size int) {
 	for i := range signals {
-		size += len(signals[i].Data)
+		size += len(signals[i].Data) + len(signals[i].ID)
 	}
 	return size
-}
-
-// setIdempotencyKey makes the key from which signals these are, so it is the
-// same after a restart exactly if the batch is.
-func setIdempotencyKey(key *[32]byte, signals []sink.Signal) {
-	var sum [16]byte
-	var digest xxhash.Digest
-	digest.Reset()
-	for _, s := range signals {
-		binary.BigEndian.PutUint64(sum[:], s.Serial)
-		_, _ = digest.Write(sum[:8]) // it takes every write
-	}
-	binary.BigEndian.PutUint64(sum[:], signals[0].Serial)
-	binary.BigEndian.PutUint64(sum[8:], digest.Sum64())
-	hex.Encode(key[:], sum[:])
 }
 
 func getBody(size int) *bytebufferpool.ByteBuffer {
@@ -98,25 +79,12 @@ func appendArray(dst []byte, signals []sink.Signal) []byte {
 	return append(dst, ']')
 }
 
-// appendLines turns a signal's line breaks into spaces. That keeps its
-// meaning, because a string holds none unescaped (RFC 8259, section 7).
-func appendLines(dst []byte, signals []sink.Signal, bulk bool) []byte {
-	for _, s := range signals {
-		if bulk {
-			dst = appendBulkAction(dst, s.ID)
+func appendLines(dst []byte, cfg *config.Signal, signals []sink.Signal) []byte {
+	for i := range signals {
+		if cfg.Format == "bulk" {
+			dst = appendBulkAction(dst, cfg, &signals[i])
 		}
-		start := len(dst)
-		dst = append(dst, s.Data...)
-		replaceWithSpace(dst[start:], '\n')
-		replaceWithSpace(dst[start:], '\r')
-		dst = append(dst, '\n')
+		dst = signals[i].AppendLine(dst)
 	}
 	return dst
-}
-
-func replaceWithSpace(b []byte, c byte) {
-	for i := bytes.IndexByte(b, c); i >= 0; i = bytes.IndexByte(b, c) {
-		b[i] = ' '
-		b = b[i:]
-	}
 }

@@ -117,7 +117,7 @@ func (s *Sink) appendFields(dst wire.Fields, d *delivery) wire.Fields {
 		dst = append(dst, gzipCoding)
 	}
 	if _, stated := s.Fields.Named(idempotencyKey.Name); !stated {
-		setIdempotencyKey(&d.key, d.batch.Signals)
+		d.key = sink.BatchID(d.batch.Signals)
 		dst = append(dst, idempotencyKey.With(d.key[:]))
 	}
 	return dst

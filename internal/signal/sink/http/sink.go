@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gw/gw/config"
-	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/signal/sink"
 	"github.com/gw/gw/internal/upstream"
@@ -28,7 +27,6 @@ type Sink struct {
 	Config     *config.Signal
 	Pool       *upstream.Pool
 	Endpoints  *Endpoints
-	Record     *status.SinkRecord
 	Path, Host []byte
 	Fields     wire.Fields // of every batch
 
@@ -61,8 +59,8 @@ func (s *Sink) Framing() int {
 	switch {
 	case s.Config.Format != "bulk":
 		return 1
-	case s.Config.Envelope != nil && s.Config.Envelope.ID:
-		return len(bulkActionStart) + uuidLength + len(bulkActionEnd) + 1
+	case s.Config.ID != nil, s.Config.Envelope != nil && s.Config.Envelope.ID:
+		return len(bulkActionStart) + sink.UUIDLength + len(bulkActionEnd) + 1
 	}
 	return len(bulkAction) + 1
 }
@@ -122,7 +120,6 @@ func (s *Sink) setOutcomes(b *sink.Batch, resp *response, outcomes []sink.Outcom
 	switch {
 	case resp.postponed:
 		sink.Fill(outcomes, sink.Postponed, nil)
-		return
 	case !resp.passed():
 		ofIndex := bulk && b.Stored && resp.status == http.StatusBadRequest && isIndexError(errorOf(resp.body))
 		sink.Fill(outcomes, s.verdict(resp.status, b.Stored, ofIndex), resp.cause())
@@ -130,11 +127,6 @@ func (s *Sink) setOutcomes(b *sink.Batch, resp *response, outcomes []sink.Outcom
 		s.setBulkOutcomes(b, resp, outcomes)
 	default:
 		sink.Fill(outcomes, sink.Delivered, nil)
-	}
-	if slices.ContainsFunc(outcomes, func(o sink.Outcome) bool { return o.Verdict == sink.Delivered }) {
-		s.Record.Record(http.StatusOK, nil)
-	} else {
-		s.Record.Record(outcomes[0].Cause.Code, outcomes[0].Cause.Err)
 	}
 }
 

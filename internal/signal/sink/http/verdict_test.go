@@ -9,14 +9,13 @@ import (
 	"testing"
 
 	"github.com/gw/gw/config"
-	"github.com/gw/gw/internal/observe/status"
 	"github.com/gw/gw/internal/signal/sink"
 )
 
 func newSink(signal config.Signal) *Sink {
 	cfg := config.Config{Routes: []config.Route{{Signal: &signal}}}
 	cfg.SetDefaults()
-	return &Sink{Config: &signal, Record: new(status.SinkRecord)}
+	return &Sink{Config: &signal}
 }
 
 func TestVerdictOfEachStatus(t *testing.T) {
