@@ -51,6 +51,9 @@ func (p *proxy) writeConfig(edit func(*gwConfig)) error {
 			change(&c)
 		}
 	}
+	if p.broker != nil {
+		c.useBroker(p.broker, p.keyed)
+	}
 	c.routes = append(c.routes, c.route)
 	if c.signal != nil {
 		c.routes = append(c.routes, object{"name": "signals", "path": "/signals", "pool": "app", "signal": c.signal})

@@ -39,9 +39,13 @@ type call struct {
 	size int
 	// objects, if above 0, makes the body an array of that many, each of size bytes.
 	objects int
+	text    string // if set, it is the body
 }
 
 func (c call) body() string {
+	if c.text != "" {
+		return c.text
+	}
 	if c.objects == 0 {
 		return jsonBody(c.size)
 	}
@@ -78,6 +82,8 @@ func (p *proxy) drive(l load, d time.Duration) (tally, error) {
 		return p.h2load(l, d)
 	case "websocket":
 		return sendMessages(p.address, l.connections, d)
+	case "producer":
+		return p.haveProduced(d)
 	case "pace":
 		return pace(p.rig.ctx, p.address, l, d)
 	}

@@ -62,6 +62,9 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
+	if len(args) == 5 && args[0] == producerArgument {
+		return serveProducer(args[1], args[2], args[3], args[4] == "true")
+	}
 	m, o, err := parseArgs(args)
 	if err != nil {
 		return err

@@ -41,6 +41,9 @@ type setup struct {
 	site           string  // a folder to serve files from
 	sendfile, gzip bool    // nginx's settings
 
+	broker *broker // takes the signals in place of the endpoints; prepare starts it
+	keyed  bool    // the broker's signals have a key
+
 	prepare func(*proxy) error          // completes the set-up before the start
 	verify  func(*proxy, figures) error // fails if a run did not do the work; it may add figures
 }
@@ -60,7 +63,7 @@ type proxy struct {
 
 // launchers write a program's config and return its command line.
 var launchers = map[string]func(*proxy) ([]string, error){
-	"gw": launchGW, "nginx": launchNginx, "haproxy": launchHAProxy, "traefik": launchTraefik,
+	"gw": launchGW, "nginx": launchNginx, "haproxy": launchHAProxy, "traefik": launchTraefik, "producer": launchProducer,
 }
 
 // start runs program, pinned to the proxy's core. "direct" runs none.
@@ -226,6 +229,9 @@ func (p *proxy) url() string {
 
 // counted is the number of signals that the upstreams have taken.
 func (p *proxy) counted() (n int64) {
+	if p.broker != nil {
+		return p.broker.count()
+	}
 	for _, u := range p.upstreams {
 		n += u.signals.Load()
 	}

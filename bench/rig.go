@@ -37,6 +37,7 @@ type rig struct {
 var programs = map[string]struct{ source, versionFlag string }{
 	"taskset":      {"apt install util-linux", ""},
 	"redis-server": {"apt install redis-server", "--version"},
+	"nats-server":  {"apt install nats-server", "--version"},
 	"wrk":          {"apt install wrk", "-v"},
 	"h2load":       {"apt install nghttp2-client", "--version"},
 	"nginx":        {"apt install nginx-light", "-v"},

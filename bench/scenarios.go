@@ -106,7 +106,7 @@ var scenarios = append([]scenario{
 	{"await-cost", "An awaited command with its reply, against a command and a queued signal", cpu, setup{}, []contestant{
 		plainGW, {"gw-queued", "gw", queuedSignals, ""}, {"gw-await", "gw", awaitWithWorkers, "gw + gw-queued"},
 	}},
-}, overloads()...)
+}, append(brokerScenarios(), overloads()...)...)
 
 func faulty(last behaviour) setup {
 	return setup{faults: true, load: load{connections: 32}, endpoints: []behaviour{healthy, healthy, healthy, last}}

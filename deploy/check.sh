@@ -19,6 +19,7 @@ promtool test rules prometheus/alerts_test.yaml
 
 echo "== Kubernetes manifests"
 kubectl kustomize kubernetes | grep '^kind:'
+kubectl kustomize kubernetes-broker | grep '^kind: Deployment'
 
 echo "== systemd unit"
 # verify wants the program to exist, and only warns of a misspelt key.

@@ -117,9 +117,10 @@ func TestEveryAlertIsTestedAndInTheManual(t *testing.T) {
 
 func TestDrainEndsBeforeTheSupervisorKills(t *testing.T) {
 	const lastWords = 5 * time.Second // dead letters, the admin port and the log
+	podGrace := find(t, `terminationGracePeriodSeconds: (\d+)`, read("kubernetes/statefulset.yaml"))[0] + "s"
 	for file, grace := range map[string]string{
 		"systemd/gw.yaml":    find(t, `TimeoutStopSec=(\w+)`, read("systemd/gw.service"))[0],
-		"kubernetes/gw.yaml": find(t, `terminationGracePeriodSeconds: (\d+)`, read("kubernetes/statefulset.yaml"))[0] + "s",
+		"kubernetes/gw.yaml": podGrace, "kubernetes-broker/gw.yaml": podGrace,
 	} {
 		cfg := must(configfile.Load(file, configfile.Options{})).Config
 		if drain := cfg.Shutdown.Delay + cfg.Shutdown.Timeout; drain+lastWords > must(time.ParseDuration(grace)) {
