@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-for need in promtool:prometheus kubectl:kubernetes-client systemd-analyze:systemd; do
+for need in promtool:prometheus kubectl:kubernetes-client helm:kubernetes-helm systemd-analyze:systemd; do
 	if ! command -v "${need%:*}" >/dev/null; then
 		echo "${need%:*} is missing: install ${need#*:}" >&2
 		exit 1
@@ -20,6 +20,18 @@ promtool test rules prometheus/alerts_test.yaml
 echo "== Kubernetes manifests"
 kubectl kustomize kubernetes | grep '^kind:'
 kubectl kustomize kubernetes-broker | grep '^kind: Deployment'
+
+echo "== Helm chart"
+helm lint --strict helm/gw-ingress
+if ! helm/render.sh | diff -u kubernetes/ingress.yaml -; then
+	echo "edit the chart, and then run: deploy/helm/render.sh >deploy/kubernetes/ingress.yaml" >&2
+	exit 1
+fi
+# The last object's spec is a file of rules.
+helm template gw-ingress helm/gw-ingress --api-versions monitoring.coreos.com/v1 --show-only templates/monitors.yaml |
+	sed -n '/^  groups:/,$s/^  //p' >"$scratch/rules.yaml"
+promtool check rules "$scratch/rules.yaml"
+grep -q 'up{job="gw-ingress"}' "$scratch/rules.yaml"
 
 echo "== systemd unit"
 # verify wants the program to exist, and only warns of a misspelt key.

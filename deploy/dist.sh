@@ -34,7 +34,7 @@ for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do
 		CGO_ENABLED=0 GOOS=$os GOARCH=$arch \
 			go build -C kubernetes -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/gw-ingress" ./cmd/gw-ingress
 	fi
-	git ls-files -z README.md 'LICENSE*' docs examples deploy ':!*.go' | tar -c --null -T - | tar -x -C "$stage/$name"
+	git ls-files -z README.md SECURITY.md 'LICENSE*' docs examples deploy ':!*.go' | tar -c --null -T - | tar -x -C "$stage/$name"
 	tar -czf "$stage/dist/$name.tar.gz" --owner=0 --group=0 --numeric-owner -C "$stage" "$name"
 	if [[ $os == linux ]]; then
 		ARCH=$arch BINARY=$stage/$name/gw PACKAGE_VERSION=$package_version MAINTAINER=$maintainer \

@@ -1,30 +1,55 @@
 # gw as the cluster's ingress controller. docs/kubernetes.md explains it.
 # Set the image below to the one that you built from deploy/Dockerfile.
+# Generated from the chart by: deploy/helm/render.sh >deploy/kubernetes/ingress.yaml
+---
 apiVersion: v1
 kind: Namespace
 metadata:
   name: gw-ingress
   labels: {pod-security.kubernetes.io/enforce: restricted}
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: gw-ingress
+  namespace: gw-ingress
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: gw-ingress}
+---
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: gw-ingress, namespace: gw-ingress}
+metadata:
+  name: gw-ingress
+  namespace: gw-ingress
 ---
+# For the objects that have a namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: gw-ingress}
 rules:
-  - {apiGroups: [""], resources: [namespaces, services, secrets, configmaps], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services, secrets, configmaps], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
-  - {apiGroups: [networking.k8s.io], resources: [ingressclasses, ingresses], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
   - apiGroups: [gateway.networking.k8s.io]
-    resources: [gatewayclasses, gateways, httproutes, grpcroutes, tlsroutes, tcproutes, referencegrants, backendtlspolicies]
+    resources: [gateways, httproutes, grpcroutes, tlsroutes, tcproutes, referencegrants, backendtlspolicies]
     verbs: [list, watch]
   - apiGroups: [gateway.networking.k8s.io]
-    resources: [gatewayclasses/status, gateways/status, httproutes/status, grpcroutes/status, tlsroutes/status, tcproutes/status, backendtlspolicies/status]
+    resources: [gateways/status, httproutes/status, grpcroutes/status, tlsroutes/status, tcproutes/status, backendtlspolicies/status]
     verbs: [patch]
+---
+# For those that have none.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: gw-ingress-classes}
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses], verbs: [list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses/status], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -32,25 +57,51 @@ metadata: {name: gw-ingress}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gw-ingress}
 subjects: [{kind: ServiceAccount, name: gw-ingress, namespace: gw-ingress}]
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: gw-ingress-classes}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gw-ingress-classes}
+subjects: [{kind: ServiceAccount, name: gw-ingress, namespace: gw-ingress}]
+---
 # The Lease names the replica that writes statuses. The ConfigMap records which namespace owns each host.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: gw-ingress, namespace: gw-ingress}
+metadata:
+  name: gw-ingress
+  namespace: gw-ingress
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: gw-ingress, namespace: gw-ingress}
+metadata:
+  name: gw-ingress
+  namespace: gw-ingress
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gw-ingress}
 subjects: [{kind: ServiceAccount, name: gw-ingress, namespace: gw-ingress}]
 ---
+# The admin port is left out on purpose: it asks for no credentials.
+apiVersion: v1
+kind: Service
+metadata:
+  name: gw-ingress
+  namespace: gw-ingress
+spec:
+  type: LoadBalancer
+  # Local keeps the client's address, which source ranges and rate limits go by.
+  externalTrafficPolicy: Local
+  selector: {app.kubernetes.io/name: gw-ingress}
+  ports:
+    - {name: http, port: 80, targetPort: http}
+    - {name: https, port: 443, targetPort: https}
+---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: gw-ingress, namespace: gw-ingress}
+metadata:
+  name: gw-ingress
+  namespace: gw-ingress
 spec:
-  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: gw-ingress}
   minReadySeconds: 5
@@ -58,7 +109,8 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: gw-ingress}
+      labels:
+        app.kubernetes.io/name: gw-ingress
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9901"
@@ -82,6 +134,7 @@ spec:
       containers:
         - name: gw-ingress
           image: gw:dev
+          imagePullPolicy: IfNotPresent
           command: [/usr/bin/gw-ingress]
           args:
             - --publish-service=gw-ingress/gw-ingress
@@ -106,41 +159,43 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 3
           resources:
-            requests: {cpu: 500m, memory: 256Mi}
-            limits: {memory: 1Gi}
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 500m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
 ---
-# The admin port is left out on purpose: it asks for no credentials.
-apiVersion: v1
-kind: Service
-metadata: {name: gw-ingress, namespace: gw-ingress}
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: gw-ingress
+  namespace: gw-ingress
 spec:
-  type: LoadBalancer
-  # This keeps the client's address, which source ranges and rate limits go by.
-  externalTrafficPolicy: Local
-  selector: {app.kubernetes.io/name: gw-ingress}
-  ports:
-    - {name: http, port: 80, targetPort: http}
-    - {name: https, port: 443, targetPort: https}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata: {name: gw-ingress, namespace: gw-ingress}
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels: {app.kubernetes.io/name: gw-ingress}
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: gw-ingress}
+  minReplicas: 2
+  maxReplicas: 12
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: 70}
+  # A pod that goes ends its WebSockets, so only one goes at a time.
+  behavior:
+    scaleDown:
+      policies: [{type: Pods, value: 1, periodSeconds: 120}]
 ---
 apiVersion: networking.k8s.io/v1
 kind: IngressClass
-metadata: {name: gw}
+metadata:
+  name: gw
 spec:
   controller: github.com/gw/gw
 ---
-# In a cluster without the Gateway API, kubectl refuses this last object and applies all the others.
+# In a cluster without the Gateway API, kubectl refuses this object and applies all the others.
 apiVersion: gateway.networking.k8s.io/v1
 kind: GatewayClass
 metadata: {name: gw}

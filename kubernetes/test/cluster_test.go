@@ -29,7 +29,8 @@ import (
 	"github.com/gw/gw/internal/gwtest"
 )
 
-const manifest = "../../deploy/kubernetes/ingress.yaml"
+// manifest is the rendered chart.
+var manifest = file("ingress.yaml")
 
 var (
 	apiServer *exec.Cmd
@@ -55,6 +56,7 @@ func startCluster() error {
 	err = cmp.Or(err,
 		os.WriteFile(file("accounts.key"), key, 0o600),
 		os.WriteFile(file("tokens.csv"), []byte(token+",admin,admin,system:masters\n"), 0o600),
+		renderChart(),
 		writeKubeconfig("admin", token, "default"),
 		start("etcd", exec.Command("etcd", "--data-dir", file("etcd"), "--unsafe-no-fsync",
 			"--listen-client-urls", "http://127.0.0.1:2379", "--advertise-client-urls", "http://127.0.0.1:2379")))

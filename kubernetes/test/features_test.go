@@ -37,6 +37,7 @@ func TestDefaultsAndRouteAnnotation(t *testing.T) {
 	apply(t, keyedHTTPRoute, keys)
 	defaults := gwtest.File(t, "defaults.yaml", `
 route: {compress: {min_bytes: 1B}, response_headers: {set: {Strict-Transport-Security: max-age=60}}}
+listeners: {https: {tls: {http3: true}}}
 pool: {transport: {call: 2s}, retry: {attempts: 1}}`)
 	startReplica(t, nodeAddress, "--config", defaults)
 
@@ -45,8 +46,10 @@ pool: {transport: {call: 2s}, retry: {attempts: 1}}`)
 		await(t, 200, " /x", "GET", url, "Authorization: Bearer "+first)
 		await(t, 401, "", "GET", url)
 		got := send("GET", url, "Authorization: Bearer "+first, "Accept-Encoding: gzip")
-		gwtest.HasHeaders(t, got.header, "Strict-Transport-Security: max-age=60\nContent-Encoding: gzip")
+		gwtest.HasHeaders(t, got.header, "Strict-Transport-Security: max-age=60")
+		gwtest.HasHeaders(t, got.header, "Content-Encoding: gzip")
 	}
+	gwtest.HasHeaders(t, send("GET", "https://keyed.test/api").header, `Alt-Svc: h3=":443"; ma=86400`)
 	await(t, 504, "", "GET", urls[0]+"?wait=4s", "Authorization: Bearer "+first)
 	gwtest.Must(t, poll(func() error {
 		for line := range strings.Lines(send("GET", "http://"+nodeAddress+":9901/metrics").body) {

@@ -47,7 +47,7 @@ func TestMain(m *testing.M) {
 
 // runInNamespaces builds the programs, and runs the tests again as process 1, whose end is that of all the rest.
 func runInNamespaces() error {
-	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "ip", "unshare", "nsenter"} {
+	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm", "ip", "unshare", "nsenter"} {
 		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("%w; .ci/run shows how to install it", err)
 		}

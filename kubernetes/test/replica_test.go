@@ -36,8 +36,9 @@ func startReplica(t *testing.T, address string, args ...string) *replica {
 		args, err = shippedArgs()
 		gwtest.Must(t, err)
 	}
+	args = append([]string{"--kubeconfig", file("gw-ingress.kubeconfig")}, args...) // a later one wins
 	r := &replica{address: address, Cmd: exec.Command(file("gw-ingress"), append(args, "--shutdown-delay=0s",
-		"--kubeconfig", file("gw-ingress.kubeconfig"), "--http", address+":80", "--https", address+":443", "--admin", address+":9901")...)}
+		"--http", address+":80", "--https", address+":443", "--admin", address+":9901")...)}
 	name := "gw-ingress-" + t.Name() + "-" + address
 	gwtest.Must(t, start(name, r.Cmd))
 	r.stop = sync.OnceFunc(func() {
