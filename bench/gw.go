@@ -35,7 +35,11 @@ func (p *proxy) writeConfig(edit func(*gwConfig)) error {
 	c.pools = object{"app": c.pool}
 	c.top = object{"listeners": object{"public": listener}, "admin": object{"address": p.admin, "pprof": p.pprof}, "pools": c.pools}
 	if p.tlsIn {
-		listener["tls"] = object{"cert": p.rig.certFile, "key": p.rig.certFile}
+		secure := object{"cert": p.rig.certFile, "key": p.rig.certFile}
+		if p.tool == "http3" {
+			secure["http3"] = true
+		}
+		listener["tls"] = secure
 	}
 	if p.tlsOut {
 		c.pool["tls"] = object{"ca": p.rig.certFile}

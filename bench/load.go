@@ -23,12 +23,12 @@ const (
 
 // load is the traffic of a run.
 type load struct {
-	tool        string // wrk by default; h2load; or the suite's own pace or websocket
+	tool        string // wrk by default; h2load; or the suite's own pace, websocket or http3
 	connections int
 	calls       []call   // sent in turn; the default is one small command
 	headers     []string // further request headers, each "name: value"
 	reconnect   bool     // a new connection for each request
-	streams     int      // h2load: HTTP/2 with this many streams on each connection
+	streams     int      // h2load, which then speaks HTTP/2, and http3: this many streams on each connection
 	grpc        bool     // h2load: each body is a gRPC message
 	rate        int      // pace: requests a second
 }
@@ -84,6 +84,8 @@ func (p *proxy) drive(l load, d time.Duration) (tally, error) {
 		return sendMessages(p.address, l.connections, d)
 	case "producer":
 		return p.haveProduced(d)
+	case "http3":
+		return p.sendHTTP3(l, d)
 	case "pace":
 		return pace(p.rig.ctx, p.address, l, d)
 	}

@@ -128,7 +128,7 @@ func (p *proxy) writePeerConfig(pattern, text string) (err error) {
 	}
 	var b strings.Builder
 	err = template.Must(template.New("").Option("missingkey=error").Parse(text)).Execute(&b, object{
-		"Dir": p.rig.dir, "Cert": p.rig.certFile, "Address": p.address, "Endpoints": endpoints,
+		"Dir": p.rig.dir, "Cert": p.rig.certFile, "Address": p.address, "Port": p.address[strings.LastIndexByte(p.address, ':')+1:], "Endpoints": endpoints,
 		"TLS": p.tlsIn, "H2": p.h2Out, "Faults": p.faults, "Large": p.large,
 		"Root": os.Geteuid() == 0, // nginx then looks up a group "nobody", which not every system has
 		"H2In": p.streams > 0, "LeastTime": p.leastTime && hasLeastTime(p.rig.report.Versions["nginx"]),

@@ -63,7 +63,7 @@ type proxy struct {
 
 // launchers write a program's config and return its command line.
 var launchers = map[string]func(*proxy) ([]string, error){
-	"gw": launchGW, "nginx": launchNginx, "haproxy": launchHAProxy, "traefik": launchTraefik, "producer": launchProducer,
+	"gw": launchGW, "nginx": launchNginx, "haproxy": launchHAProxy, "traefik": launchTraefik, "producer": launchProducer, "caddy": launchCaddy,
 }
 
 // start runs program, pinned to the proxy's core. "direct" runs none.

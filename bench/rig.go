@@ -42,6 +42,7 @@ var programs = map[string]struct{ source, versionFlag string }{
 	"h2load":       {"apt install nghttp2-client", "--version"},
 	"nginx":        {"apt install nginx-light", "-v"},
 	"haproxy":      {"apt install haproxy", "-v"},
+	"caddy":        {"a release from caddyserver.com, or conda-forge's", "version"},
 	"traefik":      {"a release from traefik.io, 3.6 or later", "version"},
 }
 

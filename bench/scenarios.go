@@ -27,7 +27,7 @@ const kib, mib = 1 << 10, 1 << 20
 var (
 	headline = []string{"commands-64", "commands-256", "signals", "browser", "streams"}
 	// targets are those that make bench runs.
-	targets = append(slices.Clip(headline), "steady", "two-cores", "reconnect", "pages", "uploads", "download", "tcp")
+	targets = append(slices.Clip(headline), "steady", "two-cores", "reconnect", "pages", "uploads", "download", "tcp", "http3")
 
 	plainGW    = contestant{name: "gw", program: "gw"}
 	usualThree = []contestant{plainGW, {name: "nginx", program: "nginx"}, {name: "haproxy", program: "haproxy"}}
@@ -75,6 +75,9 @@ var scenarios = append([]scenario{
 	{"tcp", "Small messages over plain TCP, there and back, 64 connections", cpu, setup{tcp: true}, []contestant{plainGW, usualThree[2]}},
 	{"tcp-bulk", "10 MiB messages over plain TCP, 8 connections", cpu,
 		setup{tcp: true, large: true, load: load{connections: 8, calls: []call{exchange(0, 10*mib)}}}, []contestant{plainGW, usualThree[2]}},
+	{"http3", "A browser's GETs over HTTP/3, 64 connections of 8 streams", cpu, overHTTP3(browserLoad), gwAndCaddy},
+	{"http3-download", "1 MiB downloads over HTTP/3, 8 connections of 2 streams", cpu,
+		overHTTP3(load{connections: 8, streams: 2, calls: []call{exchange(0, mib)}}), gwAndCaddy},
 	{"grpc", "Unary gRPC calls, 64 connections of 8 streams", cpu, unaryCalls, usualThree},
 	{"slow-32", "One of four endpoints takes 50 ms, not 2 ms; 32 connections", p99, oneSlow(32), faultField},
 	{"slow-4", "One of four endpoints takes 50 ms, not 2 ms; 4 connections", p99, oneSlow(4), faultField},
