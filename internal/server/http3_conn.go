@@ -83,7 +83,7 @@ func (h *http3Conn) serve() {
 func (h *http3Conn) begin() (err error) {
 	state := h.peer.TLSState()
 	h.peer.tlsVersion = state.Version
-	h.running, h.idleAt = map[*http3Request]struct{}{}, time.Now()
+	h.running, h.activeAt = map[*http3Request]struct{}{}, time.Now()
 	if err := h.peer.noteHandshake(&state, h.server.Settings()); err != nil {
 		return err
 	}
@@ -131,6 +131,8 @@ func (h *http3Conn) start(stream *quic.Stream, peer *Peer) {
 	}
 	h.nextStream = uint64(stream.StreamID()) + 4
 	h.running[r] = struct{}{}
+	h.activeAt = time.Now()
+	r.req.Start, r.held = h.activeAt, h.held
 	h.goroutines.Add(1)
 	go r.serve()
 }

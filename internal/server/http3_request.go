@@ -34,9 +34,10 @@ type http3Request struct {
 type http3State struct {
 	conn    *http3Conn
 	stream  *quic.Stream
-	unpaid  bool        // it must still take baseCost
-	unwatch func() bool // or nil
-	left    bool        // onLeft was started, and may still be running
+	held    <-chan struct{} // or nil; see warnInLull
+	unpaid  bool            // it must still take baseCost
+	unwatch func() bool     // or nil
+	left    bool            // onLeft was started, and may still be running
 	http3Upload
 	http3Response
 }
@@ -93,7 +94,11 @@ func (r *http3Request) stopWatching() {
 func (r *http3Request) handle() (trusted bool) {
 	h, req := r.conn, &r.req
 	defer h.surviveRequest()
-	req.Start, req.Settings = time.Now(), h.server.Settings()
+	if r.held != nil {
+		_ = r.task.Sleep(req.Start.Add(maxHold), r.held) // an abort shows again in the next step
+		req.Start = time.Now()
+	}
+	req.Settings = h.server.Settings()
 	if !r.begin() {
 		return true
 	}

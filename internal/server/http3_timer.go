@@ -9,26 +9,28 @@ import (
 	"github.com/gw/gw/internal/task"
 )
 
+// A connection is ready for its first GOAWAY once no request has begun or ended for lull and two
+// round trips. Its new requests wait for that moment, for at most maxHold.
+const lull, maxHold = 100 * time.Millisecond, 500 * time.Millisecond
+
 // http3Timers holds a connection's time limits. Its lock guards them.
 type http3Timers struct {
-	idleAt  time.Time // when the last request ended
-	largeAt time.Time // when the last large response did
-	drain   drainStep
-	stepAt  time.Time // when the drain takes its next step
-	packets uint64    // that were sent, at the last step
-	ended   bool
+	activeAt time.Time     // when a request last began or ended
+	largeAt  time.Time     // when a large response last ended
+	held     chan struct{} // nil unless the connection awaits a lull; closed then
+	drain    drainStep
+	stepAt   time.Time // when the drain takes its next step
+	packets  uint64    // that were sent, at the last step
+	ended    bool
 }
 
 // noteEnd follows a request whose response had that size.
 func (h *http3Conn) noteEnd(sent int64) {
+	h.activeAt = time.Now()
 	if sent > buffer.PieceSize {
-		h.largeAt = time.Now()
+		h.largeAt = h.activeAt
 	}
-	if len(h.running) > 0 {
-		return
-	}
-	h.idleAt = time.Now()
-	if h.drain != serving || h.outCounted > 0 {
+	if len(h.running) == 0 && h.outCounted > 0 {
 		h.task.Wake()
 	}
 }
@@ -57,22 +59,39 @@ func (h *http3Conn) checkTimers(settings *Settings, now time.Time) (open bool) {
 	if h.ended {
 		return true
 	}
+	idleEnd := h.activeAt.Add(settings.IdleTimeout)
 	if len(h.running) > 0 {
-		h.idleAt = now
+		idleEnd = now.Add(settings.IdleTimeout)
 	}
-	idleEnd := h.idleAt.Add(settings.IdleTimeout)
-	if h.drain == serving && (h.owner.stopped.Load() || h.dismissed.Load() || !now.Before(idleEnd)) {
-		h.goAway(warned, h3.LastStream, now)
-	}
-	if h.drain == serving {
+	mustClose := h.held != nil || h.owner.stopped.Load() || h.dismissed.Load() || !now.Before(idleEnd)
+	switch {
+	case h.drain == serving && !mustClose:
 		h.task.WakeAt(task.Earliest(idleEnd, h.uncountOutput(now)))
-		return true
-	}
-	if !now.Before(h.stepAt) && !h.step(now) {
+	case h.drain == serving:
+		h.task.WakeAt(h.warnInLull(now))
+	case now.Before(h.stepAt) || h.step(now):
+		h.task.WakeAt(h.stepAt)
+	default:
 		return false
 	}
-	h.task.WakeAt(h.stepAt)
 	return true
+}
+
+// warnInLull sends the first GOAWAY if the client is likely to be starting no request, and
+// returns when to look again. Chromium fails one that has chosen the connection and has no stream
+// yet. Most requests follow a response, so a lull comes when the responses are held back.
+func (h *http3Conn) warnInLull(now time.Time) (next time.Time) {
+	if h.held == nil {
+		h.held, h.stepAt = make(chan struct{}), now.Add(maxHold)
+	}
+	lullAt := h.activeAt.Add(lull + 2*h.quic.ConnectionStats().SmoothedRTT)
+	if next = task.Earliest(lullAt, h.stepAt); now.Before(next) {
+		return next
+	}
+	h.goAway(warned, h3.LastStream, now)
+	close(h.held)
+	h.held = nil
+	return h.stepAt
 }
 
 // uncountOutput gives back what an idle connection took for bytes in flight, or returns when it will.
@@ -80,7 +99,7 @@ func (h *http3Conn) uncountOutput(now time.Time) (next time.Time) {
 	if h.outCounted == 0 || len(h.running) > 0 {
 		return next
 	}
-	if at := h.idleAt.Add(lingerTotal); now.Before(at) {
+	if at := h.activeAt.Add(lingerTotal); now.Before(at) {
 		return at
 	}
 	h.memory.Recount(budget.Connections, &h.outCounted, 0)
@@ -104,13 +123,13 @@ func (h *http3Conn) quietTime() time.Duration {
 // that is. So gw waits for the client to close, or else until nothing has been sent for a while.
 func (h *http3Conn) step(now time.Time) (open bool) {
 	packets := h.quic.ConnectionStats().PacketsSent
-	quiet := packets == h.packets && now.Sub(h.largeAt) >= lingerTotal && now.Sub(h.idleAt) >= h.quietTime()
+	quiet := packets == h.packets && now.Sub(h.largeAt) >= lingerTotal && now.Sub(h.activeAt) >= h.quietTime()
 	h.packets = packets
 	switch {
 	case h.drain == warned:
 		h.goAway(refusing, h.nextStream, now)
 		h.packets++ // that of the GOAWAY
-	case len(h.running) == 0 && (quiet || now.Sub(h.idleAt) >= 2*lingerTotal):
+	case len(h.running) == 0 && (quiet || now.Sub(h.activeAt) >= 2*lingerTotal):
 		return false
 	default:
 		h.stepAt = now.Add(h.quietTime())

@@ -26,7 +26,7 @@ type tab struct {
 	ctx context.Context
 }
 
-// openTab starts a browser that trusts g's certificate.
+// openTab starts a browser that trusts g's certificate. A flag is a name, name=value, or name=false to leave it out.
 func openTab(t *testing.T, g *gateway, flags ...string) tab {
 	t.Helper()
 	key := sha256.Sum256(g.cert.Leaf.RawSubjectPublicKeyInfo)
@@ -40,7 +40,11 @@ func openTab(t *testing.T, g *gateway, flags ...string) tab {
 		"headless", "hide-scrollbars", "no-sandbox", "disable-gpu", "disable-quic", "no-first-run", "no-proxy-server",
 		"disable-background-networking", "disable-component-update", "disable-sync", "disable-dev-shm-usage",
 	}, flags...) {
-		opts = append(opts, chromedp.Flag(name, true))
+		if name, value, hasValue := strings.Cut(name, "="); hasValue && value != "false" {
+			opts = append(opts, chromedp.Flag(name, value))
+		} else {
+			opts = append(opts, chromedp.Flag(name, !hasValue))
+		}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
 	t.Cleanup(cancel)
