@@ -83,6 +83,8 @@ type Limits struct {
 	// BufferBytes is the most memory for all request bodies. The default is a quarter of the memory limit, up to 128MiB. It is raised to
 	// twice a signal route's max_request_bytes.
 	BufferBytes Size `key:"buffer_bytes" max:"1024TiB" nonzero:"true"`
+	// CacheBytes is the most memory for the caches of all routes. It is lowered to a quarter of the memory limit.
+	CacheBytes Size `key:"cache_bytes" default:"256MiB" max:"1024TiB"`
 }
 
 // Health holds the thresholds of the gateway's own health.

@@ -108,6 +108,8 @@ type Route struct {
 	Mirror *Mirror `key:"mirror"`
 	// Mirrors lists several such pools, in place of Mirror.
 	Mirrors []Mirror `key:"mirrors"`
+	// Cache responds from memory where HTTP's rules allow it.
+	Cache *Cache `key:"cache" forwards:"true"`
 	// Await holds a client whose command got 202 until a reply brings its result.
 	Await *Await `key:"await" forwards:"true"`
 	// Replies makes the route take such replies.

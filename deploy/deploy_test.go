@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/action/cache"
 	"github.com/gw/gw/internal/action/mirror"
 	"github.com/gw/gw/internal/conf/configfile"
 	"github.com/gw/gw/internal/observe/admin"
@@ -58,7 +59,7 @@ func scrape(t *testing.T) string {
 			return status.Snapshot{
 				Routes:       []status.Route{{Codes: map[int]uint64{200: 1}, Outcomes: one, Duration: used, Overhead: used}},
 				Waits:        []status.Wait{{}},
-				Samples:      []status.Sample{mirror.Sample("", "", "", 0)},
+				Samples:      []status.Sample{mirror.Sample("", "", "", 0), cache.RequestsSample("", "", 0), cache.BytesSample(0)},
 				Tunnels:      []status.Tunnel{{Outcomes: one}},
 				Store:        &status.Store{},
 				TLSListeners: []status.TLSListener{{HandshakeErrors: one, HTTP3: &status.HTTP3{}, Certificates: []status.Certificate{{NotAfter: time.Now()}}}},

@@ -12,6 +12,7 @@ import (
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/action"
 	"github.com/gw/gw/internal/action/await"
+	"github.com/gw/gw/internal/action/cache"
 	"github.com/gw/gw/internal/action/enqueue"
 	"github.com/gw/gw/internal/action/files"
 	"github.com/gw/gw/internal/action/forward"
@@ -46,7 +47,7 @@ var actions = map[string]func(*action.Builder, *action.Route) action.Action{
 }
 
 // wrappers lists those that wrap an action, innermost first. Each returns it unchanged for a route that does not use it.
-var wrappers = []func(*action.Builder, *action.Route, action.Action) action.Action{mirror.Wrap, await.Wrap, idempotency.Wrap, files.Wrap}
+var wrappers = []func(*action.Builder, *action.Route, action.Action) action.Action{mirror.Wrap, await.Wrap, idempotency.Wrap, cache.Wrap, files.Wrap}
 
 // route adds what only the phases need.
 type route struct {

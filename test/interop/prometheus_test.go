@@ -66,8 +66,8 @@ func TestEveryDashboardQueryReturnsData(t *testing.T) {
 	}
 
 	g, address := startDemo(t, "--traffic"), freeAddress(t)
-	// The demo has no TLS, so a second gateway gives a certificate, a failed handshake and a passthrough route.
-	withTLS := startGateway(t, fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes: [{pool: app}, {host: own.test, passthrough: true, pool: app}]",
+	// The demo has no TLS, so a second gateway gives a certificate, a failed handshake, a cache and a passthrough route.
+	withTLS := startGateway(t, fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes: [{pool: app, cache: {}}, {host: own.test, passthrough: true, pool: app}]",
 		gwtest.Upstream(t, says("ok"))))
 	_, _ = call(newClient(&http.Transport{DisableKeepAlives: true}), http.MethodGet, "http://"+withTLS.secure, nil, nil)
 	config := gwtest.File(t, "prometheus.yaml", fmt.Sprintf(`
