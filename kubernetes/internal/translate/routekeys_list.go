@@ -15,7 +15,7 @@ var tenantKeys = []string{
 	"strip_prefix", "replace_prefix", "rewrite_path", "rewrite_location", "rewrite_host",
 	"request_headers.set", "request_headers.add", "request_headers.template", "request_headers.remove",
 	"response_headers.set", "response_headers.add", "response_headers.template", "response_headers.remove",
-	"compress.types", "compress.min_bytes",
+	"compress.types", "compress.min_bytes", "cache.ttl",
 
 	"sticky.header", "sticky.cookie", "failover", "mirror.share", "mirrors.share", "mirror.host", "mirrors.host",
 	"idempotency.header", "idempotency.ttl", "idempotency.scope.headers", "idempotency.scope.cookie",
