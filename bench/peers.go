@@ -23,6 +23,7 @@ http {
   client_max_body_size 0;
   {{range .Temp}}{{.}}_temp_path {{$.Dir}}/{{.}};
   {{end}}
+  {{if .CacheDir}}proxy_cache_path {{.CacheDir}} keys_zone=pages:1m use_temp_path=off;{{end}}
   upstream app {
     {{if .LeastTime}}least_time header;{{else if .Faults}}least_conn;{{end}}
     {{range .Endpoints}}server {{.}} {{if $.Overload}}max_conns={{$.Workers}} max_fails=0{{end}};
@@ -46,6 +47,12 @@ http {
     }
     {{end}}
     location / {
+      {{if .CacheDir}}
+      proxy_cache pages;
+      proxy_cache_valid 200 1h;
+      proxy_buffer_size 8k;
+      open_file_cache max=1000;
+      {{end}}
       {{if .Gzip}}
       gzip on;
       gzip_types application/json;
@@ -132,7 +139,7 @@ func (p *proxy) writePeerConfig(pattern, text string) (err error) {
 		"TLS": p.tlsIn, "H2": p.h2Out, "Faults": p.faults, "Large": p.large,
 		"Root": os.Geteuid() == 0, // nginx then looks up a group "nobody", which not every system has
 		"H2In": p.streams > 0, "LeastTime": p.leastTime && hasLeastTime(p.rig.report.Versions["nginx"]),
-		"Overload": p.offered > 0, "Workers": overloadWorkers, "Site": p.site, "Sendfile": p.sendfile, "Gzip": p.gzip,
+		"Overload": p.offered > 0, "Workers": overloadWorkers, "Site": p.site, "Sendfile": p.sendfile, "Gzip": p.gzip, "CacheDir": p.cacheDir,
 		"Unpinned": p.unpinned, "GRPC": p.grpc, "Upgrades": p.tool == "websocket", "TCP": p.tcp,
 		"Temp": []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"},
 	})

@@ -39,6 +39,7 @@ type setup struct {
 
 	offered        float64 // the load is an open loop, at this multiple of the endpoints' capacity
 	site           string  // a folder to serve files from
+	cacheDir       string  // where nginx keeps its cache, if it has one
 	sendfile, gzip bool    // nginx's settings
 
 	broker *broker // takes the signals in place of the endpoints; prepare starts it

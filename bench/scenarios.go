@@ -105,6 +105,7 @@ var scenarios = append([]scenario{
 	{"jwt", "A repeated RS256 token, passed on and checked", cpu, setup{}, []contestant{{"gw", "gw", passToken, ""}, {"gw-jwt", "gw", checkToken, "gw"}}},
 	{"files-4k", "A file of 4 KiB", cpu, servingFile(4 * kib), usualThree[:2]},
 	{"files-1m", "A file of 1 MiB", cpu, servingFile(mib), usualThree[:2]},
+	{"cache-hit", "A response of 4 KiB from the cache", cpu, cacheHits, usualThree[:2]},
 	{"compress", "32 KiB of JSON from an upstream, sent as gzip", cpu, compressing, usualThree[:2]},
 	{"await-cost", "An awaited command with its reply, against a command and a queued signal", cpu, setup{}, []contestant{
 		plainGW, {"gw-queued", "gw", queuedSignals, ""}, {"gw-await", "gw", awaitWithWorkers, "gw + gw-queued"},
