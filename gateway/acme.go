@@ -33,6 +33,9 @@ func acmeHosts(p *plan, listener string, given *certificates) ([]string, error) 
 		_, notAddress := netip.ParseAddr(host)
 		return notAddress == nil || strings.Contains(host, "*") || p.routes.PassesThrough(listener, host)
 	})
+	if len(hosts) == 0 && p.settings[listener].TCP {
+		return nil, errors.New("with tcp, gets the certificates of the routes that have a host and name no listeners, and there is none")
+	}
 	if len(hosts) == 0 {
 		return nil, errors.New("needs a route on this listener with a host, such as shop.example.com; a wildcard, an IP address or a passthrough host gets no certificate")
 	}

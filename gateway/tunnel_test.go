@@ -42,6 +42,7 @@ func TestFaultsOfTunnels(t *testing.T) {
 		{db + "{pool: own, allow: []}}", "", "tcp.allow: is empty"},
 		{db + "{pool: own}, tls: {}}", "", "tls.cert: is required"},
 		{db + "{pool: own}, tls: {acme: true, clients: [{hosts: [a.test], client_auth: none}]}}", "", "tls.clients: does not go with tcp"},
+		{db + "{pool: own}, tls: {acme: true}}", "", "tls.acme: with tcp, gets the certificates of the routes"},
 		{db + "{pool: own}}", "{pool: own}", "routes: need a listener without tcp"},
 		{db + "{pool: own}}, http: {address: ':80'}", "{pool: own, listeners: [db]}", `"db" has tcp`},
 

@@ -43,10 +43,11 @@ func TestTunnelCarriesEveryByteAndAHalfClose(t *testing.T) {
 	a, client := connect(t)
 	b, endpoint := connect(t)
 	var tunnel Tunnel
-	tunnel.Open(a, b, time.Minute, nil)
+	tunnel.Open(a, b, time.Minute)
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
+		defer tunnel.Close()
 		own := new(task.Task)
 		defer own.Close()
 		own.Start(a.Loop(), nil)

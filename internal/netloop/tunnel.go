@@ -6,7 +6,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
 	"github.com/gw/gw/internal/task"
 )
@@ -20,29 +19,33 @@ var ErrIdle = errors.New("no byte has moved for stream_idle_timeout")
 // Tunnel carries bytes both ways between two sockets, and passes each one's end on
 // as a half-close. While it waits it holds no buffer and no goroutine.
 type Tunnel struct {
+	// SmallReads keeps what a slow reader can leave in memory to a few KiB. It may change between calls.
+	SmallReads bool
+
 	ways    [2]way
 	idle    time.Duration
 	movedAt time.Time
-	memory  *budget.Account
 	err     error
 }
 
 type way struct {
 	dst, src         *Socket
 	moved            int64
-	counted          int         // the size of the buffer that dst has not emptied
+	unsent           int         // the memory that dst holds while it is full
 	pipe             *tunnelPipe // while bytes flow in bulk
 	finishing, ended bool
 }
 
-// Open begins a tunnel that ends once no byte has moved for idle. memory, unless nil,
-// counts in budget.Connections what a slow reader leaves in gw.
-func (u *Tunnel) Open(a, b *Socket, idle time.Duration, memory *budget.Account) {
-	*u = Tunnel{ways: [2]way{{dst: a, src: b}, {dst: b, src: a}}, idle: idle, movedAt: time.Now(), memory: memory}
+// Open begins a tunnel that ends once no byte has moved for idle.
+func (u *Tunnel) Open(a, b *Socket, idle time.Duration) {
+	*u = Tunnel{ways: [2]way{{dst: a, src: b}, {dst: b, src: a}}, idle: idle, movedAt: time.Now()}
 }
 
 // Moved counts the bytes that have been read for each socket.
 func (u *Tunnel) Moved() (toA, toB int64) { return u.ways[0].moved, u.ways[1].moved }
+
+// Unsent is the memory that slow readers held when Carry returned.
+func (u *Tunnel) Unsent() int { return u.ways[0].unsent + u.ways[1].unsent }
 
 // Err returns why Carry has ended the tunnel, or nil if both sides closed.
 func (u *Tunnel) Err() error { return u.err }
@@ -51,7 +54,6 @@ func (u *Tunnel) Err() error { return u.err }
 func (u *Tunnel) Close() {
 	for i := range u.ways {
 		u.ways[i].closePipe()
-		u.memory.Recount(budget.Connections, &u.ways[i].counted, 0)
 	}
 }
 
@@ -71,6 +73,10 @@ func (u *Tunnel) Carry(t *task.Task) (open bool) {
 		}
 		if moved || !lookAt.IsZero() { // a write that waits has its own limit
 			u.movedAt = now
+		}
+		w.unsent = 0
+		if !lookAt.IsZero() {
+			w.unsent = w.dst.unsentSize()
 		}
 		if w.ended {
 			u.idle = min(u.idle, maxHalfOpenIdle)
@@ -94,9 +100,6 @@ func (u *Tunnel) Carry(t *task.Task) (open bool) {
 func (u *Tunnel) carry(w *way, t *task.Task, now time.Time) (moved bool, lookAt time.Time, err error) {
 	for !w.ended {
 		lookAt, err = w.dst.WatchOutput(t, u.idle)
-		if lookAt.IsZero() && w.counted > 0 {
-			u.memory.Recount(budget.Connections, &w.counted, 0)
-		}
 		switch {
 		case err != nil && !IsTimeout(err):
 			w.ended = true // the other way may still have that peer's last bytes to read
@@ -147,8 +150,8 @@ func (u *Tunnel) read(w *way, now time.Time) (n int, err error) {
 
 func (u *Tunnel) copyOnce(w *way, now time.Time) (int, error) {
 	size := buffer.PieceSize
-	if u.memory.Short(budget.Connections) {
-		size = maxDeferred // which is part of what any connection costs
+	if u.SmallReads {
+		size = maxDeferred
 	}
 	in := buffer.Get(size)
 	n, err := w.src.Read(in.B[:size])
@@ -158,8 +161,8 @@ func (u *Tunnel) copyOnce(w *way, now time.Time) (int, error) {
 			w.dst.Send(buffer.Get(n).Append(in.B)) // a small buffer can wait for the round's end
 		}
 		in.Release()
-	} else if !w.dst.Send(in) {
-		u.memory.Recount(budget.Connections, &w.counted, w.dst.queuedSize())
+	} else {
+		w.dst.Send(in)
 	}
 	if n == size {
 		w.openPipe(now)
@@ -174,9 +177,9 @@ func (s *Socket) wasReset() bool {
 	return errors.Is(s.writeErr, syscall.ECONNRESET)
 }
 
-// queuedSize is the memory that unsent bytes hold.
-func (s *Socket) queuedSize() int {
+// unsentSize is the memory that a full socket holds. The portable driver has a buffer of its own.
+func (s *Socket) unsentSize() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return cap(s.out.Bytes())
+	return max(cap(s.out.Bytes()), maxPortableWrite)
 }

@@ -169,7 +169,7 @@ func (t *http1Request) Upgrade(resp *wire.Response, endpoint *netloop.Socket, ea
 	endpoint.Send(c.in.TakeBuffered())
 	c.busy.Add(-1) // closing an upgrade is no failure of a drain
 	t.tunnel = new(netloop.Tunnel)
-	t.tunnel.Open(&c.socket, endpoint, t.req.Settings.StreamIdleTimeout, nil)
+	t.tunnel.Open(&c.socket, endpoint, t.req.Settings.StreamIdleTimeout)
 	return t
 }
 

@@ -37,7 +37,7 @@ func countedSize(size int) int {
 // admitConn counts a new connection. If there is no room, it takes the place of an idle one.
 func (g *Gate) admitConn(c *conn, settings *Settings) bool {
 	cost := plainConnCost
-	if settings.TLS != nil {
+	if settings.TLS != nil || settings.Tunnels != nil && !settings.TCP { // either reads a ClientHello
 		cost = tlsConnCost
 	}
 	c.memory.Open(&g.Budget, c)

@@ -16,6 +16,7 @@ import (
 	"github.com/pires/go-proxyproto"
 
 	"github.com/gw/gw/internal/gwtest"
+	"github.com/gw/gw/internal/statedir"
 )
 
 // tcpConfig takes the keys of a listener, its tcp block, its pool and the top level.
@@ -318,6 +319,32 @@ func TestDrainLetsTCPConnectionsGoOnUntilItsTimeIsUp(t *testing.T) {
 	wantEcho(t, stays)
 	timeUp()
 	wantReset(t, stays)
+	gwtest.Must(t, gwtest.Receive(t, "end of the drain", stopped))
+}
+
+// The next process waits for the spools and the state folder.
+func TestIdleTCPConnectionDoesNotKeepTheStateFolderInADrain(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	g, _ := gwtest.Startf(t, `
+listeners: {main: {address: "127.0.0.1:0", tcp: {pool: db}}, web: {address: "127.0.0.1:0"}}
+pools: {db: {endpoints: [%s]}}
+routes: [{name: events, pool: db, signal: {}}]
+state_dir: %q
+shutdown: {timeout: 1h}`, gwtest.RawUpstream(t, echoBytes), dir)
+	isFree := func() bool {
+		folder, err := statedir.Open(dir, 0)
+		if err == nil {
+			folder.Close()
+		}
+		return err == nil
+	}
+	c := wantEcho(t, gwtest.Dial(t, g.Address()))
+	gwtest.Equal(t, "free while gw serves", isFree(), false)
+	stopped := make(chan error, 1)
+	go func() { stopped <- g.Shutdown(t.Context()) }()
+	gwtest.Await(t, "the state folder", isFree)
+	gwtest.Must(t, wantEcho(t, c).Close())
 	gwtest.Must(t, gwtest.Receive(t, "end of the drain", stopped))
 }
 

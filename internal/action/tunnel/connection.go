@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/rs/zerolog"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/netloop"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/server"
@@ -14,8 +15,12 @@ import (
 	"github.com/gw/gw/internal/upstream/transport"
 )
 
-// maxLoggedName is the longest DNS name. A client may send any text in its place.
-const maxLoggedName = 253
+const (
+	// maxLoggedName is the longest DNS name. A client may send any text in its place.
+	maxLoggedName = 253
+	// dialCost is what the goroutines of a dial count as, which is as much as a request.
+	dialCost = 16 << 10
+)
 
 var errForbidden = errors.New("the client's address is not admitted")
 
@@ -26,6 +31,7 @@ type Connection struct {
 	tunnel   netloop.Tunnel
 	lease    upstream.Lease
 	err      error // why it never had an endpoint
+	unsent   int   // bytes that the budget counts
 
 	listener       string
 	metrics        *metrics
@@ -49,13 +55,18 @@ func (t *Target) Connect(client *server.Connection, listener string, idle time.D
 		c.err = wire.ErrNoDescriptor
 		return c
 	}
+	c.err = client.Memory.Take(budget.Requests, dialCost)
+	if c.err != nil {
+		return c
+	}
+	defer client.Memory.Give(budget.Requests, dialCost)
 	request := &transport.Tunnel{Socket: &c.endpoint, Encrypted: t.passthrough}
 	if to.proxyProtocol {
 		request.ProxyHeader = client.ProxyHeader()
 	}
 	address := client.Peer.Addr.As16()
 	c.lease, c.err = to.pool.OpenTunnel(client.Task, request, xxhash.Sum64(address[:]))
-	c.tunnel.Open(client.Socket, &c.endpoint, idle, client.Memory)
+	c.tunnel.Open(client.Socket, &c.endpoint, idle)
 	return c
 }
 
@@ -73,7 +84,9 @@ func (c *Connection) Carry() (open bool) {
 	if c.err != nil {
 		return false
 	}
+	c.tunnel.SmallReads = c.client.Memory.Short(budget.Connections)
 	open = c.tunnel.Carry(c.client.Task)
+	c.client.Memory.Recount(budget.Connections, &c.unsent, c.tunnel.Unsent())
 	sent, received := c.tunnel.Moved()
 	if received != c.received {
 		c.metrics.received.Add(uint64(received - c.received))
