@@ -137,7 +137,7 @@ func connect() error {
 
 // installGatewayAPI adds the CRDs, after which the shipped file applies whole.
 var installGatewayAPI = sync.OnceValue(func() error {
-	if _, err := kubectl("", "apply", "--server-side", "-f", file("crds")+"/"); err != nil {
+	if _, err := kubectl("", "apply", "--server-side", "-f", file("crds/gateway.networking.k8s.io_*.yaml")); err != nil {
 		return err
 	}
 	return poll(func() error {

@@ -32,7 +32,11 @@ const (
 // startKubelet stands in for the scheduler and the kubelet. A pod is a process with a network of its own.
 func startKubelet() error {
 	ctx := context.Background()
-	if err := admin.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName}}); err != nil {
+	status, err := servePodLogs()
+	if err != nil {
+		return err
+	}
+	if err := admin.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName}, Status: status}); err != nil {
 		return err
 	}
 	go func() {
@@ -67,6 +71,10 @@ func runPod(life context.Context, pod *corev1.Pod, number int) error {
 	}
 	process := podProcess(pod)
 	if process != nil {
+		if err := poll(func() error { return mountVolumes(pod, process) }); err != nil {
+			return err
+		}
+		process.Stdout = newPodLog(pod)
 		if err := startPod(process, address, number); err != nil {
 			return err
 		}
@@ -86,14 +94,14 @@ func runPod(life context.Context, pod *corev1.Pod, number int) error {
 	return poll(func() error { return client.IgnoreNotFound(admin.Delete(ctx, pod, client.GracePeriodSeconds(0))) })
 }
 
-// podProcess returns nil for a pod that no test here sends to: one for TLS, TCP or DNS, or gw-ingress, which tests start themselves.
+// podProcess returns nil for a pod that no test here sends to: one for DNS, or gw-ingress, which tests start themselves.
 func podProcess(pod *corev1.Pod) *exec.Cmd {
 	container := pod.Spec.Containers[0]
 	var process *exec.Cmd
 	switch {
 	case container.Image == appImage:
 		process = exec.Command(os.Args[0])
-	case strings.Contains(container.Image, "/echo-basic:") && !strings.HasPrefix(pod.Name, "tls-") && !strings.HasPrefix(pod.Name, "tcp-"):
+	case strings.Contains(container.Image, "/echo-basic:"):
 		process = exec.Command(file("echo-basic"))
 	default:
 		return nil

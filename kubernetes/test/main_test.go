@@ -63,7 +63,8 @@ func runInNamespaces() error {
 	if err != nil {
 		return err
 	}
-	if err := os.Symlink(filepath.Join(module, "config/crd/standard"), filepath.Join(dir, "crds")); err != nil {
+	// Only the experimental channel has a rule's retry. The standard one is a part of it.
+	if err := os.Symlink(filepath.Join(module, "config/crd/experimental"), filepath.Join(dir, "crds")); err != nil {
 		return err
 	}
 	tests := exec.Command("unshare", append([]string{"--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"}, os.Args...)...)
@@ -92,7 +93,10 @@ func start(name string, cmd *exec.Cmd) error {
 		return err
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stderr = log
+	if cmd.Stdout == nil {
+		cmd.Stdout = log
+	}
 	return cmd.Start()
 }
 

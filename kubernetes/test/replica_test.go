@@ -39,7 +39,7 @@ func startReplica(t *testing.T, address string, args ...string) *replica {
 	args = append([]string{"--kubeconfig", file("gw-ingress.kubeconfig")}, args...) // a later one wins
 	r := &replica{address: address, Cmd: exec.Command(file("gw-ingress"), append(args, "--shutdown-delay=0s",
 		"--http", address+":80", "--https", address+":443", "--admin", address+":9901")...)}
-	name := "gw-ingress-" + t.Name() + "-" + address
+	name := "gw-ingress-" + strings.ReplaceAll(t.Name(), "/", "-") + "-" + address
 	gwtest.Must(t, start(name, r.Cmd))
 	r.stop = sync.OnceFunc(func() {
 		gwtest.Must(t, r.Process.Signal(syscall.SIGTERM))

@@ -42,3 +42,14 @@ func TestIngressOfAnotherClassLosesOnlyOwnAddresses(t *testing.T) {
 		gwtest.Equal(t, address, len(status.LoadBalancer.Ingress), left)
 	}
 }
+
+func TestAncestorsOfOthersStay(t *testing.T) {
+	ancestor := func(name gatewayv1.ObjectName, controller gatewayv1.GatewayController) gatewayv1.PolicyAncestorStatus {
+		return gatewayv1.PolicyAncestorStatus{AncestorRef: gatewayv1.ParentReference{Name: name}, ControllerName: controller}
+	}
+	foreign, dedicated := ancestor("a", "example.com/other"), ancestor("b", translate.ControllerName)
+	gone, added := ancestor("c", translate.ControllerName), ancestor("d", translate.ControllerName)
+	status := gatewayv1.PolicyStatus{Ancestors: []gatewayv1.PolicyAncestorStatus{foreign, dedicated, gone}}
+	setAncestors(&status, []gatewayv1.PolicyAncestorStatus{added}, "one", map[translate.Name]bool{{Namespace: "one", Name: "b"}: true})
+	gwtest.Equal(t, "the ancestors", status.Ancestors, []gatewayv1.PolicyAncestorStatus{foreign, dedicated, added})
+}

@@ -14,6 +14,9 @@ import (
 func TestExamplesOfTheManualServe(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/kubernetes.md")
 	gwtest.Must(t, err)
+	gatewayPage, err := os.ReadFile("../../../docs/gateway-api.md")
+	gwtest.Must(t, err)
+	page = append(page, gatewayPage...)
 	objects := []string{tlsSecret(t, "one/shop", "shop.example.com")}
 	for _, block := range regexp.MustCompile("(?s)```yaml kubernetes\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		for document := range strings.SplitSeq(strings.ReplaceAll(block[1], "{name: shop, port", "{name: a, port"), "---\n") {

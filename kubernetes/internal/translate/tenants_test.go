@@ -41,7 +41,7 @@ func drawObject(t *rapid.T, name string, parents []string) string {
 	pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
 	namespace, _, _ := strings.Cut(name, "/")
 	host := pick(tenantHosts...)
-	switch pick("Ingress", "Ingress", "keys", "TLS", "default", "Gateway", "HTTPRoute", "policy") {
+	switch pick("Ingress", "Ingress", "keys", "TLS", "default", "Gateway", "Gateway", "HTTPRoute", "HTTPRoute", "TLSRoute", "TCPRoute", "policy") {
 	case "Ingress":
 		return newIngress(name, strings.ReplaceAll(pick(tenantAnnotations...), "OWN", namespace), "-"+host+" "+pick(tenantPaths...)+" "+pick("a", "b", "none"))
 	case "keys":
@@ -51,15 +51,15 @@ func drawObject(t *rapid.T, name string, parents []string) string {
 	case "default":
 		return "Ingress " + name + " spec: {defaultBackend: {service: {name: b, port: {number: 80}}}}"
 	case "Gateway":
-		return fmt.Sprintf("Gateway %s/web spec: {gatewayClassName: gw, listeners: [{name: http, port: 80, protocol: HTTP, hostname: '%s'}, "+
-			"{name: https, port: 443, protocol: HTTPS, hostname: '%s', tls: {certificateRefs: [{name: tls}]}}]}", namespace, host, pick(tenantHosts...))
+		return drawGateway(pick, namespace, host)
 	case "HTTPRoute":
-		hostnames := strings.ReplaceAll("['"+host+"']", "''", "")
-		filter := pick("", "{type: ExtensionRef}", "{type: RequestRedirect, requestRedirect: {scheme: https}}")
-		return fmt.Sprintf("HTTPRoute %s metadata: {annotations: { %s}}, spec: {parentRefs: [{namespace: %s, name: web}], hostnames: %s, rules: [{matches: [{path: {value: %s}}], filters: [%s], %s}]}",
-			name, drawRouteKeys(t), pick(parents...), hostnames, pick("/", "/login", "/admin"), filter, to("a"))
+		return drawHTTPRoute(pick, name, drawRouteKeys(t), host, parents)
+	case "TLSRoute":
+		return fmt.Sprintf("TLSRoute %s spec: {parentRefs: [{namespace: %s, name: web}], hostnames: %s, rules: [{%s}]}", name, pick(parents...), hostnamesOf(host), to(pick("s", "none")))
+	case "TCPRoute":
+		return fmt.Sprintf("TCPRoute %s spec: {parentRefs: [{namespace: %s, name: web}], rules: [{%s}]}", name, pick(parents...), to(pick("a", "none")))
 	}
-	return newTLSPolicy(namespace+"/a", "web")
+	return verifiedBy(name, pick("a", "b", "s"), pick("ca", "none"), "hostname: "+pick("pod.test", "other.test"))
 }
 
 // probe returns what a gateway serves for a host: its certificate, and each response.
@@ -68,14 +68,18 @@ func probe(t *testing.T, g *gateway.Gateway, host string) (served []string) {
 	defer transport.CloseIdleConnections()
 	for _, scheme := range bothListeners {
 		for _, path := range probedPaths {
-			req := gwtest.NewRequest(t, "GET", scheme+"://"+g.Addr(scheme).String()+path, nil, "X-Note: from the client")
+			req := gwtest.NewRequest(t, "GET", scheme+"://"+g.Addr(scheme).String()+path, nil, "X-Note: from the client", "Origin: https://page.test")
 			req.Host = host
 			resp, err := transport.RoundTrip(req)
-			gwtest.Must(t, err)
+			if err != nil { // a handshake is refused, or a connection is reset
+				served = append(served, fmt.Sprintf("%s://%s%s: no response", scheme, host, path))
+				continue
+			}
 			body, err := io.ReadAll(resp.Body)
 			gwtest.Must(t, err)
 			gwtest.Must(t, resp.Body.Close())
 			line := fmt.Sprintf("%s://%s%s: %d %s %s", scheme, host, path, resp.StatusCode, resp.Header.Get("Location"), body)
+			line += " " + resp.Header.Get("Access-Control-Allow-Origin")
 			for _, cookie := range resp.Cookies() {
 				line += " cookie " + cookie.Name
 			}
@@ -90,12 +94,12 @@ func probe(t *testing.T, g *gateway.Gateway, host string) (served []string) {
 
 // The namespace one names its hosts first, and shares only another. Then the namespace two does as it likes, with objects of any age.
 func TestOneNamespaceChangesNothingOnTheHostsOfAnother(t *testing.T) {
-	objects, settings := newCluster(t,
+	objects, settings := newCluster(t, append(gatewayFixtures(t),
 		tlsSecret(t, "one/tls", "of-one", "a.test", "*.w.test"), tlsSecret(t, "two/tls", "of-two", "a.test", "x.w.test", "*.w.test", "*.test"),
 		"Secret one/users"+users, "Secret two/users"+users,
 		secretWith("one/keys", "bearer-tokens", token), secretWith("two/keys", "hmac-secrets", token),
 		newIngress("one/shared", "g/share-host: two", "shared.example / a"), newIngress("two/guest", "", "shared.example /guest a"),
-	), newSettings(t)
+	)...), newSettings(t)
 	loading := translateOnce(objects, settings, nil)
 	options := Options(func() *Result { return loading })
 	options.Log = io.Discard
@@ -139,8 +143,12 @@ func TestOneNamespaceChangesNothingOnTheHostsOfAnother(t *testing.T) {
 				before[host] = probe(t, g, host)
 			}
 		}
+		onTCP := probeTCP(t, g, loading)
 		for range 2 { // the second round edits the objects of the first
 			add(rt, "two", "one", "two", "two")
+			if after := probeTCP(t, g, loading); onTCP != "" && after != onTCP {
+				rt.Fatalf("on the TCP port, before: %s\nafter: %s", onTCP, after)
+			}
 			for _, host := range probedHosts {
 				if names[host] == "" || closestName(host) != names[host] {
 					continue // it is nobody's, or a wildcard has yielded it
