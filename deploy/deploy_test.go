@@ -86,6 +86,9 @@ func TestEveryMetricNamedIsServed(t *testing.T) {
 			if strings.HasPrefix(name, "process_") && runtime.GOOS != "linux" {
 				continue // other systems have only some of them
 			}
+			if strings.HasPrefix(name, "gw_ingress_") {
+				continue // a test of its controller holds these
+			}
 			if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(metrics) {
 				t.Errorf("%s names %s, which /metrics lacks", file, name)
 			}

@@ -51,7 +51,7 @@ func (g *Gateway) serveAdmin(socket *adminSocket) {
 	if g.admin == nil {
 		g.admin = admin.New(admin.Source{
 			Snapshot: g.snapshot, Config: func() *config.Config { return g.current.Load().cfg },
-			Log: g.log, Upgrade: g.opts.Upgrade,
+			Log: g.log, Upgrade: g.opts.Upgrade, Metrics: g.opts.Metrics,
 		})
 	}
 	g.admin.Serve(socket.Listener)

@@ -58,6 +58,8 @@ type Options struct {
 	Passwords func(name string) []byte
 	// Secrets, if set, gives the text for each name under bearer.file, hmac.secret_file and jwt.jwks_file. No such file is then read.
 	Secrets func(name string) []byte
+	// Metrics, if set, adds the program's own to each scrape, in Prometheus's text format. It must not wait.
+	Metrics func(io.Writer)
 	// Predecessor is the process id of a gateway that this one replaces, and that
 	// is about to Leave. Until it has, the two share state_dir.
 	Predecessor int

@@ -160,3 +160,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The log reader of {{ $labels.instance }} does not keep up."
+
+      - alert: GwIngressRouteClosed
+        expr: max by (job, namespace, reason) (gw_ingress_routes_closed) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Namespace {{ $labels.namespace }} has closed routes ({{ $labels.reason }}); its Events say why."

@@ -252,3 +252,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, route: events}
             exp_annotations: {summary: "The spool of route events is 91% full on a."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gw_ingress_routes_closed{job="gw",instance="a",namespace="shop",reason="snippet"}', values: 2x20}
+      - {series: 'gw_ingress_routes_closed{job="gw",instance="b",namespace="shop",reason="snippet"}', values: 2x20}
+      - {series: 'gw_ingress_routes_closed{job="gw",instance="a",namespace="blog",reason="service"}', values: _x13 1x6}
+    alert_rule_test:
+      - alertname: GwIngressRouteClosed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: gw, namespace: shop, reason: snippet}
+            exp_annotations: {summary: "Namespace shop has closed routes (snippet); its Events say why."}

@@ -54,7 +54,7 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx, onLoopback bool) {
 	case path == "/status":
 		s.serveLarge(ctx, serveJSON[Report])
 	case path == "/metrics":
-		s.serveLarge(ctx, serveMetrics)
+		s.serveLarge(ctx, s.serveMetrics)
 	case path == "/":
 		serveFile(ctx, "page/index.html")
 	default:

@@ -21,9 +21,12 @@ const (
 
 // serveMetrics keeps no registry: every gw_ series comes from the report, so
 // none outlives its route, pool or endpoint.
-func serveMetrics(ctx *fasthttp.RequestCtx, r *Report) {
+func (s *Server) serveMetrics(ctx *fasthttp.RequestCtx, r *Report) {
 	ctx.SetContentType("text/plain; version=0.0.4; charset=utf-8")
 	writeMetrics(ctx, r)
+	if s.src.Metrics != nil {
+		s.src.Metrics(ctx)
+	}
 	metrics.WriteProcessMetrics(ctx)
 	metrics.WriteFDMetrics(ctx)
 }
@@ -35,7 +38,7 @@ func writeMetrics(w io.Writer, r *Report) {
 	writeRouteMetrics(w, r.Routes)
 	writeTunnelMetrics(w, r.Tunnels)
 	writeWaitMetrics(w, r.Waits)
-	writeSamples(w, r.Samples)
+	WriteSamples(w, r.Samples)
 	writePoolMetrics(w, r.Pools)
 	writeStoreMetrics(w, r.Store)
 	writeQueueMetrics(w, r.Queues, r.Orphans)

@@ -8,8 +8,8 @@ import (
 	"github.com/gw/gw/internal/observe/status"
 )
 
-// writeSamples writes the metrics that actions report by themselves.
-func writeSamples(w io.Writer, samples []status.Sample) {
+// WriteSamples writes the metrics that actions, or an embedding program, report by themselves.
+func WriteSamples(w io.Writer, samples []status.Sample) {
 	var current series
 	for _, sample := range slices.SortedFunc(slices.Values(samples), compareSamples) {
 		if metric := sample.Metric; metric.Name != current.name {

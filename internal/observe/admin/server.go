@@ -4,6 +4,7 @@ package admin
 
 import (
 	"context"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -33,6 +34,8 @@ const (
 
 // Source is the gateway as the admin port sees it.
 type Source struct {
+	// Metrics, unless nil, writes those of the embedding program.
+	Metrics func(io.Writer)
 	// Snapshot returns recorded state.
 	Snapshot func() status.Snapshot
 	// Config returns the current config, with defaults set. New calls it too.

@@ -36,6 +36,9 @@ var version = "(devel)"
 const gcPercent = 40
 
 type flags struct {
+	Serve struct{}   `cmd:"" default:"1" help:"Serve the cluster. This is the default."`
+	Check checkFlags `cmd:"" help:"Say what would be served, different or closed under these flags, and change nothing. Exits 1 if anything is closed."`
+
 	Kubeconfig string `placeholder:"FILE" type:"existingfile" help:"The cluster to serve. The default is the one that the pod runs in."`
 	HTTP       string `name:"http" default:":8080" help:"Address for HTTP, and for port 80 of a Gateway."`
 	HTTPS      string `name:"https" default:":8443" help:"Address for HTTPS, and for port 443 of a Gateway."`
@@ -51,6 +54,7 @@ type flags struct {
 	Gateway            objectName `placeholder:"NAMESPACE/NAME" help:"Serve this Gateway only, and no Ingress."`
 	PublishService     objectName `placeholder:"NAMESPACE/NAME" xor:"publish" help:"The Service whose address goes into each status."`
 	PublishAddress     []string   `placeholder:"ADDRESS" xor:"publish" help:"An IP address or a name to put into each status."`
+	UpdateStatus       bool       `default:"true" negatable:"" help:"Write the address into each Ingress's status. Turn it off beside another controller of the class."`
 	DefaultCertificate objectName `placeholder:"NAMESPACE/NAME" help:"The Secret for hosts that have no certificate. The default is self-signed."`
 	StateDir           string     `placeholder:"DIR" type:"path" help:"A directory on a volume that outlives the pod. Stored signal routes need it."`
 
@@ -76,8 +80,11 @@ func (n *objectName) UnmarshalText(text []byte) error {
 
 func main() {
 	var f flags
-	kong.Parse(&f, kong.Name("gw-ingress"), kong.Vars{"version": "gw-ingress " + version},
+	command := kong.Parse(&f, kong.Name("gw-ingress"), kong.Vars{"version": "gw-ingress " + version},
 		kong.Description("Serves the Ingresses and Gateway API routes of a Kubernetes cluster."))
+	if command.Command() == "check" {
+		os.Exit(runCheck(&f, os.Stdin, os.Stdout, os.Stderr))
+	}
 	log := zerolog.New(os.Stderr).With().Timestamp().Logger()
 	if err := run(&f, log); err != nil {
 		log.Error().Err(err).Msg("gw-ingress stopped")
@@ -106,7 +113,7 @@ func run(f *flags, log zerolog.Logger) error {
 		return err
 	}
 	api.UserAgent, api.QPS = "gw-ingress/"+version, -1 // writes go one at a time, and the API server has its own limits
-	c := &controller.Controller{API: api, Namespaces: f.Namespaces, Version: version, Log: log}
+	c := &controller.Controller{API: api, Namespaces: f.Namespaces, LeavesIngressStatus: !f.UpdateStatus, Version: version, Log: log}
 	if c.Namespace, _, err = source.Namespace(); err != nil {
 		return err
 	}

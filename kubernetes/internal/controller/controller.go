@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -35,11 +36,14 @@ type Controller struct {
 	// Namespaces are those that are watched. The default is all.
 	Namespaces []string
 	Settings   translate.Settings
-	Version    string
-	Log        zerolog.Logger
+	// LeavesIngressStatus is set while another controller serves the same Ingresses, and owns their statuses.
+	LeavesIngressStatus bool
+	Version             string
+	Log                 zerolog.Logger
 
 	cache, recordCache cache.Cache
 	changes            changes
+	reported           atomic.Pointer[translate.Result] // inForce, for the metrics
 
 	// Only Run's goroutine uses these.
 	objects translate.Objects
@@ -49,6 +53,8 @@ type Controller struct {
 	loading *translate.Result // what gw reads certificates and passwords from
 	// stale holds the Services whose endpoints have changed since gw was told.
 	stale map[translate.Name]bool
+	// closed has the messages of each object's causes, as logged.
+	closed map[closedObject]map[string]bool
 }
 
 // Run serves until ctx ends, and then drains. No port is open before the first full config is in force.
@@ -144,7 +150,11 @@ func (c *Controller) reconcile(ctx context.Context, reporter *reporter, drained 
 // report joins what is in force with the record of owners that it agrees with.
 func (c *Controller) report() *report {
 	empty := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: c.name()}}
-	return &report{c.inForce.Report, cmp.Or(c.record, empty)}
+	r := &report{c.inForce.Report, cmp.Or(c.record, empty)}
+	if c.LeavesIngressStatus {
+		r.Ingresses = nil
+	}
+	return r
 }
 
 // applyChanges puts the changes so far into the objects, and reports whether any may alter the config.
@@ -207,6 +217,8 @@ func (c *Controller) reconfigure() error {
 	}
 	result.Config = nil // gw has its own copy
 	c.inForce, c.stale, c.objects.Served = result, map[translate.Name]bool{}, result.Report.Owners
+	c.reported.Store(result)
+	c.logClosed(result.Report.Events)
 	return nil
 }
 
@@ -214,7 +226,7 @@ func (c *Controller) load(result *translate.Result) (err error) {
 	c.loading = result
 	if c.gateway == nil {
 		options := translate.Options(func() *translate.Result { return c.loading })
-		options.Version = c.Version
+		options.Version, options.Metrics = c.Version, c.writeMetrics
 		c.gateway, err = gateway.Start(result.Config, options)
 		return err
 	}

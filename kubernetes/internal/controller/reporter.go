@@ -193,7 +193,7 @@ func (p *pass) sendEvents() {
 		err := p.writer.Create(p.ctx, &corev1.Event{
 			ObjectMeta:     metav1.ObjectMeta{Namespace: o.GetNamespace(), Name: name},
 			InvolvedObject: corev1.ObjectReference{APIVersion: version, Kind: e.Kind, Namespace: o.GetNamespace(), Name: o.GetName(), UID: o.GetUID()},
-			Type:           corev1.EventTypeWarning, Reason: e.Reason, Message: fmt.Sprintf("%.1000s", e.Message),
+			Type:           corev1.EventTypeWarning, Reason: e.Reason, Message: shorten(e.Message),
 			Source: corev1.EventSource{Component: "gw-ingress"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		})
 		sent[name] = client.IgnoreAlreadyExists(err) == nil
@@ -203,3 +203,6 @@ func (p *pass) sendEvents() {
 	}
 	p.sent = sent
 }
+
+// shorten cuts a message to what the API server takes for an Event.
+func shorten(message string) string { return fmt.Sprintf("%.1000s", message) }

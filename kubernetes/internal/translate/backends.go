@@ -207,6 +207,7 @@ func (t *translator) servicePort(from *source, name Name, wanted networkingv1.Se
 		return nil, err
 	}
 	t.Services[name] = true
+	t.settings.checker.assumePort(t.objects, name, wanted)
 	service := t.objects.services[name]
 	if service == nil {
 		return nil, refFault(gatewayv1.RouteReasonBackendNotFound, "there is no Service %s", name)

@@ -3,6 +3,7 @@ package translate
 import (
 	"fmt"
 	"io"
+	"runtime"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,21 +15,41 @@ import (
 	"github.com/gw/gw/gateway"
 )
 
-// BenchmarkChange is all that a change of a route costs among 5,000, each with a Service of its own.
+// putApp adds an Ingress with a host, a Service and a pod of its own.
+func putApp(objects *Objects, n int, annotations map[string]string) *networkingv1.Ingress {
+	name := fmt.Sprintf("app-%d", n)
+	meta := metav1.ObjectMeta{Namespace: "one", Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: name}}
+	objects.Put(&corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
+	objects.Put(&discoveryv1.EndpointSlice{
+		ObjectMeta: meta, Ports: []discoveryv1.EndpointPort{{Port: new(int32(3000))}},
+		Endpoints: []discoveryv1.Endpoint{{Addresses: []string{fmt.Sprintf("127.1.%d.%d", n/250, 1+n%250)}}},
+	})
+	meta.Annotations = annotations
+	backend := networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: name, Port: networkingv1.ServiceBackendPort{Number: 80}}}
+	rule := networkingv1.IngressRule{Host: name + ".test"}
+	rule.HTTP = &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{{Path: "/", PathType: new(networkingv1.PathTypePrefix), Backend: backend}}}
+	ingress := &networkingv1.Ingress{ObjectMeta: meta, Spec: networkingv1.IngressSpec{IngressClassName: new("gw"), Rules: []networkingv1.IngressRule{rule}}}
+	objects.Put(ingress)
+	return ingress
+}
+
+// BenchmarkChange is all that one more route costs among 5,000, each with a Service of its own.
 func BenchmarkChange(b *testing.B) {
+	b.Run("open", func(b *testing.B) { benchmarkChange(b, nil) })
+	b.Run("a tenth guarded", func(b *testing.B) {
+		benchmarkChange(b, map[string]string{nginxPrefix + "allowlist-source-range": "10.0.0.0/8"})
+	})
+}
+
+func benchmarkChange(b *testing.B, ofEveryTenth map[string]string) {
+	const apps = 5000
 	var objects Objects
 	objects.Put(&networkingv1.IngressClass{ObjectMeta: metav1.ObjectMeta{Name: "gw"}, Spec: networkingv1.IngressClassSpec{Controller: ControllerName}})
-	for n := range 5000 {
-		name := fmt.Sprintf("app-%d", n)
-		meta := metav1.ObjectMeta{Namespace: "one", Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: name}}
-		objects.Put(&corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
-		objects.Put(&discoveryv1.EndpointSlice{
-			ObjectMeta: meta, Ports: []discoveryv1.EndpointPort{{Port: new(int32(3000))}}, Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"127.0.0.1"}}},
-		})
-		objects.Put(&networkingv1.Ingress{ObjectMeta: meta, Spec: networkingv1.IngressSpec{
-			IngressClassName: new("gw"), Rules: []networkingv1.IngressRule{{Host: name + ".test"}},
-			DefaultBackend: &networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: name, Port: networkingv1.ServiceBackendPort{Number: 80}}},
-		}})
+	for n := 0; n < apps; n += 10 {
+		putApp(&objects, n, ofEveryTenth)
+		for i := 1; i < 10; i++ {
+			putApp(&objects, n+i, nil)
+		}
 	}
 	settings := newSettings(b)
 	result, err := Translate(&objects, settings, Validate)
@@ -43,13 +64,20 @@ func BenchmarkChange(b *testing.B) {
 	}
 	defer func() { _ = g.Shutdown(b.Context()) }()
 	b.ReportAllocs()
-	for b.Loop() {
-		err := g.Reload(func() (*config.Config, error) {
-			result = translateOnce(&objects, settings, nil)
-			return result.Config, nil
+	for n := apps; b.Loop(); n++ {
+		putApp(&objects, n, nil)
+		_, err := Translate(&objects, settings, func(next *Result) error {
+			result = next
+			return g.Reload(func() (*config.Config, error) { return next.Config, nil })
 		})
 		if err != nil {
 			b.Fatal(err)
 		}
+		result.Config, objects.Served = nil, result.Report.Owners
 	}
+	runtime.GC()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	b.ReportMetric(float64(memory.HeapAlloc+memory.StackInuse)/1e6, "live-MB")
+	runtime.KeepAlive(&objects)
 }

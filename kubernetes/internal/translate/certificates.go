@@ -28,6 +28,9 @@ func (t *translator) secret(from *source, name Name) (*secret, error) {
 	if found := t.objects.secrets[name]; found != nil {
 		return found, nil
 	}
+	if assumed := t.settings.checker.assumedSecret(name, t.settings.SelfSigned); assumed != nil {
+		return assumed, nil
+	}
 	return nil, refFault(gatewayv1.ListenerReasonInvalidCertificateRef, "there is no Secret %s", name)
 }
 

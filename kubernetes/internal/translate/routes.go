@@ -96,6 +96,10 @@ func (t *translator) add(r route) {
 		return
 	}
 	t.reportClosed(r.from, r.fault)
+	if t.settings.checker != nil && rejected.level == 0 && r.Kind() != "" {
+		t.routes = append(t.routes, &r) // so that gw finds its other faults too
+		return
+	}
 	if rejected.level == leftOut || rejected.level == closedByPrefix && !r.guarded() {
 		return
 	}
@@ -119,7 +123,9 @@ func (t *translator) finishRoutes() []config.Route {
 	hosts, kept := t.hosts, slices.DeleteFunc(t.routes, t.hasLostGuard)
 	hasGuards := slices.ContainsFunc(kept, func(r *route) bool { return r.guarded() || r.RateLimit != nil })
 	routes := make([]config.Route, 0, len(kept))
+	t.Origins = make([]Origin, 0, len(kept))
 	for _, r := range kept {
+		t.Origins = append(t.Origins, r.origin())
 		s := scope{r.from.namespace(), r.Host, r.listener}
 		r.Tenant = s.namespace
 		if hasGuards && r.from.kind == "Ingress" {

@@ -47,6 +47,8 @@ type Settings struct {
 	// DefaultSecret, or else SelfSigned, is for a name that has no certificate.
 	DefaultSecret Name
 	SelfSigned    tls.Certificate
+
+	checker *checker // nil unless nothing will be served
 }
 
 // Result is a config, and what to tell the cluster once it is in force.
@@ -61,6 +63,8 @@ type Result struct {
 	// Services, Secrets and ConfigMaps are those that were looked for, found or not.
 	Services, Secrets, ConfigMaps map[Name]bool
 	Report                        Report
+	// Origins has an entry for each route that comes from an object.
+	Origins []Origin
 	// HadFaults is set if parts are closed because gw refused them.
 	HadFaults bool
 }
@@ -167,6 +171,9 @@ func (t *translator) translate() {
 	t.reportTLSPolicies(attached)
 	t.addIngresses(ingresses)
 	t.reportOverlaps()
+	if c := t.settings.checker; c != nil {
+		c.lastShared = t.sharedHosts()
+	}
 	t.addCertificates()
 	t.addClientRules()
 	t.Config.Routes = append(t.finishRoutes(), t.refuseOtherNames(gateways)...)
