@@ -30,3 +30,17 @@ func TestClientAuthGoesWithClientCA(t *testing.T) {
 		}
 	}
 }
+
+func TestHTTP3GoesWithNeitherProxyProtocolNorTCP(t *testing.T) {
+	secure := &ListenerTLS{Cert: "a", Key: "b", HTTP3: true}
+	for key, l := range map[string]Listener{
+		"proxy_protocol": {Address: ":1", TLS: secure, ProxyProtocol: true},
+		"tcp":            {Address: ":1", TLS: secure, TCP: &TCP{Pool: "app"}},
+	} {
+		c := &Config{Listeners: map[string]Listener{"x": l}}
+		c.SetDefaults()
+		if err := c.Validate(); err == nil || !strings.Contains(err.Error(), "listeners.x.tls.http3: does not go with "+key) {
+			t.Errorf("with %s: %v", key, err)
+		}
+	}
+}
