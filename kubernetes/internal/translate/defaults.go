@@ -3,6 +3,7 @@ package translate
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,11 +14,12 @@ import (
 
 // Defaults is the file of --config: gw's own keys, for all that gw-ingress serves.
 type Defaults struct {
-	Log     config.Log      `key:"log"`
-	Tracing *config.Tracing `key:"tracing"`
-	Limits  config.Limits   `key:"limits"`
-	Health  config.Health   `key:"health"`
-	Store   *config.Store   `key:"store"`
+	Log     config.Log             `key:"log"`
+	Tracing *config.Tracing        `key:"tracing"`
+	Limits  config.Limits          `key:"limits"`
+	Health  config.Health          `key:"health"`
+	Store   *config.Store          `key:"store"`
+	Sinks   map[string]config.Sink `key:"sinks"`
 
 	Listeners struct {
 		HTTP  config.Listener `key:"http"`
@@ -32,7 +34,8 @@ type Defaults struct {
 
 // Grants are the things of the operator's that a namespace may use, and so could fill.
 type Grants struct {
-	Store bool `key:"store"`
+	Store bool     `key:"store"`
+	Sinks []string `key:"sinks"`
 }
 
 func (d *Defaults) grantsOf(namespace string) Grants {
@@ -40,13 +43,13 @@ func (d *Defaults) grantsOf(namespace string) Grants {
 		return Grants{}
 	}
 	own, all := d.Namespaces[namespace], d.Namespaces["*"]
-	return Grants{Store: own.Store || all.Store}
+	return Grants{Store: own.Store || all.Store, Sinks: slices.Concat(own.Sinks, all.Sinks)}
 }
 
 var (
 	// defaultRouteKeys and defaultPoolKeys are those that can hold for all.
 	defaultRouteKeys = []string{
-		"allow", "deny", "rate_limit", "cors", "max_request_bytes", "rewrite_location", "request_headers", "response_headers", "compress", "error_pages",
+		"allow", "deny", "rate_limit", "cors", "max_request_bytes", "rewrite_location", "request_headers", "response_headers", "compress", "cache", "error_pages",
 	}
 	defaultPoolKeys = []string{"balance", "transport", "retry", "ejection"}
 	// ownListenerKeys and ownTLSKeys come from flags and objects.
@@ -65,7 +68,7 @@ func (s *Settings) LoadDefaults(path string) error {
 
 func (s *Settings) takeDefaults(d *Defaults) {
 	s.Defaults = d
-	fillUnset(&s.Base, &config.Config{Log: d.Log, Tracing: d.Tracing, Limits: d.Limits, Health: d.Health, Store: d.Store})
+	fillUnset(&s.Base, &config.Config{Log: d.Log, Tracing: d.Tracing, Limits: d.Limits, Health: d.Health, Store: d.Store, Sinks: d.Sinks})
 	fillUnset(&s.HTTP, &d.Listeners.HTTP)
 	fillUnset(&s.HTTPS, &d.Listeners.HTTPS)
 }
@@ -89,7 +92,7 @@ func fillValue(to, from reflect.Value) {
 
 // check has gw judge the keys on a route and a pool, so that a slip stops the start and closes no route.
 func (d *Defaults) check(s Settings) error {
-	if faults := d.misplacedKeys(); faults != nil {
+	if faults := append(d.misplacedKeys(), d.emptyGrants()...); faults != nil {
 		return faults
 	}
 	s.takeDefaults(d)
@@ -135,7 +138,16 @@ func (d *Defaults) misplacedKeys() (faults config.Errors) {
 	if https.TLS != nil {
 		eachSetKey(https.TLS, https.TLS, never("listeners.https.tls", ownTLSKeys))
 	}
+	return faults
+}
+
+func (d *Defaults) emptyGrants() (faults config.Errors) {
 	for name, grants := range d.Namespaces {
+		for _, sink := range grants.Sinks {
+			if _, exists := d.Sinks[sink]; !exists {
+				faults = append(faults, config.Error{Key: "namespaces." + name + ".sinks", Cause: fmt.Sprintf("there is no sink %q", sink)})
+			}
+		}
 		if grants.Store && d.Store == nil {
 			faults = append(faults, config.Error{Key: "namespaces." + name + ".store", Cause: "needs the top-level key store"})
 		}

@@ -42,6 +42,15 @@ func TestDefaultsYieldToObjects(t *testing.T) {
 			objects:   []string{newIngress("one/a", withKeys("{public: true, deny: [10.0.0.0/8]}"), "a.test / a")},
 			responses: map[string]string{"http://a.test/": "403"},
 		},
+		"a sink is for the namespaces that are named": {
+			settings: loading(t, "sinks: {log: {kafka: {brokers: ['"+gwtest.RefusingAddress(t)+"'], topic: a}}}\nnamespaces: {one: {sinks: [log]}}"),
+			objects: []string{
+				newIngress("one/a", withKeys("{sink: log, signal: {ack: queued, ttl: 10ms}}"), "a.test / none"), newIngress("two/b", withKeys("{sink: log, signal: {ack: queued}}"), "b.test / a"),
+				newIngress("one/c", withKeys("sink: log"), "c.test / none"),
+			},
+			responses: map[string]string{"POST http://a.test/": "202", "POST http://b.test/": "503", "POST http://c.test/": "503"},
+			events:    []string{"b: namespaces: {two: {sinks: [NAME]}}", "c: needs a volume"},
+		},
 		"the store is for the namespaces that are named": {
 			settings:  loading(t, "store: {url: 'redis://"+gwtest.RefusingAddress(t)+"'}\nnamespaces: {one: {store: true}}"),
 			objects:   []string{newIngress("one/a", withKeys("idempotency: {}"), "a.test / a"), newIngress("two/b", withKeys("idempotency: {}"), "b.test / a")},
@@ -81,6 +90,7 @@ func TestFaultOfTheDefaultsStopsTheStart(t *testing.T) {
 		"listeners: {http: {address: ':1'}}":       "listeners.http.address: comes from the flags",
 		"listeners: {https: {tls: {acme: true}}}":  "listeners.https.tls.acme: comes from the flags",
 		"namespaces: {one: {store: true}}":         "namespaces.one.store: needs the top-level key store",
+		"namespaces: {one: {sinks: [log]}}":        `namespaces.one.sinks: there is no sink "log"`,
 		"tracing: {endpoint: collector}":           "tracing.endpoint",
 	} {
 		err := newSettings(t).LoadDefaults(gwtest.File(t, "defaults.yaml", text))

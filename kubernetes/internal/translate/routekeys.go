@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,10 +16,10 @@ const maxSignalRequestBytes = 32 << 20
 
 var (
 	// earlyKeys decide which routes an object becomes, so its template has them. The others are set on each finished route.
-	earlyKeys = []string{"allow", "deny", "bearer", "basic", "jwt", "forward_auth", "hmac", "client_cert", "signal", "redirect", "respond"}
+	earlyKeys = []string{"allow", "deny", "bearer", "basic", "jwt", "forward_auth", "hmac", "client_cert", "signal", "sink", "redirect", "respond"}
 	// commandKeys are of use only where a pool gets the request.
 	commandKeys = []string{
-		"strip_prefix", "replace_prefix", "rewrite_path", "rewrite_location", "rewrite_host", "request_headers", "mirror", "mirrors", "idempotency",
+		"strip_prefix", "replace_prefix", "rewrite_path", "rewrite_location", "rewrite_host", "request_headers", "mirror", "mirrors", "cache", "idempotency",
 	}
 	splitKeys = []string{"sticky", "failover"}
 )
@@ -41,9 +40,6 @@ func (t *translator) applyRouteAnnotation(r *route, a *annotations) {
 }
 
 func (r *route) takeEarlyKeys(keys *config.Route) (faults []error) {
-	if keys.Signal != nil {
-		keys.Signal.Ack = cmp.Or(keys.Signal.Ack, "stored")
-	}
 	eachSetKey(&r.Route, keys, func(key string, own, stated reflect.Value) {
 		switch {
 		case !slices.Contains(earlyKeys, key):
@@ -69,7 +65,7 @@ func eachSetKey[T any](to, from *T, visit func(key string, own, stated reflect.V
 
 // needsBackend is false if the annotation says what the route does.
 func (r *route) needsBackend() bool {
-	return r.keys == nil || r.keys.Redirect == nil && r.keys.Respond == nil
+	return r.keys == nil || r.keys.Redirect == nil && r.keys.Respond == nil && r.keys.Sink == ""
 }
 
 // hasKeyGuard reports whether the route has a guard that only the annotation gives.
@@ -101,10 +97,10 @@ func (t *translator) completeRoute(r *route) {
 
 func (r *route) takeLateKeys() {
 	if r.from.kind == "Ingress" && r.isChallenge() {
-		r.Bearer, r.JWT, r.HMAC = nil, nil, nil
+		r.Bearer, r.JWT, r.HMAC, r.ClientCert = nil, nil, nil, nil
 	}
 	if r.Redirect != nil && r.keys.Redirect == nil { // the rule's own
-		r.Respond = nil
+		r.Respond, r.Signal, r.Sink = nil, nil, ""
 	}
 	if !r.needsBackend() {
 		r.RequestHeaders, r.RewriteHost, r.RewritePath, r.ReplacePrefix = config.HeaderRules{}, "", "", ""

@@ -22,6 +22,7 @@ var tenantKeys = []string{
 	"redirect.to", "redirect.scheme", "redirect.host", "redirect.path", "redirect.status", "redirect.always",
 	"respond.status", "respond.body", "respond.content_type",
 
+	"sink", "signal.id.field", "signal.id.header",
 	"signal.path", "signal.ack", "signal.key", "signal.unwrap", "signal.service", "signal.headers", "signal.ttl", "signal.linger", "signal.format", "signal.gzip",
 	"signal.reply.status", "signal.reply.body", "signal.reply.content_type", "signal.envelope.id", "signal.envelope.headers",
 	"signal.retry_on", "signal.split_on", "signal.park_for", "signal.attempt_timeout", "signal.max_attempts",
@@ -54,10 +55,10 @@ var refusedKeys = map[string]string{
 	"host": bySpec, "hosts": bySpec, "path": bySpec, "exact": bySpec, "path_regex": bySpec, "methods": bySpec, "headers": bySpec,
 	"query": bySpec, "cookies": bySpec, "listeners": bySpec, "priority": bySpec, "pool": bySpec, "split": bySpec, "passthrough": bySpec,
 	"name": byGateway, "tenant": byGateway, "filters": byGateway, "handler": byGateway,
-	"files": isFile, "error_pages": isFile, "statefun": isFile, "signal.dead_letter": isFile,
+	"files": isFile, "error_pages": isFile, "statefun": isFile, "signal.dead_letter": isFile, "signal.schema": isFile,
 	"bearer.env":   isVariable,
 	"jwt.jwks_url": isAddress, "signal.origins": isAddress, "signal.max_origins": isAddress, "signal.idle_timeout": isAddress,
-	"internal": isRoute, "await": isRoute, "replies": isRoute, "signal.also": isRoute,
+	"internal": isRoute, "await": isRoute, "replies": isRoute, "signal.also": isRoute, "signal.when": isRoute,
 	"rate_limit.max_clients": isShared, "signal.retry_backoff": isShared, "signal.max_retry_backoff": isShared,
 }
 

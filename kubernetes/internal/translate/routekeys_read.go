@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -50,6 +51,10 @@ func (t *translator) readRouteKeys(from *source, text string) (*config.Route, []
 	keys, err := configfile.DecodeRoute(k.block("", root))
 	if err != nil {
 		return nil, append(k.faults, splitErrors(err)...)
+	}
+	if keys.Signal != nil || keys.Sink != "" { // the translation asks before gw has set its defaults
+		keys.Signal = cmp.Or(keys.Signal, new(config.Signal))
+		keys.Signal.Ack = cmp.Or(keys.Signal.Ack, "stored")
 	}
 	k.checkSizes(keys)
 	k.checkGrants(keys)
@@ -247,6 +252,9 @@ func (k *keyReader) checkSizes(keys *config.Route) {
 func (k *keyReader) checkGrants(keys *config.Route) {
 	grants := k.settings.Defaults.grantsOf(k.from.namespace())
 	errStore := withCause(CauseNotPermitted, fmt.Errorf("needs the store, which --config opens by namespaces: {%s: {store: true}}", k.from.namespace()))
+	if keys.Sink != "" && !slices.Contains(grants.Sinks, keys.Sink) {
+		k.fail("sink", withCause(CauseNotPermitted, fmt.Errorf("needs a sink that --config opens by namespaces: {%s: {sinks: [NAME]}}", k.from.namespace())))
+	}
 	if keys.Idempotency != nil && !grants.Store {
 		k.fail("idempotency", errStore)
 	}

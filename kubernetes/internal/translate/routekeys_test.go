@@ -246,7 +246,7 @@ var tenantRouteKeys = []string{
 	"public: true", "deny: [127.0.0.1]", "bearer: {secret: keys}", "basic: {secret: users}", "hmac: {scheme: github, secret: keys}", "client_cert: {}",
 	"forward_auth: {service: 'b:80', path: /auth, copy_headers: [X-Note]}", "rate_limit: {requests: 1000000}", "cors: {origins: ['*']}",
 	"strip_prefix: true", "rewrite_path: /admin", "rewrite_host: a.test", "request_headers: {set: {X-Note: mine}}", "compress: {min_bytes: 1B}",
-	"mirror: {service: 'b:80'}", "respond: {status: 403}", "redirect: {to: 'https://new.test'}", "signal: {ack: queued}",
+	"cache: {ttl: 1h}", "sink: log", "mirror: {service: 'b:80'}", "respond: {status: 403}", "redirect: {to: 'https://new.test'}", "signal: {ack: queued}",
 	"tenant: one", "host: a.test", "priority: 99999999", "pool: 'one/a:80'", "mirror: {pool: 'one/a:80'}", "forward_auth: {service: 'one/b:80'}",
 	"basic: {file: 'one/users auth'}", "bearer: {secret: one/keys}", "[",
 }
