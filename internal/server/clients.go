@@ -42,7 +42,7 @@ func (s *Settings) TLSOf(p *Peer) *tls.Config {
 func (p *Peer) noteHandshake(state *tls.ConnectionState, settings *Settings) (err error) {
 	p.serverName = strings.ToLower(state.ServerName)
 	chain, asked := state.PeerCertificates, settings.TLSOf(p)
-	if len(state.VerifiedChains) > 0 || len(chain) > 0 && asked.ClientAuth == tls.RequestClientCert && verifies(chain, asked.ClientCAs) {
+	if len(state.VerifiedChains) > 0 || len(chain) > 0 && asked != nil && asked.ClientAuth == tls.RequestClientCert && verifies(chain, asked.ClientCAs) {
 		err = p.noteCertificates(chain)
 	}
 	return err

@@ -2,6 +2,8 @@ package translate
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -24,7 +26,7 @@ type clientRule struct {
 // askClients puts a rule in force for a host that has an owner, or with "" for all that have
 // none. It reports false if the handshake cannot have it, as when another rule is there first.
 func (t *translator) askClients(at listenerHost, rule clientRule) bool {
-	if at.host != "" && !isServerName(at.host) {
+	if t.settings.checksClients() || at.host != "" && !isServerName(at.host) {
 		return false
 	}
 	first, exists := t.clientRules[at]
@@ -32,6 +34,25 @@ func (t *translator) askClients(at listenerHost, rule clientRule) bool {
 		t.clientRules[at] = rule
 	}
 	return !exists || first == rule
+}
+
+// checksClients reports whether --config has a client_ca. It holds for every host, and no object may replace it.
+func (s *Settings) checksClients() bool { return s.HTTPS.TLS != nil && s.HTTPS.TLS.ClientCA != "" }
+
+// passthroughFault keeps a route that passes TLS through from going around a demand for certificates.
+func (t *translator) passthroughFault(r *route) error {
+	if !r.Passthrough {
+		return nil
+	}
+	if t.settings.checksClients() && cmp.Or(t.settings.HTTPS.TLS.ClientAuth, "required") == "required" {
+		return errors.New("--config requires a certificate of every client, and gw sees none when it passes TLS through")
+	}
+	for _, socket := range r.Listeners {
+		if r.Host != "" && t.clientRules[listenerHost{socket, r.Host}].auth == "required" {
+			return fmt.Errorf("a Gateway requires a certificate of the clients of %s, and gw sees none when it passes TLS through", r.Host)
+		}
+	}
+	return nil
 }
 
 // isServerName reports whether a handshake can ask for a host. gw would refuse the whole listener for another.
@@ -63,6 +84,9 @@ func (t *translator) readClientRule(l *listener) {
 		l.clients.auth = "requested"
 	}
 	l.clients.authorities, l.authorityFault = t.readAuthorities(l.gateway.from, validation.CACertificateRefs, string(gatewayv1.ListenerReasonInvalidCACertificateKind))
+	if t.settings.checksClients() {
+		l.refusal = cmp.Or(l.refusal, refFault(gatewayv1.ListenerReasonUnsupportedValue, "the client_ca of --config holds for all, so tls.frontend cannot"))
+	}
 	if l.clients.authorities == "" {
 		l.refusal = cmp.Or(l.refusal, refFault(gatewayv1.ListenerReasonNoValidCACertificate, "no authority for the clients' certificates is usable"))
 	}

@@ -74,3 +74,31 @@ func TestGatewayAsksForClientCertificates(t *testing.T) {
 	}
 	gwtest.Contains(t, describeConditions(&result.Report), "rival Accepted=False/NotAllowedByListeners", "lax InsecureFrontendValidationMode=True")
 }
+
+func TestNoObjectGoesAroundADemandForCertificates(t *testing.T) {
+	operators, tenants := gwtest.NewAuthority(t), gwtest.NewAuthority(t)
+	objects := newCluster(t, append(secureService(t, "one/s", tenants), tlsSecret(t, "one/tls", "*.test"), authorityMap("one/ca", tenants),
+		"Gateway one/web spec: {gatewayClassName: gw, listeners: [{name: https, port: 443, protocol: HTTPS, hostname: own.test, tls: {certificateRefs: [{name: tls}]}}], "+
+			frontendTLS("ca", "AllowValidOnly")+"}",
+		"Gateway one/raw spec: {gatewayClassName: gw, listeners: [{name: tls, port: 443, "+passthrough+"}]}",
+		newRoute("one/app", "[]", "{"+to("a")+"}"), newIngress("two/shop", "", "shop.test / a"),
+		"TLSRoute one/raw spec: {parentRefs: [{name: raw}], hostnames: [raw.test, own.test], rules: [{"+to("s")+"}]}",
+	)...)
+	certificates := map[string]*tls.Certificate{"none": {}, "operator": new(operators.Issue(t, "a").Certificate), "tenant": new(tenants.Issue(t, "a").Certificate)}
+	for defaults, responses := range map[string]map[string]string{
+		"{}": {"raw.test none": "200 one/s", "own.test none": "refused"},
+		fmt.Sprintf("listeners: {https: {tls: {client_ca: %q}}}", operators.CertFile): {
+			"shop.test none": "refused", "shop.test operator": "200 two/a", "raw.test none": "refused", "own.test tenant": "refused", "own.test operator": "503",
+		},
+	} {
+		settings := newSettings(t)
+		loading(t, defaults)(settings)
+		_, g := serve(t, objects, settings)
+		for request, want := range responses {
+			host, client, _ := strings.Cut(request, " ")
+			if got := sendAs(t, g, httpsListener, host, host, certificates[client]); !strings.HasPrefix(got, want) {
+				t.Errorf("%s under %s: got %q, want %q", request, defaults, got, want)
+			}
+		}
+	}
+}

@@ -92,7 +92,7 @@ func (t *translator) clientCheckFault(in, inForce *ingress, host string) error {
 	case inForce != nil:
 		err = withCause(CauseConflict, fmt.Errorf("%s asks for other certificates on %s", inForce.template.from, host))
 	default:
-		err = withCause(CauseConflict, fmt.Errorf("a Gateway decides which certificates %s asks for", host))
+		err = withCause(CauseConflict, fmt.Errorf("a Gateway or --config decides which certificates %s asks for", host))
 	}
 	return fmt.Errorf("%sauth-tls-secret: %w", nginxPrefix, err)
 }

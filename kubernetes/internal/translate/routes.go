@@ -69,6 +69,7 @@ var errNoVolume = errors.New("a stored signal route needs a volume that outlives
 
 // add gives a route a name of its own and puts it in the config, closed if it has a fault.
 func (t *translator) add(r route) {
+	r.failGuard(t.passthroughFault(&r))
 	t.completeRoute(&r)
 	namespace, quota := r.from.namespace(), t.quotas.routes
 	err := quota.take(namespace)
