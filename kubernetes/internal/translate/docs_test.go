@@ -3,6 +3,7 @@ package translate
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,10 +17,13 @@ func TestExamplesOfTheManualServe(t *testing.T) {
 	gwtest.Must(t, err)
 	gatewayPage, err := os.ReadFile("../../../docs/gateway-api.md")
 	gwtest.Must(t, err)
-	page = append(page, gatewayPage...)
+	nginxPage, err := os.ReadFile("../../../docs/ingress-nginx.md")
+	gwtest.Must(t, err)
+	page = slices.Concat(page, gatewayPage, nginxPage)
+	services := strings.NewReplacer("{name: shop, port", "{name: a, port", "{name: wiki, port", "{name: a, port", "{name: sso, port", "{name: b, port")
 	objects := []string{tlsSecret(t, "one/shop", "shop.example.com")}
 	for _, block := range regexp.MustCompile("(?s)```yaml kubernetes\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		for document := range strings.SplitSeq(strings.ReplaceAll(block[1], "{name: shop, port", "{name: a, port"), "---\n") {
+		for document := range strings.SplitSeq(services.Replace(block[1]), "---\n") {
 			fields, err := yaml.YAMLToJSON([]byte(document))
 			gwtest.Must(t, err)
 			names := regexp.MustCompile(`(?s)kind: (\w+).*?name: (\w+)`).FindStringSubmatch(document)
@@ -28,5 +32,6 @@ func TestExamplesOfTheManualServe(t *testing.T) {
 	}
 	row{objects: objects, responses: map[string]string{
 		"https://shop.example.com/": "200 one/a", "http://api.example.com/v1/x": "200 one/a",
+		"http://wiki.example.com/a": "302 https://wiki.example.com/oauth2/start?rd=%2Fa", "http://wiki.example.com/a" + hasToken: "200 one/a",
 	}}.run(t)
 }

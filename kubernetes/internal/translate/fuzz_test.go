@@ -15,6 +15,9 @@ func FuzzIngress(f *testing.F) {
 	for _, seed := range [][2]string{
 		{"rewrite-target", "/$2"}, {"use-regex", "true"}, {"proxy-body-size", "8m"}, {"auth-url", "http://a/x"}, {"limit-rps", "9"},
 		{"whitelist-source-range", "10.0.0.0/8"}, {"permanent-redirect", "https://a.test/"}, {"upstream-hash-by", "$cookie_a"},
+		{"auth-url", "https://$host/oauth2/auth"}, {"server-alias", "a.test, *.b.test"}, {"ssl-passthrough", "true"}, {"auth-tls-secret", "one/ca"},
+		{"server-snippet", "location ~ ^/a { return 301 $scheme://$host/b; } rewrite ^/c /api/d last;"},
+		{"configuration-snippet", "more_set_headers 'A: $uri';"}, {"mirror-target", "http://a$request_uri"},
 	} {
 		f.Add("/api(/|$)(.*)", nginxPrefix+seed[0], seed[1])
 	}

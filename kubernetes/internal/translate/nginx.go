@@ -159,7 +159,7 @@ func (t *translator) readMirror(from *source, target string, a *annotations) (*c
 		return nil, errors.New("gw sends no copy without its body, as mirror-request-body asks")
 	}
 	pool, err := t.poolOfURL(from, u, t.servicePool)
-	return &config.Mirror{Pool: pool, Host: cmp.Or(host, u.Host)}, err
+	return &config.Mirror{Pool: pool, Host: cmp.Or(host, u.Hostname())}, err
 }
 
 func parseAlias(text string) (string, error) {

@@ -81,11 +81,10 @@ func (t *translator) basicAuth(from *source, kind string, a *annotations) (*conf
 	case written == "":
 		return nil, errors.New("needs auth-secret")
 	}
-	found, err := t.authSecret(from, written)
+	name, found, err := t.authSecret(from, written)
 	if err != nil {
 		return nil, err
 	}
-	name := NameOf(found)
 	users := found.Data["auth"]
 	if layout == "auth-map" {
 		users = nil

@@ -10,7 +10,7 @@ var (
 	tuningName = regexp.MustCompile(`^(proxy-(request-)?buffer|proxy-busy-buffers-size$|proxy-max-temp-file-size$|client-body-buffer-size$|` +
 		`proxy-http-version$|proxy-next-upstream|connection-proxy-header$|http2-push-preload$|ssl-prefer-server-ciphers$|` +
 		`enable-(access|rewrite)-log$|(enable-)?open(telemetry|tracing)|(enable-)?influxdb|affinity-mode$|` +
-		`auth-(realm$|always-set-cookie$|cache-|keepalive)|enable-global-auth$|secure-backends$|add-base-url$)`)
+		`auth-(realm$|always-set-cookie$|cache-|keepalive)|secure-backends$|add-base-url$)`)
 	// dependentName matches those that are left unread only where the one that they refine is absent.
 	dependentName = regexp.MustCompile(`^(cors-|canary-|session-cookie-|mirror-(host|request-body)$|limit-burst-multiplier$|(permanent|temporal)-redirect-code$)`)
 )

@@ -42,7 +42,7 @@ func withSharingHint(err error) error {
 }
 
 // authSecret returns the Secret that an annotation names as NAME or NAMESPACE/NAME.
-func (t *translator) authSecret(from *source, written string) (*secret, error) {
+func (t *translator) authSecret(from *source, written string) (Name, *secret, error) {
 	name := Name{Namespace: from.namespace(), Name: written}
 	if namespace, rest, ok := strings.Cut(written, "/"); ok {
 		name = Name{Namespace: namespace, Name: rest}
@@ -51,7 +51,7 @@ func (t *translator) authSecret(from *source, written string) (*secret, error) {
 		from = from.ifShared(name, found.Annotations)
 	}
 	found, err := t.secret(from, name)
-	return found, withSharingHint(err)
+	return name, found, withSharingHint(err)
 }
 
 // authPool is servicePool for an auth-url.

@@ -10,6 +10,9 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 )
 
+// maxAliases bounds those of a host, since each repeats all its paths.
+const maxAliases = 100
+
 // servers holds what the Ingresses of a host have in common, as a server block of nginx does.
 type servers struct {
 	// secure has the hosts that ask for TLS, and clients the Ingress whose auth-tls-* hold for each.
@@ -67,6 +70,8 @@ func (t *translator) readAliases(all *servers, served []*ingress) {
 			switch other, isTaken := standsFor[name]; {
 			case isTaken && other != first.host:
 				t.report(in.template.from, Harmless, CauseConflict, "ignored: the alias "+alias+" is taken by a rule or an older alias")
+			case !isTaken && len(all.aliases[first]) == maxAliases:
+				t.report(in.template.from, Closed, CauseLimit, fmt.Sprintf("not served: the aliases of %s after the first %d", first.host, maxAliases))
 			case !isTaken && t.mayServe(in, first.host) && t.mayServe(in, alias):
 				standsFor[name], all.aliases[first] = first.host, append(all.aliases[first], alias)
 			}

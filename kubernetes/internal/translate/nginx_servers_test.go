@@ -11,6 +11,10 @@ import (
 
 func TestServerAlias(t *testing.T) {
 	web := newIngress("one/web", "n/server-alias: 'Alias.test, *.w.test', "+serverSnippet("location /x { deny all; }"), "h.test / a")
+	var many string
+	for n := range maxAliases + 2 {
+		many += fmt.Sprintf("a%d.test,", n)
+	}
 	runRows(t, map[string]row{
 		"it has all the paths and guards of its host": {
 			objects: []string{web, newIngress("one/admin", officeOnly, "h.test /admin b"), newIngress("one/api", "", "h.test /api b")},
@@ -33,6 +37,10 @@ func TestServerAlias(t *testing.T) {
 		"a guest's alias has only the guest's paths": {
 			objects:   []string{newIngress("one/web", "g/share-host: two", "h.test / a"), newIngress("two/guest", "n/server-alias: alias.test", "h.test /guest a")},
 			responses: map[string]string{"http://alias.test/": "404", "http://alias.test/guest": "200 two/a"},
+		},
+		"a host has only so many": {
+			objects:   []string{newIngress("one/web", "n/server-alias: '"+many+"'", "h.test / a")},
+			responses: map[string]string{"http://a99.test/": "200", "http://a100.test/": "404"}, events: []string{"web: after the first 100"},
 		},
 		"a pattern is none": {
 			objects: []string{newIngress("one/web", "n/server-alias: '~^a.*'", "h.test / a")}, responses: map[string]string{"http://h.test/": "200"}, events: []string{"web: not a host name"},

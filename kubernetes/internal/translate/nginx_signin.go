@@ -49,7 +49,7 @@ func (t *translator) readSignIn(in *ingress, address string, a *annotations) (*c
 		in.questionHost = host
 		return auth, nil
 	}
-	auth.Host = cmp.Or(auth.Host, u.Host)
+	auth.Host = cmp.Or(auth.Host, u.Hostname())
 	auth.Pool, err = t.poolOfURL(in.template.from, u, t.authPool)
 	return auth, err
 }
@@ -70,7 +70,7 @@ func readQuestionHeaders(a *annotations) map[string]string {
 func editQuestion(auth *config.ForwardAuth, edits []headerEdit) {
 	for _, edit := range edits {
 		if strings.EqualFold(edit.name, "Host") {
-			auth.Host = edit.value
+			auth.Host = edit.template
 			continue
 		}
 		takeHeader(auth.Headers, edit.name)

@@ -78,7 +78,8 @@ func TestSignInRedirectAndQuestion(t *testing.T) {
 		"n/auth-signin: 'https://sso.test/start'":                                                                              "302 https://sso.test/start?rd=http://h.test%2Fx%3Fa%3D1%26b",
 		"n/auth-signin: 'https://sso.test/?v=1', n/auth-signin-redirect-param: next":                                           "302 https://sso.test/?v=1&next=http://h.test%2Fx%3Fa%3D1%26b",
 		"n/auth-signin: '/in?rd=$scheme://$best_http_host$request_uri&rm=$request_method'":                                     "302 /in?rd=http://h.test%2Fx%3Fa%3D1%26b&rm=GET",
-		"n/auth-response-headers: 'Set-Cookie,X-User'":                                                                         "401 one/b /auth  127.0.0.1 b:80 http://h.test/x?a=1&b GET /x?a=1&b",
+		"n/auth-response-headers: 'Set-Cookie,X-User'":                                                                         "401 one/b /auth  127.0.0.1 b http://h.test/x?a=1&b GET /x?a=1&b",
+		"n/auth-snippet: 'proxy_set_header Host $http_host;'":                                                                  "401 one/b /auth  127.0.0.1 h.test",
 		"n/auth-request-redirect: $uri, n/auth-snippet: 'proxy_set_header X-Note $http_host; proxy_set_header Host sso.test;'": "401 one/b /auth h.test 127.0.0.1 sso.test http://h.test/x?a=1&b GET /x",
 	} {
 		rows[annotations] = row{

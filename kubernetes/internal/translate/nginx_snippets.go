@@ -70,6 +70,9 @@ func (s *snippet) takeInAuth(next statement) error {
 	if next.name != "proxy_set_header" {
 		return next.unsupported("")
 	}
+	if len(next.args) == 2 && strings.EqualFold(next.args[0], "Host") && hostVariable.MatchString(next.args[1]) {
+		return s.edit(false, setHeader, "Host", next.args[1])
+	}
 	return s.takeInLocation(next)
 }
 

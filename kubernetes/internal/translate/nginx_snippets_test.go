@@ -138,6 +138,7 @@ func FuzzSnippet(f *testing.F) {
 	for _, seed := range []string{
 		"server_tokens off; # a\n", `location ~* "^/a{2}" { return 301 ${scheme}://$host/b; }`, "rewrite ^/a /b?c last;", "more_set_headers 'A: b';",
 		"a_by_lua_block { }", "server { listen 80; }", "upstream a { server b; }", "http { }", "}",
+		"server;", "server { server; }", "upstream { }", "upstream a { server { } }", "include;", "location { }", "location /a;", "location a b c { }", "'",
 	} {
 		f.Add(seed)
 	}

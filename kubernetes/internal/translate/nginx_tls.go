@@ -60,16 +60,15 @@ func (t *translator) readClientCheck(from *source, a *annotations) *clientCheck 
 
 // clientAuthorities returns the name under which a config finds those of a Secret.
 func (t *translator) clientAuthorities(from *source, written string) (string, error) {
-	found, err := t.authSecret(from, written)
+	name, found, err := t.authSecret(from, written)
 	if err != nil {
 		return "", err
 	}
-	name := "Secret " + NameOf(found).String()
 	if len(found.Data[RevocationsKey]) > 0 {
-		return "", withCause(CauseSecret, fmt.Errorf("the %s has a %s, and gw does not check revocation lists", name, RevocationsKey))
+		return "", withCause(CauseSecret, fmt.Errorf("the Secret %s has a %s, and gw does not check revocation lists", name, RevocationsKey))
 	}
-	name, err = t.addAuthorities(AuthoritiesKey+" of the "+name, string(found.Data[AuthoritiesKey]))
-	return name, withCause(CauseSecret, err)
+	authorities, err := t.addAuthorities(AuthoritiesKey+" of the Secret "+name.String(), string(found.Data[AuthoritiesKey]))
+	return authorities, withCause(CauseSecret, err)
 }
 
 // takeClientCheck has the handshakes of a host ask for certificates, unless an older Ingress has.
@@ -153,7 +152,7 @@ func (t *translator) addPassthrough(all *servers, in *ingress, host string) {
 		case other.owner.Namespace == in.Namespace && all.needsRequests(other, in):
 			r.failGuard(fmt.Errorf("%sssl-passthrough would go around a guard of %s; remove one of the two", nginxPrefix, guards.from))
 		case other.owner != in && !other.match().isChallenge():
-			t.report(guards.from, Harmless, CauseConflict, fmt.Sprintf("not served over TLS, as in ingress-nginx: %s has ssl-passthrough for %s", from, host))
+			t.report(guards.from, Breaks, CauseConflict, fmt.Sprintf("not served over TLS: %s has ssl-passthrough for %s", from, host))
 		}
 	}
 	backend, err := t.ingressPool(c, poolOptions{scheme: "http", byClusterIP: in.pool.byClusterIP})

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,9 +42,11 @@ func drawObject(t *rapid.T, name string, parents []string) string {
 	pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
 	namespace, _, _ := strings.Cut(name, "/")
 	host := pick(tenantHosts...)
-	switch pick("Ingress", "Ingress", "keys", "TLS", "default", "Gateway", "Gateway", "HTTPRoute", "HTTPRoute", "TLSRoute", "TCPRoute", "policy") {
+	switch pick("nginx", "Ingress", "nginx", "Ingress", "nginx", "keys", "TLS", "default", "Gateway", "Gateway", "HTTPRoute", "HTTPRoute", "TLSRoute", "TCPRoute", "policy") {
 	case "Ingress":
 		return newIngress(name, strings.ReplaceAll(pick(tenantAnnotations...), "OWN", namespace), "-"+host+" "+pick(tenantPaths...)+" "+pick("a", "b", "none"))
+	case "nginx":
+		return drawNginxIngress(t, name, host)
 	case "keys":
 		return newIngress(name, drawRouteKeys(t), "-"+host+" "+pick(tenantPaths...)+" a")
 	case "TLS":
@@ -64,7 +67,12 @@ func drawObject(t *rapid.T, name string, parents []string) string {
 
 // probe returns what a gateway serves for a host: its certificate, and each response.
 func probe(t *testing.T, g *gateway.Gateway, host string) (served []string) {
-	transport := &http.Transport{TLSClientConfig: &tls.Config{ServerName: host, InsecureSkipVerify: true}}
+	var asked atomic.Bool // a browser would then have its user choose a certificate
+	noCertificate := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		asked.Store(true)
+		return new(tls.Certificate), nil
+	}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{ServerName: host, InsecureSkipVerify: true, GetClientCertificate: noCertificate}}
 	defer transport.CloseIdleConnections()
 	for _, scheme := range bothListeners {
 		for _, path := range probedPaths {
@@ -89,12 +97,12 @@ func probe(t *testing.T, g *gateway.Gateway, host string) (served []string) {
 			served = append(served, line)
 		}
 	}
-	return served
+	return append(served, fmt.Sprint(host, " asks for a certificate: ", asked.Load()))
 }
 
 // The namespace one names its hosts first, and shares only another. Then the namespace two does as it likes, with objects of any age.
 func TestOneNamespaceChangesNothingOnTheHostsOfAnother(t *testing.T) {
-	objects, settings := newCluster(t, append(gatewayFixtures(t),
+	objects, settings := newCluster(t, append(append(gatewayFixtures(t), nginxFixtures(t)...),
 		tlsSecret(t, "one/tls", "of-one", "a.test", "*.w.test"), tlsSecret(t, "two/tls", "of-two", "a.test", "x.w.test", "*.w.test", "*.test"),
 		"Secret one/users"+users, "Secret two/users"+users,
 		secretWith("one/keys", "bearer-tokens", token), secretWith("two/keys", "hmac-secrets", token),
