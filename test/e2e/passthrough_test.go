@@ -106,6 +106,16 @@ func TestNoRequestReachesAPassthroughPool(t *testing.T) {
 	s.AwaitMetric(0, "gw_endpoint_attempts_total")
 }
 
+func TestPassthroughHostIsNotServedOverHTTP3(t *testing.T) {
+	t.Parallel()
+	s := startPassthrough(t, "tls: {CERT, http3: true}", "{host: a.test, PASS}, {respond: {}}")
+	c := gwtest.NewHTTP3Client(t, s.Address(), &tls.Config{ServerName: "a.test", InsecureSkipVerify: true})
+	for host, want := range map[string]int{"a.test": 421, "b.test": 200} {
+		c.URL = "https://" + host // it dials the gateway for any
+		c.Want(want, "GET /", "")
+	}
+}
+
 // splitHello sends a client's first record as many, behind a prefix, with a write for each byte.
 type splitHello struct {
 	net.Conn

@@ -108,7 +108,8 @@ func TestPsqlKeepsItsTransactionThroughReloads(t *testing.T) {
 		return query("select count(*) from pg_stat_activity where wait_event = 'PgSleep'") == "1"
 	})
 	gwtest.Must(t, session.cmd.Process.Signal(syscall.SIGINT))
-	session.await(t, "canceling statement due to user request")
+	gwtest.Receive(t, "end of psql", session.exited)
+	gwtest.Contains(t, session.output(t), "canceling statement due to user request")
 }
 
 func TestRedisCLIThroughReloadsAndAnUpgrade(t *testing.T) {
