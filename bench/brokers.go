@@ -17,6 +17,8 @@ const (
 	topic           = "events"
 	topicPartitions = 6
 	eventsInRequest = 500
+	// natsRequests a second are what NATS keeps up with. gw stores ten times as many, and the backlog would take minutes.
+	natsRequests = 300
 )
 
 // broker is Kafka or NATS, on the load's core.
@@ -28,19 +30,23 @@ type broker struct {
 func brokerScenarios() []scenario {
 	delivered := contestant{name: "gw-delivered", program: "gw", vary: func(s *setup) { s.ack, s.prepare = "delivered", startKafka }}
 	return []scenario{
-		toBroker("kafka-batches", "Requests of 500 signals to Kafka", startKafka, false),
-		toBroker("kafka-keyed", "The same, with 100 keys", startKafka, true),
-		toBroker("nats-batches", "Requests of 500 signals to NATS", startNATS, false),
-		toBroker("nats-keyed", "The same, with 100 keys", startNATS, true),
+		toBroker("kafka-batches", "Requests of 500 signals to Kafka", startKafka, false, 0),
+		toBroker("kafka-keyed", "The same, with 100 keys", startKafka, true, 0),
+		toBroker("nats-batches", "Requests of 500 signals to NATS", startNATS, false, natsRequests),
+		toBroker("nats-keyed", "The same, with 100 keys", startNATS, true, natsRequests),
 		{"kafka-one", "One signal in each request, acknowledged by Kafka; nginx proxies it", cpu,
 			setup{signals: true, load: load{calls: []call{smallSignal}}}, []contestant{delivered, usualThree[1]}},
 	}
 }
 
-func toBroker(name, about string, start func(*proxy) error, keyed bool) scenario {
+// toBroker sends stored signals at storedRate requests a second, or for 0 as fast as gw takes them.
+func toBroker(name, about string, start func(*proxy) error, keyed bool, storedRate int) scenario {
 	request := call{path: smallSignal.path, size: smallBody, text: strings.Join(events(), "\n")}
 	stored, delivered := withAck("stored"), withAck("delivered")
 	stored.against, delivered.against = "producer", "producer"
+	if storedRate > 0 {
+		stored.vary = func(s *setup) { s.ack, s.tool, s.rate = "stored", "pace", storedRate }
+	}
 	s := setup{signals: true, wholeCore: true, keyed: keyed, prepare: start, load: load{connections: 8, calls: []call{request}}}
 	return scenario{name, about, cpu, s, []contestant{stored, delivered, {name: "producer", program: "producer", vary: func(s *setup) { s.tool = "producer" }}}}
 }

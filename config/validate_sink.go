@@ -9,9 +9,9 @@ import (
 )
 
 var (
-	kafkaTopic  = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+	kafkaTopic  = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 	natsSubject = regexp.MustCompile(`^[^\x00-\x20\x7f.*>]+(\.[^\x00-\x20\x7f.*>]+)*$`)
-	s3Bucket    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9]$`)
+	s3Bucket    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]+[A-Za-z0-9]$`)
 	s3Region    = regexp.MustCompile(`^[A-Za-z0-9_-]*$`)
 	s3Prefix    = regexp.MustCompile(`^([^\x00-\x1f\x7f{}]|\{date\}|\{hour\})*$`)
 )
@@ -59,7 +59,7 @@ func (v *validator) kafka(key string, k *Kafka) {
 			v.hostPort(item(key+".brokers", i), broker)
 		}
 	}
-	if !kafkaTopic.MatchString(k.Topic) {
+	if !kafkaTopic.MatchString(k.Topic) || len(k.Topic) > 249 {
 		v.fail(key+".topic", `needs 1 to 249 ASCII letters, digits, ".", "_" and "-"`)
 	}
 	if k.TLS != nil {
@@ -88,7 +88,7 @@ func (v *validator) nats(key string, n *NATS) {
 }
 
 func (v *validator) s3(key string, s *S3) {
-	if !s3Bucket.MatchString(s.Bucket) {
+	if !s3Bucket.MatchString(s.Bucket) || len(s.Bucket) > 63 {
 		v.fail(key+".bucket", "must be a bucket's name of 3 to 63 characters, with no s3:// or /; a folder goes in prefix")
 	}
 	switch {

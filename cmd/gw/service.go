@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -91,6 +92,8 @@ func (s *service) run() error {
 		_ = g.Leave(context.Background()) // it logs what it cuts off
 		return err
 	}
+	// Libraries leave megabytes of garbage as they initialize, and a gateway that allocates nothing would keep them.
+	debug.FreeOSMemory()
 	if s.started != nil {
 		s.started(stopping, g)
 	}

@@ -17,6 +17,9 @@ const (
 	// capacity is the size of each of the two buffers: one fills while the
 	// other is written.
 	capacity = 2 << 20
+	// firstCapacity serves until a buffer is full once. Bytes that are never
+	// written still count for the collector, which lets as much garbage gather.
+	firstCapacity = 512 << 10
 	// reserve is kept for warnings and errors, so that a flood of access lines
 	// cannot crowd them out.
 	reserve = 128 << 10
@@ -27,7 +30,7 @@ const (
 
 var newline = []byte{'\n'}
 
-// Sink is a writer of whole lines that never blocks and never allocates.
+// Sink is a writer of whole lines that never blocks, and allocates at most twice.
 type Sink struct {
 	out     io.Writer
 	perLine bool // out takes one line per Write
@@ -47,13 +50,13 @@ func New(w io.Writer) *Sink {
 		out:  w,
 		wake: make(chan struct{}, 1),
 		done: make(chan struct{}),
-		buf:  make([]byte, 0, capacity),
+		buf:  make([]byte, 0, firstCapacity),
 	}
 	switch w.(type) {
 	case zerolog.ConsoleWriter, *zerolog.ConsoleWriter:
 		s.perLine = true
 	}
-	go s.writeLoop(make([]byte, 0, capacity))
+	go s.writeLoop(make([]byte, 0, firstCapacity))
 	return s
 }
 
@@ -73,6 +76,9 @@ func (s *Sink) WriteLevel(level zerolog.Level, line []byte) (int, error) {
 	if s.closed || len(s.buf)+len(line) > limit {
 		s.dropped.Add(1)
 	} else {
+		if len(s.buf)+len(line) > cap(s.buf) {
+			s.buf = append(make([]byte, 0, capacity), s.buf...)
+		}
 		s.buf = append(s.buf, line...)
 		s.notify()
 	}
