@@ -123,19 +123,18 @@ type ledger struct{ accepted, delivered, dropped float64 }
 
 // settle waits until no signal is pending, and fails unless the ledger balances.
 func (p *proxy) settle() (l ledger, err error) {
-	var m samples
-	err = p.rig.await("pending signals to be delivered", func() (_ bool, err error) {
-		m, err = p.metrics()
-		return m.sum("gw_signals_pending", "") == 0, err
+	// A page is not one instant, and the load's last requests may still come in. So two pages must agree.
+	last := ledger{accepted: -1}
+	err = p.rig.await("pending signals to be delivered", func() (bool, error) {
+		m, err := p.metrics()
+		l = ledger{m.sum("gw_signals_accepted_total", ""), m.sum("gw_signals_delivered_total", ""), m.sum("gw_signals_dropped_total", "")}
+		atRest := l == last && m.sum("gw_signals_pending", "") == 0
+		last = l
+		return atRest, err
 	})
 	if err != nil {
 		return l, err
 	}
-	// A page is not one instant, so only the next is known to be at rest.
-	if m, err = p.metrics(); err != nil {
-		return l, err
-	}
-	l = ledger{m.sum("gw_signals_accepted_total", ""), m.sum("gw_signals_delivered_total", ""), m.sum("gw_signals_dropped_total", "")}
 	if l.accepted != l.delivered+l.dropped {
 		err = fmt.Errorf("the ledger does not balance: %.0f accepted, %.0f delivered, %.0f dropped, none pending", l.accepted, l.delivered, l.dropped)
 	}

@@ -83,6 +83,10 @@ func pace(ctx context.Context, address string, l load, d time.Duration) (t tally
 		readers   sync.WaitGroup
 		free      = make(chan lane, l.connections)
 	)
+	request := smallRequest
+	if len(l.calls) > 0 {
+		request = post(l.calls[0].path, "application/json", l.calls[0].body())
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer readers.Wait()
 	defer fail(nil)
@@ -131,7 +135,7 @@ func pace(ctx context.Context, address string, l load, d time.Duration) (t tally
 			_, _ = unix.Select(0, nil, nil, nil, &timeout) // an interrupted sleep goes on
 		}
 		n.due <- due
-		if _, err := n.Write(smallRequest); err != nil {
+		if _, err := n.Write(request); err != nil {
 			return tally{}, err
 		}
 	}

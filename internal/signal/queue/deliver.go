@@ -202,15 +202,24 @@ func (s *sender) callSink(a *attempt) {
 	q.unlocked(func() {
 		a.retryAfter = settings.Sink.Send(ctx, b, s.outcomes)
 		clear(b.Signals)
-		ended := q.now()
-		for i, sig := range a.part {
-			if s.outcomes[i].Verdict == sink.Delivered {
-				q.wait.Record(int64(max(ended-sig.accepted, 0)), 1)
-			}
-		}
+		s.recordWaits(a.part)
 	})
 	s.sendingSince = never
 	q.bodyBytes -= int64(a.bytes)
+}
+
+// recordWaits counts the delivered signals of one request together.
+func (s *sender) recordWaits(part []*signal) {
+	ended, delivered := s.queue.now(), 0
+	for i, sig := range part {
+		if s.outcomes[i].Verdict == sink.Delivered {
+			delivered++
+		}
+		if delivered > 0 && (i == len(part)-1 || part[i+1].accepted != sig.accepted) {
+			s.queue.wait.Record(int64(max(ended-sig.accepted, 0)), delivered)
+			delivered = 0
+		}
+	}
 }
 
 // chooseNext decides how to go on after an attempt, whose signals that are left are now the first held.
