@@ -111,7 +111,8 @@ type Phases interface {
 	// AdmitAt takes the request through the further guards of another path that it leads to.
 	AdmitAt(path []byte) (*wire.Response, Outcome)
 	// MayCopyTo reports whether the request has passed all that guards one of Traits.CopiesTo, given by its index.
-	MayCopyTo(pool int) bool
+	// host, unless it is empty, is the copy's own.
+	MayCopyTo(pool int, host []byte) bool
 	// Release comes before a long wait. It gives up the request's config, and its place among limits.max_inflight.
 	Release()
 	// EditTrailers applies the route's rules to the request's trailers.

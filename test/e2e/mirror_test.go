@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -191,6 +192,29 @@ func TestCopyReachesNothingThatAGuardProtects(t *testing.T) {
 	r.Want(200, "GET /v2/admin", "", "Authorization: Bearer a-token-of-some-length")
 	awaitCopies(r.Gateway, 2, "responded")
 	gwtest.Equal(t, "copies", len(r.shadow.Requests()), 2)
+}
+
+func TestCopyWithItsOwnHostMeetsTheGuardsOfThatHost(t *testing.T) {
+	r := startMirror(t, "", `
+  - {pool: app, mirror: {pool: shadow, host: inner.test}}
+  - {host: inner.test, path: /admin, pool: shadow, allow: [10.0.0.0/8]}`)
+	r.Want(200, "GET /admin", "")
+	r.Want(200, "GET /open", "")
+	awaitCopies(r.Gateway, 1, "guarded")
+	awaitCopies(r.Gateway, 1, "responded")
+}
+
+func TestMirrorGetsAnUploadOverHTTP3(t *testing.T) {
+	t.Parallel()
+	app, authority := gwtest.NewRecorder(t, 200), gwtest.NewAuthority(t)
+	cert := authority.Issue(t, "127.0.0.1")
+	keys := gwtest.Keys{Listener: fmt.Sprintf("tls: {cert: %q, key: %q, http3: true}", cert.CertFile, cert.KeyFile), Route: "mirror: {pool: app}"}
+	g := gwtest.Start(t, keys.YAML(app.Address))
+	body := string(gwtest.Noise(300 << 10))
+	gwtest.NewHTTP3Client(t, g.Address(), &tls.Config{RootCAs: authority.Pool}).Want(200, "POST /", body)
+	for _, got := range app.Await(t, 2) {
+		gwtest.Equal(t, "the body is whole", got.Text == body, true)
+	}
 }
 
 func TestGuardsOfAMirroredRouteProtectTheMirror(t *testing.T) {

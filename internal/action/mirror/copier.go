@@ -58,7 +58,7 @@ func (c *copier) begin(x *exchange.Exchange, index int) {
 		m.results.add(upgrade)
 		return
 	}
-	if !x.Phases.MayCopyTo(index) {
+	if !x.Phases.MayCopyTo(index, m.host) {
 		m.results.add(guarded)
 		return
 	}

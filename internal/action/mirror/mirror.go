@@ -59,7 +59,7 @@ func (a *mirrorAction) Act(x *exchange.Exchange) (*wire.Response, exchange.Outco
 func (a *mirrorAction) Describe(x *exchange.Exchange) string {
 	text := a.Action.Describe(x)
 	for i, m := range a.mirrors {
-		if x.Phases.MayCopyTo(i) {
+		if x.Phases.MayCopyTo(i, m.host) {
 			text += fmt.Sprintf(", and a copy to pool %s (share %g)", m.name, m.share)
 		} else {
 			text += fmt.Sprintf(", and no copy to pool %s, which another route guards at that path", m.name)
