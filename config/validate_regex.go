@@ -5,16 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gw/gw/internal/regexsize"
 	"github.com/gw/gw/internal/template"
 )
 
-// A repeat is written out when an expression is compiled, so a short one can take
-// megabytes. A step of the result takes about 150 bytes.
-const (
-	maxRegexBytes    = 2048
-	maxRegexSteps    = 5000
-	maxAllRegexSteps = 2_000_000
-)
+const maxRegexBytes = 2048
 
 func (v *validator) pathRegex(key, expression string) {
 	if len(expression) > maxRegexBytes {
@@ -29,11 +24,11 @@ func (v *validator) pathRegex(key, expression string) {
 		v.fail(key, "is not RE2, which has no lookaround and no backreference: %s", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 		return
 	}
-	switch steps := regexSteps(parsed); {
-	case steps > maxRegexSteps:
-		v.fail(key, "is too large: with its repeats written out it has %d steps, and may have %d; use + or * in place of a large count", steps, maxRegexSteps)
-	case v.regexSteps+steps > maxAllRegexSteps:
-		v.fail(key, "is too much: with their repeats written out, all routes' expressions together may have %d steps", maxAllRegexSteps)
+	switch steps := regexsize.Steps(parsed); {
+	case steps > regexsize.Max:
+		v.fail(key, "is too large: with its repeats written out it has %d steps, and may have %d; use + or * in place of a large count", steps, regexsize.Max)
+	case v.regexSteps+steps > regexsize.MaxOfAll:
+		v.fail(key, "is too much: with their repeats written out, all routes' expressions together may have %d steps", regexsize.MaxOfAll)
 	default:
 		v.regexSteps += steps
 	}
@@ -46,22 +41,4 @@ func (v *validator) pathRegex(key, expression string) {
 		}
 		seen[name] = name != ""
 	}
-}
-
-// regexSteps estimates the size of the program that re compiles to.
-func regexSteps(re *syntax.Regexp) int {
-	inner := 0
-	for _, sub := range re.Sub {
-		inner += regexSteps(sub)
-	}
-	switch re.Op {
-	case syntax.OpLiteral:
-		return len(re.Rune)
-	case syntax.OpCharClass:
-		return 1 + len(re.Rune)/64 // each copy of a class such as \pL has its own table
-	case syntax.OpRepeat:
-		optional := max(re.Max-re.Min, 1)
-		return re.Min*inner + optional*(inner+1)
-	}
-	return inner + 1
 }

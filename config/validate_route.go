@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gw/gw/internal/proto/wire"
+	"github.com/gw/gw/internal/regexsize"
 	"github.com/gw/gw/internal/template"
 )
 
@@ -18,7 +19,7 @@ func (v *validator) routes(routes []Route, records []routeRecord) {
 		} else {
 			named[r.Name] = i
 		}
-		if record.same && v.regexSteps+record.regexSteps <= maxAllRegexSteps {
+		if record.same && v.regexSteps+record.regexSteps <= regexsize.MaxOfAll {
 			v.regexSteps += record.regexSteps
 			continue
 		}

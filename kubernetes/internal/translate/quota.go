@@ -21,8 +21,10 @@ type quota struct {
 	asked        map[string]int // by namespace
 }
 
-func (q *quota) take(namespace string) error {
-	q.asked[namespace]++
+func (q *quota) take(namespace string) error { return q.takeMany(namespace, 1) }
+
+func (q *quota) takeMany(namespace string, n int) error {
+	q.asked[namespace] += n
 	if q.asked[namespace] > q.share {
 		return q.refusal()
 	}

@@ -72,7 +72,7 @@ func (t *translator) add(r route) {
 	r.failGuard(t.passthroughFault(&r))
 	t.completeRoute(&r)
 	namespace, quota := r.from.namespace(), t.quotas.routes
-	err := quota.take(namespace)
+	err := quota.takeMany(namespace, r.weight())
 	// Guards, and the redirects to HTTPS before them, get half a share more.
 	inReserve := (r.guarded() || r.Redirect != nil) && quota.asked[namespace] <= quota.share*3/2
 	if err != nil && !inReserve {
