@@ -26,8 +26,7 @@ import (
 
 var figures = flag.Bool("figures", false, "measure how fast changes are served")
 
-// routesPerService is 5, as in a cluster whose Services each have a few paths or hosts.
-var routesPerService = flag.Int("routes-per-service", 5, "how many routes of the figures share a Service")
+var routesPerService = flag.Int("routes-per-service", 1, "how many routes of the figures share a Service")
 
 const rounds = 9
 
@@ -67,7 +66,7 @@ func TestFigures(t *testing.T) {
 		gwtest.Must(t, admin.Update(t.Context(), endpointSlice("service-0", pods.Items[0].Status.PodIP)))
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Process.Pid))
 		gwtest.Must(t, err)
-		memory := strings.Fields(strings.Join(regexp.MustCompile(`Vm(HWM|RSS):.*`).FindAllString(string(status), -1), " "))
+		memory := strings.Fields(strings.Join(regexp.MustCompile(`(VmHWM|VmRSS|RssFile):.*`).FindAllString(string(status), -1), " "))
 		t.Logf("%d routes: a new route %s; a new endpoint %s; %s", routes, newRoute, newEndpoint, strings.Join(memory, " "))
 	}
 }

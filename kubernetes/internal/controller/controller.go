@@ -46,11 +46,12 @@ type Controller struct {
 	reported           atomic.Pointer[translate.Result] // inForce, for the metrics
 
 	// Only Run's goroutine uses these.
-	objects translate.Objects
-	record  *corev1.ConfigMap // of owners; nil if there is none
-	gateway *gateway.Gateway
-	inForce *translate.Result
-	loading *translate.Result // what gw reads certificates and passwords from
+	objects   translate.Objects
+	record    *corev1.ConfigMap // of owners; nil if there is none
+	gateway   *gateway.Gateway
+	inForce   *translate.Result
+	loading   *translate.Result // what gw reads certificates and passwords from
+	lastValid *config.Completed // nil while no object has a fault
 	// stale holds the Services whose endpoints have changed since gw was told.
 	stale map[translate.Name]bool
 	// closed has the messages of each object's causes, as logged.
@@ -86,6 +87,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.objects.KeepTranslations()
 	c.changes.arrived, c.stale = make(chan struct{}, 1), map[translate.Name]bool{}
 
 	// The watches outlast ctx, since pods come and go during the drain too.
@@ -138,12 +140,14 @@ func (c *Controller) reconcile(ctx context.Context, reporter *reporter, drained 
 			continue
 		}
 		retry = nil
+		allocated := allocatedBytes()
 		if err := c.reconfigure(); err != nil {
 			c.Log.Error().Err(err).Msg("the cluster's config is not in force")
 			retry = time.After(retryInterval)
 			continue
 		}
 		reporter.publish(c.report())
+		collectGarbageSince(allocated)
 	}
 }
 
@@ -160,6 +164,13 @@ func (c *Controller) report() *report {
 // applyChanges puts the changes so far into the objects, and reports whether any may alter the config.
 func (c *Controller) applyChanges() (altersConfig bool) {
 	for _, change := range c.changes.take() {
+		if _, isRecord := cmp.Or(change.current, change.old).(ownersRecord); isRecord {
+			current, _ := change.current.(ownersRecord)
+			c.record = current.ConfigMap
+			c.objects.Recorded = translate.ReadOwners(cmp.Or(c.record, new(corev1.ConfigMap)).BinaryData)
+			altersConfig = altersConfig || c.objects.Served.Contradicts(c.objects.Recorded)
+			continue
+		}
 		if change.old != nil {
 			c.objects.Delete(change.old)
 		}
@@ -173,11 +184,6 @@ func (c *Controller) applyChanges() (altersConfig bool) {
 				c.stale[translate.ServiceOf(o)] = true
 			case *corev1.ConfigMap:
 				altersConfig = altersConfig || c.inForce == nil || c.inForce.ConfigMaps[translate.NameOf(o)]
-			case ownersRecord:
-				current, _ := change.current.(ownersRecord)
-				c.record = current.ConfigMap
-				c.objects.Recorded = translate.ReadOwners(cmp.Or(c.record, new(corev1.ConfigMap)).BinaryData)
-				altersConfig = altersConfig || c.objects.Served.Contradicts(c.objects.Recorded)
 			case *corev1.Service:
 				altersConfig = altersConfig || c.inForce == nil || c.inForce.Services[translate.NameOf(o)]
 			case *corev1.Secret:
@@ -232,9 +238,13 @@ func (c *Controller) load(result *translate.Result) (err error) {
 	}
 	// A bad object that stays must not count as a failed reload at every change. With none, the time is saved.
 	if c.inForce.HadFaults {
-		if err := translate.Validate(result); err != nil {
+		valid, err := result.Config.Complete(c.lastValid)
+		if err != nil {
 			return err
 		}
+		c.lastValid = valid
+	} else {
+		c.lastValid = nil
 	}
 	return c.gateway.Reload(func() (*config.Config, error) { return result.Config, nil })
 }

@@ -34,3 +34,15 @@ func TestWhichChangesReload(t *testing.T) {
 		gwtest.Equal(t, "reloads", c.applyChanges(), r.reloads)
 	})
 }
+
+// An informer may trim an object again when it lists anew.
+func TestTrimmedSliceKeepsItsService(t *testing.T) {
+	for _, service := range []string{"app", ""} {
+		slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{GenerateName: "other", Labels: map[string]string{discoveryv1.LabelServiceName: service}}}
+		for range 2 {
+			_, err := trim(slice)
+			gwtest.Must(t, err)
+			gwtest.Equal(t, "the Service", translate.ServiceOf(slice).Name, service)
+		}
+	}
+}

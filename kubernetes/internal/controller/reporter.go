@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -143,9 +144,22 @@ func (p *pass) writeStatuses() {
 	if report.Addresses == nil {
 		return
 	}
+	cached := new(networkingv1.Ingress)
 	for name, served := range report.Ingresses {
+		// Of thousands, few need a copy and a write.
+		if p.cache.Get(p.ctx, name, cached) == nil && hasIngressStatus(cached.Status, report.Addresses, served) {
+			continue
+		}
 		update(p, name, func(o *networkingv1.Ingress) { setIngressStatus(&o.Status, report.Addresses, served) })
 	}
+}
+
+func hasIngressStatus(status networkingv1.IngressStatus, addresses []string, served bool) bool {
+	current := status.LoadBalancer.Ingress
+	setIngressStatus(&status, addresses, served)
+	return slices.EqualFunc(current, status.LoadBalancer.Ingress, func(a, b networkingv1.IngressLoadBalancerIngress) bool {
+		return a.IP == b.IP && a.Hostname == b.Hostname && len(a.Ports) == len(b.Ports)
+	})
 }
 
 // statusOf spares update the comparison of whole objects.

@@ -157,7 +157,12 @@ func trim(value any) (any, error) {
 	object.SetManagedFields(nil)
 	object.SetOwnerReferences(nil)
 	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	if len(object.GetAnnotations()) == 0 {
+		object.SetAnnotations(nil)
+	}
 	switch o := object.(type) {
+	case *networkingv1.Ingress:
+		o.Labels = nil
 	case *corev1.Secret:
 		maps.DeleteFunc(o.Data, func(key string, data []byte) bool {
 			isHash := bytes.HasPrefix(data, []byte("$")) || bytes.HasPrefix(data, []byte("{SHA}")) // of an auth-map
@@ -169,12 +174,13 @@ func trim(value any) (any, error) {
 		maps.DeleteFunc(o.Data, func(key, _ string) bool { return key != translate.AuthoritiesKey })
 	case *corev1.Service:
 		sharedWith := o.Annotations[translate.ShareAuth]
-		o.Labels, o.Annotations, o.Spec.Selector = nil, nil, nil
+		o.UID, o.Labels, o.Annotations, o.Spec.Selector = "", nil, nil, nil
 		if sharedWith != "" {
 			o.Annotations = map[string]string{translate.ShareAuth: sharedWith}
 		}
 	case *discoveryv1.EndpointSlice:
-		o.Annotations = nil
+		translate.DropLabels(o)
+		o.UID, o.Annotations = "", nil
 		for i, e := range o.Endpoints {
 			o.Endpoints[i] = discoveryv1.Endpoint{Addresses: e.Addresses, Conditions: e.Conditions}
 		}

@@ -202,13 +202,18 @@ func (t *translator) addPool(from *source, name string, pool config.Pool) error 
 	return err
 }
 
+// service returns one, or nil, and notes that the result depends on it.
+func (t *translator) service(name Name) *corev1.Service {
+	t.Services[name] = true
+	return t.objects.services[name]
+}
+
 func (t *translator) servicePort(from *source, name Name, wanted networkingv1.ServiceBackendPort) (*corev1.ServicePort, error) {
 	if err := t.permit(from, "Service", name); err != nil {
 		return nil, err
 	}
-	t.Services[name] = true
 	t.settings.checker.assumePort(t.objects, name, wanted)
-	service := t.objects.services[name]
+	service := t.service(name)
 	if service == nil {
 		return nil, refFault(gatewayv1.RouteReasonBackendNotFound, "there is no Service %s", name)
 	}

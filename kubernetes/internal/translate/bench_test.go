@@ -16,7 +16,7 @@ import (
 )
 
 // putApp adds an Ingress with a host, a Service and a pod of its own.
-func putApp(objects *Objects, n int, annotations map[string]string) *networkingv1.Ingress {
+func putApp(objects *Objects, n int, annotations map[string]string) {
 	name := fmt.Sprintf("app-%d", n)
 	meta := metav1.ObjectMeta{Namespace: "one", Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: name}}
 	objects.Put(&corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
@@ -28,28 +28,34 @@ func putApp(objects *Objects, n int, annotations map[string]string) *networkingv
 	backend := networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: name, Port: networkingv1.ServiceBackendPort{Number: 80}}}
 	rule := networkingv1.IngressRule{Host: name + ".test"}
 	rule.HTTP = &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{{Path: "/", PathType: new(networkingv1.PathTypePrefix), Backend: backend}}}
-	ingress := &networkingv1.Ingress{ObjectMeta: meta, Spec: networkingv1.IngressSpec{IngressClassName: new("gw"), Rules: []networkingv1.IngressRule{rule}}}
-	objects.Put(ingress)
-	return ingress
+	objects.Put(&networkingv1.Ingress{ObjectMeta: meta, Spec: networkingv1.IngressSpec{IngressClassName: new("gw"), Rules: []networkingv1.IngressRule{rule}}})
 }
 
 // BenchmarkChange is all that one more route costs among 5,000, each with a Service of its own.
 func BenchmarkChange(b *testing.B) {
 	b.Run("open", func(b *testing.B) { benchmarkChange(b, nil) })
-	b.Run("a tenth guarded", func(b *testing.B) {
-		benchmarkChange(b, map[string]string{nginxPrefix + "allowlist-source-range": "10.0.0.0/8"})
+	guard := map[string]string{nginxPrefix + "allowlist-source-range": "10.0.0.0/8"}
+	b.Run("a tenth guarded", func(b *testing.B) { benchmarkChange(b, guard) })
+	b.Run("and a default backend", func(b *testing.B) {
+		benchmarkChange(b, guard, &networkingv1.Ingress{ObjectMeta: metav1.ObjectMeta{Namespace: "two", Name: "rest"}, Spec: networkingv1.IngressSpec{
+			IngressClassName: new("gw"), DefaultBackend: new(networkingv1.IngressBackend),
+		}})
 	})
 }
 
-func benchmarkChange(b *testing.B, ofEveryTenth map[string]string) {
+func benchmarkChange(b *testing.B, ofEveryTenth map[string]string, others ...metav1.Object) {
 	const apps = 5000
 	var objects Objects
+	objects.KeepTranslations()
 	objects.Put(&networkingv1.IngressClass{ObjectMeta: metav1.ObjectMeta{Name: "gw"}, Spec: networkingv1.IngressClassSpec{Controller: ControllerName}})
 	for n := 0; n < apps; n += 10 {
 		putApp(&objects, n, ofEveryTenth)
 		for i := 1; i < 10; i++ {
 			putApp(&objects, n+i, nil)
 		}
+	}
+	for _, object := range others {
+		objects.Put(object)
 	}
 	settings := newSettings(b)
 	result, err := Translate(&objects, settings, Validate)

@@ -91,18 +91,12 @@ func (t *translator) addCertificates() {
 
 // secureNames lists what each TLS listener may be asked for: first "", then the wildcards, then the other names.
 func (t *translator) secureNames() (names []listenerHost) {
-	for host := range t.hosts {
-		names = append(names, listenerHost{httpsListener, host})
-	}
 	for socket := range t.Config.Listeners {
 		names = append(names, listenerHost{socket, ""})
 	}
-	for _, r := range t.routes {
-		for _, socket := range r.Listeners {
-			names = append(names, listenerHost{socket, r.Host})
-		}
-	}
+	hasWideOffer := false
 	for at, offers := range t.offers {
+		hasWideOffer = hasWideOffer || !isExact(at.host)
 		names = append(names, at)
 		for _, o := range offers {
 			for _, pair := range o.pairs {
@@ -112,11 +106,26 @@ func (t *translator) secureNames() (names []listenerHost) {
 			}
 		}
 	}
+	if hasWideOffer { // or a host with no offer gets the default, as any name does
+		names = t.appendServedNames(names)
+	}
 	names = slices.DeleteFunc(names, func(at listenerHost) bool { return t.Config.Listeners[at.listener].TLS == nil })
 	slices.SortFunc(names, func(a, b listenerHost) int {
 		return cmp.Or(cmp.Compare(a.host, b.host), cmp.Compare(a.listener, b.listener))
 	})
 	return slices.Compact(names)
+}
+
+func (t *translator) appendServedNames(names []listenerHost) []listenerHost {
+	for host := range t.hosts {
+		names = append(names, listenerHost{httpsListener, host})
+	}
+	for _, r := range t.routes {
+		for _, socket := range r.Listeners {
+			names = append(names, listenerHost{socket, r.Host})
+		}
+	}
+	return names
 }
 
 // certificatesFor returns those of the closest and oldest offer that reaches a name and is valid for it, or else a default.

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/utils/ptr"
 )
 
 // ownClasses returns the IngressClasses that name gw's controller, oldest first.
@@ -24,7 +23,7 @@ func (t *translator) servesLaterClassesOnly() bool {
 }
 
 // readIngresses returns those of the classes that are served.
-func (t *translator) readIngresses() (served []*ingress) {
+func (t *translator) readIngresses(oldestFirst []*networkingv1.Ingress) (served []*ingress) {
 	if t.settings.Gateway != (Name{}) {
 		return nil
 	}
@@ -36,9 +35,8 @@ func (t *translator) readIngresses() (served []*ingress) {
 		class := t.objects.ingressClasses[Name{Name: name}]
 		return class != nil && class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"
 	})
-	t.Report.Ingresses = map[Name]bool{}
-	for _, object := range oldestFirst(t.objects.ingresses) {
-		class := ptr.Deref(object.Spec.IngressClassName, object.Annotations["kubernetes.io/ingress.class"])
+	for _, object := range oldestFirst {
+		class := classOf(object)
 		ours, addresses := slices.Contains(classes, class) || class == "" && servesDefault, object.Status.LoadBalancer.Ingress
 		if ours || len(addresses) > 0 {
 			t.Report.Ingresses[NameOf(object)] = ours
@@ -52,16 +50,8 @@ func (t *translator) readIngresses() (served []*ingress) {
 		}
 		in := t.readIngress(object)
 		served = append(served, in)
-		for _, rule := range object.Spec.Rules {
-			t.mentions = append(t.mentions, mention{host: rule.Host, from: in.template.from})
-		}
-		for _, alias := range in.aliases {
-			t.mentions = append(t.mentions, mention{host: alias, from: in.template.from})
-		}
-		for _, entry := range object.Spec.TLS {
-			for _, host := range entry.Hosts {
-				t.mentions = append(t.mentions, mention{host: host, from: in.template.from})
-			}
+		for _, host := range appendHosts(nil, object) {
+			t.mentions = append(t.mentions, mention{host: host, from: in.template.from})
 		}
 	}
 	return served

@@ -74,7 +74,7 @@ func (t *translator) poolOfURL(from *source, u *url.URL, ofService poolOfService
 	if len(labels) > 1 {
 		service.Namespace = labels[1]
 	}
-	namesPod := len(labels) == 3 && t.objects.services[Name{Namespace: labels[2], Name: labels[1]}] != nil
+	namesPod := len(labels) == 3 && t.service(Name{Namespace: labels[2], Name: labels[1]}) != nil
 	switch {
 	case notHostName.MatchString(strings.Join(labels, ".")), namesPod, slices.Contains(labels[min(3, len(labels)):], "svc"), slices.Index(labels, "pod") == 2:
 		return "", errors.New("must name a Service or a host outside the cluster, since an address, a pod's name or an SRV name could be another namespace's")

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,7 +42,9 @@ type Objects struct {
 	namespaces     map[Name]*corev1.Namespace
 	services       map[Name]*corev1.Service
 	secrets        map[Name]*secret
-	slices         map[Name]map[Name]*discoveryv1.EndpointSlice // by Service
+	slices         map[Name][]*discoveryv1.EndpointSlice // by Service
+
+	shards []*shard // nil before KeepTranslations
 }
 
 // AuthoritiesKey is where a ConfigMap or a Secret holds the certificates of the authorities to trust.
@@ -60,6 +63,7 @@ func (c *Objects) Put(object metav1.Object) { c.set(object, true) }
 func (c *Objects) Delete(object metav1.Object) { c.set(object, false) }
 
 func (c *Objects) set(object metav1.Object, exists bool) {
+	c.forgetShards(object)
 	name := NameOf(object)
 	switch o := object.(type) {
 	case *networkingv1.IngressClass:
@@ -95,8 +99,10 @@ func (c *Objects) set(object metav1.Object, exists bool) {
 		set(&c.secrets, name, &secret{o, keyPair}, exists)
 	case *discoveryv1.EndpointSlice:
 		service := ServiceOf(o)
-		ofService := c.slices[service]
-		set(&ofService, name, o, exists)
+		ofService := slices.DeleteFunc(c.slices[service], func(other *discoveryv1.EndpointSlice) bool { return other.Name == o.Name })
+		if exists {
+			ofService = append(ofService, o)
+		}
 		set(&c.slices, service, ofService, len(ofService) > 0)
 	}
 }
@@ -114,7 +120,19 @@ func set[T any](all *map[Name]T, name Name, value T, exists bool) {
 
 // ServiceOf returns the Service whose endpoints a slice lists.
 func ServiceOf(slice *discoveryv1.EndpointSlice) Name {
-	return Name{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
+	name, isKept := strings.CutPrefix(slice.GenerateName, keptService)
+	if !isKept {
+		name = slice.Labels[discoveryv1.LabelServiceName]
+	}
+	return Name{Namespace: slice.Namespace, Name: name}
+}
+
+// keptService begins no GenerateName that the API server takes.
+const keptService = "/"
+
+// DropLabels keeps a slice's Service in a field that gw has no other use for, since the map is a third of its size. It may be repeated.
+func DropLabels(slice *discoveryv1.EndpointSlice) {
+	slice.GenerateName, slice.Labels = keptService+ServiceOf(slice).Name, nil
 }
 
 // oldestFirst is the order in which objects win a conflict.

@@ -17,6 +17,9 @@ type overlap struct {
 
 // reportOverlaps gives an Event to each object with a wildcard, or with no host, that loses requests to another namespace.
 func (t *translator) reportOverlaps() {
+	if !slices.ContainsFunc(t.routes, func(r *route) bool { return !isExact(r.Host) }) {
+		return
+	}
 	// below has, for a host or for a path with no host, the newest overlap of each namespace.
 	below, listed := map[string][]overlap{}, map[scope]bool{}
 	add := func(wider string, o overlap) {
@@ -25,7 +28,7 @@ func (t *translator) reportOverlaps() {
 			below[wider] = append(below[wider], o)
 		}
 	}
-	for _, m := range slices.Backward(t.mentions) {
+	for _, m := range slices.Backward(t.sortedMentions()) {
 		h := t.hosts[m.host]
 		if h == nil || strings.HasPrefix(h.name, portMark) {
 			continue

@@ -53,11 +53,16 @@ type mention struct {
 	gateway *servedGateway // nil for an Ingress
 }
 
+// sortedMentions puts the oldest first.
+func (t *translator) sortedMentions() []mention {
+	slices.SortStableFunc(t.mentions, func(a, b mention) int { return compareAge(a.from.object, b.from.object) })
+	return t.mentions
+}
+
 // assignHosts gives each host to the namespace that had it and still names it, or else to that of the oldest object.
 func (t *translator) assignHosts() {
-	mentions := slices.DeleteFunc(t.mentions, func(n mention) bool { return n.host == "" })
-	slices.SortStableFunc(mentions, func(a, b mention) int { return compareAge(a.from.object, b.from.object) })
-	t.Report.Owners = Owners{}
+	t.mentions = slices.DeleteFunc(t.mentions, func(n mention) bool { return n.host == "" })
+	mentions := t.sortedMentions()
 	assign := func(n mention) {
 		if t.hosts[n.host] == nil && t.quotas.hosts.take(n.from.namespace()) == nil {
 			t.hosts[n.host] = &ownedHost{name: n.host, owner: n.from.namespace()}

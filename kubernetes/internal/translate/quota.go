@@ -10,6 +10,21 @@ var limits = map[string]int{"hosts": 100_000, "ports": 1000, "routes": 60_000, "
 
 type quotas struct{ hosts, ports, routes, pools *quota }
 
+func newQuotas() *quotas {
+	return &quotas{hosts: newQuota("hosts"), ports: newQuota("ports"), routes: newQuota("routes"), pools: newQuota("pools")}
+}
+
+func (all *quotas) list() []*quota { return []*quota{all.hosts, all.ports, all.routes, all.pools} }
+
+// add counts what has been asked of other too.
+func (all *quotas) add(other *quotas) {
+	for i, q := range other.list() {
+		for namespace, n := range q.asked {
+			all.list()[i].asked[namespace] += n
+		}
+	}
+}
+
 func newQuota(unit string) *quota {
 	return &quota{unit: unit, limit: limits[unit], share: limits[unit], asked: map[string]int{}}
 }
@@ -37,7 +52,7 @@ func (q *quota) refusal() error {
 
 // lowerShare makes the first quota that is exceeded fit, and clears the counts. It reports whether there was one.
 func (all *quotas) lowerShare() (lowered bool) {
-	for _, q := range []*quota{all.hosts, all.ports, all.routes, all.pools} {
+	for _, q := range all.list() {
 		if !lowered && q.exceeds(q.share) {
 			q.share, lowered = sort.Search(q.share, q.exceeds)-1, true
 		}

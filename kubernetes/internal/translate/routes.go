@@ -128,14 +128,15 @@ func (t *translator) finishRoutes() []config.Route {
 	for _, r := range kept {
 		t.Origins = append(t.Origins, r.origin())
 		s := scope{r.from.namespace(), r.Host, r.listener}
-		r.Tenant = s.namespace
+		routes = append(routes, r.Route) // r may be a shard's, and stays as it is
+		finished := &routes[len(routes)-1]
+		finished.Tenant = s.namespace
 		if hasGuards && r.from.kind == "Ingress" {
-			r.ExemptFrom = func(guard int, rewritten bool) bool { return r.isExemptFrom(kept[guard], rewritten) }
+			finished.ExemptFrom = func(guard int, rewritten bool) bool { return r.isExemptFrom(kept[guard], rewritten) }
 		}
 		if !isExact(r.Host) {
-			r.MatchHost = func(host []byte) bool { return hosts.reaches(s, host) }
+			finished.MatchHost = func(host []byte) bool { return hosts.reaches(s, host) }
 		}
-		routes = append(routes, r.Route)
 	}
 	return routes
 }

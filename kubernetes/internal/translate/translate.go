@@ -93,6 +93,7 @@ type translator struct {
 	settings    *Settings
 	rejections  rejections
 	quotas      *quotas
+	usesShards  bool
 	grants      map[string][]*gatewayv1beta1.ReferenceGrant // by namespace
 	tlsPolicies map[string][]*gatewayv1.BackendTLSPolicy    // by namespace
 
@@ -113,9 +114,9 @@ type translator struct {
 // Translate offers the config of a cluster to try. If that returns gw's faults, it closes
 // the parts that have them and offers the config again. An error is a fault that is no object's.
 func Translate(objects *Objects, settings *Settings, try func(*Result) error) (*Result, error) {
-	rejected := rejections{}
+	rejected, usesShards := rejections{}, objects.shards != nil
 	for {
-		result := translateOnce(objects, settings, rejected)
+		result := translateOnce(objects, settings, rejected, usesShards)
 		err := try(result)
 		if err == nil {
 			result.HadFaults = len(rejected) > 0
@@ -124,6 +125,9 @@ func Translate(objects *Objects, settings *Settings, try func(*Result) error) (*
 		if !rejected.add(result.Config, err) {
 			return nil, err
 		}
+		if usesShards && rejected.mayShareALimit() {
+			rejected, usesShards = rejections{}, false
+		}
 	}
 }
 
@@ -131,36 +135,48 @@ func Translate(objects *Objects, settings *Settings, try func(*Result) error) (*
 func Validate(r *Result) error { return r.Config.Validate() }
 
 // translateOnce translates again with smaller shares for as long as a limit is passed.
-func translateOnce(objects *Objects, settings *Settings, rejected rejections) *Result {
-	quotas := &quotas{hosts: newQuota("hosts"), ports: newQuota("ports"), routes: newQuota("routes"), pools: newQuota("pools")}
-	for {
-		t := &translator{
-			Result: &Result{
-				Config: new(settings.Base), Certificates: map[string]*gateway.Certificate{}, Authorities: map[string]*x509.CertPool{}, Passwords: map[string][]byte{},
-				Backends: map[Name][]Backend{}, Services: map[Name]bool{}, Secrets: map[Name]bool{}, ConfigMaps: map[Name]bool{},
-			},
-			objects: objects, settings: settings, rejections: rejected, quotas: quotas,
-			grants: byNamespace(objects.grants), tlsPolicies: byNamespace(objects.tlsPolicies), hosts: hostTable{}, offers: map[listenerHost][]offer{},
-			routeNames: map[string]int{}, seenEvents: map[Event]bool{}, unguarded: map[scope]bool{}, cookies: map[hostCookie]string{},
-			clientRules: map[listenerHost]clientRule{},
-		}
+// Who is cut at a limit depends on the order of all objects, which shards do not keep.
+func translateOnce(objects *Objects, settings *Settings, rejected rejections, usesShards bool) *Result {
+	quotas := newQuotas()
+	for ; ; usesShards = false {
+		t := newTranslator(objects, settings, rejected, quotas, len(objects.ingresses))
+		t.grants, t.tlsPolicies, t.usesShards = byNamespace(objects.grants), byNamespace(objects.tlsPolicies), usesShards
 		t.translate()
 		if !quotas.lowerShare() {
 			return t.Result
 		}
+		if usesShards {
+			quotas = newQuotas() // a pool of several shards has counted several times
+		}
 	}
+}
+
+// newTranslator has room for about size routes.
+func newTranslator(objects *Objects, settings *Settings, rejected rejections, quotas *quotas, size int) *translator {
+	t := &translator{
+		Result: &Result{
+			Config: new(settings.Base), Certificates: map[string]*gateway.Certificate{}, Authorities: map[string]*x509.CertPool{}, Passwords: map[string][]byte{},
+			Backends: make(map[Name][]Backend, size), Services: make(map[Name]bool, size), Secrets: map[Name]bool{}, ConfigMaps: map[Name]bool{},
+			Report: Report{Ingresses: make(map[Name]bool, size), Owners: make(Owners, size)},
+		},
+		objects: objects, settings: settings, rejections: rejected, quotas: quotas,
+		mentions: make([]mention, 0, size), hosts: make(hostTable, size), offers: map[listenerHost][]offer{}, clientRules: map[listenerHost]clientRule{},
+		routes: make([]*route, 0, size), routeNames: map[string]int{}, seenEvents: map[Event]bool{}, unguarded: map[scope]bool{}, cookies: map[hostCookie]string{},
+	}
+	t.Config.Pools = make(map[string]config.Pool, size)
+	return t
 }
 
 // translate first learns who names each host, and then serves what each namespace may.
 func (t *translator) translate() {
 	t.Config.Listeners = map[string]config.Listener{httpListener: t.settings.HTTP}
-	t.Config.Pools = map[string]config.Pool{}
 	t.addSecureListener(httpsListener, t.settings.HTTPS)
 	t.Report.Addresses = t.addresses()
 
 	gateways := t.readGateways()
 	attached := t.attachRoutes(gateways)
-	ingresses := t.readIngresses()
+	shards, rest := t.translateShards()
+	ingresses := t.readIngresses(rest)
 	t.assignHosts()
 
 	t.openListeners(gateways)
@@ -170,6 +186,9 @@ func (t *translator) translate() {
 	t.reportGateways(gateways)
 	t.reportTLSPolicies(attached)
 	t.addIngresses(ingresses)
+	for _, s := range shards {
+		t.addShard(s)
+	}
 	t.reportOverlaps()
 	if c := t.settings.checker; c != nil {
 		c.lastShared = t.sharedHosts()

@@ -135,7 +135,7 @@ func (r row) run(t *testing.T) {
 	gwtest.Contains(t, describeConditions(&result.Report), r.conditions...)
 
 	comparableConfig := func() *config.Config {
-		cfg := translateOnce(objects, settings, nil).Config
+		cfg := translateOnce(objects, settings, nil, false).Config
 		for i := range cfg.Routes {
 			cfg.Routes[i].MatchHost, cfg.Routes[i].ExemptFrom = nil, nil
 		}
@@ -144,6 +144,8 @@ func (r row) run(t *testing.T) {
 	if !reflect.DeepEqual(comparableConfig(), comparableConfig()) {
 		t.Error("the same objects give another config")
 	}
+	objects.KeepTranslations()
+	gwtest.Must(t, compareWithWhole(objects, settings))
 }
 
 func send(t *testing.T, g *gateway.Gateway, request string) string {
