@@ -79,6 +79,7 @@ linters:
             - github.com/gw/gw/internal/task
             - github.com/gw/gw/internal/netloop
             - github.com/gw/gw/internal/h2conn
+            - github.com/gw/gw/internal/quicsocket
             - github.com/gw/gw/internal/budget
             - github.com/gw/gw/internal/proto
             - github.com/gw/gw/internal/server

@@ -54,12 +54,12 @@ func (s *http3Site) client(certificates ...tls.Certificate) *gwtest.Client {
 }
 
 // begin returns a response whose body is still to be read.
-func (s *http3Site) begin(c *gwtest.Client, req *http.Request) *http.Response {
+func (s *http3Site) begin(c *gwtest.Client, req *http.Request) gwtest.Response {
 	s.t.Helper()
 	resp, err := c.Transport.RoundTrip(req)
 	gwtest.Must(s.t, err)
 	s.t.Cleanup(func() { resp.Body.Close() })
-	return resp
+	return gwtest.Response{Response: resp}
 }
 
 func (s *http3Site) dial(config *quic.Config) *quic.Conn {

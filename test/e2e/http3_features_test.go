@@ -31,6 +31,7 @@ func TestHTTP3ReachesEachKindOfRoute(t *testing.T) {
   - {name: events, path: /signals, pool: sink, signal: {}}
   - {path: /large.bin, files: {dir: %q}}
   - {path: /mirrored, pool: app, mirror: {pool: shadow}}
+  - {path: /cached, pool: app, cache: {ttl: 1m}}
   - {name: once, path: /once, pool: app, idempotency: {}}
 store: {url: "redis://%s"}
 `, filepath.Dir(gwtest.File(t, "large.bin", large)), miniredis.RunT(t).Addr()))
@@ -44,6 +45,10 @@ store: {url: "redis://%s"}
 	for range 2 {
 		gwtest.Equal(t, "the keyed response", c.Want(200, "POST /once", "body", "Idempotency-Key: a").Text, "body")
 	}
+	c.Want(200, "GET /cached", "")
+	hit := c.Want(200, "GET /cached", "")
+	gwtest.Contains(t, hit.Header.Get("Cache-Status"), "hit")
+	gwtest.Equal(t, "the offers of a hit", len(hit.Header["Alt-Svc"]), 1)
 	req := gwtest.NewRequest(t, "GET", c.URL, nil)
 	req.Host = "argo.test"
 	gwtest.Equal(t, "the status for a host that is passed through", s.begin(c, req).StatusCode, 421)

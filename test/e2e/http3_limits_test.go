@@ -17,7 +17,7 @@ import (
 
 func TestHTTP3TimeLimits(t *testing.T) {
 	stalled := make(chan error, 1)
-	s := startHTTP3(t, gwtest.Keys{}, func(w http.ResponseWriter, r *http.Request) {
+	s := startHTTP3(t, gwtest.Keys{}, func(w http.ResponseWriter, _ *http.Request) {
 		var err error
 		for piece := make([]byte, 64<<10); err == nil; {
 			_, err = w.Write(piece)
@@ -34,7 +34,7 @@ func TestHTTP3TimeLimits(t *testing.T) {
 	s.reload(gwtest.Keys{Listener: "body_timeout: 300ms, idle_timeout: 1s"}, "http3: true")
 	unread := sendFrames(t, conn, headFrame("GET"))
 	gwtest.Must(t, unread.Close())
-	gwtest.Receive(t, "the end of a response that nobody reads", stalled)
+	_ = gwtest.Receive(t, "the end of a response that nobody reads", stalled)
 	_, err := io.ReadAll(unread)
 	gwtest.Equal(t, "its end", codeOf(err), "H3_REQUEST_CANCELLED")
 }

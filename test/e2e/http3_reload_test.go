@@ -7,7 +7,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"testing"
+
+	"github.com/quic-go/quic-go"
 
 	"github.com/gw/gw/internal/gwtest"
 )
@@ -129,4 +132,40 @@ func TestHTTP3DrainCutsOffWhatOutlastsIt(t *testing.T) {
 	gwtest.Receive(t, "the request", held)
 	gwtest.Contains(t, fmt.Sprint(s.Shutdown(t.Context())), "cut off 1 connections")
 	gwtest.Equal(t, "the status", gwtest.Receive(t, "the response", response).StatusCode, 0)
+}
+
+// lossyConn loses every seventh packet that comes.
+type lossyConn struct {
+	net.PacketConn
+	packets atomic.Int64
+}
+
+func (c *lossyConn) ReadFrom(p []byte) (int, net.Addr, error) {
+	if c.packets.Add(1)%7 == 0 {
+		_, _, _ = c.PacketConn.ReadFrom(p) // the next read meets the same error
+	}
+	return c.PacketConn.ReadFrom(p)
+}
+
+func TestHTTP3DrainDeliversAResponseOverAPathThatLosesPackets(t *testing.T) {
+	endpoint, held, release := heldEndpoint()
+	s := startHTTP3(t, gwtest.Keys{Top: "shutdown: {delay: 0s}"}, endpoint)
+	address, err := net.ResolveUDPAddr("udp", s.Address())
+	gwtest.Must(t, err)
+	lossy := &quic.Transport{Conn: &lossyConn{PacketConn: gwtest.QUICTransport(t, "127.0.0.1").Conn}}
+	defer lossy.Close()
+	conn, err := lossy.Dial(t.Context(), address, s.secure(), nil)
+	gwtest.Must(t, err)
+	body := string(gwtest.Noise(60_000))
+	stream := sendFrames(t, conn, fieldsFrame(":method: POST", ":scheme: https", ":authority: a", ":path: /held"), dataFrame(body))
+	gwtest.Must(t, stream.Close())
+	gwtest.Receive(t, "the request", held)
+	stopped := make(chan error)
+	go func() { stopped <- s.Shutdown(context.Background()) }()
+	gwtest.AwaitPage(t, s.Gateway, "/readyz", 503)
+	close(release)
+	frames, err := io.ReadAll(stream)
+	gwtest.Must(t, err)
+	gwtest.Equal(t, "whether the body came", len(frames) > len(body), true)
+	gwtest.Must(t, gwtest.Receive(t, "the drain's end", stopped))
 }

@@ -65,7 +65,7 @@ func TestHTTP3PassesTrailersAndInterimResponses(t *testing.T) {
 	})
 	req := gwtest.NewRequest(t, "POST", "https://"+s.Address(), strings.NewReader("body"))
 	req.Trailer = http.Header{"X-Sum": {"7"}}
-	resp := gwtest.Response{Response: s.begin(s.client(), req)}.ReadAll()
+	resp := s.begin(s.client(), req).ReadAll()
 	gwtest.Equal(t, "the body and trailer", resp.Text+", "+resp.Trailer.Get("X-Sum"), "body, got 7")
 
 	stream := sendFrames(t, s.dial(nil), headFrame("POST", "expect: 100-continue", "content-length: 2"))
