@@ -30,9 +30,10 @@ const (
 func (t *translator) readIngress(object *networkingv1.Ingress) *ingress {
 	in := &ingress{Ingress: object, template: route{from: &source{kind: "Ingress", object: object}}}
 	r, a := &in.template, annotationsOf(in.template.from, nginxPrefix)
+	asksService := a.unread["auth-url"] != ""
 	t.applyNginxGuards(in, a)
-	if r.ForwardAuth != nil {
-		r.ForwardAuth.SignIn = readSignInURL(a)
+	if asksService { // also if that has a fault, or auth-signin would be reported as unknown
+		cmp.Or(r.ForwardAuth, new(config.ForwardAuth)).SignIn = readSignInURL(a)
 	}
 
 	in.useRegex, in.rewriteTarget, in.appRoot = a.flag("use-regex", false), a.text("rewrite-target"), read(a, "app-root", "", parseAppRoot)
