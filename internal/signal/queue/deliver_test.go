@@ -186,3 +186,16 @@ func TestEnvelope(t *testing.T) {
 		want(t, "body", f.after(0)[0].body, "["+head+"{\r\n\"a\":\"\\n\"\n}},"+head+"{}}]")
 	})
 }
+
+func TestOrderHoldsWhenOneBatchAtATimeTakesThePlaceOfKeys(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		respond := refuseIf(503, func(r request) bool { return r.numbers[0] == 1 && r.at < 2*time.Second })
+		f := start(t, config.Signal{Key: "/user"}, respond)
+		f.send(Submission{}, 1)
+		f.after(time.Second)
+		f.Apply(f.settingsFor(config.Signal{Concurrency: 1}, respond))
+		f.send(Submission{}, 2)
+		f.after(5 * time.Second)
+		f.wantTook(1, 2)
+	})
+}

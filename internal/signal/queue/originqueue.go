@@ -2,6 +2,7 @@ package queue
 
 import (
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -134,7 +135,7 @@ func (o *originQueue) due() (due time.Duration, from *lane) {
 	}
 	due = never
 	for _, l := range o.lanes[parkedLane:] {
-		if l.waiting.len == 0 || l.serial() && l.sending > 0 || o.awaitsLoading(l) {
+		if l.waiting.len == 0 || l.serial() && l.sending > 0 || o.awaitsLoading(l) || o.awaitsKeys(l) {
 			continue
 		}
 		at := l.waiting.head.accepted
@@ -146,6 +147,14 @@ func (o *originQueue) due() (due time.Duration, from *lane) {
 		}
 	}
 	return due, from
+}
+
+// awaitsKeys reports whether the plain lane of a route that keeps all in order is behind signals that an earlier config gave a key.
+func (o *originQueue) awaitsKeys(l *lane) bool {
+	if cfg := o.queue.config(); l.index != plainLane || cfg.Key != "" || cfg.Concurrency > 1 {
+		return false
+	}
+	return slices.ContainsFunc(o.lanes[plainLane+1:], func(keyed *lane) bool { return keyed.waiting.len+keyed.sending > 0 })
 }
 
 // freePlace ends a sender's use of the concurrency.

@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,14 +33,16 @@ func TestBreachNamesThePlaceAndTheRule(t *testing.T) {
 		t.Fatal(err)
 	}
 	for signal, want := range map[string]string{
-		`{"items":[{"price":19.99}]}`: "",
-		`{}`:                          "breaks the schema (required: missing property 'items')",
-		`{"items":[{"price":1},{"price":"free"}]}`: "breaks the schema at /items/1/price (type: got string, want number)",
-		`{"items":[{"price":-1}]}`:                 "breaks the schema at /items/0/price (minimum)",
-		`{"items":[],"card":"secret"}`:             "breaks the schema at /card (pattern: ^[0-9]+$)",
-		`{"items":[],"user":7}`:                    "breaks the schema at /user (anyOf)",
-		`{"items":[],"a/b":7}`:                     "breaks the schema at /a~1b (nothing is allowed here)",
-		`{"items":[{"price":1e999999}]}`:           "has a number that is too large to check",
+		`{"items":[{"price":19.99}]}`:                 "",
+		`{"items":[{"price":"free","pric\u0065":1}]}`: "has an object with two members of one name",
+		`{"items":[],"a":"\":{["}`:                    "",
+		`{}`:                                          "breaks the schema (required: missing property 'items')",
+		`{"items":[{"price":1},{"price":"free"}]}`:    "breaks the schema at /items/1/price (type: got string, want number)",
+		`{"items":[{"price":-1}]}`:                    "breaks the schema at /items/0/price (minimum)",
+		`{"items":[],"card":"secret"}`:                "breaks the schema at /card (pattern: ^[0-9]+$)",
+		`{"items":[],"user":7}`:                       "breaks the schema at /user (anyOf)",
+		`{"items":[],"a/b":7}`:                        "breaks the schema at /a~1b (nothing is allowed here)",
+		`{"items":[{"price":1e999999}]}`:              "has a number that is too large to check",
 	} {
 		got := ""
 		if err := s.Check([]byte(signal)); err != nil {
@@ -55,7 +59,7 @@ func TestLongNameIsCut(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := s.Check([]byte(`{"` + strings.Repeat("x", largeSignal) + `":1}`)); err == nil || len(err.Error()) != maxMessage {
+	if err := s.Check([]byte(`{"` + strings.Repeat("x", 10*maxMessage) + `":1}`)); err == nil || len(err.Error()) != maxMessage {
 		t.Errorf("got %.500v", err)
 	}
 }
@@ -72,4 +76,43 @@ func TestBadSchemaNamesItsCause(t *testing.T) {
 			t.Errorf("%s: got %v, want one line with %q", text, err, want)
 		}
 	}
+}
+
+func TestWorkOfOneSignalIsBounded(t *testing.T) {
+	for _, draft := range []string{"https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#"} {
+		s, err := load(t, "tree.json", `{"$schema": "`+draft+`", "oneOf": [
+			{"required": ["and"], "properties": {"of": {"$ref": "#"}}}, {"required": ["or"], "properties": {"of": {"$ref": "#"}}}]}`)
+		if err != nil {
+			t.Fatal(err)
+		}
+		tree := func(levels int) string {
+			return strings.Repeat(`{"or":1,"of":`, levels-1) + `{"or":1}` + strings.Repeat("}", levels-1)
+		}
+		for _, tc := range []struct {
+			signal string
+			want   error
+		}{
+			{tree(maxDepth), errTooLong}, {tree(8), nil}, {tree(8), nil}, {tree(maxDepth + 1), errTooLarge},
+			{`{"or":[` + strings.Repeat("1,", maxValues-2) + `1]}`, nil}, {`{"or":[` + strings.Repeat("1,", maxValues) + `1]}`, errTooLarge},
+		} {
+			if err := s.Check([]byte(tc.signal)); !errors.Is(err, tc.want) {
+				t.Errorf("%.60s: got %v, want %v", tc.signal, err, tc.want)
+			}
+		}
+	}
+}
+
+func FuzzMeasure(f *testing.F) {
+	f.Add(`{"a":[1,{"b":"\":,"}],"c":{}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		measure([]byte(text))
+		var value any
+		if json.Unmarshal([]byte(text), &value) != nil {
+			return
+		}
+		unique, _ := json.Marshal(value)
+		if got, want := measure(unique).members, countMembers(value); got != want {
+			t.Errorf("%s: got %d members, want %d", unique, got, want)
+		}
+	})
 }

@@ -55,8 +55,8 @@ type record struct {
 	headers [1]kgo.RecordHeader
 }
 
-// Send implements sink.Client. Nothing leaves before the Flush, so a partition takes
-// all of its records or none, and keys keep their order.
+// Send implements sink.Client. Nothing leaves before the Flush, and the first failure
+// ends the records that have not left, so keys keep their order.
 func (c *client) Send(ctx context.Context, signals []sink.Signal, outcomes []sink.Outcome) {
 	if err := c.connect(); err != nil {
 		sink.Fill(outcomes, sink.Retry, &sink.Cause{Err: err})

@@ -17,6 +17,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/signal/sink"
@@ -26,13 +27,15 @@ const awsEndpoint = "https://s3.amazonaws.com" // the library finds the region's
 
 // New connects to nothing.
 func New(cfg *config.S3) *sink.Clients {
-	return sink.NewClients(len("\n"), func() sink.Client { return &client{cfg: cfg} })
+	shared := newCredentials() // so that an outage of the store does not have them fetched for each attempt
+	return sink.NewClients(len("\n"), func() sink.Client { return &client{cfg: cfg, credentials: shared} })
 }
 
 type client struct {
-	cfg       *config.S3
-	store     *minio.Core // nil until the first batch
-	transport *http.Transport
+	cfg         *config.S3
+	credentials *credentials.Credentials
+	store       *minio.Core // nil until the first batch
+	transport   *http.Transport
 }
 
 // Send implements sink.Client.
@@ -45,6 +48,9 @@ func (c *client) Send(ctx context.Context, signals []sink.Signal, outcomes []sin
 	switch {
 	case err == nil:
 		sink.Fill(outcomes, sink.Delivered, nil)
+	case answer.Code == "ExpiredToken" || answer.Code == minio.InvalidAccessKeyID:
+		c.credentials.Expire() // a file may have newer ones
+		sink.Fill(outcomes, sink.Retry, causeOf(&answer))
 	case !answered || answer.StatusCode == 0:
 		sink.Fill(outcomes, sink.Retry, &sink.Cause{Err: err})
 	case answer.Code == minio.EntityTooLarge || answer.StatusCode == http.StatusRequestEntityTooLarge:
@@ -71,7 +77,7 @@ func (c *client) connect() error {
 		return err
 	}
 	opts := &minio.Options{
-		Creds: newCredentials(), Secure: endpoint.Scheme == "https", MaxRetries: 1, // that is attempts
+		Creds: c.credentials, Secure: endpoint.Scheme == "https", MaxRetries: 1, // that is attempts
 		Region: cmp.Or(c.cfg.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 	}
 	if c.cfg.Endpoint != "" {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -98,7 +99,7 @@ func TestNoAnswerOfAStoreDropsASignalButItsSize(t *testing.T) {
 
 func TestCredentialsComeFromTheUsualPlaces(t *testing.T) {
 	role := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `{"AccessKeyId":"of-role","SecretAccessKey":"s","Token":"t","Expiration":"2999-01-01T00:00:00Z"}`)
+		fmt.Fprint(w, `{"AccessKeyId":"of-role","SecretAccessKey":"s","Token":"t","Expiration":"2200-01-01T00:00:00Z"}`)
 	})
 	file := gwtest.File(t, "credentials", "[ops]\r\naws_access_key_id = of-file\r\naws_secret_access_key = s\r\n")
 	for id, variables := range map[string][]string{
@@ -114,10 +115,25 @@ func TestCredentialsComeFromTheUsualPlaces(t *testing.T) {
 }
 
 func TestNothingIsSentWithoutCredentials(t *testing.T) {
-	useCredentials(t)
+	role := gwtest.NewRecorder(t, 200)
+	useCredentials(t, "AWS_PROFILE", "misspelt", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "http://"+role.Address)
 	store := gwtest.NewRecorder(t, 200)
 	g, c := gwtest.Startf(t, toBucket, t.TempDir(), store.Address, "linger: 1ms")
 	c.Want(202, "POST /", `{"n":1}`)
 	gwtest.Await(t, "the cause", func() bool { return strings.Contains(g.Log(), "found no AWS credentials") })
-	gwtest.Equal(t, "requests", len(store.Requests()), 0)
+	gwtest.Equal(t, "requests", len(store.Requests())+len(role.Requests()), 0)
+}
+
+func TestOutageFetchesCredentialsOnce(t *testing.T) {
+	var fetches atomic.Int64
+	role := gwtest.Upstream(t, func(w http.ResponseWriter, _ *http.Request) {
+		fetches.Add(1)
+		fmt.Fprint(w, `{"AccessKeyId":"a","SecretAccessKey":"s","Expiration":"2200-01-01T00:00:00Z"}`)
+	})
+	useCredentials(t, "AWS_CONTAINER_CREDENTIALS_FULL_URI", "http://"+role)
+	store := gwtest.NewRecorder(t, 503)
+	_, c := gwtest.Startf(t, toBucket, t.TempDir(), store.Address, "linger: 1ms")
+	c.Want(202, "POST /", `{"n":1}`)
+	store.Await(t, 3)
+	gwtest.Equal(t, "fetches", fetches.Load(), 1)
 }
