@@ -77,7 +77,7 @@ func (f *fetch) readHead(resp *wire.Response, endpoint string) responseHead {
 		fields = append(fields, dateField.With(now.UTC().AppendFormat(nil, http.TimeFormat)))
 	}
 	if f.renews(resp) {
-		e.status, e.reason, e.body = f.stale.status, f.stale.reason, f.stale.body
+		e.status, e.reason, e.body, e.endpoint = f.stale.status, f.stale.reason, f.stale.body, f.stale.endpoint
 		fields = renewFields(f.stale.fields, fields)
 	}
 	d := readDirectives(fields, "cache-control")

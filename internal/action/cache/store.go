@@ -10,6 +10,7 @@ import (
 	"github.com/gw/gw/internal/action"
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/observe/status"
 )
 
@@ -85,8 +86,10 @@ func (list variants) size() (n int) {
 	return n
 }
 
+// hashURL ignores the host's letter case, so that an invalidation reaches each spelling.
 func (s *store) hashURL(host, target []byte) uint64 {
-	return 31*maphash.Bytes(s.seed, host) + maphash.Bytes(s.seed, target)
+	var room [256]byte
+	return 31*maphash.Bytes(s.seed, netaddr.AppendLower(room[:0], host)) + maphash.Bytes(s.seed, target)
 }
 
 // found is what the store knows for a request.
