@@ -160,6 +160,10 @@ func (v *validator) action(key string, r *Route) {
 func (v *validator) actionKeys(key, action string, r *Route) {
 	switch action {
 	case "pool":
+		if slices.Contains(v.sinkNames, r.Pool) && !slices.Contains(v.poolNames, r.Pool) {
+			v.fail(key+".pool", "%q is a sink; write sink in place of pool", r.Pool)
+			return
+		}
 		v.refer(key+".pool", "pool", r.Pool, v.poolNames)
 	case "sink":
 		v.sinkRoute(key, r)

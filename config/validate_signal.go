@@ -67,6 +67,9 @@ func (v *validator) signalID(key string, id *SignalID) {
 	}
 	v.pointer(key+".field", id.Field)
 	v.clientKey(key, Key{Header: id.Header})
+	if slices.Contains(secretHeaders, strings.ToLower(id.Header)) {
+		v.fail(key+".header", "%s holds secrets, and is the same for many signals", id.Header)
+	}
 }
 
 func (v *validator) when(key string, r *Route) {

@@ -10,7 +10,7 @@ import (
 
 var (
 	kafkaTopic  = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
-	natsSubject = regexp.MustCompile(`^[^\x00-\x20\x7f.*>]+(\.[^\x00-\x20\x7f.*>]+)*$`)
+	natsSubject = regexp.MustCompile(`^[^\x00-\x20\x7f.*>{}]+(\.[^\x00-\x20\x7f.*>{}]+)*$`)
 	s3Bucket    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]+[A-Za-z0-9]$`)
 	s3Region    = regexp.MustCompile(`^[A-Za-z0-9_-]*$`)
 	s3Prefix    = regexp.MustCompile(`^([^\x00-\x1f\x7f{}]|\{date\}|\{hour\})*$`)
@@ -80,7 +80,7 @@ func (v *validator) nats(key string, n *NATS) {
 		}
 	}
 	if !natsSubject.MatchString(n.Subject) {
-		v.fail(key+".subject", "must be like events or shop.orders, with no space or wildcard")
+		v.fail(key+".subject", "must be like events or shop.orders, with no space, wildcard or template")
 	}
 	if n.TLS != nil {
 		v.poolTLS(key+".tls", *n.TLS)

@@ -38,6 +38,8 @@ func TestSinkFaultsNameTheKeyAndNoPassword(t *testing.T) {
 		{Sink{S3: &S3{Bucket: "lake", Prefix: "{day}/"}}, plain, "braces only in {date} and {hour}"},
 		{Sink{S3: &S3{Bucket: "lake", Prefix: "../a/"}}, plain, "s3.prefix: must not"},
 		{Sink{S3: &S3{Bucket: "lake", Endpoint: "https://id:secret@a"}}, plain, "s3.endpoint: must be like"},
+		{topic, Route{Pool: "out"}, `"out" is a sink`},
+		{topic, Route{Sink: "out", Signal: &Signal{ID: &SignalID{Header: "Authorization"}}}, "id.header: Authorization holds"},
 		{topic, Route{Sink: "ot"}, `there is no sink "ot"`},
 		{topic, Route{Sink: "out", Pool: "app"}, "has pool and sink"},
 		{topic, Route{Sink: "out", Signal: &Signal{Format: "ndjson"}}, "signal.format: has no effect with sink"},
@@ -47,7 +49,7 @@ func TestSinkFaultsNameTheKeyAndNoPassword(t *testing.T) {
 		{topic, Route{Sink: "out", Signal: &Signal{When: map[string][]string{"/a": {"b"}}}}, "signal.when: has no effect without internal"},
 		{topic, Route{Sink: "out", Internal: true, Signal: &Signal{When: map[string][]string{"/a": nil}}}, "needs at least one value"},
 	} {
-		if got := fmt.Sprint(configWithSink(tc.sink, tc.route).Validate()); !strings.Contains(got, tc.want) || strings.Contains(got, "secret") {
+		if got := fmt.Sprint(configWithSink(tc.sink, tc.route).Validate()); !strings.Contains(got, tc.want) || strings.Contains(strings.ReplaceAll(got, "secrets", ""), "secret") {
 			t.Errorf("got %s, want %s", got, tc.want)
 		}
 	}

@@ -19,3 +19,4 @@ routes:
       # A client gets 200 only once the broker has its signals, so a lost replica loses none of those.
       ack: delivered
       ttl: 15s # within shutdown.timeout, so that a drain answers every client
+      max_signal_bytes: 900KiB # below the topic's max.message.bytes, so that a larger one gets 413 at once

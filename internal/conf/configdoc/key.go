@@ -133,6 +133,9 @@ func typeName(t reflect.Type, tag reflect.StructTag) string {
 	case t.Kind() == reflect.Slice:
 		return "list of " + typeName(t.Elem(), "") + "s"
 	case t.Kind() == reflect.Map:
+		if entry, isList := strings.CutPrefix(typeName(t.Elem(), ""), "list of "); isList {
+			return "named lists of " + entry
+		}
 		return "named " + typeName(t.Elem(), "") + "s"
 	}
 	return map[reflect.Kind]string{

@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -206,6 +208,18 @@ func (s *sender) callSink(a *attempt) {
 	})
 	s.sendingSince = never
 	q.bodyBytes -= int64(a.bytes)
+	if s.repeating && q.now() >= a.part[0].deadline {
+		s.keepLastCause()
+	}
+}
+
+// keepLastCause is for an attempt that the signals' ttl has cut short, which says nothing new of the sink.
+func (s *sender) keepLastCause() {
+	for i, outcome := range s.outcomes {
+		if outcome.Verdict == sink.Retry && errors.Is(outcome.Cause.Err, context.DeadlineExceeded) {
+			s.outcomes[i].Cause = s.lastFailure
+		}
+	}
 }
 
 // recordWaits counts the delivered signals of one request together.

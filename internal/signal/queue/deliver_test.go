@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"context"
 	"io"
 	"net/netip"
 	"slices"
@@ -197,5 +198,21 @@ func TestOrderHoldsWhenOneBatchAtATimeTakesThePlaceOfKeys(t *testing.T) {
 		f.send(Submission{}, 2)
 		f.after(5 * time.Second)
 		f.wantTook(1, 2)
+	})
+}
+
+func TestEndOfTheTTLDoesNotHideWhyTheSinkFails(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := start(t, config.Signal{TTL: time.Second}, func(r request) response {
+			if r.at == 0 {
+				return response{Status: 503}
+			}
+			r.hang()
+			return response{Err: context.DeadlineExceeded}
+		})
+		f.send(Submission{}, 1)
+		f.after(2 * time.Second)
+		st := f.Status()
+		want(t, "the causes", st.SinkFailure.Cause+", "+st.DropCause, "answered 503, answered 503")
 	})
 }

@@ -28,6 +28,8 @@ func describe(breach *jsonschema.ValidationError) string {
 		rule += ": " + k.Want
 	case *kind.Format:
 		rule += ": " + k.Want
+	case *kind.RefCycle:
+		rule = "its $ref leads back to itself"
 	case *kind.Not:
 		rule = "not"
 	case *kind.FalseSchema:

@@ -31,7 +31,7 @@ const (
 var largeTurn sync.Mutex
 
 var (
-	errRemote   = errors.New("gw fetches no schema; save it as a file beside this one, and name that in $ref")
+	errRemote   = errors.New("gw fetches no schema; save it as a file beside this one, and name that in $ref, with no URL in $id")
 	errTooLarge = fmt.Errorf("has more than %d values or %d levels, which is too many for a schema", maxValues, maxDepth)
 	errTooLong  = fmt.Errorf("takes more than %d steps to check against the schema", maxSteps)
 )
@@ -89,9 +89,13 @@ func (f files) Load(url string) (any, error) {
 		return nil, errRemote
 	}
 	text, err := textfile.Read(path, maxFileMiB)
-	if err == nil {
-		f[url], err = jsonschema.UnmarshalJSON(strings.NewReader(text))
+	if err != nil {
+		return nil, err
 	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
+		return nil, fmt.Errorf("line %d: %w", 1+strings.Count(text[:max(syntax.Offset-1, 0)], "\n"), syntax)
+	}
+	f[url], err = jsonschema.UnmarshalJSON(strings.NewReader(text))
 	return f[url], err
 }
 

@@ -70,7 +70,9 @@ func TestBadSchemaNamesItsCause(t *testing.T) {
 		`{"$schema": "http://127.0.0.1:1/meta"}`:   "gw fetches no schema",
 		`{"$ref": "missing.json"}`:                 "missing.json",
 		`{"type": "numbr"}`:                        "'/type'",
-		`{"type": "number",}`:                      "invalid character",
+		`{"type": "number",}`:                      "line 1: invalid character",
+		"{\n\n a}":                                 "line 3: invalid character",
+		"":                                         "line 1: unexpected end",
 	} {
 		if _, err := load(t, "a.json", text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s: got %v, want one line with %q", text, err, want)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -138,7 +139,7 @@ func (c *client) setOutcomes(outcomes []sink.Outcome, timeout error) {
 			continue
 		}
 		if !errors.Is(err, lastErr) && !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed) {
-			last, lastErr = outcomeOf(err), err
+			last, lastErr = outcomeOf(err, c.cfg.Topic), err
 		}
 		outcomes[i] = last
 	}
@@ -146,7 +147,7 @@ func (c *client) setOutcomes(outcomes []sink.Outcome, timeout error) {
 
 // outcomeOf takes only a record's size for its own fault. A broker judges all
 // records of a partition together, so the queue halves the batch to find it.
-func outcomeOf(err error) sink.Outcome {
+func outcomeOf(err error, topic string) sink.Outcome {
 	answer, answered := errors.AsType[*kerr.Error](err)
 	if !answered {
 		if errors.Is(err, io.EOF) {
@@ -156,7 +157,7 @@ func outcomeOf(err error) sink.Outcome {
 		}
 		return sink.Outcome{Verdict: sink.Retry, Cause: &sink.Cause{Err: err}}
 	}
-	cause := sink.Answer(int(answer.Code), err)
+	cause := sink.Answer(int(answer.Code), fmt.Errorf("%s, for topic %q", answer.Message, topic))
 	switch answer {
 	case kerr.MessageTooLarge, kerr.RecordListTooLarge:
 		cause.TooLarge = true
