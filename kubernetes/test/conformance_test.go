@@ -76,6 +76,7 @@ func TestConformance(t *testing.T) {
 	options := conformance.DefaultOptions(t)
 	options.GatewayClassName, options.CleanupBaseResources = "gw", false
 	options.ConformanceProfiles, options.SupportedFeatures = profiles, extendedFeatures
+	options.DisableParallelTests = true // their Gateways share an address, and some ask the same host's clients for different certificates
 	s, err := suite.NewConformanceTestSuite(options)
 	gwtest.Must(t, err)
 

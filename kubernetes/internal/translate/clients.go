@@ -109,14 +109,26 @@ func (t *translator) askGatewaysClients(gateways []*servedGateway) {
 		return
 	}
 	for host, h := range t.hosts {
-		for _, g := range h.gateways {
-			for _, l := range g.listeners {
-				if l.asksClients() && l.serves() && router.HostCovers(l.host, host) && l.isClosestTo(host) {
-					t.askListenersClients(l, host)
-				}
+		for _, l := range askingListeners(h) {
+			t.askListenersClients(l, host)
+		}
+	}
+}
+
+// askingListeners returns those that want certificates of a host's clients. The ones that require them come first, and then the oldest.
+func askingListeners(h *ownedHost) (asking []*listener) {
+	for _, g := range h.gateways {
+		for _, l := range g.listeners {
+			if l.asksClients() && l.serves() && router.HostCovers(l.host, h.name) && l.isClosestTo(h.name) {
+				asking = append(asking, l)
 			}
 		}
 	}
+	strictFirst := []string{"required", "requested"}
+	slices.SortStableFunc(asking, func(a, b *listener) int {
+		return cmp.Or(slices.Index(strictFirst, a.clients.auth)-slices.Index(strictFirst, b.clients.auth), compareAge(a.gateway, b.gateway))
+	})
+	return asking
 }
 
 func (t *translator) askListenersClients(l *listener, host string) {

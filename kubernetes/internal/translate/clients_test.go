@@ -49,7 +49,8 @@ func TestGatewayAsksForClientCertificates(t *testing.T) {
 		tlsSecret(t, "one/tls", "*.test"), authorityMap("one/ca", ca), authorityMap("one/other", otherCA),
 		newGateway("strict", "", frontendTLS("ca", "AllowValidOnly")), attached("strict", "[]", "a"),
 		newGateway("lax", "lax.test", frontendTLS("ca", "AllowInsecureFallback")), attached("lax", "[]", "b"),
-		newGateway("rival", "lax.test", frontendTLS("other", "AllowValidOnly")), attached("rival", "[]", "a"),
+		newGateway("rival", "both.test", frontendTLS("ca", "AllowInsecureFallback")), attached("rival", "[]", "b"),
+		newGateway("newer", "both.test", frontendTLS("other", "AllowValidOnly")), attached("newer", "[]", "a"),
 		newGateway("open", "*.open.test", ""), attached("open", "[x.open.test, "+strings.Repeat("x", 64)+".open.test]", "b"),
 		newIngress("two/shop", "", "shop.test / a"),
 	), newSettings(t))
@@ -65,6 +66,8 @@ func TestGatewayAsksForClientCertificates(t *testing.T) {
 		{"shop.test", "any.test", none, "421"},
 		{"lax.test", "lax.test", foreign, "200 one/b"},
 		{"lax.test", "any.test", foreign, "421"},
+		{"both.test", "both.test", known, "refused"},
+		{"both.test", "both.test", foreign, "200 one/a"},
 		{"x.open.test", "x.open.test", none, "200 one/b"},
 		{"y.open.test", "y.open.test", none, "404"}, // no route of the strict Gateway serves where it is not asked for
 	} {
