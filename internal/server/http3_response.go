@@ -184,7 +184,7 @@ func (r *http3Request) sendWaiting(p []byte, more bool) error {
 func (r *http3Request) countInFlight() {
 	h := r.conn
 	stats := h.quic.ConnectionStats()
-	size := int(min(stats.CongestionWindow, stats.BytesSent)) - buffer.PieceSize // which quicConnCost includes
+	size := int(min(stats.CongestionWindow, stats.BytesSent))
 	h.mu.Lock()
 	fits := size <= h.outCounted || h.memory.TakeSpare(budget.Connections, size-h.outCounted)
 	if fits {
