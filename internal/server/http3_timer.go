@@ -11,7 +11,7 @@ import (
 
 // A connection is ready for its first GOAWAY once no request has begun or ended for lull and two
 // round trips. Its new requests wait for that moment, for at most maxHold.
-const lull, maxHold = 100 * time.Millisecond, 500 * time.Millisecond
+const lull, maxHold = 400 * time.Millisecond, time.Second
 
 // http3Timers holds a connection's time limits. Its lock guards them.
 type http3Timers struct {
