@@ -181,7 +181,8 @@ func (s *receivers) describe(r *route) router.Facts {
 	cfg := &r.Config
 	facts := router.Facts{Kinds: r.Chain.Kinds, Checks: r.Chain.Checks, Limits: r.Chain.Limits, Pattern: r.pattern, Receivers: s.withCopies(r)}
 	path, widened := rewrite.RewrittenRoutePath(cfg)
-	facts.Destinations = []router.Destination{{Receivers: s.of(cfg), Path: path, Widened: widened, Unchanged: !r.rewrites}}
+	own := slices.Clip(facts.Receivers[:len(facts.Receivers)-len(r.traits.CopiesTo)])
+	facts.Destinations = []router.Destination{{Receivers: own, Path: path, Widened: widened, Unchanged: !r.rewrites}}
 	if cfg.Files != nil {
 		s.describeFolders(r, &facts, path, widened)
 	}

@@ -38,7 +38,9 @@ func withheldHeaders(routes []*route, table *router.Table, to *receivers) []with
 	supplies, guardedTenants := suppliedIdentities(routes, table), map[string]bool{}
 	suppliedTo := map[int][]string{}
 	for i, r := range routes {
-		guardedTenants[r.Config.Tenant] = guardedTenants[r.Config.Tenant] || r.Chain.Kinds != 0 || router.Refuses(&r.Config)
+		if r.Chain.Kinds != 0 || router.Refuses(&r.Config) {
+			guardedTenants[r.Config.Tenant] = true
+		}
 		if len(supplies[i]) == 0 {
 			continue
 		}
@@ -70,6 +72,9 @@ func withheldHeaders(routes []*route, table *router.Table, to *receivers) []with
 func suppliedIdentities(routes []*route, table *router.Table) [][]string {
 	own, ofTenant := make([][]string, len(routes)), map[string]map[string]bool{}
 	for i, r := range routes {
+		if len(r.Chain.Supplies) == 0 {
+			continue
+		}
 		own[i] = union(filters.WithoutCredentials(r.Chain.Supplies), nil)
 		for _, name := range own[i] {
 			if ofTenant[r.Config.Tenant] == nil {

@@ -33,7 +33,7 @@ import (
 var version = "(devel)"
 
 // gcPercent is low because garbage comes from changes of the config, and not from requests.
-const gcPercent = 30
+const gcPercent = 40
 
 type flags struct {
 	Serve struct{}   `cmd:"" default:"1" help:"Serve the cluster. This is the default."`

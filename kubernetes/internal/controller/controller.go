@@ -140,14 +140,15 @@ func (c *Controller) reconcile(ctx context.Context, reporter *reporter, drained 
 			continue
 		}
 		retry = nil
-		allocated := allocatedBytes()
-		if err := c.reconfigure(); err != nil {
+		resumeCollection := postponeCollection()
+		err := c.reconfigure()
+		resumeCollection()
+		if err != nil {
 			c.Log.Error().Err(err).Msg("the cluster's config is not in force")
 			retry = time.After(retryInterval)
 			continue
 		}
 		reporter.publish(c.report())
-		collectGarbageSince(allocated)
 	}
 }
 
