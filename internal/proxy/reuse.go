@@ -12,7 +12,7 @@ import (
 // config alone: no file, no variable and no other route. A route with any other key is built for each config.
 var reusableKeys = []string{
 	"name", "host", "hosts", "path", "exact", "path_regex", "methods", "headers", "query", "cookies", "listeners", "priority",
-	"public", "tenant", "allow", "deny", "rate_limit", "cors", "max_request_bytes",
+	"public", "tenant", "allow", "deny", "forward_auth", "rate_limit", "cors", "max_request_bytes",
 	"strip_prefix", "replace_prefix", "rewrite_path", "rewrite_host", "request_headers", "response_headers", "compress",
 	"pool", "split", "passthrough", "sticky", "failover", "redirect", "respond", "handler",
 }
