@@ -60,7 +60,7 @@ func behavior(t *testing.T, g *gwtest.Gateway) (lines []string) {
 	client := gwtest.NewClient(t, "http://"+g.Address())
 	for _, host := range []string{"one.test", "two.test", "other"} {
 		for _, path := range []string{"/", "/a", "/a/b", "/end"} {
-			r := client.Do("GET "+path, "", "Host: "+host, "Authorization: Bearer first", "X-User: forged", "X-Original-URL: /a", `If-Match: "v-gzip"`)
+			r := client.Do("GET "+path, "", "Host: "+host, "Authorization: Bearer first", "X-User: forged", "X-Original-URL: /a", `If-Match: "v-gw-gzip"`)
 			lines = append(lines, fmt.Sprint(host, path, r.StatusCode, r.Header["Got"], r.Header["X-Route"], r.Header["Set-Cookie"]))
 		}
 	}

@@ -75,16 +75,16 @@ func TestWhoOwnsAHost(t *testing.T) {
 	} {
 		objects := newCluster(t, older, newer)
 		objects.Recorded, objects.Served = ReadOwners(r.recorded.Record()), r.served
-		gwtest.Equal(t, name, translateOnce(objects, newSettings(t), nil, false).Report.Owners, of(r.want))
+		gwtest.Equal(t, name, translateOnce(objects, newSettings(t), nil).Report.Owners, of(r.want))
 	}
 }
 
 func TestAnOlderGatewayTakesNoPort(t *testing.T) {
 	const gateway = "Gateway %s spec: {gatewayClassName: gw, listeners: [{name: l, port: 8000, protocol: %s}]}"
 	objects, settings := newCluster(t, tlsSecret(t, "two/tls", "h.test"), fmt.Sprintf(gateway, "one/new", "HTTP")), newSettings(t)
-	objects.Served = translateOnce(objects, settings, nil, false).Report.Owners
+	objects.Served = translateOnce(objects, settings, nil).Report.Owners
 	objects.Put(parseObject(t, fmt.Sprintf(gateway, "two/old", "HTTPS, tls: {certificateRefs: [{name: tls}]}"), 0))
-	gwtest.Contains(t, describeConditions(&translateOnce(objects, settings, nil, false).Report), "new.l Accepted=True", "old.l Accepted=False/PortUnavailable")
+	gwtest.Contains(t, describeConditions(&translateOnce(objects, settings, nil).Report), "new.l Accepted=True", "old.l Accepted=False/PortUnavailable")
 }
 
 func TestReachesAllocatesNothing(t *testing.T) {

@@ -27,8 +27,6 @@ type rejection struct {
 	cause error
 	// level rises each time that gw refuses what took the part's place.
 	level int
-	// ofPattern is set if the fault is in path_regex, which may be that all patterns together are too large.
-	ofPattern bool
 }
 
 // What takes the place of a rejected route.
@@ -58,20 +56,9 @@ func (all rejections) add(cfg *config.Config, err error) (added bool) {
 		if slices.Contains([]string{"path", "path_regex"}, key) {
 			r.level = max(r.level, closedByPrefix)
 		}
-		r.ofPattern = r.ofPattern || key == "path_regex"
 		all[p] = r
 	}
 	return added
-}
-
-// mayShareALimit reports whether a part may have been refused for its place in the config.
-func (all rejections) mayShareALimit() bool {
-	for _, r := range all {
-		if r.ofPattern {
-			return true
-		}
-	}
-	return false
 }
 
 // partOf splits a key such as routes[2].cors.origins into its part and the rest.

@@ -12,8 +12,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
-
-	"github.com/gw/gw/internal/gwtest"
 )
 
 // routeIndex is in a fault that names another route.
@@ -156,24 +154,6 @@ func TestChangesEndAsAFreshTranslationDoes(t *testing.T) {
 	})
 	if reused < 100 {
 		t.Errorf("only %d shards were reused", reused)
-	}
-}
-
-func TestPatternsOfTheNewestAreCutFirst(t *testing.T) {
-	var ingresses []string
-	for n := range 420 {
-		ingresses = append(ingresses, newIngress(fmt.Sprint("one/n", n), "n/use-regex: 'true'", fmt.Sprintf("h%d.test /a{980}b{980}c{980}d{980}e{980} a", n)))
-	}
-	objects := newCluster(t, ingresses...)
-	objects.KeepTranslations()
-	result, err := Translate(objects, newSettings(t), Validate)
-	gwtest.Must(t, err)
-	var closed []string
-	for _, e := range result.Report.Events {
-		closed = append(closed, e.Object.GetName())
-	}
-	if len(closed) == 0 || len(closed) > 20 || slices.Min(closed) < "n400" {
-		t.Errorf("closed: %q", closed)
 	}
 }
 

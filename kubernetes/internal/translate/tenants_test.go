@@ -108,7 +108,7 @@ func TestOneNamespaceChangesNothingOnTheHostsOfAnother(t *testing.T) {
 		secretWith("one/keys", "bearer-tokens", token), secretWith("two/keys", "hmac-secrets", token),
 		newIngress("one/shared", "g/share-host: two", "shared.example / a"), newIngress("two/guest", "", "shared.example /guest a"),
 	)...), newSettings(t)
-	loading := translateOnce(objects, settings, nil, false)
+	loading := translateOnce(objects, settings, nil)
 	options := Options(func() *Result { return loading })
 	options.Log = io.Discard
 	g, err := gateway.Start(loading.Config, options)

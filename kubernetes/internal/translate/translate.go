@@ -114,9 +114,9 @@ type translator struct {
 // Translate offers the config of a cluster to try. If that returns gw's faults, it closes
 // the parts that have them and offers the config again. An error is a fault that is no object's.
 func Translate(objects *Objects, settings *Settings, try func(*Result) error) (*Result, error) {
-	rejected, usesShards := rejections{}, objects.shards != nil
+	rejected := rejections{}
 	for {
-		result := translateOnce(objects, settings, rejected, usesShards)
+		result := translateOnce(objects, settings, rejected)
 		err := try(result)
 		if err == nil {
 			result.HadFaults = len(rejected) > 0
@@ -124,9 +124,6 @@ func Translate(objects *Objects, settings *Settings, try func(*Result) error) (*
 		}
 		if !rejected.add(result.Config, err) {
 			return nil, err
-		}
-		if usesShards && rejected.mayShareALimit() {
-			rejected, usesShards = rejections{}, false
 		}
 	}
 }
@@ -136,9 +133,9 @@ func Validate(r *Result) error { return r.Config.Validate() }
 
 // translateOnce translates again with smaller shares for as long as a limit is passed.
 // Who is cut at a limit depends on the order of all objects, which shards do not keep.
-func translateOnce(objects *Objects, settings *Settings, rejected rejections, usesShards bool) *Result {
+func translateOnce(objects *Objects, settings *Settings, rejected rejections) *Result {
 	quotas := newQuotas()
-	for ; ; usesShards = false {
+	for usesShards := objects.shards != nil; ; usesShards = false {
 		t := newTranslator(objects, settings, rejected, quotas, len(objects.ingresses))
 		t.grants, t.tlsPolicies, t.usesShards = byNamespace(objects.grants), byNamespace(objects.tlsPolicies), usesShards
 		t.translate()

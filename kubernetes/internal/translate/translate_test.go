@@ -135,7 +135,7 @@ func (r row) run(t *testing.T) {
 	gwtest.Contains(t, describeConditions(&result.Report), r.conditions...)
 
 	comparableConfig := func() *config.Config {
-		cfg := translateOnce(objects, settings, nil, false).Config
+		cfg := translateOnce(objects, settings, nil).Config
 		for i := range cfg.Routes {
 			cfg.Routes[i].MatchHost, cfg.Routes[i].ExemptFrom = nil, nil
 		}
