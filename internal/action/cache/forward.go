@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gw/gw/internal/exchange"
@@ -142,7 +143,7 @@ func (r *request) flow(x *exchange.Exchange, head responseHead, length int64) (*
 	if r.flight != nil {
 		r.action.store.flights.shorten(r.flight, time.Now().Add(maxFlowWait))
 	}
-	fields := append(head.unshared, head.entry.fields...)
+	fields := slices.Concat(head.entry.fields, head.unshared)
 	if length != wire.Unknown {
 		fields = append(fields, exchange.ContentLength.With(x.Number(length)))
 	}

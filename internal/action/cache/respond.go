@@ -57,7 +57,8 @@ func (r *request) respondWith(x *exchange.Exchange, e *entry, more ...wire.Field
 	r.action.store.hold(e.body)
 	x.AsFromEndpoint(e.endpoint, math.MaxInt64)
 	status, data := e.status, e.body.data
-	fields := append(r.response.Head.Fields[:0], e.fields...)
+	fields := r.response.Head.Fields[:0]
+	fields = append(fields, e.fields...)
 	switch {
 	case r.conditional && status < http.StatusMultipleChoices && r.clientHas(x, e):
 		status, data, fields = http.StatusNotModified, nil, without(fields, contentFields)
