@@ -52,6 +52,7 @@ linters:
             - github.com/gw/gw/internal/suggest
             - github.com/gw/gw/internal/template
             - github.com/gw/gw/internal/netaddr
+            - github.com/gw/gw/internal/regexsize
           deny:
             - {pkg: github.com/gw/gw, desc: "config and filter only describe"}
         pool:
@@ -118,22 +119,22 @@ linters:
             - github.com/gw/gw/internal/observe/status
           deny:
             - {pkg: github.com/gw/gw, desc: "a pool knows nothing of routes"}
-        httpsink:
+        sinks:
           list-mode: lax
-          files: ["**/internal/signal/sink/http/**", "!$test"]
+          files: ["**/internal/signal/sink/**", "!$test"]
           allow:
             - github.com/gw/gw/internal/task
             - github.com/gw/gw/config
             - github.com/gw/gw/internal/proto
+            - github.com/gw/gw/internal/signal/intake
             - github.com/gw/gw/internal/signal/sink
             - github.com/gw/gw/internal/upstream
-            - github.com/gw/gw/internal/observe/status
           deny:
             - pkg: github.com/gw/gw
               desc: a sink knows its seam, and not the queue or the proxy
         signal:
           list-mode: lax
-          files: ["**/internal/signal/**", "!**/internal/signal/sink/http/**", "!$test"]
+          files: ["**/internal/signal/**", "!**/internal/signal/sink/**", "!$test"]
           allow:
             - github.com/gw/gw/internal/task
             - github.com/gw/gw/internal/budget

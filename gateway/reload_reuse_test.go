@@ -104,20 +104,20 @@ func TestReloadBuildsOnlyWhatHasChanged(t *testing.T) {
 	cfg := &config.Config{
 		Listeners: map[string]config.Listener{"main": {Address: "127.0.0.1:0"}}, Admin: config.Admin{Address: "127.0.0.1:0"}, Pools: map[string]config.Pool{},
 	}
-	add := func() (*config.Config, error) {
+	add := func() *config.Config {
 		name := fmt.Sprint("app-", len(cfg.Routes))
 		cfg.Pools[name] = config.Pool{Endpoints: []config.Endpoint{{Address: "127.0.0.1:1"}}}
 		cfg.Routes = append(cfg.Routes, config.Route{Name: name, Host: name + ".test", Pool: name})
-		return cfg, nil
+		return cfg
 	}
 	for range routes {
-		_, _ = add()
+		add()
 	}
 	g, err := gateway.Start(cfg, gateway.Options{Log: io.Discard})
 	gwtest.Must(t, err)
 	defer func() { _ = g.Shutdown(t.Context()) }()
 	// Building a route and its pool takes hundreds. The router is made anew, and a snapshot may fall into the count.
-	if each := testing.AllocsPerRun(10, func() { gwtest.Must(t, g.Reload(add)) }) / routes; each > 50 {
+	if each := testing.AllocsPerRun(10, func() { gwtest.Must(t, g.Reload(func() (*config.Config, error) { return add(), nil })) }) / routes; each > 50 {
 		t.Errorf("a reload makes %.0f allocations for each route that has not changed", each)
 	}
 }

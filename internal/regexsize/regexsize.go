@@ -5,7 +5,10 @@ package regexsize
 import "regexp/syntax"
 
 // The most steps of one expression, and of all in a config.
-const Max, MaxOfAll = 5000, 2_000_000
+const (
+	Max      = 5000
+	MaxOfAll = 2_000_000
+)
 
 // Steps estimates the size of the program that re compiles to.
 func Steps(re *syntax.Regexp) int {

@@ -66,10 +66,14 @@ func TestEveryDashboardQueryReturnsData(t *testing.T) {
 	}
 
 	g, address := startDemo(t, "--traffic"), freeAddress(t)
-	// The demo has no TLS, so a second gateway gives a certificate, a failed handshake, a cache and a passthrough route.
-	withTLS := startGateway(t, fmt.Sprintf("pools: {app: {endpoints: [%q]}}\nroutes: [{pool: app, cache: {}}, {host: own.test, passthrough: true, pool: app}]",
-		gwtest.Upstream(t, says("ok"))))
-	_, _ = call(newClient(&http.Transport{DisableKeepAlives: true}), http.MethodGet, "http://"+withTLS.secure, nil, nil)
+	// The demo has no TLS, so a second gateway gives a certificate, a failed handshake, HTTP/3, a cache and a passthrough route.
+	cert := newCertificate(t)
+	withTLS := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", fmt.Sprintf(`
+listeners: {secure: {address: "127.0.0.1:0", tls: {cert: %q, key: %q, http3: true}}}
+admin: {address: "127.0.0.1:0"}
+pools: {app: {endpoints: [%q]}}
+routes: [{pool: app, cache: {}}, {host: own.test, passthrough: true, pool: app}]`, cert.certFile, cert.keyFile, gwtest.Upstream(t, says("ok")))))
+	_, _ = call(newClient(&http.Transport{DisableKeepAlives: true}), http.MethodGet, "http://"+withTLS.listener(t, "secure"), nil, nil)
 	config := gwtest.File(t, "prometheus.yaml", fmt.Sprintf(`
 global: {scrape_interval: 1s}
 scrape_configs: [{job_name: gw, static_configs: [{targets: [%q, %q]}]}]
