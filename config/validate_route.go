@@ -142,6 +142,7 @@ func (v *validator) action(key string, r *Route) {
 		unused(v, key, *r, "without split", "sticky", "failover")
 	}
 	v.content(key, r)
+	v.cache(key, r)
 	v.mirrors(key, r)
 	switch {
 	case len(actions) == 0:

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -22,7 +24,9 @@ func (c *Config) Warnings() []Warning {
 		w.route(key, route, c)
 		w.cors(key+".cors", route.CORS)
 		w.responseHeaders(key+".response_headers", route.ResponseHeaders)
+		w.mirrors(key, route)
 	}
+	w.tcpProbes(c)
 	w.servedSecrets(c)
 	w.hiddenSignIn(c)
 	return w.warnings
@@ -51,6 +55,24 @@ func (w *warner) responseHeaders(key string, rules HeaderRules) {
 	for i, name := range rules.Remove {
 		if strings.EqualFold(name, "Date") {
 			w.warn(item(key+".remove", i), "gw adds its own Date to a response that has none")
+		}
+	}
+}
+
+func (w *warner) mirrors(key string, r *Route) {
+	if slices.ContainsFunc(r.AllMirrors(), func(m Mirror) bool { return m.Pool == r.Pool && m.Host == "" }) {
+		w.warn(key+".pool", "is also a mirror of this route, so each command runs there twice")
+	}
+}
+
+func (w *warner) tcpProbes(c *Config) {
+	for _, name := range slices.Sorted(maps.Keys(c.Listeners)) {
+		tcp := c.Listeners[name].TCP
+		if tcp == nil {
+			continue
+		}
+		if p := c.Pools[tcp.Pool].Probe; p != nil && cmp.Or(p.Type, "http") == "http" && cmp.Or(p.Path, "/") == "/" {
+			w.warn("pools."+tcp.Pool+".probe", "sends HTTP to the endpoints of a tcp listener; add type: tcp, or a path if they speak HTTP")
 		}
 	}
 }

@@ -17,6 +17,9 @@ func TestWarnings(t *testing.T) {
 		"star with credentials": {
 			Route{CORS: &CORS{Expose: []string{"ETag", "*"}, Credentials: true}},
 			`[warning: routes[0].cors.expose[1]: a browser ignores "*" in a request with credentials: name each header]`},
+		"mirror to its own pool": {
+			Route{Pool: "app", Mirror: &Mirror{Pool: "app"}},
+			"[warning: routes[0].pool: is also a mirror of this route, so each command runs there twice]"},
 		"Date removed": {
 			Route{ResponseHeaders: HeaderRules{Remove: []string{"date"}}},
 			"[warning: routes[0].response_headers.remove[0]: gw adds its own Date to a response that has none]"},
@@ -49,6 +52,16 @@ func TestWarningsAboutSeveralRoutes(t *testing.T) {
 		}
 		if got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestHTTPProbeBehindATCPListenerIsAWarning(t *testing.T) {
+	for want, probe := range []*Probe{{Type: "tcp"}, {}} {
+		cfg := Config{Listeners: map[string]Listener{"db": {TCP: &TCP{Pool: "db"}}}, Pools: map[string]Pool{"db": {Probe: probe}}}
+		cfg.SetDefaults()
+		if got := cfg.Warnings(); len(got) != want {
+			t.Errorf("got %v, want %d warnings", got, want)
 		}
 	}
 }
