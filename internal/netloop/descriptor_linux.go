@@ -75,7 +75,7 @@ func (d *descriptor) read(p []byte) (int, error) {
 	case n == 0:
 		return 0, io.EOF
 	}
-	s.readable = n == len(p) || s.hungUp // whatever comes after a short read is a new event
+	s.readable = n == len(p) || s.hungUp || s.urgent // whatever comes after a short read is a new event
 	return n, nil
 }
 

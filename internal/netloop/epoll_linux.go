@@ -115,7 +115,7 @@ func (p *poller) add(s *Socket, fd int) error {
 	p.sockets[fd] = s
 	p.mu.Unlock()
 	p.loop.AddSockets(1)
-	return p.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN|unix.EPOLLOUT|unix.EPOLLRDHUP|unix.EPOLLET, generation)
+	return p.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN|unix.EPOLLPRI|unix.EPOLLOUT|unix.EPOLLRDHUP|unix.EPOLLET, generation)
 }
 
 // remove comes before the descriptor's close.
@@ -215,6 +215,7 @@ func (p *poller) dispatch(s *Socket, event *unix.EpollEvent) {
 		s.mu.Unlock()
 		return
 	}
+	s.urgent = s.urgent || event.Events&unix.EPOLLPRI != 0
 	reader, writer := s.note(n)
 	s.mu.Unlock()
 	p.loop.Ready(reader)

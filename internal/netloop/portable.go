@@ -33,6 +33,7 @@ type portable struct {
 	out     *buffer.Buffer // being written
 	writers sync.WaitGroup
 	tried   []byte // what is left of writeNow's bytes
+	failure error  // that writeNow has met; the kernel reports it only once
 	// These are bound once, so that a write allocates nothing.
 	runOut   func()
 	runTried func(fd uintptr) bool
@@ -140,8 +141,8 @@ func (p *portable) write(a, b []byte, _ bool) (int, error) {
 		b = p.writeNow(b)
 	}
 	sent := all - len(a) - len(b)
-	if sent == all {
-		return sent, nil
+	if sent == all || p.failure != nil {
+		return sent, p.failure
 	}
 	a = a[:min(len(a), maxPortableWrite)]
 	b = b[:min(len(b), maxPortableWrite-len(a))]
@@ -152,7 +153,7 @@ func (p *portable) write(a, b []byte, _ bool) (int, error) {
 	return sent + len(p.out.B), nil
 }
 
-// writeNow returns what a socket does not take at once. An error comes again in writeOut.
+// writeNow returns what a socket does not take at once.
 func (p *portable) writeNow(b []byte) (rest []byte) {
 	if p.raw == nil || len(b) == 0 {
 		return b
@@ -164,7 +165,10 @@ func (p *portable) writeNow(b []byte) (rest []byte) {
 }
 
 func (p *portable) writeTried(fd uintptr) (done bool) {
-	n, _ := syscall.Write(int(fd), p.tried)
+	n, err := syscall.Write(int(fd), p.tried)
+	if err != nil && !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, syscall.EINTR) {
+		p.failure = err
+	}
 	p.tried = p.tried[max(n, 0):]
 	return true
 }

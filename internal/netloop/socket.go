@@ -73,6 +73,8 @@ type socketState struct {
 
 	readable, writable, hungUp bool
 	broken, resets, dialled    bool
+	// urgent is set once the peer has sent an urgent byte. A read stops short at one, and a splice cannot pass it.
+	urgent bool
 
 	out      *buffer.Buffer // what the driver has not taken, from outStart on
 	outStart int

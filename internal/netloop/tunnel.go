@@ -1,8 +1,10 @@
 package netloop
 
 import (
+	"cmp"
 	"errors"
 	"io"
+	"net"
 	"syscall"
 	"time"
 
@@ -10,8 +12,12 @@ import (
 	"github.com/gw/gw/internal/task"
 )
 
-// maxHalfOpenIdle bounds the silence of a tunnel once one way has ended. Nothing reads that side any more, so its loss would go unseen.
-const maxHalfOpenIdle = time.Hour
+const (
+	// maxHalfOpenIdle bounds the silence of a tunnel once one way has ended. Nothing reads that side any more, so its loss would go unseen.
+	maxHalfOpenIdle = time.Hour
+	// maxFailedIdle bounds it once a side has failed. The other may be waiting to write, and then never takes that side's last bytes.
+	maxFailedIdle = 3 * time.Second
+)
 
 // ErrIdle ends a tunnel in which no byte has moved for its limit.
 var ErrIdle = errors.New("no byte has moved for stream_idle_timeout")
@@ -33,6 +39,7 @@ type way struct {
 	moved            int64
 	unsent           int         // the memory that dst holds while it is full
 	pipe             *tunnelPipe // while bytes flow in bulk
+	writeErr         error       // that has ended it
 	finishing, ended bool
 }
 
@@ -65,7 +72,7 @@ func (u *Tunnel) Carry(t *task.Task) (open bool) {
 		w := &u.ways[i]
 		moved, lookAt, err := u.carry(w, t, now)
 		if IsTimeout(err) {
-			err = ErrIdle
+			err = u.whySilent()
 		}
 		if err != nil {
 			u.err = err
@@ -81,6 +88,9 @@ func (u *Tunnel) Carry(t *task.Task) (open bool) {
 		if w.ended {
 			u.idle = min(u.idle, maxHalfOpenIdle)
 		}
+		if w.writeErr != nil {
+			u.idle = min(u.idle, maxFailedIdle)
+		}
 		next = task.Earliest(next, lookAt)
 		if w.pipe != nil {
 			next = task.Earliest(next, w.closeUnusedPipe(now))
@@ -90,19 +100,21 @@ func (u *Tunnel) Carry(t *task.Task) (open bool) {
 		return false
 	}
 	if now.Sub(u.movedAt) >= u.idle {
-		u.err = ErrIdle
+		u.err = u.whySilent()
 		return false
 	}
 	t.WakeAt(task.Earliest(next, u.movedAt.Add(u.idle)))
 	return true
 }
 
+func (u *Tunnel) whySilent() error { return cmp.Or(u.ways[0].writeErr, u.ways[1].writeErr, ErrIdle) }
+
 func (u *Tunnel) carry(w *way, t *task.Task, now time.Time) (moved bool, lookAt time.Time, err error) {
 	for !w.ended {
 		lookAt, err = w.dst.WatchOutput(t, u.idle)
 		switch {
-		case err != nil && !IsTimeout(err):
-			w.ended = true // the other way may still have that peer's last bytes to read
+		case err != nil && !IsTimeout(err) && !errors.Is(err, net.ErrClosed):
+			w.ended, w.writeErr = true, err // the other way may still have that peer's last bytes to read
 			w.closePipe()
 		case err != nil || !lookAt.IsZero():
 			return moved, lookAt, err
@@ -140,8 +152,9 @@ func (u *Tunnel) read(w *way, now time.Time) (n int, err error) {
 		return n, nil
 	case !errors.Is(err, io.EOF):
 		return 0, err
-	case w.src.wasReset():
-		return 0, syscall.ECONNRESET
+	}
+	if err := w.src.cutBy(); err != nil {
+		return 0, err
 	}
 	w.finishing = true
 	w.dst.sendFarewell()
@@ -170,11 +183,15 @@ func (u *Tunnel) copyOnce(w *way, now time.Time) (int, error) {
 	return n, err
 }
 
-// wasReset reports whether a write has met the peer's reset. The kernel reports that once, so a read then finds a plain end.
-func (s *Socket) wasReset() bool {
+// cutBy returns the reset or other failure that a write has met. The kernel reports it once, so a read
+// then finds a plain end. EPIPE follows the peer's own end, and cuts nothing of what it sent.
+func (s *Socket) cutBy() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return errors.Is(s.writeErr, syscall.ECONNRESET)
+	if errno, ok := errors.AsType[syscall.Errno](s.writeErr); ok && errno != syscall.EPIPE {
+		return errno
+	}
+	return nil
 }
 
 // unsentSize is the memory that a full socket holds. The portable driver has a buffer of its own.

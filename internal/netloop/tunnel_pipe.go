@@ -28,7 +28,7 @@ type tunnelPipe struct {
 
 // openPipe leaves w as it is if the bytes must be copied.
 func (w *way) openPipe(now time.Time) {
-	if !w.dst.copiesInKernel() || !w.src.copiesInKernel() || tunnelPipes.Load() >= maxTunnelPipes {
+	if !w.dst.copiesInKernel() || !w.src.copiesInKernel() || tunnelPipes.Load() >= maxTunnelPipes || !w.src.maySplice() {
 		return
 	}
 	pipe := &tunnelPipe{bulkAt: now}
@@ -61,7 +61,7 @@ func (w *way) closeUnusedPipe(now time.Time) (lookAt time.Time) {
 
 // fillPipe leaves all that is unusual, the stream's end too, to a plain read.
 func (w *way) fillPipe(now time.Time) (int, error) {
-	if !w.src.readsFromKernel() {
+	if !w.src.maySplice() {
 		w.closePipe()
 		return 0, nil
 	}
@@ -85,9 +85,9 @@ func (w *way) emptyPipe() {
 	}
 }
 
-// readsFromKernel reports whether the next Read would ask the kernel.
-func (s *Socket) readsFromKernel() bool {
+// maySplice reports whether a splice would get what the next Read would.
+func (s *Socket) maySplice() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.early) == 0 && !s.broken
+	return len(s.early) == 0 && !s.broken && !s.urgent
 }

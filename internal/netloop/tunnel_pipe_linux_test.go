@@ -17,7 +17,7 @@ func TestTunnelSplicesBulkAfterEarlyBytesAndGivesThePipeBack(t *testing.T) {
 	b, endpoint := connect(t)
 	sent := make([]byte, 8<<20)
 	_, _ = rand.Read(sent)
-	const early = 70 << 10 // more than one read, so that a pipe opens before they are used up
+	const early = 70 << 10 // more than one read, so that a pipe could open before they are used up
 	a.Unread(bytes.Clone(sent[:early]))
 	go func() { _, _ = client.Write(sent[early:]) }()
 	received := make(chan []byte, 1)
