@@ -9,6 +9,8 @@ import (
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/action"
+	"github.com/gw/gw/internal/proxy/filters"
+	"github.com/gw/gw/internal/proxy/rewrite"
 	"github.com/gw/gw/internal/proxy/router"
 )
 
@@ -63,7 +65,40 @@ func (r *Routes) PassthroughWarnings(cfg *config.Config) (warnings []config.Warn
 			}
 		}
 	}
+	return append(warnings, r.sharedPoolWarnings()...)
+}
+
+// sharedPoolWarnings is about guards that a client can go around by naming one host in its ClientHello and another in its requests.
+func (r *Routes) sharedPoolWarnings() (warnings []config.Warning) {
+	guarded := map[string][]*route{} // by pool
+	for _, g := range r.routes {
+		if g.Chain.Kinds != 0 && len(g.Config.AllHosts()) > 0 {
+			for _, pool := range rewrite.PoolsOf(&g.Config) {
+				guarded[pool] = append(guarded[pool], g)
+			}
+		}
+	}
+	for i, route := range r.routes {
+		if !route.Config.Passthrough || route.Config.Public {
+			continue
+		}
+		for _, pool := range route.pools {
+			if at := slices.IndexFunc(guarded[pool], route.skipsGuardsOfOtherHost); at >= 0 {
+				cause := fmt.Sprintf("shares pool %q with route %q, whose guards a client can go around by asking for that host inside its TLS; "+
+					"give the two the same address lists or different pools, or set public: true", pool, guarded[pool][at].Config.Name)
+				warnings = append(warnings, config.Warning{Key: routeKey(i) + ".passthrough", Cause: cause})
+			}
+		}
+	}
 	return warnings
+}
+
+func (r *route) skipsGuardsOfOtherHost(g *route) bool {
+	isOther := func(host string) bool { return !slices.Contains(r.Config.AllHosts(), host) }
+	lacks := func(step *filters.Step) bool {
+		return step.Kind != 0 && !slices.ContainsFunc(r.Chain.Steps, step.Repeats)
+	}
+	return g.Config.Tenant == r.Config.Tenant && slices.ContainsFunc(g.Config.AllHosts(), isOther) && slices.ContainsFunc(g.Chain.Steps, lacks)
 }
 
 // skipsClientCA reports whether a listener seems to ask a passthrough route's clients for certificates.

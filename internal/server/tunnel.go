@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net"
+	"net/netip"
 	"time"
 
 	"github.com/pires/go-proxyproto"
@@ -50,6 +51,9 @@ func (c *Connection) ProxyHeader() []byte {
 		source, destination = c.told.addresses()
 	} else {
 		source, destination = c.Socket.RemoteAddr(), c.Socket.LocalAddr()
+		if remote, ok := source.(*net.TCPAddr); ok && remote.Port == 0 { // the kernel forgets a peer that has reset, but keeps its bytes
+			source = net.TCPAddrFromAddrPort(netip.AddrPortFrom(c.Peer.Addr, 0))
+		}
 	}
 	header, err := proxyproto.HeaderProxyFromAddrs(2, source, destination).Format()
 	if err != nil {
@@ -76,7 +80,11 @@ const (
 func (c *conn) chooseTunnel(settings *Settings, told proxyHeader, until time.Time) error {
 	kind, name := tcpTunnel, ""
 	if !settings.TCP {
-		serverName, isHello, read := readServerName(c.socket.Blocking(&c.task, until))
+		in := &countedHello{Conn: c.socket.Blocking(&c.task, until), memory: &c.memory}
+		serverName, isHello, read := readServerName(in)
+		if in.noRoom != nil {
+			return in.noRoom
+		}
 		c.socket.Unread(read)
 		if !isHello || !settings.Tunnels.Takes(serverName) {
 			return c.task.Aborted()

@@ -71,6 +71,8 @@ func TestWhoEndsTLS(t *testing.T) {
 		"list of a path":      {secure, "{host: a.test, PASS}, {host: b.test, PASS, public: true}, {host: c.test, PASS, tenant: c}, {path: /admin, respond: {}, " + office + "}", "a.test=refused b.test=own c.test=own"},
 		"list of the host":    {secure, "{host: a.test, PASS}, {host: a.test, respond: {}, " + office + "}", "a.test=refused"},
 		"list of wider hosts": {secure, "{host: a.test, PASS}, {respond: {}, " + office + "}, {host: '*.test', PASS, " + office + "}", "a.test=own b.test=refused"},
+		"list of one name":    {"", "{host: '*.test', PASS}, {host: a.test, respond: {}, " + office + "}, {host: '*.b.test', path: /x, respond: {}, " + office + "}", "a.test=refused x.b.test=refused c.test=own"},
+		"limit of one name":   {"", "{PASS}, {host: a.test, respond: {}, rate_limit: {requests: 1}}", "a.test=refused b.test=own"},
 		"list of elsewhere":   {secure, "{host: a.test, PASS}, {host: a.test, listeners: [plain], respond: {}, " + office + "}", "a.test=own"},
 	}, func(t *testing.T, row row) {
 		s := startPassthrough(t, row.listener, row.routes)
@@ -188,4 +190,15 @@ func TestReloadEndsOnlyThePassthroughConnectionsThatItRefuses(t *testing.T) {
 			wantEcho(t, c)
 		}
 	})
+}
+
+func TestLargeClientHelloIsCountedInMemory(t *testing.T) {
+	t.Parallel()
+	s := startPassthrough(t, "tls: {CERT}", "{host: a.test, PASS}")
+	const head, size = "\x16\x03\x01\x40\x00", 16 << 10 // of a record
+	c := gwtest.Dial(t, s.Address()).Send(head + "\x01\x00\xff\xff" + strings.Repeat("x", size-4))
+	c.Send(strings.Repeat(head+strings.Repeat("x", size), 2))
+	gwtest.Await(t, "its copies to count", func() bool { return s.Metric("gw_memory_bytes", `share="connections"`) > 2*3*size })
+	gwtest.Must(t, c.Close())
+	s.AwaitMetric(0, "gw_memory_bytes", `share="connections"`)
 }

@@ -12,6 +12,7 @@ import (
 type Passthrough struct {
 	// passing has the passthrough rules, and ending those for whose hosts gw ends TLS.
 	passing, ending map[string][]*rule // by host, with no star
+	guarded         map[string][]*rule // of either kind
 	heirs           map[*rule][]guardedRule
 }
 
@@ -42,14 +43,13 @@ func NewPassthrough(t *Table, routes []config.Route, facts []Facts) *Passthrough
 			addRule(&p.ending, strings.TrimPrefix(r.host, "*"), r)
 		}
 	}
-	var guarded map[string][]*rule
 	for _, g := range slices.Concat(passing, t.rules) {
 		if g.Kinds != 0 && !g.reserved {
-			addRule(&guarded, strings.TrimPrefix(g.host, "*"), g)
+			addRule(&p.guarded, strings.TrimPrefix(g.host, "*"), g)
 		}
 	}
 	for _, r := range passing {
-		p.inherit(r, guarded)
+		p.inherit(r)
 	}
 	return p
 }
@@ -60,9 +60,9 @@ func (r *rule) onlySecures() bool {
 }
 
 // inherit notes each guard that any request to the host of r would inherit, since a connection may carry them all.
-func (p *Passthrough) inherit(r *rule, guarded map[string][]*rule) {
+func (p *Passthrough) inherit(r *rule) {
 	for host, more := strings.TrimPrefix(r.host, "*"), true; more; host, more = widerHost(host) {
-		for _, g := range guarded[host] {
+		for _, g := range p.guarded[host] {
 			if kinds := r.inherits(g, false); kinds != 0 && g.tenant == r.tenant && r.mayShareConnections(g) {
 				p.heirs[r] = append(p.heirs[r], guardedRule{g, kinds})
 			}
@@ -117,7 +117,28 @@ func (p *Passthrough) Match(listener string, name []byte, endsTLS bool) (route i
 			inherited = addInherited(inherited, g.route, g.kinds)
 		}
 	}
+	if !endsTLS { // so r also takes the names of better hosts
+		for _, g := range p.guardsOfBetterHosts(r, listener, name) {
+			if g.kinds&^(Allow|Deny) != 0 {
+				return 0, nil, false
+			}
+			inherited = addInherited(inherited, g.route, g.kinds)
+		}
+	}
 	return r.route, inherited, true
+}
+
+// guardsOfBetterHosts returns what r inherits from the routes whose hosts fit a name better than its own.
+func (p *Passthrough) guardsOfBetterHosts(r *rule, listener string, name []byte) (all []guardedRule) {
+	own := strings.TrimPrefix(r.host, "*")
+	for host := name; len(host) > len(own); host, _ = widerHost(host) {
+		for _, g := range p.guarded[string(host)] {
+			if kinds := r.inherits(g, false); kinds != 0 && g.tenant == r.tenant && g.takesName(listener, name) {
+				all = append(all, guardedRule{g, kinds})
+			}
+		}
+	}
+	return all
 }
 
 // Inheritance returns, by route, all that a passthrough route may inherit.
