@@ -3,9 +3,9 @@
 package background
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/gw/gw/internal/action"
@@ -13,6 +13,7 @@ import (
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/lifecycle"
+	"github.com/gw/gw/internal/server"
 	"github.com/gw/gw/internal/upstream"
 )
 
@@ -74,9 +75,8 @@ type load struct {
 }
 
 func newLoad(all *gatewayLoad) *load {
-	files := syscall.Rlimit{Cur: 1024}
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // the usual limit stands in
-	return &load{all: all, maxOfAll: int64(files.Cur / descriptorShare), stop: make(chan struct{})}
+	files := cmp.Or(server.DescriptorLimit(), 1024) // the usual limit stands in
+	return &load{all: all, maxOfAll: files / descriptorShare, stop: make(chan struct{})}
 }
 
 // enter counts one more copy, if it fits. leave must then follow.
