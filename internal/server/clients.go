@@ -42,7 +42,12 @@ func (s *Settings) TLSOf(p *Peer) *tls.Config {
 func (p *Peer) noteHandshake(state *tls.ConnectionState, settings *Settings) (err error) {
 	p.serverName = strings.ToLower(state.ServerName)
 	chain, asked := state.PeerCertificates, settings.TLSOf(p)
-	if len(state.VerifiedChains) > 0 || len(chain) > 0 && asked != nil && asked.ClientAuth == tls.RequestClientCert && verifies(chain, asked.ClientCAs) {
+	verified := len(state.VerifiedChains) > 0
+	if asked != nil && asked.ClientAuth == tls.RequestClientCert {
+		// crypto/tls checks nothing then, and a resumed session brings the chains that another host has verified.
+		verified = len(chain) > 0 && verifies(chain, asked.ClientCAs)
+	}
+	if verified {
 		err = p.noteCertificates(chain)
 	}
 	return err
