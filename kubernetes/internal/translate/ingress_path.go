@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -40,10 +41,12 @@ func (c *claim) newRoute() (route, error) {
 // routeOf completes a path's route with what its host decides, but for the backend.
 func (t *translator) routeOf(all *servers, c *claim, r route) (_ route, wantsTLS bool) {
 	in, server := c.owner, all.snippetOf(c.host, c.owner.Namespace)
+	edits := in.edits
 	if server != nil {
-		r.editHeaders(server.edits)
+		edits = slices.Concat(server.edits, edits)
 	}
-	r.editHeaders(in.edits)
+	r.editHeaders(edits)
+	r.editBeforeSignIn(edits)
 	if r.isChallenge() {
 		r.Basic, r.ForwardAuth = nil, nil
 		return r, false

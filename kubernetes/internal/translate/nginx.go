@@ -159,7 +159,7 @@ func (t *translator) readMirror(from *source, target string, a *annotations) (*c
 	case !withBody:
 		return nil, errors.New("gw sends no copy without its body, as mirror-request-body asks")
 	}
-	pool, err := t.poolOfURL(from, u, t.servicePool)
+	pool, err := t.poolOfURL(from, u, t.servicePool, nil)
 	return &config.Mirror{Pool: pool, Host: cmp.Or(host, u.Hostname())}, err
 }
 

@@ -12,7 +12,7 @@ var (
 		`enable-(access|rewrite)-log$|(enable-)?open(telemetry|tracing)|(enable-)?influxdb|affinity-mode$|` +
 		`auth-(realm$|always-set-cookie$|cache-|keepalive)|secure-backends$|add-base-url$)`)
 	// dependentName matches those that are left unread only where the one that they refine is absent.
-	dependentName = regexp.MustCompile(`^(cors-|canary-|session-cookie-|mirror-(host|request-body)$|limit-burst-multiplier$|(permanent|temporal)-redirect-code$)`)
+	dependentName = regexp.MustCompile(`^(cors-|canary-(by-(header|header-value|cookie)|weight|weight-total)$|session-cookie-|mirror-(host|request-body)$|limit-burst-multiplier$|(permanent|temporal)-redirect-code$)`)
 )
 
 // effectOfIgnoring judges an annotation that nothing has read.

@@ -11,7 +11,9 @@ import (
 // headerEdit is what one statement or annotation does to a header.
 type headerEdit struct {
 	inResponse bool
-	action     headerAction
+	// beforeSignIn is set if the service of auth-url sees the edit too.
+	beforeSignIn bool
+	action       headerAction
 	// value is as nginx writes it, and template as gw does. They differ if it has variables or braces.
 	name, value, template string
 }
@@ -23,11 +25,6 @@ const (
 	addHeader
 	hideHeader // removes the endpoint's, and leaves what other edits give
 )
-
-func newHeaderEdit(inResponse bool, action headerAction, name, value string) (headerEdit, error) {
-	template, err := headerTemplate(value)
-	return headerEdit{inResponse, action, name, value, template}, err
-}
 
 // editHeaders applies edits in their order. A route that sends nothing on takes only those of the response.
 func (r *route) editHeaders(edits []headerEdit) {

@@ -73,9 +73,9 @@ func (l *location) matchPattern(pattern string, anyCase bool) error {
 	if anyCase {
 		l.PathRegex = "(?i)" + pattern
 	}
-	compiled, err := regexp.Compile(l.PathRegex)
+	compiled, err := compilePattern(l.PathRegex)
 	if err != nil || pattern == "" {
-		return fmt.Errorf("%.200q is %w", pattern, errNoPattern)
+		return fmt.Errorf("%.200q is %w", pattern, cmp.Or(err, errNoPattern))
 	}
 	l.takes = compiled.MatchString
 	if rest, anchored := strings.CutPrefix(pattern, "^"); anchored && !hasOuterChoice(pattern) {
@@ -91,8 +91,7 @@ func (l *location) matchPattern(pattern string, anyCase bool) error {
 func (l *location) readBlock(block []statement) (faults error) {
 	var headers snippet
 	status, contentType := http.StatusNotFound, "text/html"
-	for _, next := range block {
-		var err error
+	faults = takeEach(block, func(next statement) (err error) {
 		switch {
 		case next.hasBlock:
 			err = next.unsupported(" in a location")
@@ -105,8 +104,8 @@ func (l *location) readBlock(block []statement) (faults error) {
 		case next.name != "allow" && next.name != "return":
 			err = headers.takeInLocation(next)
 		}
-		faults = joinFaults(faults, err)
-	}
+		return err
+	})
 	l.edits = headers.edits
 	switch {
 	case l.Respond != nil && l.Respond.Body != "":
@@ -177,6 +176,14 @@ func (r *route) outranksPaths() bool {
 	return r.PathRegex != "" && r.Priority >= patternPriority+rankStep
 }
 
+// priorityAmong returns its priority where the Ingresses' paths are patterns, or are not. Modifier ^~ comes before those.
+func (l *location) priorityAmong(patterns bool) int {
+	if l.barsPatterns && patterns {
+		return patternPriority + min(len(l.written), 4*maxLocations)*rankStep
+	}
+	return l.Priority
+}
+
 // locationOf returns the one that takes a path from the best of the Ingresses' own, which may be nil.
 func (s *snippet) locationOf(path string, rival *claim) (best *location) {
 	if s == nil {
@@ -187,11 +194,16 @@ func (s *snippet) locationOf(path string, rival *claim) (best *location) {
 		toBeat = rival.match().Priority
 	}
 	for _, l := range s.locations {
-		if l.Priority > toBeat && l.takes(path) {
-			best, toBeat = l, l.Priority
+		if own := l.priorityAmong(rival != nil && rival.isPattern()); own > toBeat && l.takes(path) {
+			best, toBeat = l, own
 		}
 	}
 	return best
+}
+
+// diverts reports whether a location or a rewrite keeps a path from a claim.
+func (s *snippet) diverts(path string, c *claim) bool {
+	return s != nil && (s.locationOf(path, c) != nil || slices.ContainsFunc(s.rewrites, func(l *location) bool { return l.takes(path) }))
 }
 
 // addLocations adds the routes of the server-snippet that an Ingress has for a host.
@@ -200,9 +212,14 @@ func (t *translator) addLocations(all *servers, in *ingress, host string) {
 	if s.fault != nil {
 		return // it closes the host's paths
 	}
+	if t.isPastReserve(in.Namespace) {
+		t.loseGuard(in.template.from, host)
+		return
+	}
+	hasPatterns := slices.ContainsFunc(all.claimsOf(serverOf(host, in.Namespace)), (*claim).isPattern)
 	place := func(r route, match *location) route {
 		r.from, r.Listeners, r.Host, r.written, r.start = in.template.from, bothListeners, host, match.written, match.start
-		r.Name, r.Path, r.Exact, r.PathRegex, r.Priority = match.Name, match.Path, match.Exact, match.PathRegex, match.Priority
+		r.Name, r.Path, r.Exact, r.PathRegex, r.Priority = match.Name, match.Path, match.Exact, match.PathRegex, match.priorityAmong(hasPatterns)
 		return r
 	}
 	addResponse := func(response, match *location) {
@@ -216,7 +233,7 @@ func (t *translator) addLocations(all *servers, in *ingress, host string) {
 	}
 	notFound := &location{route: route{Route: config.Route{Respond: &config.Respond{Status: http.StatusNotFound}}}}
 	for _, l := range s.rewrites {
-		path, query, hasQuery := strings.Cut(l.target, "?")
+		path, _, _ := strings.Cut(l.target, "?")
 		c := all.winner(serverOf(host, in.Namespace), path, in.Namespace)
 		if response := s.locationOf(path, c); response != nil || c == nil {
 			addResponse(cmp.Or(response, notFound), l)
@@ -227,9 +244,9 @@ func (t *translator) addLocations(all *servers, in *ingress, host string) {
 		if r.rewritesByKey() {
 			r.fail(statement{name: "rewrite"}.unsupported(" when a route key rewrites its result"))
 		}
-		if r.RewritePath = c.rewrite(path); hasQuery {
-			r.RewritePath += "?" + query
-		}
+		sent, err := c.rewrite(l.target)
+		r.RewritePath = sent
+		r.fail(err)
 		t.addServed(c, r, wantsTLS)
 	}
 }

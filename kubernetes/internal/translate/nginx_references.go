@@ -68,7 +68,8 @@ func (t *translator) authPool(from *source, name Name, port networkingv1.Service
 type poolOfService func(*source, Name, networkingv1.ServiceBackendPort, *poolOptions) (Backend, error)
 
 // poolOfURL returns the pool behind a URL. A Service needs its owner's consent under its DNS name as under any other.
-func (t *translator) poolOfURL(from *source, u *url.URL, ofService poolOfService) (string, error) {
+// Any other name must have public addresses, unless it is one of privateHosts.
+func (t *translator) poolOfURL(from *source, u *url.URL, ofService poolOfService, privateHosts []string) (string, error) {
 	labels := strings.Split(strings.ToLower(strings.TrimSuffix(u.Hostname(), ".")), ".")
 	service := Name{Namespace: from.namespace(), Name: labels[0]}
 	if len(labels) > 1 {
@@ -84,9 +85,12 @@ func (t *translator) poolOfURL(from *source, u *url.URL, ofService poolOfService
 		return backend.Pool, err
 	}
 	origin := u.Scheme + "://" + u.Host
-	name := poolName(origin + " for " + from.namespace())
 	// Any name can lead into the cluster, so gw judges the addresses that it finds.
-	discovery := config.Discovery{PublicOnly: !slices.Contains(t.settings.PrivateAuthHosts, strings.Join(labels, "."))}
+	discovery := config.Discovery{PublicOnly: !slices.Contains(privateHosts, strings.Join(labels, "."))}
+	name := poolName(origin + " for " + from.namespace())
+	if !discovery.PublicOnly {
+		name += " at any address"
+	}
 	return name, t.addPool(from, name, config.Pool{Endpoints: []config.Endpoint{{Address: origin}}, Discovery: discovery})
 }
 

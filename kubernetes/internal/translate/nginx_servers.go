@@ -2,16 +2,20 @@ package translate
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 )
 
-// maxAliases bounds those of a host, since each repeats all its paths.
-const maxAliases = 100
+const (
+	// maxAliases bounds those of a host, and maxAliasPaths the paths that they repeat.
+	maxAliases, maxAliasPaths = 100, 10_000
+	// maxRewrittenBytes is more than gw takes for a path.
+	maxRewrittenBytes = 4096
+)
 
 // servers holds what the Ingresses of a host have in common, as a server block of nginx does.
 type servers struct {
@@ -21,10 +25,13 @@ type servers struct {
 	// aliases and snippets go by namespace and host, so that a guest's reach no other namespace's paths.
 	aliases  map[scope][]string
 	snippets map[scope]*ingress
+	// unchecked has the Ingress whose auth-tls-* cannot hold for a host, where no other's do.
+	unchecked map[scope]*ingress
 
 	claims   []*claim
 	byServer map[scope][]*claim // made when it is first needed
 	winners  map[question]*claim
+	open     map[*claim]bool // what isOpen has found
 }
 
 // question is the arguments of winner.
@@ -35,7 +42,7 @@ type question struct {
 
 func (t *translator) readServers(served []*ingress) *servers {
 	all := &servers{
-		secure: map[string]bool{}, clients: map[string]*ingress{},
+		secure: map[string]bool{}, clients: map[string]*ingress{}, unchecked: map[scope]*ingress{}, open: map[*claim]bool{},
 		aliases: map[scope][]string{}, snippets: map[scope]*ingress{}, winners: map[question]*claim{},
 	}
 	// As in ingress-nginx, a canary decides nothing for its host.
@@ -58,20 +65,25 @@ func (t *translator) readAliases(all *servers, served []*ingress) {
 	if !slices.ContainsFunc(served, func(in *ingress) bool { return in.aliases != nil }) {
 		return
 	}
-	standsFor := map[scope]string{}
+	standsFor, paths := map[scope]string{}, map[scope]int{}
 	for _, in := range served {
+		for _, c := range in.claims() {
+			paths[scope{namespace: in.Namespace, host: c.host}]++
+		}
 		for _, rule := range in.Spec.Rules {
 			standsFor[scope{namespace: in.Namespace, host: rule.Host}] = rule.Host
 		}
 	}
 	for _, in := range served {
+		first := scope{namespace: in.Namespace, host: in.hosts()[0]}
 		for _, alias := range in.aliases {
-			first, name := scope{namespace: in.Namespace, host: in.hosts()[0]}, scope{namespace: in.Namespace, host: alias}
+			name := scope{namespace: in.Namespace, host: alias}
+			most := min(maxAliases, maxAliasPaths/max(paths[first], 1))
 			switch other, isTaken := standsFor[name]; {
 			case isTaken && other != first.host:
 				t.report(in.template.from, Harmless, CauseConflict, "ignored: the alias "+alias+" is taken by a rule or an older alias")
-			case !isTaken && len(all.aliases[first]) == maxAliases:
-				t.report(in.template.from, Closed, CauseLimit, fmt.Sprintf("not served: the aliases of %s after the first %d", first.host, maxAliases))
+			case !isTaken && len(all.aliases[first]) == most:
+				t.report(in.template.from, Closed, CauseLimit, fmt.Sprintf("not served: the aliases of %s after the first %d", first.host, most))
 			case !isTaken && t.mayServe(in, first.host) && t.mayServe(in, alias):
 				standsFor[name], all.aliases[first] = first.host, append(all.aliases[first], alias)
 			}
@@ -156,6 +168,8 @@ func (t *translator) applyHostGuards(all *servers, in *ingress, r *route) {
 		closeFor(other, other.clients.fault)
 		r.addClientGuard(other.clients.guard)
 		r.editHeaders(other.clients.edits)
+	} else if lost := all.unchecked[scope{namespace: in.Namespace, host: r.Host}]; lost != nil && in.clients == nil {
+		closeFor(lost, t.clientCheckFault(lost, nil, r.Host))
 	}
 }
 
@@ -187,7 +201,8 @@ func (all *servers) claimsOf(server scope) []*claim {
 	return all.byServer[server]
 }
 
-// winner returns the claim that serves a path, or nil. Unless namespace is empty, only its claims count.
+// winner returns the claim that serves a path, or nil if there is none, or ingress-nginx may choose another.
+// Unless namespace is empty, only its claims count.
 func (all *servers) winner(server scope, path, namespace string) *claim {
 	best, known := all.winners[question{server, path, namespace}]
 	if known {
@@ -197,6 +212,9 @@ func (all *servers) winner(server scope, path, namespace string) *claim {
 		if (namespace == "" || c.owner.Namespace == namespace) && c.takes(path) && (best == nil || c.match().Priority > best.match().Priority) {
 			best = c
 		}
+	}
+	if best != nil && slices.ContainsFunc(all.claimsOf(server), func(c *claim) bool { return c.mayTakeInNginx(path, best) }) {
+		best = nil
 	}
 	all.winners[question{server, path, namespace}] = best
 	return best
@@ -209,7 +227,7 @@ func (c *claim) match() *route {
 		r.fail(err)
 		c.matched = &r
 		if r.PathRegex != "" {
-			c.pattern, err = regexp.Compile(r.PathRegex)
+			c.pattern, err = compilePattern(r.PathRegex)
 			r.fail(err)
 		}
 	}
@@ -223,16 +241,36 @@ func (c *claim) takes(path string) bool {
 	return within(path, c.match().Path) && (c.pattern == nil || c.pattern.MatchString(path))
 }
 
+// isPattern reports whether c makes ingress-nginx read each path of its host as a pattern.
+func (c *claim) isPattern() bool { return c.owner.useRegex || c.owner.rewriteTarget != "" }
+
+// mayTakeInNginx reports whether c, read as the start of a text or as a pattern, may take a path from best, as it does not in gw.
+func (c *claim) mayTakeInNginx(path string, best *claim) bool {
+	if c.kind != networkingv1.PathTypeImplementationSpecific || best.match().Exact || len(c.path) <= len(best.path) || c.match().PathRegex != "" {
+		return false
+	}
+	start := c.path
+	if patternSyntax.MatchString(start) {
+		start = plainPrefix(start)
+	}
+	return c.owner.Namespace == best.owner.Namespace && strings.HasPrefix(path, start) && !c.takes(path)
+}
+
 // isRoot reports whether c is there for all paths of its host.
 func (c *claim) isRoot() bool { return c.kind != networkingv1.PathTypeExact && c.takes("/") }
 
-// rewrite returns what the backend gets for a path that c takes.
-func (c *claim) rewrite(path string) string {
+// rewrite returns what the backend gets for a path that c takes, which may have a query.
+func (c *claim) rewrite(target string) (string, error) {
+	path, _, _ := strings.Cut(target, "?")
 	sent := cmp.Or(c.match().RewritePath, path)
 	if c.pattern != nil {
 		for number, text := range c.pattern.FindStringSubmatch(path) {
-			sent = strings.ReplaceAll(sent, "{"+groupName(number)+"}", text)
+			group := "{" + groupName(number) + "}"
+			if strings.Count(sent, group)*len(text) > maxRewrittenBytes {
+				return "/", errors.New("rewrite-target makes its path too long")
+			}
+			sent = strings.ReplaceAll(sent, group, text)
 		}
 	}
-	return sent
+	return sent + target[len(path):], nil
 }

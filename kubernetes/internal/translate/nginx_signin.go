@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -50,7 +51,7 @@ func (t *translator) readSignIn(in *ingress, address string, a *annotations) (*c
 		return auth, nil
 	}
 	auth.Host = cmp.Or(auth.Host, u.Hostname())
-	auth.Pool, err = t.poolOfURL(in.template.from, u, t.authPool)
+	auth.Pool, err = t.poolOfURL(in.template.from, u, t.authPool, t.settings.PrivateAuthHosts)
 	return auth, err
 }
 
@@ -78,6 +79,22 @@ func editQuestion(auth *config.ForwardAuth, edits []headerEdit) {
 	}
 }
 
+// editBeforeSignIn keeps from the service what a snippet takes out of the client's request. The question's own headers come last.
+func (r *route) editBeforeSignIn(edits []headerEdit) {
+	edits = slices.DeleteFunc(slices.Clone(edits), func(e headerEdit) bool { return !e.beforeSignIn || strings.EqualFold(e.name, "Host") })
+	if r.ForwardAuth == nil || len(edits) == 0 {
+		return
+	}
+	auth, own := *r.ForwardAuth, r.ForwardAuth.Headers
+	auth.Headers = map[string]string{}
+	editQuestion(&auth, edits)
+	for name := range own {
+		takeHeader(auth.Headers, name)
+	}
+	maps.Copy(auth.Headers, own)
+	r.ForwardAuth = &auth
+}
+
 // readSignInURL reads auth-signin. Like ingress-nginx, it adds the request's URL unless the parameter for that is there.
 func readSignInURL(a *annotations) string {
 	parameter := cmp.Or(a.text("auth-signin-redirect-param"), "rd")
@@ -98,21 +115,25 @@ func readSignInURL(a *annotations) string {
 // routeQuestion sends r's questions to the Service that has the auth-url's path, with no request through gw itself.
 func (t *translator) routeQuestion(all *servers, c *claim, r *route) error {
 	auth, host, namespace := *r.ForwardAuth, c.owner.questionHost, c.owner.Namespace
-	sentHost := host
 	if host == ownHost {
-		host, sentHost = c.host, "{host}"
+		host = c.host
 	}
-	path, query, hasQuery := strings.Cut(auth.Path, "?")
+	sentHost := host // a client's own spelling could lead to another site of the Service
+	if !isExact(host) {
+		sentHost = "{host}"
+	}
+	path, _, _ := strings.Cut(auth.Path, "?")
 	server := serverOf(host, namespace)
 	// Another namespace on a shared host cannot take the questions from a path that this one has for them.
 	to := all.winner(server, path, namespace)
 	if to == nil || to.isRoot() {
 		to = all.winner(server, path, "")
 	}
-	if to == nil || all.snippetOf(host, namespace).locationOf(path, to) != nil {
+	if to == nil || all.snippetOf(host, namespace).diverts(path, to) || all.snippetOf(host, to.owner.Namespace).diverts(path, to) {
 		return fmt.Errorf("no Ingress sends %s%s to a Service", host, path)
 	}
 	target := to.owner.template
+	target.editHeaders(to.owner.edits)
 	if to.owner.Namespace == namespace {
 		target.Allow, target.Deny = nil, nil // they are for clients
 	}
@@ -124,11 +145,26 @@ func (t *translator) routeQuestion(all *servers, c *claim, r *route) error {
 	}
 	service := Name{Namespace: to.owner.Namespace, Name: to.backend.Service.Name}
 	options := &poolOptions{scheme: to.owner.pool.scheme, byClusterIP: to.owner.pool.byClusterIP}
-	backend, err := t.servicePool(r.from.permittedTo(service), service, to.backend.Service.Port, options)
-	auth.Pool, auth.Host, auth.Path = backend.Pool, cmp.Or(auth.Host, target.RewriteHost, sentHost), to.rewrite(path)
-	if hasQuery {
-		auth.Path += "?" + query
+	// The question meets no guard, so another namespace must consent unless any client could ask the same.
+	from := r.from
+	if service.Namespace != namespace && auth.Host == "" && t.mayUse(host, namespace, nil) == nil && all.isOpen(to) {
+		from = from.permittedTo(service)
 	}
+	backend, err := t.authPool(from, service, to.backend.Service.Port, options)
+	sent, rewriteErr := to.rewrite(auth.Path)
+	auth.Pool, auth.Host, auth.Path = backend.Pool, cmp.Or(auth.Host, target.RewriteHost, sentHost), sent
 	r.ForwardAuth = &auth
-	return err
+	return cmp.Or(err, rewriteErr)
+}
+
+// isOpen reports whether no path of c's host has a guard for c's Service.
+func (all *servers) isOpen(c *claim) bool {
+	if _, known := all.open[c]; !known {
+		guardsService := func(other *claim) bool {
+			service := other.backend.Service
+			return other.owner.Namespace == c.owner.Namespace && service != nil && service.Name == c.backend.Service.Name && other.owner.template.guarded()
+		}
+		all.open[c] = !all.guardsHost(c.host, c.owner.Namespace) && !slices.ContainsFunc(all.claimsOf(serverOf(c.host, c.owner.Namespace)), guardsService)
+	}
+	return all.open[c]
 }

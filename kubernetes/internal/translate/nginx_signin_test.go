@@ -1,6 +1,10 @@
 package translate
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/gw/gw/internal/gwtest"
+)
 
 const (
 	ownSignIn = "n/auth-url: 'https://$host/oauth2/auth'"
@@ -64,11 +68,78 @@ func TestSignInOnTheOwnHost(t *testing.T) {
 			objects:   []string{app, newIngress("one/proxy", "n/server-snippet: 'location = /oauth2/auth { deny all; }'", "h.test /oauth2 b")},
 			responses: closed, events: []string{"app: no Ingress sends"},
 		},
+		"a rewrite has the path": {
+			objects:   []string{app, newIngress("one/proxy", "n/server-snippet: 'rewrite ^/oauth2/auth /oauth2/v2/auth;'", "h.test /oauth2 b")},
+			responses: closed, events: []string{"app: no Ingress sends"},
+		},
+		"an open / does not stand in for a path that nginx would choose": {
+			objects: []string{
+				newIngress("one/site", "", "h.test / a", "h.test /oauth b", "other.test / a", "other.test /oauth2/.* b"),
+				newIngress("one/app", ownSignIn, "h.test +/admin a", "other.test +/admin a"),
+			},
+			responses: map[string]string{"http://h.test/admin": "503", "http://other.test/admin": "503"}, events: []string{"site: no wildcards", "app: no Ingress sends h.test", "app: no Ingress sends other.test"},
+		},
+		"a client cannot spell the Host": {
+			objects: []string{app, proxy}, responses: map[string]string{"http://H.test.:81/": "401 one/b /oauth2/auth  127.0.0.1 h.test"},
+		},
+		"the path's own Host is sent": {
+			objects:   []string{app, newIngress("one/proxy", "n/configuration-snippet: 'proxy_set_header Host sso.test;'", "h.test /oauth2 b")},
+			responses: map[string]string{"http://h.test/": "401 one/b /oauth2/auth  127.0.0.1 sso.test"},
+		},
 		"a guest's path is behind its address list": {
 			objects:   []string{newIngress("one/app", ownSignIn+", g/share-host: two", "h.test / a"), newIngress("two/proxy", officeOnly, "h.test /oauth2 b")},
 			responses: closed, events: []string{"app: has a guard"},
 		},
 	})
+}
+
+func TestAQuestionGoesAroundNoGuardOfAnotherNamespace(t *testing.T) {
+	const shares = "g/share-host: one"
+	asks := func(path, more string) string {
+		return newIngress("one/app", "n/auth-url: 'https://h.test"+path+"'"+more, "h.test +/app a", "mine.test / a")
+	}
+	site, closed := newIngress("two/site", shares, "h.test / b"), map[string]string{"http://mine.test/" + hasToken: "503"}
+	needsConsent := func(objects ...string) row {
+		return row{objects: objects, responses: closed, events: []string{"app: " + ShareAuth}}
+	}
+	asked := map[string]string{"http://mine.test/": "401 two/b"}
+	runRows(t, map[string]row{
+		"an open Service of a shared host": {objects: []string{site, asks("/auth", "")}, responses: asked},
+		"a host that is not shared": {
+			objects: []string{newIngress("two/site", "", "h.test / b"), asks("/auth", "")}, responses: closed, events: []string{"app: belongs to", "app: " + ShareAuth},
+		},
+		"client certificates": needsConsent(authoritySecret(t, "two/ca", gwtest.NewAuthority(t)), newIngress("two/site", shares+", "+clientsOf+"ca", "h.test / b"), asks("/auth", "")),
+		"a location":          needsConsent(newIngress("two/site", shares+", "+serverSnippet("location /admin { deny all; }"), "h.test / b"), asks("//admin", "")),
+		"another spelling":    needsConsent(site, newIngress("two/admin", officeOnly, "h.test +/admin b"), asks("/x/../admin", "")),
+		"another Host":        needsConsent(site, asks("/auth", ", n/auth-snippet: 'proxy_set_header Host inner.test;'")),
+		"its owner's consent": {objects: []string{sharedService("one"), site, newIngress("two/admin", officeOnly, "h.test +/admin b"), asks("/auth", "")}, responses: asked},
+	})
+}
+
+func TestInputHeadersAreEditedBeforeTheQuestion(t *testing.T) {
+	rows := map[string]row{}
+	for annotation, want := range map[string]string{
+		"n/configuration-snippet: 'more_clear_input_headers X-Token;'":           "401 one/b",
+		`n/server-snippet: 'more_set_input_headers "X-Token: wrong";'`:           "401 one/b",
+		`n/configuration-snippet: 'proxy_set_header X-Token "";'`:                "200 one/a",
+		`n/configuration-snippet: 'more_clear_input_headers x-real-ip X-Token;'`: "401 one/b /auth  127.0.0.1",
+	} {
+		rows[annotation] = row{
+			objects: []string{newIngress("one/app", "n/auth-url: 'http://b/auth', "+annotation, "h.test / a")}, responses: map[string]string{"http://h.test/" + hasToken: want},
+		}
+	}
+	runRows(t, rows)
+}
+
+func TestOnlyAQuestionReachesAPrivateAuthHost(t *testing.T) {
+	settings := newSettings(t)
+	settings.PrivateAuthHosts = []string{"sso.corp.test"}
+	app := newIngress("one/app", "n/auth-url: 'https://sso.corp.test/auth', n/mirror-target: 'https://sso.corp.test$request_uri'", "h.test / a")
+	result, err := Translate(newCluster(t, app), settings, Validate)
+	gwtest.Must(t, err)
+	r, pools := result.Config.Routes[0], result.Config.Pools
+	gwtest.Equal(t, "the question is kept to public addresses", pools[r.ForwardAuth.Pool].Discovery.PublicOnly, false)
+	gwtest.Equal(t, "the copy is", pools[r.Mirror.Pool].Discovery.PublicOnly, true)
 }
 
 func TestSignInRedirectAndQuestion(t *testing.T) {

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// Each route repeats the faults and the header edits of its snippets, so those are bounded.
+const maxSnippetFaults, maxHeaderEdits = 20, 100
+
 // snippet is what gw honours of a snippet annotation.
 type snippet struct {
 	text  string
@@ -24,13 +27,21 @@ func readSnippet(a *annotations, name string, take func(*snippet, statement) err
 		return nil
 	}
 	statements, faults := parseStatements(s.text)
-	for _, next := range statements {
-		faults = joinFaults(faults, take(s, next))
-	}
+	faults = joinFaults(faults, takeEach(statements, func(next statement) error { return take(s, next) }))
 	for _, fault := range eachFault(joinFaults(faults, s.checkOrder())) {
 		s.fault = joinFaults(s.fault, withCause(CauseSnippet, fmt.Errorf("%s%s may guard access: %w", a.prefix, name, fault)))
 	}
 	return s
+}
+
+// takeEach returns the faults of the statements, and stops at maxSnippetFaults.
+func takeEach(statements []statement, take func(statement) error) (faults error) {
+	for _, next := range statements {
+		if faults = joinFaults(faults, take(next)); len(eachFault(faults)) >= maxSnippetFaults {
+			break
+		}
+	}
+	return faults
 }
 
 // takeInLocation reads a statement of a configuration-snippet.
@@ -77,9 +88,12 @@ func (s *snippet) takeInAuth(next statement) error {
 }
 
 func (s *snippet) edit(inResponse bool, action headerAction, name, value string) error {
-	edit, err := newHeaderEdit(inResponse, action, name, value)
+	if len(s.edits) == maxHeaderEdits {
+		return fmt.Errorf("more than %d headers are edited", maxHeaderEdits)
+	}
+	template, err := headerTemplate(value)
 	if err == nil {
-		s.edits = append(s.edits, edit)
+		s.edits = append(s.edits, headerEdit{inResponse: inResponse, action: action, name: name, value: value, template: template})
 	}
 	return err
 }
@@ -120,7 +134,10 @@ func (s *snippet) setEach(next statement) error {
 		}
 		var err error
 		if name = strings.TrimSpace(name); strings.Contains(next.name, "input") {
-			err = s.setRequestHeader(name, value)
+			last := len(s.edits)
+			if err = s.setRequestHeader(name, value); len(s.edits) > last {
+				s.edits[last].beforeSignIn = true
+			}
 		} else {
 			err = s.edit(true, setHeader, name, value)
 		}

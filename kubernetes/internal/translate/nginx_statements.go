@@ -25,8 +25,8 @@ type statement struct {
 }
 
 var (
-	// misread matches what the parser takes for a quote or an end, and nginx does not.
-	misread  = regexp.MustCompile("\x00|(^|[\\s;{}'\"])`|\\\\\\\\['\"]")
+	// misread matches what the parser takes for a quote, a comment or an end, and nginx does not.
+	misread  = regexp.MustCompile("\x00|(^|[\\s;{}'\"])`|\\\\\\\\['\"]|\r[^\n]|\\\\[\\s;{]\\s*[#'\"]")
 	unescape = strings.NewReplacer(`\"`, `"`, `\'`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\t`, "\t").Replace
 )
 
@@ -35,7 +35,7 @@ func parseStatements(text string) ([]statement, error) {
 	case len(text) > maxSnippetBytes:
 		return nil, fmt.Errorf("is longer than %d bytes", maxSnippetBytes)
 	case misread.MatchString(text):
-		return nil, errors.New(`has a NUL, a word that begins with a backquote, or \\ before a quote`)
+		return nil, errors.New(`has a NUL, a lone carriage return, a word that begins with a backquote, \\ before a quote, or \ before a space, ; or { that a quote or # follows`)
 	}
 	parsed, err := nginxparser.NewStringParser(text+"\n"+lastStatement+";", nginxparser.WithSkipValidDirectivesErr(), nginxparser.WithSkipComments()).Parse()
 	if err != nil {

@@ -46,8 +46,10 @@ func (t *translator) readClientCheck(from *source, a *annotations) *clientCheck 
 	}
 	switch mode {
 	case "off":
-		a.text("auth-tls-secret")
-		return nil
+		if c.guard.Subject == "" { // ingress-nginx demands a subject in any mode
+			a.text("auth-tls-secret")
+			return nil
+		}
 	case "optional":
 		c.handshake.auth = "optional"
 	case "optional_no_ca":
@@ -73,11 +75,12 @@ func (t *translator) clientAuthorities(from *source, written string) (string, er
 
 // takeClientCheck has the handshakes of a host ask for certificates, unless an older Ingress has.
 func (t *translator) takeClientCheck(all *servers, in *ingress, host string) {
-	if in.clients == nil || all.clients[host] != nil || t.mustOwn(host, in) != nil {
-		return
-	}
-	if in.clients.fault != nil || t.askClients(listenerHost{httpsListener, host}, in.clients.handshake) {
+	switch {
+	case in.clients == nil, all.clients[host] != nil:
+	case t.mustOwn(host, in) == nil && (in.clients.fault != nil || t.askClients(listenerHost{httpsListener, host}, in.clients.handshake)):
 		all.clients[host] = in
+	default:
+		all.unchecked[scope{namespace: in.Namespace, host: host}] = in
 	}
 }
 
@@ -170,7 +173,12 @@ func (all *servers) needsRequests(c *claim, passing *ingress) bool {
 	if c.owner == passing {
 		guards.guardFault = false // it is reported by itself
 	}
-	s := all.snippetOf(c.host, c.owner.Namespace)
-	return guards.guarded() || all.clients[c.host] != nil ||
+	return guards.guarded() || all.guardsHost(c.host, c.owner.Namespace)
+}
+
+// guardsHost reports whether client certificates or a server-snippet guard a namespace's paths of a host.
+func (all *servers) guardsHost(host, namespace string) bool {
+	s := all.snippetOf(host, namespace)
+	return all.clients[host] != nil || all.unchecked[scope{namespace: namespace, host: host}] != nil ||
 		s != nil && (s.fault != nil || slices.ContainsFunc(s.locations, (*location).guarded))
 }

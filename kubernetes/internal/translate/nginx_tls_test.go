@@ -62,6 +62,36 @@ func TestClientCertificatesOfAnIngress(t *testing.T) {
 	gwtest.Contains(t, send(t, g, "http://api.test/api"), "403")
 }
 
+// oneSession offers its last session to every name, as a client may.
+type oneSession struct{ last *tls.ClientSessionState }
+
+func (s *oneSession) Get(string) (*tls.ClientSessionState, bool) { return s.last, s.last != nil }
+
+func (s *oneSession) Put(_ string, session *tls.ClientSessionState) { s.last = session }
+
+func TestASessionProvesNothingToAnotherHost(t *testing.T) {
+	theirs := gwtest.NewAuthority(t)
+	_, g := serve(t, newCluster(t, authoritySecret(t, "one/ca", gwtest.NewAuthority(t)), authoritySecret(t, "two/ca", theirs),
+		newIngress("one/api", clientsOf+"ca", "api.test / a"), newIngress("two/own", clientsOf+"ca, n/auth-tls-verify-client: optional", "own.test / a"),
+	), newSettings(t))
+	cert := theirs.Issue(t, "ann").Certificate
+	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
+		sessions := new(oneSession)
+		get := func(host string) string {
+			client := gwtest.HTTPClient(t, "h1-tls", &tls.Config{ServerName: host, InsecureSkipVerify: true, MaxVersion: version,
+				ClientSessionCache: sessions, Certificates: []tls.Certificate{cert}})
+			req := gwtest.NewRequest(t, "GET", "https://"+g.Addr(httpsListener).String(), nil)
+			req.Host = host
+			resp, err := client.Do(req)
+			gwtest.Must(t, err)
+			gwtest.Must(t, resp.Body.Close())
+			return fmt.Sprint(resp.StatusCode, " resumed=", resp.TLS.DidResume)
+		}
+		gwtest.Equal(t, "its own host", get("own.test"), "200 resumed=false")
+		gwtest.Equal(t, "another host", get("api.test"), "403 resumed=true")
+	}
+}
+
 func TestClientChecksThatClose(t *testing.T) {
 	ca := authoritySecret(t, "one/ca", gwtest.NewAuthority(t))
 	site := newIngress("one/site", "g/share-host: two", "h.test / a")
@@ -70,6 +100,10 @@ func TestClientChecksThatClose(t *testing.T) {
 			objects:   []string{site, newIngress("one/web", clientsOf+"none", "h.test /web a")},
 			responses: map[string]string{"https://h.test/": "503", "https://h.test/web": "503"}, events: []string{"web: no Secret one/none", "site: whole host"},
 		},
+		"a subject is demanded even if verifying is off": {
+			objects:   []string{ca, newIngress("one/web", clientsOf+"ca, n/auth-tls-verify-client: 'off', n/auth-tls-match-cn: CN=ann", "h.test / a")},
+			responses: map[string]string{"https://h.test/": "403"},
+		},
 		"a revocation list": {
 			objects:   []string{strings.Replace(ca, "{", "{ca.crl: AAAA, ", 1), newIngress("one/web", clientsOf+"ca", "h.test / a")},
 			responses: map[string]string{"https://h.test/": "503"}, events: []string{"web: revocation"},
@@ -77,6 +111,14 @@ func TestClientChecksThatClose(t *testing.T) {
 		"a guest's": {
 			objects:   []string{site, strings.Replace(ca, "one/", "two/", 1), newIngress("two/web", clientsOf+"ca", "h.test /web a")},
 			responses: map[string]string{"https://h.test/": "200", "https://h.test/web": "503"}, events: []string{"web: belongs to the namespace one"},
+		},
+		"an alias that another namespace owns": {
+			objects: []string{
+				ca, newIngress("two/site", "g/share-host: one", "alias.test / a"),
+				newIngress("one/web", clientsOf+"ca, n/server-alias: alias.test", "h.test /web a"), newIngress("one/more", "", "h.test /more b"),
+			},
+			responses: map[string]string{"https://h.test/more": "403", "https://alias.test/more": "503", "https://alias.test/": "200"},
+			events:    []string{"web: belongs to the namespace two", "more: Ingress/one/web speaks for the whole host"},
 		},
 		"a second one that differs": {
 			objects:   []string{ca, newIngress("one/any", clientsOf+"ca, n/auth-tls-verify-client: optional", "h.test / a"), newIngress("one/web", clientsOf+"ca", "h.test /web a")},

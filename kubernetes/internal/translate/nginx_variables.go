@@ -25,31 +25,29 @@ func urlTemplate(text string) (string, error) {
 	return toTemplate(strings.ReplaceAll(text, "$is_args$args", "?$args"), true)
 }
 
-func toTemplate(text string, isURL bool) (template string, err error) {
-	for {
-		span := variableOrBrace.FindStringIndex(text)
-		if span == nil {
-			return template + text, nil
-		}
-		template += text[:span[0]]
-		found := text[span[0]:span[1]]
-		text = text[span[1]:]
+func toTemplate(text string, isURL bool) (string, error) {
+	var template strings.Builder
+	inQuery, end := false, 0
+	for _, span := range variableOrBrace.FindAllStringIndex(text, -1) {
+		plain, found := text[end:span[0]], text[span[0]:span[1]]
+		inQuery, end = inQuery || isURL && strings.Contains(plain, "?"), span[1]
 		name := strings.ToLower(strings.Trim(found, "${}"))
-		inQuery := isURL && strings.Contains(template, "?")
 		header, isHeader := strings.CutPrefix(name, "http_")
 		switch {
 		case found[0] != '$':
-			template += found + found
+			found += found
 		case templateOfVariable[name] != "":
-			template += templateOfVariable[name]
+			found = templateOfVariable[name]
 		case name == "request_uri" && isURL && !inQuery:
-			template += "{path}?{query}"
+			found, inQuery = "{path}?{query}", true
 		case name == "request_uri", name == "escaped_request_uri" && inQuery:
-			template += "{path_and_query}"
+			found = "{path_and_query}"
 		case isHeader && header != "":
-			template += "{header." + strings.ReplaceAll(header, "_", "-") + "}"
+			found = "{header." + strings.ReplaceAll(header, "_", "-") + "}"
 		default:
 			return "", fmt.Errorf("gw has no counterpart for the variable %s here", found)
 		}
+		template.WriteString(plain + found)
 	}
+	return template.String() + text[end:], nil
 }

@@ -7,6 +7,8 @@ import (
 	"regexp/syntax"
 	"strconv"
 	"strings"
+
+	"github.com/gw/gw/internal/regexsize"
 )
 
 var (
@@ -20,6 +22,21 @@ var (
 )
 
 var errNoPattern = errors.New("no RE2 pattern")
+
+// maxPatternBytes is the most that gw takes.
+const maxPatternBytes = 2048
+
+// compilePattern spends nothing on one that gw would refuse for its size.
+func compilePattern(pattern string) (*regexp.Regexp, error) {
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	switch {
+	case err != nil:
+		return nil, errNoPattern
+	case len(pattern) > maxPatternBytes, regexsize.Steps(tree) > regexsize.Max:
+		return nil, errors.New("too large a pattern")
+	}
+	return regexp.Compile(pattern)
+}
 
 // matchAndRewrite reads the route's Path as ingress-nginx does under use-regex or rewrite-target.
 func (r *route) matchAndRewrite(useRegex bool, target string) error {
@@ -61,6 +78,9 @@ func (r *route) matchAndRewrite(useRegex bool, target string) error {
 
 // plainStart returns the text, in lower case, that all matches begin with.
 func plainStart(tree *syntax.Regexp) string {
+	if regexsize.Steps(tree) > regexsize.Max {
+		return ""
+	}
 	program, _ := syntax.Compile(tree.Simplify()) // it has no error to give
 	start, _ := program.Prefix()
 	return strings.ToLower(start)
@@ -125,12 +145,19 @@ func (t *translator) repeatPatterns(routes []*route) {
 	}
 	done := map[repeat]bool{}
 	for _, other := range routes {
+		start := strings.ToLower(trimmed(other.Path)) + "/"
 		for _, pattern := range patterns[other.server()] {
 			at := repeat{pattern, trimmed(other.Path)}
-			start := strings.ToLower(at.path) + "/"
 			mayMatch := strings.HasPrefix(start, pattern.start) || strings.HasPrefix(pattern.start, start)
 			isBelow := mayMatch && within(other.Path, pattern.Path) && at.path != trimmed(pattern.Path)
-			if !isBelow || other.Exact || other.Priority >= pattern.Priority || done[at] {
+			isOthersExact := other.Exact && other.from.namespace() != pattern.from.namespace() // a rewrite outranks only its own
+			if !isBelow || isOthersExact || other.Priority >= pattern.Priority || done[at] {
+				continue
+			}
+			if t.isPastReserve(pattern.from.namespace()) {
+				if pattern.guarded() {
+					t.loseGuard(pattern.from, pattern.Host)
+				}
 				continue
 			}
 			done[at] = true

@@ -61,6 +61,27 @@ func (all rejections) add(cfg *config.Config, err error) (added bool) {
 	return added
 }
 
+// faultsOfKeys returns what gw would find in a route that is closed already, and so is never offered to it.
+func (t *translator) faultsOfKeys(r config.Route) (all error) {
+	if r.Passthrough {
+		return nil
+	}
+	if r.Kind() == "" {
+		r.Pool = "missing"
+	}
+	cfg := t.settings.Base
+	cfg.Listeners, cfg.Routes = map[string]config.Listener{httpListener: t.settings.HTTP}, []config.Route{r}
+	faults, _ := errors.AsType[config.Errors](cfg.Validate())
+	for _, fault := range faults {
+		p, key, found := partOf(&cfg, fault.Key)
+		isReference := strings.HasSuffix(key, "pool") || strings.HasPrefix(key, "listeners")
+		if found && p.kind == routePart && key != "" && !isReference {
+			all = joinFaults(all, config.Error{Key: key, Cause: fault.Cause})
+		}
+	}
+	return all
+}
+
 // partOf splits a key such as routes[2].cors.origins into its part and the rest.
 func partOf(cfg *config.Config, key string) (p part, rest string, found bool) {
 	if rest, ok := strings.CutPrefix(key, routePart+"["); ok {

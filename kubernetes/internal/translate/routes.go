@@ -71,15 +71,14 @@ var errNoVolume = errors.New("a stored signal route needs a volume that outlives
 func (t *translator) add(r route) {
 	r.failGuard(t.passthroughFault(&r))
 	t.completeRoute(&r)
-	namespace, quota := r.from.namespace(), t.quotas.routes
-	err := quota.takeMany(namespace, r.weight())
+	namespace := r.from.namespace()
+	err := t.quotas.routes.takeMany(namespace, r.weight())
 	// Guards, and the redirects to HTTPS before them, get half a share more.
-	inReserve := (r.guarded() || r.Redirect != nil) && quota.asked[namespace] <= quota.share*3/2
+	inReserve := (r.guarded() || r.Redirect != nil) && !t.isPastReserve(namespace)
 	if err != nil && !inReserve {
 		t.addEvent(r.from, reasonClosed, "not served: %v", err)
 		if r.guarded() {
-			t.report(r.from, Closed, CauseLimit, "closed: no route of this namespace serves the hosts of a guard that does not fit")
-			t.unguarded[scope{namespace: namespace, host: r.Host}] = true
+			t.loseGuard(r.from, r.Host)
 		}
 		return
 	}
@@ -101,17 +100,35 @@ func (t *translator) add(r route) {
 		t.routes = append(t.routes, &r) // so that gw finds its other faults too
 		return
 	}
+	if rejected.level == 0 {
+		t.reportClosed(r.from, t.faultsOfKeys(r.Route))
+	}
 	if rejected.level == leftOut || rejected.level == closedByPrefix && !r.guarded() {
 		return
 	}
 	r.close()
 	if rejected.level == closedByPrefix {
 		// Without the route, a shorter one would take its requests with no guard.
-		r.Path, r.PathRegex, r.Exact = plainSegments.FindString(r.Path+"/"), "", false
+		r.Path, r.Exact = plainSegments.FindString(r.Path+"/"), false
 		r.Methods, r.Headers, r.Query, r.Cookies = nil, nil, nil, nil
-		r.Priority = priority(r.Path, false, 0)
+		if r.PathRegex != "" && r.from.kind == "Ingress" {
+			r.PathRegex = "^/" // so that it still outranks the paths that its pattern would
+		} else {
+			r.PathRegex, r.Priority = "", priority(r.Path, false, 0)
+		}
 	}
 	t.routes = append(t.routes, &r)
+}
+
+// isPastReserve reports whether a namespace has no room even for a guard.
+func (t *translator) isPastReserve(namespace string) bool {
+	return t.quotas.routes.asked[namespace] > t.quotas.routes.share*3/2
+}
+
+// loseGuard takes a namespace's routes off a host, for a guard that does not fit.
+func (t *translator) loseGuard(from *source, host string) {
+	t.report(from, Closed, CauseLimit, "closed: no route of this namespace serves the hosts of a guard that does not fit")
+	t.unguarded[scope{namespace: from.namespace(), host: host}] = true
 }
 
 // finishRoutes keeps each route to its tenant, and off the hosts where it could take the requests of a lost guard.
