@@ -64,11 +64,20 @@ func TestFigures(t *testing.T) {
 			return "http://route-0.test/", pod.Name
 		})
 		gwtest.Must(t, admin.Update(t.Context(), endpointSlice("service-0", pods.Items[0].Status.PodIP)))
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Process.Pid))
-		gwtest.Must(t, err)
-		memory := strings.Fields(strings.Join(regexp.MustCompile(`(VmHWM|VmRSS|RssFile):.*`).FindAllString(string(status), -1), " "))
-		t.Logf("%d routes: a new route %s; a new endpoint %s; %s", routes, newRoute, newEndpoint, strings.Join(memory, " "))
+		t.Logf("%d routes: a new route %s; a new endpoint %s; %s", routes, newRoute, newEndpoint, r.memory(t))
 	}
+	r.stop()
+	began := time.Now()
+	r = startReplica(t, nodeAddress).awaitReady(t)
+	t.Logf("a start with all of them: ready after %v; %s", time.Since(began).Round(10*time.Millisecond), r.memory(t))
+}
+
+// memory gives the peak, the present size, and the part of that which is the program's file.
+func (r *replica) memory(t *testing.T) string {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Process.Pid))
+	gwtest.Must(t, err)
+	lines := regexp.MustCompile(`(VmHWM|VmRSS|RssFile):.*`).FindAllString(string(status), -1)
+	return strings.Join(strings.Fields(strings.Join(lines, " ")), " ")
 }
 
 func measure(t *testing.T, change func(round int) (url, want string)) string {
