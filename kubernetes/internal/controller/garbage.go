@@ -7,7 +7,7 @@ import (
 )
 
 // changeGCPercent leaves room for the garbage of one change. The memory limit still holds.
-const changeGCPercent = 100
+const changeGCPercent = 60
 
 // postponeCollection keeps the collector from running during a change, which it would make twice as slow,
 // and whose two configs it would take for the size of the heap. resume collects at once if the change has left much.

@@ -12,7 +12,7 @@ import (
 
 // Most Ingresses have nothing to do with most others. Those that share no host with
 // the rest are translated in shards, and a shard that has not changed is not translated again.
-const numShards = 128
+const numShards = 512
 
 // shard is some Ingresses, translated as if there were no other route.
 type shard struct {
