@@ -79,6 +79,38 @@ routes: [{pool: app}]`, server.CertFile, server.KeyFile, clients, gwtest.Upstrea
 	gwtest.Equal(t, "after the reload", subjectAt(t, kept, url, "www.test"), "refused")
 }
 
+// A host's authorities count alone, whatever another host of the listener has admitted.
+func TestHostsDoNotLendTheirClients(t *testing.T) {
+	partners, staff := gwtest.NewAuthority(t), gwtest.NewAuthority(t)
+	server, partner, worker := staff.Issue(t, "gw.test"), partners.Issue(t, "partner").Certificate, staff.Issue(t, "worker").Certificate
+	g := gwtest.Start(t, fmt.Sprintf(`
+listeners:
+  main:
+    address: "127.0.0.1:0"
+    tls:
+      {cert: %q, key: %q, client_ca: %q, clients: [{hosts: [api.test], client_ca: %q}, {hosts: [open.test], client_auth: none},
+        {hosts: [requested.test], client_ca: %[3]q, client_auth: requested}, {hosts: [optional.test], client_ca: %[3]q, client_auth: optional}]}
+pools: {app: {endpoints: [%[5]q]}}
+routes: [{pool: app}]`, server.CertFile, server.KeyFile, staff.CertFile, partners.CertFile, gwtest.Upstream(t, gwtest.Echo)))
+	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
+		sessions := new(oneSession)
+		ask := func(name, host string, cert *tls.Certificate) string {
+			return subjectAt(t, gwtest.HTTPClient(t, "h1-tls", &tls.Config{ServerName: name, InsecureSkipVerify: true, MaxVersion: version, ClientSessionCache: sessions,
+				GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return cert, nil }}), "https://"+g.Address(), host)
+		}
+		none := new(tls.Certificate)
+		gwtest.Equal(t, "a name in brackets", ask("open.test", "[open.test]", none), "421 ")
+		for name, want := range map[string]string{"requested.test": "200 ", "optional.test": "200 ", "other.test": "refused"} {
+			sessions.last = nil
+			gwtest.Equal(t, "the first session", ask("api.test", "api.test", &partner), "200 CN=partner")
+			gwtest.Equal(t, "resumed at "+name, ask(name, name, none), want)
+		}
+		sessions.last = nil
+		gwtest.Equal(t, "its own client", ask("requested.test", "requested.test", &worker), "200 CN=worker")
+		gwtest.Equal(t, "its own client, resumed", ask("requested.test", "requested.test", none), "200 CN=worker")
+	}
+}
+
 func TestFaultsOfClients(t *testing.T) {
 	cfg := &config.Config{Listeners: map[string]config.Listener{"main": {Address: ":1", TLS: &config.ListenerTLS{Cert: "c", Key: "k", Clients: []config.Clients{
 		{Hosts: []string{"a.test", "a.test:443", "10.0.0.1"}}, {Hosts: []string{"A.test"}, ClientCA: "ca", ClientAuth: "none"}, {ClientCA: "ca"},

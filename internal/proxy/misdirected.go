@@ -63,10 +63,16 @@ func (x *request) misdirected() bool {
 	return found
 }
 
+// isClosed reads a name in brackets both ways: the router keeps them, and an endpoint may drop them.
 func (x *request) isClosed(host []byte) bool {
-	var room, scratch [router.MaxName]byte
+	var room [router.MaxName]byte
 	name, _ := router.AppendName(room[:0], host)
-	name = bytes.Trim(name, "[]")
+	bare := bytes.Trim(name, "[]")
+	return x.isClosedName(name) || len(bare) < len(name) && x.isClosedName(bare)
+}
+
+func (x *request) isClosedName(name []byte) bool {
+	var scratch [router.MaxName]byte
 	settings, c := x.Req.Settings, &x.binding.certified
 	own := settings.TLSFor(append(scratch[:0], name...))
 	isChecked := own != nil && own.ClientCAs != nil

@@ -64,6 +64,7 @@ func TestGatewayAsksForClientCertificates(t *testing.T) {
 		{"any.test", "any.test", none, "refused"},
 		{"shop.test", "shop.test", none, "200 two/a"},
 		{"shop.test", "any.test", none, "421"},
+		{"shop.test", "[shop.test]", none, "421"},
 		{"lax.test", "lax.test", foreign, "200 one/b"},
 		{"lax.test", "any.test", foreign, "421"},
 		{"both.test", "both.test", known, "refused"},
