@@ -13,6 +13,7 @@ func (v *validator) rewrites(key string, r *Route) {
 	groups := template.Groups(r.PathRegex)
 	v.authority(key+".rewrite_host", r.RewriteHost)
 	v.headerEdits(key, r.RequestHeaders, r.ResponseHeaders, groups)
+	v.templateCopies(key, r, groups)
 	if !r.forwards() {
 		unused(v, key, *r, "on a route that proxies no command to a pool or split", "replace_prefix", "rewrite_path", "rewrite_location")
 		return
@@ -30,6 +31,48 @@ func (v *validator) rewrites(key string, r *Route) {
 	} else if example, ok := v.urlTemplate(key+".rewrite_path", r.RewritePath, groups); ok && v.target(key+".rewrite_path", example) {
 		path, _, _ := strings.Cut(example, "?")
 		v.path(key+".rewrite_path", strings.ReplaceAll(path, "//x", "/x")) // a value may bring its own slash
+	}
+}
+
+// maxTemplateCopies keeps one request from growing to many times its size, which no budget counts.
+const maxTemplateCopies = 32
+
+// templateCopies counts the values in a route's templates that are as long as a client likes.
+func (v *validator) templateCopies(key string, r *Route, groups []string) {
+	copies := 0
+	count := func(text string) {
+		parts, _ := template.Parse(text, groups) // its own key reports a fault
+		for _, part := range parts {
+			if part.Kind != template.Literal && part.Kind != template.ClientIP && part.Kind != template.Scheme {
+				copies++
+			}
+		}
+	}
+	countAll := func(all ...map[string]string) {
+		for _, templates := range all {
+			for _, text := range templates {
+				count(text)
+			}
+		}
+	}
+	count(r.RewritePath)
+	countAll(r.RequestHeaders.Template, r.ResponseHeaders.Template)
+	for _, share := range r.Split {
+		countAll(share.RequestHeaders.Template, share.ResponseHeaders.Template)
+	}
+	if r.Redirect != nil {
+		count(r.Redirect.To)
+	}
+	if r.ClientCert != nil {
+		count(r.ClientCert.Redirect)
+	}
+	if auth := r.ForwardAuth; auth != nil {
+		count(auth.Host)
+		count(auth.SignIn)
+		countAll(auth.Headers)
+	}
+	if copies > maxTemplateCopies {
+		v.fail(key, "its templates copy %d values from the request, and may copy %d", copies, maxTemplateCopies)
 	}
 }
 
