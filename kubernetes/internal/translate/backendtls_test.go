@@ -2,6 +2,7 @@ package translate
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net/http"
 	"strings"
@@ -51,6 +52,20 @@ func TestBackendTLSPolicies(t *testing.T) {
 			objects: with(verifiedBy("one/old", "s", "none", "hostname: pod.test"), right), responses: map[string]string{"http://h.test/": "500"},
 			conditions: []string{"old Accepted=False/NoValidCACertificate", "old ResolvedRefs=False/InvalidCACertificateRef", "right Accepted=False/Conflicted"},
 		},
+		"a GRPCRoute, and no policy but an appProtocol": {
+			objects: append(secureService(t, "one/s", ca), webGateway, "Service one/s spec: {ports: [{name: web, port: 80, appProtocol: https}]}",
+				"GRPCRoute one/rpc spec: {parentRefs: [{name: web}], rules: [{"+to("s")+"}]}"),
+			responses: map[string]string{"http://h.test/": "200 one/s"},
+		},
+		"several authorities": {
+			objects:   with(verifiedBy("one/p", "s", "other}, {group: '', kind: ConfigMap, name: ca", "hostname: pod.test")),
+			responses: map[string]string{"http://h.test/": "200 one/s pod.test"},
+		},
+		"too many to join": {
+			objects: with(strings.Replace(authorityMap("one/large", ca), `"`, `"`+strings.Repeat(`\n`, maxJoinedAuthorityBytes), 1),
+				verifiedBy("one/p", "s", "large}, {group: '', kind: ConfigMap, name: ca", "hostname: pod.test")),
+			responses: map[string]string{"http://h.test/": "500"}, conditions: []string{"p Accepted=False/NoValidCACertificate"},
+		},
 		"each Gateway shows its own certificate": {
 			objects: with(right, tlsSecret(t, "one/first", "first"), showing("g1", "a.test", "first"), showing("g2", "b.test", "none"),
 				"HTTPRoute one/all spec: {parentRefs: [{name: g1}, {name: g2}], rules: [{"+to("s")+"}]}"),
@@ -58,4 +73,19 @@ func TestBackendTLSPolicies(t *testing.T) {
 			conditions: []string{"g1 ResolvedRefs=True", "g2 ResolvedRefs=False/InvalidClientCertificateRef"},
 		},
 	})
+}
+
+// Each backend of each rule refers to them, and every namespace waits for the translation.
+func TestAuthoritiesAreReadOnce(t *testing.T) {
+	first, second := gwtest.NewAuthority(t), gwtest.NewAuthority(t)
+	objects := newCluster(t, webGateway, authorityMap("one/ca", first), verifiedBy("one/p", "a", "ca", "hostname: pod.test"), newRoute("one/app", "[]", "{"+to("a")+"}"))
+	trusted := func() *x509.CertPool {
+		result, err := Translate(objects, newSettings(t), Validate)
+		gwtest.Must(t, err)
+		return result.Authorities[result.Config.Pools[result.Config.Routes[0].Pool].TLS.CA]
+	}
+	before := trusted()
+	gwtest.Equal(t, "the same pool", trusted() == before, true)
+	objects.Put(parseObject(t, authorityMap("one/ca", second), 0))
+	gwtest.Equal(t, "after a change", trusted().Equal(second.Pool), true)
 }

@@ -44,6 +44,9 @@ type Objects struct {
 	secrets        map[Name]*secret
 	slices         map[Name][]*discoveryv1.EndpointSlice // by Service
 
+	// authorities has those that were read, for as long as their objects stay.
+	authorities map[authoritiesHolder]*authorities
+
 	shards []*shard // nil before KeepTranslations
 }
 
@@ -84,6 +87,7 @@ func (c *Objects) set(object metav1.Object, exists bool) {
 		set(&c.tcpRoutes, name, o, exists)
 	case *corev1.ConfigMap:
 		set(&c.configMaps, name, o, exists)
+		delete(c.authorities, authoritiesHolder{"ConfigMap", name})
 	case *gatewayv1.BackendTLSPolicy:
 		set(&c.tlsPolicies, name, o, exists)
 	case *gatewayv1beta1.ReferenceGrant:
@@ -97,6 +101,7 @@ func (c *Objects) set(object metav1.Object, exists bool) {
 			return tls.X509KeyPair(o.Data[corev1.TLSCertKey], o.Data[corev1.TLSPrivateKeyKey])
 		})
 		set(&c.secrets, name, &secret{o, keyPair}, exists)
+		delete(c.authorities, authoritiesHolder{"Secret", name})
 	case *discoveryv1.EndpointSlice:
 		service := ServiceOf(o)
 		ofService := slices.DeleteFunc(c.slices[service], func(other *discoveryv1.EndpointSlice) bool { return other.Name == o.Name })
@@ -107,13 +112,13 @@ func (c *Objects) set(object metav1.Object, exists bool) {
 	}
 }
 
-func set[T any](all *map[Name]T, name Name, value T, exists bool) {
+func set[K comparable, T any](all *map[K]T, name K, value T, exists bool) {
 	if !exists {
 		delete(*all, name)
 		return
 	}
 	if *all == nil {
-		*all = map[Name]T{}
+		*all = map[K]T{}
 	}
 	(*all)[name] = value
 }
