@@ -43,6 +43,9 @@ func (g *Gateway) drain(ctx context.Context, replaced bool) error {
 	g.log.Info().Msg("draining")
 	for _, l := range current.listeners {
 		l.server.LastCall()
+		if http3 := l.http3.Load(); http3 != nil {
+			http3.LastCall()
+		}
 	}
 	if !replaced {
 		select {

@@ -203,6 +203,9 @@ func (s *HTTP3) Counts() (connections int, requests uint64) {
 	return len(s.conns), s.requests.Load()
 }
 
+// LastCall makes every response from now on send its client away.
+func (s *HTTP3) LastCall() { s.core.LastCall() }
+
 // Stop has the clients go away once their requests have ended. New ones go to the
 // process that has replaced this one, or else are refused.
 func (s *HTTP3) Stop(replaced bool) {

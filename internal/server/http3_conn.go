@@ -35,6 +35,8 @@ type http3Conn struct {
 	nextStream  uint64                     // above all that were accepted
 	streamTypes [h3.StreamDecoder + 1]bool // that the client has opened
 	outCounted  int                        // in the connection's account
+	pauseEnd    time.Time                  // of the responses, while the budget cannot spare more
+	resets      h2.Resets
 	http3Timers
 }
 
@@ -84,6 +86,7 @@ func (h *http3Conn) begin() (err error) {
 	state := h.peer.TLSState()
 	h.peer.tlsVersion = state.Version
 	h.running, h.activeAt = map[*http3Request]struct{}{}, time.Now()
+	h.resets = h2.NewResets(h.server.Settings().MaxStreams, h.activeAt)
 	if err := h.peer.noteHandshake(&state, h.server.Settings()); err != nil {
 		return err
 	}
@@ -113,11 +116,15 @@ func (h *http3Conn) acceptRequests() {
 			moved.Addr, moved.Text = addr, addr.AppendTo(nil)
 			peer = &moved
 		}
-		h.start(stream, peer)
+		if !h.start(stream, peer) {
+			resetStream(stream, h3.CodeRejected)
+			h.countReset(0)
+			stream.ReleaseStreamCredit()
+		}
 	}
 }
 
-func (h *http3Conn) start(stream *quic.Stream, peer *Peer) {
+func (h *http3Conn) start(stream *quic.Stream, peer *Peer) (started bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var r *http3Request
@@ -125,9 +132,7 @@ func (h *http3Conn) start(stream *quic.Stream, peer *Peer) {
 		r = h.newRequest(stream, peer)
 	}
 	if r == nil {
-		resetStream(stream, h3.CodeRejected)
-		stream.ReleaseStreamCredit()
-		return
+		return false
 	}
 	h.nextStream = uint64(stream.StreamID()) + 4
 	h.running[r] = struct{}{}
@@ -135,13 +140,34 @@ func (h *http3Conn) start(stream *quic.Stream, peer *Peer) {
 	r.req.Start, r.held = h.activeAt, h.held
 	h.goroutines.Add(1)
 	go r.serve()
+	return true
 }
 
 func (h *http3Conn) forget(r *http3Request) {
+	refused := r.req.Fault != nil
+	cut := r.left && !r.whole || errors.Is(r.failure, ErrCut)
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	delete(h.running, r)
 	h.noteEnd(r.sent)
+	if !refused && !cut {
+		h.resets.Complete()
+	}
+	h.mu.Unlock()
+	if refused {
+		h.countReset(0)
+	} else if cut {
+		h.countReset(time.Since(r.req.Start))
+	}
+}
+
+// countReset ends a flood. An endpoint may work on after a reset, so max_streams does not protect it.
+func (h *http3Conn) countReset(age time.Duration) {
+	h.mu.Lock()
+	flood := h.resets.Reset(age, time.Now())
+	h.mu.Unlock()
+	if flood && h.quic.Context().Err() == nil {
+		h.abort(h3.ErrResetFlood)
+	}
 }
 
 func resetStream(stream *quic.Stream, code h3.Code) {

@@ -17,6 +17,9 @@ import (
 	"github.com/gw/gw/internal/task"
 )
 
+// maxSend is the most that a response gives quic-go at once.
+const maxSend = 2 * buffer.PieceSize
+
 // http3Response is the state of a response on its way out.
 type http3Response struct {
 	out      *buffer.Buffer // not yet given to the stream
@@ -72,6 +75,9 @@ func (r *http3Request) Interim(resp *wire.Response) {
 // Head implements Client.
 func (r *http3Request) Head(resp *wire.Response, silence time.Duration) {
 	resp.Fields = r.altSvc.ensure(&r.req, r.date.ensure(resp.Fields))
+	if r.conn.server.lastCall.Load() {
+		r.conn.dismiss()
+	}
 	wanted := resp.Status < http.StatusMultipleChoices && !resp.Local
 	r.sendContinue(wanted)
 	r.refused.Store(resp.Status >= http.StatusMultipleChoices)
@@ -140,9 +146,10 @@ func (r *http3Request) send(p []byte, more bool) {
 		return
 	}
 	for len(p) > 0 && r.sendErr == nil {
-		n := min(len(p), 2*buffer.PieceSize)
-		r.countInFlight()
-		r.sendErr = r.sendWaiting(p[:n], more)
+		n := min(len(p), maxSend)
+		if r.sendErr = r.sleep(r.conn.countInFlight(n)); r.sendErr == nil {
+			r.sendErr = r.sendWaiting(p[:n], more)
+		}
 		p = p[n:]
 	}
 	if r.sendErr != nil {
@@ -179,21 +186,39 @@ func (r *http3Request) sendWaiting(p []byte, more bool) error {
 	}
 }
 
-// countInFlight counts what quic-go may hold until the client acknowledges it: the congestion
-// window. If the budget cannot spare that, a pause keeps the window from growing.
-func (r *http3Request) countInFlight() {
-	h := r.conn
+// sleep is a wait for the client, in which the budget may evict it. An abort ends it, and shows again in the next step.
+func (r *http3Request) sleep(until time.Time) error {
+	for now := time.Now(); now.Before(until) && r.task.Aborted() == nil; now = time.Now() {
+		r.memory.BeginWait(&r.task, now)
+		_ = r.task.Sleep(task.Earliest(until, now.Add(streamPoll)), nil)
+		if r.memory.EndWait(0) {
+			return task.ClientLeft
+		}
+	}
+	return nil
+}
+
+// countInFlight counts what quic-go may hold until the client acknowledges it: the congestion window.
+// If the budget cannot spare that, it returns the end of a pause that keeps the window from growing.
+func (h *http3Conn) countInFlight(n int) (until time.Time) {
 	stats := h.quic.ConnectionStats()
 	size := int(min(stats.CongestionWindow, stats.BytesSent))
 	h.mu.Lock()
-	fits := size <= h.outCounted || h.memory.TakeSpare(budget.Connections, size-h.outCounted)
-	if fits {
-		h.outCounted = max(h.outCounted, size)
+	defer h.mu.Unlock()
+	if size > h.outCounted && !h.memory.TakeSpare(budget.Connections, size-h.outCounted) {
+		return h.pause(n, stats.SmoothedRTT, time.Now())
 	}
-	h.mu.Unlock()
-	if !fits {
-		time.Sleep(min(stats.SmoothedRTT, streamPoll))
+	h.outCounted = max(h.outCounted, size)
+	return until
+}
+
+// pause returns when n bytes may go, so that all responses together send maxSend in a round trip. It needs h.mu.
+func (h *http3Conn) pause(n int, roundTrip time.Duration, now time.Time) (until time.Time) {
+	if h.pauseEnd.Before(now) {
+		h.pauseEnd = now
 	}
+	h.pauseEnd = h.pauseEnd.Add(min(roundTrip, streamPoll) * time.Duration(n) / maxSend)
+	return h.pauseEnd
 }
 
 // Socket implements Client.

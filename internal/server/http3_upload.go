@@ -81,8 +81,7 @@ func (r *http3Request) startRead() {
 }
 
 func (r *http3Request) awaitPiece(reader *task.Task, until time.Time) error {
-	// A gRPC stream may pause, and has only stalled if it holds much.
-	if r.grpc && !r.wide {
+	if r.grpc { // it may pause, and holds little
 		if !time.Now().Before(until) {
 			return ErrSlow
 		}
@@ -114,7 +113,8 @@ func (r *http3Request) takePiece() error {
 	if v != nil || r.readErr != nil && !ended {
 		return ErrCut
 	}
-	if r.in.Received > int64(buffer.ReadSize) && size >= buffer.ReadSize && !r.wide {
+	// A gRPC stream would keep large pieces for days.
+	if r.in.Received > int64(buffer.ReadSize) && size >= buffer.ReadSize && !r.wide && !r.grpc {
 		r.wide = r.memory.TakeSpare(budget.Bodies, 2*buffer.PieceSize) // as it is read, and as it is lent
 	}
 	return r.countBlocks()

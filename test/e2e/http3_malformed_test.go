@@ -34,6 +34,10 @@ func TestHTTP3RequestThatIsMalformedReachesNoEndpointWhole(t *testing.T) {
 	for name, r := range map[string]row{
 		"a line break in a value":   sent(malformed, headFrame("GET", "a: b\r\nc: d")),
 		"a line break in the path":  sent(malformed, target("/ HTTP/1.1\r\nX: y")),
+		"a line break in a trailer": sent(malformed, headFrame("POST"), dataFrame("a"), fieldsFrame("a: b\r\n\r\nGET /")),
+		"a NUL in a value":          sent(malformed, headFrame("GET", "a: b\x00c")),
+		"extended CONNECT":          sent(malformed, headFrame("CONNECT", ":protocol: websocket")),
+		"CONNECT":                   sent("400", fieldsFrame(":method: CONNECT", ":authority: a:1")),
 		"a capital in a name":       sent(malformed, headFrame("GET", "Name: b")),
 		"transfer-encoding":         sent(malformed, headFrame("POST", "transfer-encoding: chunked")),
 		"connection":                sent(malformed, headFrame("GET", "connection: close")),

@@ -169,3 +169,16 @@ func TestHTTP3DrainDeliversAResponseOverAPathThatLosesPackets(t *testing.T) {
 	gwtest.Equal(t, "whether the body came", len(frames) > len(body), true)
 	gwtest.Must(t, gwtest.Receive(t, "the drain's end", stopped))
 }
+
+func TestHTTP3ClientsAreSentAwayDuringTheShutdownDelay(t *testing.T) {
+	s := startHTTP3(t, gwtest.Keys{Top: "shutdown: {delay: 1h}"}, gwtest.Echo)
+	ctx, hurry := context.WithCancel(t.Context())
+	stopped := make(chan error, 1)
+	go func() { stopped <- s.Shutdown(ctx) }()
+	gwtest.AwaitPage(t, s.Gateway, "/readyz", 503)
+	c := s.client()
+	gwtest.Await(t, "a second connection", func() bool { c.Do("GET /", ""); return c.Dials.Load() > 1 })
+	c.Want(200, "GET /", "")
+	hurry()
+	_ = gwtest.Receive(t, "the drain's end", stopped) // it may cut the last request off
+}

@@ -73,7 +73,7 @@ func (c *Conn) Init(config Config, role Role, now time.Time) {
 	c.Config, c.role, c.Peer, c.now = config, role, DefaultSettings(), now
 	c.decoder.Init(config.Blocks)
 	c.sendWindow, c.receiveWindow = DefaultWindow, NewReceiveWindow(config.ConnWindow, config.ConnWindow/64)
-	c.resets = newAllowance(max(leastResets, 2*config.MaxStreams), now)
+	c.resets = NewResets(config.MaxStreams, now).allowance
 	c.overhead = newAllowance(max(leastOverhead, 4*config.MaxStreams), now)
 
 	var payload [3 * settingLen]byte

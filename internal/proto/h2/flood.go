@@ -29,6 +29,25 @@ var (
 // SpendReset counts a request that was refused for its head as one that had to be reset.
 func (c *Conn) SpendReset() { c.resets.left -= 2 } // its end earns one
 
+// Resets holds an HTTP/3 connection to the same limit on resets.
+type Resets struct{ allowance }
+
+// NewResets returns what a new connection may spend.
+func NewResets(maxStreams int, now time.Time) Resets {
+	return Resets{newAllowance(max(leastResets, 2*maxStreams), now)}
+}
+
+// Complete counts a request that had its response.
+func (r *Resets) Complete() { r.earn(1) }
+
+// Reset counts a stream that was reset at that age, and reports whether the connection must end.
+func (r *Resets) Reset(age time.Duration, now time.Time) (flood bool) {
+	if age < rapidReset {
+		r.spend()
+	}
+	return r.overdrawn(now)
+}
+
 // allowance is a token bucket. It looks at the time only when it has run out.
 type allowance struct {
 	left, most int

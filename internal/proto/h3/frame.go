@@ -43,6 +43,7 @@ var (
 	ErrFrame           = &Violation{CodeFrame, "an HTTP/3 frame that is cut short or malformed"}
 	ErrSettings        = &Violation{CodeSettings, "a setting that is repeated or belongs to HTTP/2"}
 	ErrSettingsSize    = &Violation{CodeExcessiveLoad, "far too many settings"}
+	ErrResetFlood      = &Violation{CodeExcessiveLoad, "too many resets, or streams that gw had to reset"}
 	ErrMissingSettings = &Violation{CodeMissingSettings, "a control stream that does not begin with SETTINGS"}
 	ErrPush            = &Violation{CodeID, "CANCEL_PUSH, though gw pushes nothing"}
 	ErrQPACK           = &Violation{CodeDecompression, "a field block that is not valid QPACK"}
