@@ -6,6 +6,7 @@ import (
 	"net"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/credentials"
 	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/observe/status"
@@ -66,6 +67,14 @@ func (b *Builder) UseMetrics(to **exchange.Metrics, identity, route, pool string
 		Use:    func(m *exchange.Metrics) { *to = m },
 		Report: func(m *exchange.Metrics, s *status.Snapshot) { s.Routes = append(s.Routes, m.Status()) },
 	})
+}
+
+// AffinityCookies returns the names of gw's own cookies, which are no credentials on a route.
+func (b *Builder) AffinityCookies(r *Route) []string {
+	byTenant, _ := lifecycle.Load(b.Parts, "affinity cookies", func() (map[string][]string, error) { // it cannot fail
+		return credentials.AffinityCookies(b.Config), nil
+	})
+	return byTenant[r.Config.Tenant]
 }
 
 // DeclarePool declares a pool that is known as part from one config to the next.

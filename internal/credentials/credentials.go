@@ -52,11 +52,23 @@ type Rules struct {
 	AffinityCookies []string
 }
 
-// AffinityCookies returns the names that a config's pools use. A browser sends each to every route.
-func AffinityCookies(cfg *config.Config) (names []string) {
-	for _, pool := range cfg.Pools {
-		if pool.Affinity != nil && !slices.Contains(names, pool.Affinity.Cookie) {
-			names = append(names, pool.Affinity.Cookie)
+// AffinityCookies returns, by tenant, the names that its routes' pools use. A browser sends each to
+// every route. Another tenant's do not count, or it could choose the name of this one's session cookie.
+func AffinityCookies(cfg *config.Config) map[string][]string {
+	names := map[string][]string{}
+	add := func(tenant, pool string) {
+		if affinity := cfg.Pools[pool].Affinity; affinity != nil && !slices.Contains(names[tenant], affinity.Cookie) {
+			names[tenant] = append(names[tenant], affinity.Cookie)
+		}
+	}
+	for i := range cfg.Routes {
+		route := &cfg.Routes[i]
+		add(route.Tenant, route.Pool)
+		for _, share := range route.Split {
+			add(route.Tenant, share.Pool)
+		}
+		if route.Files != nil {
+			add(route.Tenant, route.Files.FallbackPool)
 		}
 	}
 	return names
@@ -68,9 +80,9 @@ func (rules *Rules) Append(dst []Credential, r *Request) []Credential {
 		dst = append(dst, Credential{Identity, identityName, r.Identity})
 	}
 	signedIn := standsForTokens(r.Identity)
-	_, authorized := r.Fields.Named([]byte("authorization"))
+	authorization, _ := r.Fields.Named([]byte("authorization"))
 	// A trusted proxy's certificate is not the client's, and counts only for want of anything better.
-	ownCertificate := !r.FromProxy || len(r.Identity) == 0 && !authorized
+	ownCertificate := !r.FromProxy || len(r.Identity) == 0 && len(authorization) == 0
 	hasScopeCookie := rules.Scope.Cookie != "" && len(r.Fields.Cookie([]byte(rules.Scope.Cookie))) > 0
 	for _, fields := range [...]wire.Fields{r.Fields, r.Forwarded} {
 		for _, f := range fields {

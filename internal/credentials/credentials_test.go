@@ -34,6 +34,7 @@ func TestWhatCountsAsACredential(t *testing.T) {
 		"forward_auth":         {identity: "forward_auth 1:u;", fields: tokens + "|Cookie: sid=1", want: "identity sid"},
 		"a certificate":        {fields: "Client-Cert: c|Authorization: t", want: "Client-Cert Authorization"},
 		"a proxy's":            {fields: "Client-Cert: c|Authorization: t", fromProxy: true, want: "Authorization"},
+		"a proxy's, no token":  {fields: "Client-Cert: c|Authorization: ", fromProxy: true, want: "Client-Cert"},
 		"a proxy's, all alone": {fields: "Client-Cert: c", fromProxy: true, want: "Client-Cert"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -85,6 +85,7 @@ func TestCacheSharesOnlyWhatItMay(t *testing.T) {
 		"a request's no-cache":      {second: "Cache-Control: no-cache", shared: true},
 		"an error under ttl":        {first: "Give-Status: 403"},
 		"a fresh 400":               {give: fresh, first: "Give-Status: 400"},
+		"a fresh 406":               {give: fresh, first: "Give-Status: 406"},
 		"a fresh 404":               {give: fresh, first: "Give-Status: 404", shared: true},
 		"events":                    {give: "Content-Type: text/event-stream"},
 		"trailers":                  {give: "Trailer: X-Sum"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"math"
 	"sync"
 	"time"
 
@@ -163,6 +164,11 @@ func (r *Request) exchange() {
 
 // Endpoint returns the address that has responded. It is for the Receiver.
 func (r *Request) Endpoint() string { return r.transaction.Endpoint }
+
+// MaxResponse returns the largest body that the pool may respond with.
+func (r *Request) MaxResponse() int64 {
+	return cmp.Or(int64(r.to.pool.Config().Transport.PayloadMaxBytes), math.MaxInt64)
+}
 
 // Drop gives up a copy that has not been sent.
 func (r *Request) Drop() {

@@ -13,7 +13,6 @@ import (
 	"github.com/gw/gw/internal/action/background"
 	"github.com/gw/gw/internal/credentials"
 	"github.com/gw/gw/internal/exchange"
-	"github.com/gw/gw/internal/lifecycle"
 	"github.com/gw/gw/internal/proto/wire"
 	"github.com/gw/gw/internal/proxy/rewrite"
 )
@@ -54,9 +53,7 @@ func Wrap(b *action.Builder, r *action.Route, inner action.Action) action.Action
 		Action: inner, ttl: cfg.Cache.TTL, keys: newKeyRules(b.Config, cfg), rewrite: r.Rewrite,
 		choose: inner.Traits().Choose, pools: map[string]*background.Pool{},
 	}
-	a.credentials.AffinityCookies, _ = lifecycle.Load(b.Parts, "affinity cookies", func() ([]string, error) {
-		return credentials.AffinityCookies(b.Config), nil
-	})
+	a.credentials.AffinityCookies = b.AffinityCookies(r)
 	if cfg.Idempotency != nil {
 		a.credentials.Scope = cfg.Idempotency.Scope
 	}
@@ -65,7 +62,7 @@ func Wrap(b *action.Builder, r *action.Route, inner action.Action) action.Action
 	}
 	useStore(b, &a.store)
 	useResults(b, r, &a.results)
-	useDestination(b, r, &a.keys.generation)
+	useDestination(b, r, a)
 	return a
 }
 

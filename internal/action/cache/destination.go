@@ -23,14 +23,15 @@ type destination struct {
 // generations numbers the destinations of a gateway.
 type generations struct{ last atomic.Uint64 }
 
-func useDestination(b *action.Builder, r *action.Route, generation *uint64) {
+func useDestination(b *action.Builder, r *action.Route, a *cacheAction) {
 	all := action.Kept[generations](b.Runtime)
 	endpoints := map[string][]config.Endpoint{}
+	tls := map[string]*config.PoolTLS{}
 	for _, name := range rewrite.PoolsOf(&r.Config) {
-		endpoints[name] = b.Config.Pools[name].Endpoints
+		endpoints[name], tls[name] = b.Config.Pools[name].Endpoints, b.Config.Pools[name].TLS
 	}
 	lifecycle.Declare(b.Parts, lifecycle.Part[*destination]{
-		Name: fmt.Sprintf("%s %x", r.Identity, sendingDigest(&r.Config)),
+		Name: fmt.Sprintf("%s %x", r.Identity, a.digest(&r.Config, tls)),
 		Open: func() (*destination, error) {
 			return &destination{generation: all.last.Add(1), endpoints: map[string][]config.Endpoint{}}, nil
 		},
@@ -38,16 +39,18 @@ func useDestination(b *action.Builder, r *action.Route, generation *uint64) {
 			if d.setEndpoints(endpoints) {
 				d.generation = all.last.Add(1)
 			}
-			*generation = d.generation
+			a.keys.generation = d.generation
 		},
 	})
 }
 
-// sendingDigest stands for the keys that say where a route sends, and what. They may hold secrets.
-func sendingDigest(r *config.Route) [sha256.Size]byte {
+// digest stands for the keys that say where a route sends, and what, which may hold secrets. It also has
+// what tells requests apart: an entry that was stored without a header in its key would go to all who lack it.
+func (a *cacheAction) digest(r *config.Route, tls map[string]*config.PoolTLS) [sha256.Size]byte {
 	text, _ := json.Marshal([]any{ // each of them can be marshalled
 		r.Tenant, r.Pool, r.Split, r.Sticky, r.Path, r.PathRegex,
-		r.StripPrefix, r.ReplacePrefix, r.RewritePath, r.RewriteHost, r.RewriteLocation, r.RequestHeaders,
+		r.StripPrefix, r.ReplacePrefix, r.RewritePath, r.RewriteHost, r.RewriteLocation, r.RequestHeaders, tls,
+		slices.Sorted(slices.Values(a.keys.headers)), a.keys.cookies, a.keys.byAddress, a.credentials.Scope,
 	})
 	return sha256.Sum256(text)
 }

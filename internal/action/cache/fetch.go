@@ -29,19 +29,31 @@ var (
 type fetch struct {
 	action *cacheAction
 	query
-	stale   *entry  // that it revalidates or replaces, or nil
+	stale   *entry  // that it revalidates or replaces, or nil; only setStale sets it
 	flight  *flight // that it leads, or nil
 	changes uint32  // of its URL, before it was sent
 	sent    time.Time
 }
 
+// setStale keeps the entry's body counted, also after an eviction, until it is called with nil.
+func (f *fetch) setStale(e *entry) {
+	if e != nil {
+		f.action.store.hold(e.body)
+	}
+	if f.stale != nil {
+		f.action.store.release(f.stale.body)
+	}
+	f.stale = e
+}
+
 // EditFields implements exchange.Editor. It asks for the whole response, unless that is the stale one.
 func (f *fetch) EditFields(fields wire.Fields) wire.Fields {
 	fields = without(fields, clientConditions)
-	if f.stale != nil && f.stale.tag != nil {
+	switch {
+	case f.stale == nil:
+	case f.stale.tag != nil: // alone, or an endpoint that goes by the date could renew it with another version's 304
 		fields = append(fields, ifNoneMatch.With(f.stale.tag))
-	}
-	if f.stale != nil && f.stale.modified != nil {
+	case f.stale.modified != nil:
 		fields = append(fields, ifModifiedSince.With(f.stale.modified))
 	}
 	return fields

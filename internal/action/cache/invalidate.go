@@ -3,7 +3,6 @@ package cache
 import (
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/gw/gw/internal/exchange"
 	"github.com/gw/gw/internal/proto/wire"
@@ -39,7 +38,12 @@ func (a *cacheAction) invalidateLocation(x *exchange.Exchange, location wire.Fie
 		return
 	}
 	named, err := base.Parse(string(asClientGetsIt.Fields[0].Value))
-	if err == nil && (named.Host == "" || strings.EqualFold(named.Host, string(x.Host))) {
-		a.store.invalidate(a.store.hashURL(x.Host, []byte(named.RequestURI())))
+	if err != nil {
+		return
+	}
+	target := []byte(named.RequestURI())
+	onOwnHost := a.store.hashURL(x.Host, target)
+	if named.Host == "" || a.store.hashURL([]byte(named.Host), target) == onOwnHost {
+		a.store.invalidate(onOwnHost)
 	}
 }

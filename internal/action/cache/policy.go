@@ -45,7 +45,7 @@ func audienceOfResponse(d *directives, f *freshness) audience {
 // speaksOfRequest reports whether a status is about one request's own head or timing, and so says nothing to others.
 func speaksOfRequest(status int) bool {
 	switch status {
-	case http.StatusPartialContent, http.StatusNotModified, http.StatusBadRequest, http.StatusRequestTimeout,
+	case http.StatusPartialContent, http.StatusNotModified, http.StatusBadRequest, http.StatusNotAcceptable, http.StatusRequestTimeout,
 		http.StatusLengthRequired, http.StatusPreconditionFailed, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType,
 		http.StatusRequestedRangeNotSatisfiable, http.StatusExpectationFailed, http.StatusMisdirectedRequest, http.StatusTooEarly,
 		http.StatusPreconditionRequired, http.StatusTooManyRequests, http.StatusRequestHeaderFieldsTooLarge,

@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"math"
 	"time"
 
 	"github.com/gw/gw/internal/action/background"
@@ -38,11 +37,14 @@ func (r *request) refresh(x *exchange.Exchange, now time.Time) {
 	}
 	request.Head.Fields = request.Head.Fields.Without(wire.GwTimeout)
 	r.flight = nil
-	request.Send(&refresh{fetch{action: a, query: r.clone(), stale: r.stale, flight: f, changes: r.changes, sent: now}, request})
+	next := &refresh{fetch{action: a, query: r.clone(), flight: f, changes: r.changes, sent: now}, request}
+	next.setStale(r.stale)
+	request.Send(next)
 }
 
 // Receive implements background.Receiver.
 func (f *refresh) Receive(resp *wire.Response, err error) (bodyErr error) {
+	defer f.setStale(nil)
 	defer f.end(lookAgain, nil)
 	if err != nil || isError(resp.Status) {
 		f.end(failed, nil)
@@ -64,7 +66,7 @@ func (f *refresh) Receive(resp *wire.Response, err error) (bodyErr error) {
 }
 
 func (f *refresh) readBody(e *entry, resp *wire.Response) error {
-	fill := f.beginFill(e, resp, math.MaxInt64)
+	fill := f.beginFill(e, resp, f.request.MaxResponse())
 	if fill == nil {
 		return nil
 	}

@@ -64,6 +64,7 @@ func (r *request) Release() {
 	}
 	r.stopWaiting()
 	r.end(lookAgain, nil)
+	r.setStale(nil)
 	r.action.store.release(r.held)
 	r.response.Release()
 	r.fetch, r.progress = fetch{query: query{key: r.key[:0], selector: r.selector[:0]}}, progress{}
@@ -91,7 +92,8 @@ func (r *request) lookUp(x *exchange.Exchange) (*wire.Response, exchange.Outcome
 	if e != nil && e.left(now, a.ttl) > 0 {
 		return r.respond(x, e, now, hit)
 	}
-	r.stale, r.changes = e, a.store.changesOf(r.url).Load()
+	r.setStale(e)
+	r.changes = a.store.changesOf(r.url).Load()
 	fills := !x.Req.IsHead() && !readDirectives(r.fields, "cache-control").noStore
 	switch {
 	case !fills, e == nil && r.partial: // the whole may be far more than the client wants, or the store takes

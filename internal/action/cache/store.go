@@ -86,10 +86,15 @@ func (list variants) size() (n int) {
 	return n
 }
 
-// hashURL ignores the host's letter case, so that an invalidation reaches each spelling.
+// hashURL is the same for each spelling of a host, so that an invalidation reaches them all.
 func (s *store) hashURL(host, target []byte) uint64 {
 	var room [256]byte
-	return 31*maphash.Bytes(s.seed, netaddr.AppendLower(room[:0], host)) + maphash.Bytes(s.seed, target)
+	name, port := netaddr.CutPort(host)
+	plain := netaddr.AppendLower(room[:0], bytes.TrimSuffix(name, []byte(".")))
+	if len(port) > 0 && string(port) != "80" && string(port) != "443" {
+		plain = append(plain, host[len(name):]...)
+	}
+	return 31*maphash.Bytes(s.seed, plain) + maphash.Bytes(s.seed, target)
 }
 
 // found is what the store knows for a request.

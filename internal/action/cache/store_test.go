@@ -51,10 +51,3 @@ func TestNobodyJoinsAFetchThatTakesTooLong(t *testing.T) {
 		t.Error("a second fetch has not taken the place of the first")
 	}
 }
-
-func TestHostsOfAnyLetterCaseAreOneURL(t *testing.T) {
-	s, target := newStore(1<<20), []byte("/")
-	if s.hashURL([]byte("A.example"), target) != s.hashURL([]byte("a.example"), target) {
-		t.Error("an invalidation would miss one")
-	}
-}

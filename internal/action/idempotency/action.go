@@ -35,7 +35,7 @@ func Wrap(b *action.Builder, r *action.Route, inner action.Action) action.Action
 	if cfg == nil {
 		return inner
 	}
-	a := &idempotencyAction{Action: inner, keys: NewKeys(*cfg, r.Identity, credentials.AffinityCookies(b.Config)), store: b.Store, rewrite: r.Rewrite}
+	a := &idempotencyAction{Action: inner, keys: NewKeys(*cfg, r.Identity, b.AffinityCookies(r)), store: b.Store, rewrite: r.Rewrite}
 	a.await, _ = inner.(*await.Action)
 	return a
 }
