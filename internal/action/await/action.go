@@ -82,7 +82,7 @@ func (a *Action) Act(x *exchange.Exchange) (*wire.Response, exchange.Outcome) {
 		return resp, end
 	}
 	// No time limit: the endpoint's silence ends a body that stops.
-	limits := held.Limits{Bytes: MaxAcceptedBytes - FieldBytes(resp.Fields), Time: math.MaxInt64}
+	limits := held.Limits{Bytes: MaxAcceptedBytes - resp.Fields.TextBytes(), Time: math.MaxInt64}
 	body, whole, err := w.Accepted.Read(w.Body[:0], resp, limits, func(n int) bool { return x.Req.Memory.TakeSpare(budget.Responses, n) })
 	w.Body = body
 	if err != nil {
@@ -158,14 +158,6 @@ func ResultResponse(x *exchange.Exchange, final *held.Response, accepted wire.Fi
 		resp.Body = final.Set(code, nil, result).Body // which gives a large result piece by piece
 	}
 	return resp
-}
-
-// FieldBytes returns the size of the names and values.
-func FieldBytes(fields wire.Fields) (n int) {
-	for _, f := range fields {
-		n += len(f.Name) + len(f.Value)
-	}
-	return n
 }
 
 // ReplyURL returns where the URL of a replies route will stand.

@@ -8,13 +8,6 @@ import (
 // fieldBytes is the size of a wire.Field.
 const fieldBytes = 56
 
-func textBytes(fields wire.Fields) (n int) {
-	for i := range fields {
-		n += len(fields[i].Name) + len(fields[i].Value)
-	}
-	return n
-}
-
 // memoryOf returns what a copy of fields takes, with a text of that size.
 func memoryOf(text int, fields wire.Fields) int { return buffer.Size(text) + len(fields)*fieldBytes }
 

@@ -86,7 +86,7 @@ func (p *Pool) Copy(x *exchange.Exchange) (*Request, error) {
 }
 
 func (r *Request) copyHead(from *wire.Request) error {
-	size := len(from.Method) + len(from.Target) + len(from.Host) + textBytes(from.Fields)
+	size := len(from.Method) + len(from.Target) + len(from.Host) + from.Fields.TextBytes()
 	if !r.memory.TakeSpare(budget.Requests, requestBytes+memoryOf(size, from.Fields)) {
 		return ErrFull
 	}
@@ -122,7 +122,7 @@ func (r *Request) SetTrailers(trailers wire.Fields) error {
 	if len(trailers) == 0 {
 		return nil
 	}
-	size := textBytes(trailers)
+	size := trailers.TextBytes()
 	if !r.memory.TakeSpare(budget.Requests, memoryOf(size, trailers)) {
 		return ErrFull
 	}

@@ -47,7 +47,7 @@ func (e *entry) size() int {
 
 // measure sets headBytes, once the rest of the head is set.
 func (e *entry) measure() {
-	e.headBytes = entryBytes + cap(e.key) + cap(e.selector) + len(e.reason) + cap(e.fields)*fieldBytes + textBytes(e.fields)
+	e.headBytes = entryBytes + cap(e.key) + cap(e.selector) + len(e.reason) + cap(e.fields)*fieldBytes + e.fields.TextBytes()
 	for _, name := range e.vary {
 		e.headBytes += len(name) + fieldBytes
 	}
@@ -89,15 +89,8 @@ func (q *query) clone() query {
 	return query{url: q.url, key: slices.Clone(q.key), fields: cloneFields(q.fields), audience: q.audience}
 }
 
-func textBytes(fields wire.Fields) (n int) {
-	for _, f := range fields {
-		n += len(f.Name) + len(f.Value)
-	}
-	return n
-}
-
 func cloneFields(fields wire.Fields) wire.Fields {
-	text := make([]byte, 0, textBytes(fields))
+	text := make([]byte, 0, fields.TextBytes())
 	keep := func(borrowed []byte) []byte {
 		start := len(text)
 		text = append(text, borrowed...)

@@ -147,7 +147,7 @@ func (a *idempotencyAction) runOnce(x *exchange.Exchange, use *store.Use) (resp 
 		if end == exchange.Relayed {
 			ending, size = capture.Ending, wire.Unknown
 			if capture.Whole {
-				size = int64(await.FieldBytes(capture.Head.Fields) + capture.BodyBytes)
+				size = int64(capture.Head.Fields.TextBytes() + capture.BodyBytes)
 			}
 			return &capture.Head, size, end
 		}
@@ -182,7 +182,7 @@ func (a *idempotencyAction) repeat(x *exchange.Exchange, use *store.Use, record 
 	accepted := stored != nil && stored.Status == http.StatusAccepted
 	if result == nil && accepted && record.Awaits && a.await != nil {
 		var end exchange.Outcome
-		result, end = a.awaitResult(x, use, int64(await.FieldBytes(stored.Fields)+len(stored.Body)))
+		result, end = a.awaitResult(x, use, int64(stored.Fields.TextBytes()+len(stored.Body)))
 		if end != exchange.Undecided {
 			return nil, end
 		}

@@ -89,6 +89,14 @@ func (fs Fields) Cookie(name []byte) []byte {
 	return nil
 }
 
+// TextBytes returns the size of the names and values.
+func (fs Fields) TextBytes() (n int) {
+	for i := range fs {
+		n += len(fs[i].Name) + len(fs[i].Value)
+	}
+	return n
+}
+
 // Trim removes the spaces and tabs around a value.
 func Trim(b []byte) []byte {
 	for len(b) > 0 && (b[0] == ' ' || b[0] == '\t') {
