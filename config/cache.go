@@ -1,7 +1,6 @@
 package config
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,18 +13,26 @@ type Cache struct {
 	TTL time.Duration `key:"ttl" nonzero:"true"`
 }
 
-// cache refuses a route that calls its own responses personal. The cache goes by the endpoint's header, and would share them.
-func (v *validator) cache(key string, r *Route) {
-	if r.Cache == nil {
-		return
+// CacheConflict returns why the route cannot have Cache, or "".
+func (r *Route) CacheConflict() string {
+	// A share's rules work inside the action, so the cache would store what they make for one client.
+	if slices.ContainsFunc(r.Split, func(share Share) bool { return share.EditsHeaders() }) {
+		return "does not go with request_headers or response_headers in a share of split; put them on the route"
 	}
+	// The cache goes by the endpoint's own header.
 	for _, headers := range []map[string]string{r.ResponseHeaders.Set, r.ResponseHeaders.Add, r.ResponseHeaders.Template} {
-		for _, name := range slices.Sorted(maps.Keys(headers)) {
-			value := strings.ToLower(headers[name])
+		for name, value := range headers {
+			value = strings.ToLower(value)
 			if strings.EqualFold(name, "Cache-Control") && (strings.Contains(value, "private") || strings.Contains(value, "no-store")) {
-				v.fail(key+".cache", "would share responses that response_headers marks private or no-store; remove cache, or tell browsers no-cache")
-				return
+				return "would share responses that response_headers marks private or no-store; remove cache, or tell browsers no-cache"
 			}
 		}
+	}
+	return ""
+}
+
+func (v *validator) cache(key string, r *Route) {
+	if conflict := r.CacheConflict(); r.Cache != nil && conflict != "" {
+		v.fail(key+".cache", "%s", conflict)
 	}
 }

@@ -3,12 +3,10 @@
 package cache
 
 import (
-	"errors"
 	"net/http"
 	"slices"
 	"time"
 
-	"github.com/gw/gw/config"
 	"github.com/gw/gw/internal/action"
 	"github.com/gw/gw/internal/action/background"
 	"github.com/gw/gw/internal/credentials"
@@ -22,8 +20,6 @@ import (
 var bypassHeaders = []string{
 	"x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url", "if-match", "if-unmodified-since",
 }
-
-var errShareEdits = errors.New("does not go with request_headers or response_headers in a share of split; put them on the route")
 
 type cacheAction struct {
 	action.Action // that sends the command
@@ -44,10 +40,6 @@ func Wrap(b *action.Builder, r *action.Route, inner action.Action) action.Action
 	cfg := &r.Config
 	if cfg.Cache == nil {
 		return inner
-	}
-	// A share's rules work inside the action, so the cache would store what they make for one client.
-	if slices.ContainsFunc(cfg.Split, func(share config.Share) bool { return share.EditsHeaders() }) {
-		b.Faults.Add(r.Key+".cache", errShareEdits)
 	}
 	a := &cacheAction{
 		Action: inner, ttl: cfg.Cache.TTL, keys: newKeyRules(b.Config, cfg), rewrite: r.Rewrite,

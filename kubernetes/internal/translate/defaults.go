@@ -206,6 +206,8 @@ func (r *route) takesDefault(key string) bool {
 		return key == "response_headers"
 	case key == "max_request_bytes":
 		return r.Signal == nil && r.from.kind != "GRPCRoute" // there it would bound a whole stream
+	case key == "cache" && r.CacheConflict() != "":
+		return false
 	case r.Signal != nil:
 		return !slices.Contains(commandKeys, key)
 	}

@@ -37,6 +37,11 @@ func TestDefaultsYieldToObjects(t *testing.T) {
 			objects:   []string{newIngress("one/a", withKeys("public: true"), "a.test / a"), newIngress("one/b", withKeys("allow: [127.0.0.1]"), "b.test / a")},
 			responses: map[string]string{"http://a.test/": "403", "http://b.test/": "200"},
 		},
+		"a cache is left out where it cannot be": {
+			settings:  loading(t, "route: {cache: {}}"),
+			objects:   []string{newIngress("one/a", withKeys("response_headers: {set: {Cache-Control: private}}"), "a.test / a")},
+			responses: map[string]string{"http://a.test/": "200 one/a"},
+		},
 		"a deny list holds": {
 			settings:  loading(t, "route: {deny: [127.0.0.1]}"),
 			objects:   []string{newIngress("one/a", withKeys("{public: true, deny: [10.0.0.0/8]}"), "a.test / a")},
