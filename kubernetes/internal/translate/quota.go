@@ -2,6 +2,8 @@ package translate
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"sort"
 )
 
@@ -48,6 +50,12 @@ func (q *quota) takeMany(namespace string, n int) error {
 
 func (q *quota) refusal() error {
 	return withCause(CauseLimit, fmt.Errorf("this namespace has used up its share of the limit of %d %s", q.limit, q.unit))
+}
+
+// fit reports whether there is room for all that has been asked. One namespace
+// alone can pass a limit and yet lower no share, since its share is the whole limit.
+func (all *quotas) fit() bool {
+	return !slices.ContainsFunc(all.list(), func(q *quota) bool { return q.exceeds(math.MaxInt) })
 }
 
 // lowerShare makes the first quota that is exceeded fit, and clears the counts. It reports whether there was one.

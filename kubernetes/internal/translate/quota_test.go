@@ -31,6 +31,16 @@ func TestEachNamespaceHasItsShareOfALimit(t *testing.T) {
 			responses: map[string]string{"http://h.test/admin3": "404", "http://h.test/": "404", "http://kept.test/": "200", "http://other.test/": "200"},
 			events:    []string{"admin: its share", "admin: a guard that does not fit"},
 		}},
+		{"routes", 2, row{ // one namespace alone, whose guard does not fit
+			objects:   []string{newIngress("one/site", "", "h.test / a"), newIngress("one/admin", officeOnly, paths("h.test +/admin%d a", 3)...)},
+			responses: map[string]string{"http://h.test/admin2": "404", "http://h.test/": "404"},
+			events:    []string{"admin: its share", "admin: a guard that does not fit"},
+		}},
+		{"hosts", 2, row{ // one namespace alone, in several shards
+			objects:   []string{newIngress("one/a", "", "a.test / a"), newIngress("one/b", "", "b.test / a"), newIngress("one/c", "", "c.test / a")},
+			responses: map[string]string{"http://b.test/": "200", "http://c.test/": "404"},
+			events:    []string{"c: 2 hosts"},
+		}},
 		{"hosts", 3, row{
 			objects:   []string{newIngress("two/many", "", paths("h%d.test / a", 9)...), modest},
 			responses: map[string]string{"http://h.test/": "200", "http://h1.test/": "200", "http://h2.test/": "404"},

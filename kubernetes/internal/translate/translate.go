@@ -139,11 +139,10 @@ func translateOnce(objects *Objects, settings *Settings, rejected rejections) *R
 		t := newTranslator(objects, settings, rejected, quotas, len(objects.ingresses))
 		t.grants, t.tlsPolicies, t.usesShards = byNamespace(objects.grants), byNamespace(objects.tlsPolicies), usesShards
 		t.translate()
-		if !quotas.lowerShare() {
-			return t.Result
-		}
-		if usesShards {
+		if usesShards && !quotas.fit() {
 			quotas = newQuotas() // a pool of several shards has counted several times
+		} else if !quotas.lowerShare() {
+			return t.Result
 		}
 	}
 }
