@@ -22,6 +22,11 @@ kubectl kustomize kubernetes | grep '^kind:'
 kubectl kustomize kubernetes-broker | grep '^kind: Deployment'
 
 echo "== Helm chart"
+# It is a copy, since helm prints a notice for a symbolic link.
+if ! diff -u helm/gw-ingress/alerts.yaml prometheus/alerts.yaml; then
+	echo "run: cp deploy/prometheus/alerts.yaml deploy/helm/gw-ingress/" >&2
+	exit 1
+fi
 helm lint --strict helm/gw-ingress
 if ! helm/render.sh | diff -u kubernetes/ingress.yaml -; then
 	echo "edit the chart, and then run: deploy/helm/render.sh >deploy/kubernetes/ingress.yaml" >&2

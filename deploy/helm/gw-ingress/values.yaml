@@ -28,6 +28,8 @@ service:
   annotations: {}
   # Local keeps the client's address, which source ranges and rate limits go by.
   externalTrafficPolicy: Local
+  # A fixed address, where the cloud takes it from this field.
+  loadBalancerIP: ""
   loadBalancerSourceRanges: []
   # For a Gateway's ports other than 80 and 443, such as {name: postgres, port: 5432}.
   extraPorts: []

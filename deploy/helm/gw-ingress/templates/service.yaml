@@ -12,6 +12,9 @@ spec:
   # Local keeps the client's address, which source ranges and rate limits go by.
   externalTrafficPolicy: {{ .Values.service.externalTrafficPolicy }}
   {{- end }}
+  {{- with .Values.service.loadBalancerIP }}
+  loadBalancerIP: {{ quote . }}
+  {{- end }}
   {{- with .Values.service.loadBalancerSourceRanges }}
   loadBalancerSourceRanges: {{ toJson . }}
   {{- end }}
