@@ -19,7 +19,7 @@ func FuzzManifests(f *testing.F) {
 	}
 	gateway := func(listeners string) string { return api + "kind: Gateway, spec: {listeners: [" + listeners + "]}}\n" }
 	for _, seed := range []string{
-		ingress + "spec: {tls: [{}], defaultBackend: {}, rules: [{host: '*', http: {paths: [{}, {path: x, backend: {service: {}}}]}}, {host: 'A b'}]}}",
+		ingress + "spec: {tls: [{}], defaultBackend: {}, rules: [{host: '*', http: {paths: [{pathType: ImplementationSpecific}, {path: /x, pathType: Exact, backend: {service: {}}}]}}, {host: 'A b'}]}}",
 		"{kind: List, items: [null, {}, " + ingress + "}]}",
 		route("HTTPRoute", "{}, {matches: [{path: {}, headers: [{}], queryParams: [{}]}], backendRefs: [{}, {name: a, filters: [{}]}], timeouts: {}, retry: {}}"),
 		route("HTTPRoute", "{filters: [{type: RequestRedirect}]}, {filters: [{type: URLRewrite}]}, {filters: [{type: RequestHeaderModifier}]}"),

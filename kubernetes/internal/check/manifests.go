@@ -120,11 +120,13 @@ func (m *Manifests) readObject(head metav1.TypeMeta, document []byte) error {
 	switch {
 	case err != nil && kind.Kind == "Ingress" && slices.Contains([]string{"", "extensions", "networking.k8s.io"}, kind.Group):
 		return fmt.Errorf("an Ingress must have apiVersion networking.k8s.io/v1, not %q; give helm template a --kube-version and --api-versions networking.k8s.io/v1/Ingress", head.APIVersion)
+	case err != nil && isMistyped(m.Scheme, kind):
+		return fmt.Errorf("the API server would refuse it: there is no kind %q in %q", head.Kind, head.APIVersion)
 	case !isObject, isSlice:
 		return nil
 	}
-	if err := utiljson.Unmarshal(document, object); err != nil {
-		return fmt.Errorf("%s: %w", kind.Kind, err)
+	if err := decode(kind, document, object); err != nil {
+		return fmt.Errorf("%s %q: %w", kind.Kind, object.GetName(), err)
 	}
 	if slices.Contains(kindsWithNoNamespace, kind.Kind) {
 		object.SetNamespace("")
