@@ -39,7 +39,7 @@ type flags struct {
 	Serve struct{}   `cmd:"" default:"1" help:"Serve the cluster. This is the default."`
 	Check checkFlags `cmd:"" help:"Say what would be served, different or closed under these flags, and change nothing. Exits 1 if anything is closed."`
 
-	Kubeconfig string `placeholder:"FILE" type:"existingfile" help:"The cluster to serve. The default is the one that the pod runs in."`
+	Kubeconfig string `placeholder:"FILE" type:"existingfile" help:"The cluster. The default is the one that the pod runs in, or for check the one that kubectl uses."`
 	HTTP       string `name:"http" default:":8080" help:"Address for HTTP, and for port 80 of a Gateway."`
 	HTTPS      string `name:"https" default:":8443" help:"Address for HTTPS, and for port 443 of a Gateway."`
 	Admin      string `default:":9901" help:"Address for metrics, health and the status page."`

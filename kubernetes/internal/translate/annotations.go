@@ -118,6 +118,9 @@ func (t *translator) reportRest(from *source, a *annotations) {
 		t.addEvent(from, reasonIgnored, "ignored: %v", withCause(CauseAnnotation, fault))
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.unread)) {
+		if isUnknownOwn(a.prefix + name) {
+			continue // it has closed the route
+		}
 		t.report(from, effectOfIgnoring(a.prefix, name, a.unread[name]), CauseAnnotation, "ignored: "+a.prefix+name+" has no counterpart in gw, or no effect here")
 	}
 }

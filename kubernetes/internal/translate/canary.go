@@ -32,13 +32,24 @@ func (t *translator) joinCanary(main, c *claim) {
 		t.report(own.from, Breaks, CauseConflict, "ignored: no Ingress of this namespace serves "+c.host+c.path+", so it can have no canary")
 	case main.canary != nil:
 		t.report(own.from, Breaks, CauseConflict, "ignored: "+c.host+c.path+" has an older canary")
+	case t.asksForOtherGuards(c.owner, main.owner):
+		t.reportClosed(own.from, own.fault)
+		t.report(own.from, Closed, CauseGuard, "closed: a canary has the guards of "+main.owner.template.from.String()+", and this one asks for others")
 	case own.fault != nil:
 		t.reportClosed(own.from, own.fault)
-	case own.guarded() && !sameGuards(own, &main.owner.template):
-		t.report(own.from, Closed, CauseGuard, "closed: a canary has the guards of "+main.owner.template.from.String()+", and this one asks for others")
 	default:
 		main.canary = c
 	}
+}
+
+func (t *translator) asksForOtherGuards(canary, main *ingress) bool {
+	own := &canary.template
+	if own.fault == nil {
+		return own.guarded() && !sameGuards(own, &main.template)
+	}
+	// A check may not have seen the Secret, so it goes by the name.
+	const key = nginxPrefix + "auth-secret"
+	return t.settings.checker != nil && canary.Annotations[key] != "" && canary.Annotations[key] != main.Annotations[key]
 }
 
 func sameGuards(a, b *route) bool {

@@ -65,6 +65,7 @@ func Check(objects *Objects, settings Settings, gaps Gaps) (*Checked, error) {
 	c.listObjects(objects)
 	c.assumeGateways(objects)
 	settings.checker = c
+	namesClasses := settings.IngressClasses != nil
 	for _, classes := range classesToCheck(objects, settings.IngressClasses) {
 		settings.IngressClasses = classes
 		result, err := Translate(objects, &settings, func(r *Result) error { return Options(func() *Result { return r }).Check(r.Config) })
@@ -72,6 +73,9 @@ func Check(objects *Objects, settings Settings, gaps Gaps) (*Checked, error) {
 			return nil, err
 		}
 		c.take(&result.Report)
+		if namesClasses { // or else those with no class have a turn of their own
+			c.closeClasslessGuards(objects, &settings, &result.Report)
+		}
 	}
 	return c.checked(), nil
 }

@@ -32,7 +32,8 @@ func (t *translator) mayUse(host, namespace string, g *servedGateway) error {
 	case h == nil:
 		return t.quotas.hosts.refusal()
 	case h.owner != namespace && !t.settings.SharedHosts && !slices.Contains(h.sharedWith, namespace) && !slices.Contains(h.gateways, g):
-		return withCause(CauseHost, fmt.Errorf("the host %s belongs to the namespace %s, which does not list %s in %s", host, h.owner, namespace, ownPrefix+shareHost))
+		return withCause(CauseHost, fmt.Errorf("the host %s belongs to the namespace %s, which does not list %s in %s; "+
+			"its requests go to the routes of %[2]s, without the guards of %[3]s", host, h.owner, namespace, ownPrefix+shareHost))
 	}
 	return nil
 }

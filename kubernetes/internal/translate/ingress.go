@@ -42,6 +42,7 @@ type ingress struct {
 	serverSnippet *snippet     // or nil
 	clients       *clientCheck // or nil
 	passthrough   bool
+	verifyOff     bool // auth-tls-verify-client is off
 }
 
 // claim is one path of one host, with the Ingress that serves it.

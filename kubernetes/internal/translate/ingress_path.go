@@ -45,6 +45,7 @@ func (t *translator) routeOf(all *servers, c *claim, r route) (_ route, wantsTLS
 	if server != nil {
 		edits = slices.Concat(server.edits, edits)
 	}
+	edits = append(t.verifyOffEdits(all, in.Namespace, c.host), edits...)
 	r.editHeaders(edits)
 	r.editBeforeSignIn(edits)
 	if r.isChallenge() {

@@ -21,22 +21,24 @@ var (
 	guardName = regexp.MustCompile(`auth|jwt|(allow|deny|white|black)-?list|source-range|snippets?$|^config-|modsecurity|owasp|waf|app-protect|` +
 		`plugins|middlewares|^policies$|tls\.options|client-ca|ssl-passthrough$|^proxy-ssl-verify$|^inbound-cidrs$|^security-group|^conditions\.|^scheme$`)
 	// harmlessName matches those of them without which a guard admits no more.
-	harmlessName = regexp.MustCompile(`auth-(realm|signin|cache-|keepalive|always-set-cookie|request-redirect)|^enable-global-auth$`)
+	harmlessName = regexp.MustCompile(`auth-(realm|signin|cache-|keepalive|always-set-cookie|request-redirect)`)
 	// offValues ask for no guard.
 	offValues = []string{"", "false", "off", "none", "internet-facing"}
 )
 
-// closeForUnreadGuards closes r if an annotation of another controller, or one of nginx that is still unread, may guard it.
+// closeForUnreadGuards closes r if an annotation of another controller, an unknown one of gw, or one of nginx that is still unread, may guard it.
 func (r *route) closeForUnreadGuards(nginx *annotations) {
 	all := r.from.object.GetAnnotations()
 	for _, key := range slices.Sorted(maps.Keys(all)) {
-		parts := controllerAnnotation.FindStringSubmatch(key)
-		if parts == nil || strings.HasPrefix(key, ownPrefix) || !guardName.MatchString(parts[1]) || harmlessName.MatchString(parts[1]) {
+		if isUnknownOwn(key) {
+			r.failGuard(fmt.Errorf("%s is no annotation of gw, and may be meant to guard access", key))
+		}
+		if strings.HasPrefix(key, ownPrefix) || !mayGuard(key) {
 			continue
 		}
 		value := strings.TrimSpace(all[key])
-		if strings.HasPrefix(key, nginxPrefix) {
-			value = nginx.unread[parts[1]]
+		if name, isNginx := strings.CutPrefix(key, nginxPrefix); isNginx {
+			value = nginx.unread[name]
 		}
 		isOff := slices.Contains(offValues, strings.ToLower(value))
 		if !isOff {
@@ -46,23 +48,57 @@ func (r *route) closeForUnreadGuards(nginx *annotations) {
 	}
 }
 
+func mayGuard(key string) bool {
+	parts := controllerAnnotation.FindStringSubmatch(strings.ToLower(key))
+	return parts != nil && guardName.MatchString(parts[1]) && !harmlessName.MatchString(parts[1]) || resemblesGuard(key)
+}
+
+// readAddressLists follows ingress-nginx, in which the older name counts only if the newer one has no value.
+func (t *translator) readAddressLists(r *route, a *annotations) {
+	const newer, older, denied = "allowlist-source-range", "whitelist-source-range", "denylist-source-range"
+	for _, name := range []string{newer, older, denied} {
+		switch value, isSet := a.unread[name]; {
+		case !isSet || value != "":
+		case name == newer && a.unread[older] == "": // ingress-nginx refuses all requests too
+			a.fail(name, errors.New("lists nothing"))
+		default:
+			t.report(r.from, Breaks, CauseAnnotation, "ignored: "+nginxPrefix+name+" lists nothing")
+		}
+	}
+	r.Allow = read(a, newer, nil, listOf(parseNetwork))
+	if r.Allow == nil {
+		r.Allow = read(a, older, nil, listOf(parseNetwork))
+	} else if text := a.text(older); text != "" && !listsNetworks(text, r.Allow) {
+		t.report(r.from, Breaks, CauseAnnotation, "ignored, as in ingress-nginx: "+nginxPrefix+older+" differs from "+newer+", which counts")
+	}
+	r.Deny = read(a, denied, nil, listOf(parseNetwork))
+}
+
+// listsNetworks reports whether a text has just these networks, in any order.
+func listsNetworks(text string, networks []netip.Prefix) bool {
+	inOrder := func(list []netip.Prefix) []netip.Prefix {
+		return slices.Compact(slices.SortedFunc(slices.Values(list), netip.Prefix.Compare))
+	}
+	listed, err := listOf(parseNetwork)(text)
+	return err == nil && slices.Equal(inOrder(listed), inOrder(networks))
+}
+
 // applyNginxGuards gives an Ingress the guards that the annotations ask for, or closes it.
 func (t *translator) applyNginxGuards(in *ingress, a *annotations) {
 	r := &in.template
-	r.Allow = read(a, "allowlist-source-range", nil, listOf(parseNetwork))
-	if r.Allow == nil {
-		r.Allow = read(a, "whitelist-source-range", nil, listOf(parseNetwork))
-	} else {
-		a.text("whitelist-source-range") // the older name of the same list
+	t.readAddressLists(r, a)
+	if a.unread["auth-url"] != "" {
+		a.text("enable-global-auth") // in ingress-nginx, an Ingress's own service takes the global one's place
 	}
-	r.Deny = read(a, "denylist-source-range", nil, listOf(parseNetwork))
 	r.Basic = read(a, "auth-type", nil, func(kind string) (*config.Basic, error) { return t.basicAuth(r.from, kind, a) })
 	r.ForwardAuth = read(a, "auth-url", nil, func(address string) (*config.ForwardAuth, error) { return t.readSignIn(in, address, a) })
 	in.passthrough = a.flag("ssl-passthrough", false)
 	r.failGuard(a.takeFault())
+	namesAuthorities := a.unread["auth-tls-secret"] != ""
 	if in.clients = t.readClientCheck(r.from, a); in.clients != nil {
 		r.failGuard(in.clients.fault)
 	}
+	in.verifyOff = namesAuthorities && in.clients == nil
 	if s := readSnippet(a, "configuration-snippet", (*snippet).takeInLocation); s != nil {
 		in.edits = s.edits
 		r.failGuard(s.fault)

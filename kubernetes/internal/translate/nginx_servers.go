@@ -27,6 +27,8 @@ type servers struct {
 	snippets map[scope]*ingress
 	// unchecked has the Ingress whose auth-tls-* cannot hold for a host, where no other's do.
 	unchecked map[scope]*ingress
+	// verifyOff has the hosts for which a namespace has turned auth-tls-verify-client off.
+	verifyOff map[scope]bool
 
 	claims   []*claim
 	byServer map[scope][]*claim // made when it is first needed
@@ -43,13 +45,13 @@ type question struct {
 func (t *translator) readServers(served []*ingress) *servers {
 	all := &servers{
 		secure: map[string]bool{}, clients: map[string]*ingress{}, unchecked: map[scope]*ingress{}, open: map[*claim]bool{},
-		aliases: map[scope][]string{}, snippets: map[scope]*ingress{}, winners: map[question]*claim{},
+		aliases: map[scope][]string{}, snippets: map[scope]*ingress{}, winners: map[question]*claim{}, verifyOff: map[scope]bool{},
 	}
 	// As in ingress-nginx, a canary decides nothing for its host.
 	served = slices.DeleteFunc(slices.Clone(served), func(in *ingress) bool { return in.canary != nil })
 	t.readAliases(all, served)
 	for _, in := range served {
-		if in.serverSnippet == nil && in.clients == nil {
+		if in.serverSnippet == nil && in.clients == nil && !in.verifyOff {
 			continue
 		}
 		for _, host := range t.hostsOf(all, in) {
@@ -131,7 +133,7 @@ func (t *translator) takeServerSnippet(all *servers, in *ingress, host string) {
 	case older == nil:
 		all.snippets[at] = in
 	case older.serverSnippet.text != in.serverSnippet.text:
-		t.report(in.template.from, Harmless, CauseConflict, fmt.Sprintf("ignored, as in ingress-nginx: the older %s has the server-snippet of %s", older.template.from, host))
+		t.report(in.template.from, Breaks, CauseConflict, fmt.Sprintf("ignored, as in ingress-nginx: the older %s has the server-snippet of %s", older.template.from, host))
 	}
 }
 

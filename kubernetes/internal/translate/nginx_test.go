@@ -74,9 +74,9 @@ func TestAnnotations(t *testing.T) {
 	const signal = "POST http://h.test/ | Content-Type: application/json"
 	runRows(t, map[string]row{
 		"unknown and unusable ones are reported": {
-			objects:   annotated("n/proxy-body-size: big, n/proxy-buffering: 'on', g/colours: hash"),
+			objects:   annotated("n/proxy-body-size: big, n/proxy-buffering: 'on', g/probe-path: /up"),
 			responses: map[string]string{"http://h.test/": "200"},
-			events:    []string{"web: proxy-body-size", "web: proxy-buffering", "web: colours"},
+			events:    []string{"web: proxy-body-size", "web: proxy-buffering", "web: probe-path"},
 		},
 		"a pool that gw refuses": {
 			objects:   annotated("g/balance: fastest"),

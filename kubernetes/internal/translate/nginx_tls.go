@@ -76,11 +76,26 @@ func (t *translator) clientAuthorities(from *source, written string) (string, er
 // takeClientCheck has the handshakes of a host ask for certificates, unless an older Ingress has.
 func (t *translator) takeClientCheck(all *servers, in *ingress, host string) {
 	switch {
+	case in.verifyOff:
+		all.verifyOff[scope{namespace: in.Namespace, host: host}] = true
 	case in.clients == nil, all.clients[host] != nil:
 	case t.mustOwn(host, in) == nil && (in.clients.fault != nil || t.askClients(listenerHost{httpsListener, host}, in.clients.handshake)):
 		all.clients[host] = in
 	default:
 		all.unchecked[scope{namespace: in.Namespace, host: host}] = in
+	}
+}
+
+// verifyOffEdits keep a client from writing the headers that ingress-nginx sets even if it asks for no certificate.
+func (t *translator) verifyOffEdits(all *servers, namespace, host string) []headerEdit {
+	h := t.hosts[host]
+	isOff := all.verifyOff[scope{namespace: namespace, host: host}] || h != nil && all.verifyOff[scope{namespace: h.owner, host: host}]
+	if !isOff || all.clients[host] != nil {
+		return nil
+	}
+	return []headerEdit{
+		{name: "Ssl-Client-Verify", value: "NONE", template: "NONE", beforeSignIn: true}, {name: "Ssl-Client-Cert", beforeSignIn: true},
+		{name: "Ssl-Client-Subject-Dn", beforeSignIn: true}, {name: "Ssl-Client-Issuer-Dn", beforeSignIn: true},
 	}
 }
 

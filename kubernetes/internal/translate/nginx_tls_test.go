@@ -42,7 +42,7 @@ func TestClientCertificatesOfAnIngress(t *testing.T) {
 		"none alias.test/more": "403", "ann alias.test/api": "200 SUCCESS CN=ann CN=test authority",
 		"ann ann.test/": "200 SUCCESS CN=ann CN=test authority -----BEGIN%20CERTIFICATE-----%0A", "bob ann.test/": "302 https://help.test/",
 		"none any.test/bob": "403", "ann any.test/bob": "403", "bob any.test/bob": "200 SUCCESS CN=bob CN=test authority",
-		"none any.test/": "200 NONE", "stranger any.test/": "refused", "none off.test/": "200",
+		"none any.test/": "200 NONE", "stranger any.test/": "refused", "none off.test/": "200 NONE",
 		"none open.test/": "200 forged", // gw supplies no Ssl-Client-Cert to these pods, so only that header passes
 	} {
 		user, address, _ := strings.Cut(request, " ")
