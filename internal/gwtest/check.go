@@ -97,3 +97,13 @@ func HasHeaders(t *testing.T, header http.Header, lines string) {
 		Equal(t, name, strings.Join(header.Values(name), " & "), want)
 	}
 }
+
+// AwaitSinkFailure waits until the status gives this cause.
+func AwaitSinkFailure(t *testing.T, g *Gateway, cause string) {
+	t.Helper()
+	var page string
+	if !Eventually(func() bool { _, page = g.Admin("/status"); return strings.Contains(page, cause) }) {
+		_, failure, _ := strings.Cut(page, `"sink_failure"`)
+		t.Fatalf("the status does not say %q: %.300s", cause, failure)
+	}
+}

@@ -57,15 +57,6 @@ func valuesOf(records []*kgo.Record) (values []string) {
 	return values
 }
 
-func awaitCause(t *testing.T, g *gwtest.Gateway, cause string) {
-	t.Helper()
-	var page string
-	if !gwtest.Eventually(func() bool { _, page = g.Admin("/status"); return strings.Contains(page, cause) }) {
-		_, failure, _ := strings.Cut(page, `"sink_failure"`)
-		t.Fatalf("the status does not say %q: %.300s", cause, failure)
-	}
-}
-
 func TestRecordHasItsKeyAndID(t *testing.T) {
 	t.Parallel()
 	cluster, broker := startCluster(t, kfake.SeedTopics(1000, "events"))
@@ -134,7 +125,7 @@ func TestSignalsWaitForTheirTopic(t *testing.T) {
 	cluster, broker := startCluster(t, kfake.AllowAutoTopicCreation())
 	g, c := gwtest.Startf(t, toTopic, broker, "", "key: /user")
 	c.Want(202, "POST /", `{"n":1}{"n":2}`)
-	awaitCause(t, g, "answered: UNKNOWN_TOPIC_OR_PARTITION")
+	gwtest.AwaitSinkFailure(t, g, "answered: UNKNOWN_TOPIC_OR_PARTITION")
 	c.Want(202, "POST /", `{"n":3}`)
 	gwtest.Must(t, cluster.CreateTopic("events", 1, nil))
 	gwtest.AwaitSignalCounts(g, 3, 0, 0)
@@ -147,7 +138,7 @@ func TestSignalsWaitForEnoughReplicas(t *testing.T) {
 	fault := cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.NotEnoughReplicas, Count: -1})
 	g, c := gwtest.Startf(t, toTopic, broker, "", "")
 	c.Want(202, "POST /", `{"n":1}`)
-	awaitCause(t, g, "NOT_ENOUGH_REPLICAS")
+	gwtest.AwaitSinkFailure(t, g, "NOT_ENOUGH_REPLICAS")
 	fault.Remove()
 	gwtest.AwaitSignalCounts(g, 1, 0, 0)
 }
@@ -156,7 +147,7 @@ func TestSignalsWaitForABrokerThatIsAwayOrSilent(t *testing.T) {
 	t.Parallel()
 	g, c := gwtest.Startf(t, toTopic, gwtest.RefusingAddress(t), "", "")
 	c.Want(202, "POST /", `{"n":1}`)
-	awaitCause(t, g, "connection refused")
+	gwtest.AwaitSinkFailure(t, g, "connection refused")
 
 	cluster, broker := startCluster(t, kfake.SeedTopics(1, "events"))
 	silence, speak := context.WithCancel(t.Context())
@@ -166,7 +157,7 @@ func TestSignalsWaitForABrokerThatIsAwayOrSilent(t *testing.T) {
 		return nil, nil, silence.Err() == nil
 	})
 	gwtest.Reloadf(t, g, toTopic, broker, "", "attempt_timeout: 300ms")
-	awaitCause(t, g, "gave no answer: context deadline exceeded")
+	gwtest.AwaitSinkFailure(t, g, "gave no answer: context deadline exceeded")
 	speak()
 	gwtest.Reloadf(t, g, toTopic, broker, "", "")
 	gwtest.AwaitSignalCounts(g, 1, 0, 0)
@@ -184,9 +175,9 @@ func TestSignInOverTLS(t *testing.T) {
 		}
 		g, c := gwtest.Startf(t, toTopic, broker, keys(gwtest.NewAuthority(t).CertFile, "right-password"), "")
 		c.Want(202, "POST /", `{"n":1}`)
-		awaitCause(t, g, "unknown authority")
+		gwtest.AwaitSinkFailure(t, g, "unknown authority")
 		gwtest.Reloadf(t, g, toTopic, broker, keys(authority.CertFile, "wrong-password"), "")
-		awaitCause(t, g, "check tls and sasl")
+		gwtest.AwaitSinkFailure(t, g, "check tls and sasl")
 		_, page := g.Admin("/status")
 		gwtest.Reloadf(t, g, toTopic, broker, keys(authority.CertFile, "right-password"), "")
 		gwtest.AwaitSignalCounts(g, 1, 0, 0)

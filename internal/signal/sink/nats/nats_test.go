@@ -71,26 +71,17 @@ func standIn(t *testing.T, conn *nats.Conn, respond func(*nats.Msg) string) {
 
 const acknowledgement = `{"stream":"s","seq":1}`
 
-func awaitCause(t *testing.T, g *gwtest.Gateway, cause string) {
-	t.Helper()
-	var page string
-	if !gwtest.Eventually(func() bool { _, page = g.Admin("/status"); return strings.Contains(page, cause) }) {
-		_, failure, _ := strings.Cut(page, `"sink_failure"`)
-		t.Fatalf("the status does not say %q: %.300s", cause, failure)
-	}
-}
-
 func TestOnlyAStreamsAcknowledgementDelivers(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, &server.Options{JetStream: true})
 	g, c := gwtest.Startf(t, toSubject, "nats://"+gwtest.RefusingAddress(t), "", "")
 	c.Want(202, "POST /", `{"n":1}`)
-	awaitCause(t, g, "connection refused")
+	gwtest.AwaitSinkFailure(t, g, "connection refused")
 	gwtest.Reloadf(t, g, toSubject, s.ClientURL(), "", "attempt_timeout: 300ms")
-	awaitCause(t, g, "answered: no stream takes the subject")
+	gwtest.AwaitSinkFailure(t, g, "answered: no stream takes the subject")
 	conn := connect(t, s)
 	standIn(t, conn, func(*nats.Msg) string { return `{"ok":true}` })
-	awaitCause(t, g, "gave no answer: context deadline exceeded")
+	gwtest.AwaitSinkFailure(t, g, "gave no answer: context deadline exceeded")
 	gwtest.AwaitSignalCounts(g, 0, 0, 1)
 	messages := addStream(t, conn, 0)
 	gwtest.AwaitSignalCounts(g, 1, 0, 0)
@@ -173,11 +164,11 @@ func TestPasswordOverTLS(t *testing.T) {
 	trust := fmt.Sprintf("tls: {ca: %q}", authority.CertFile)
 	g, c := gwtest.Startf(t, toSubject, "nats://ann:right-password@"+s.Addr().String(), "tls: {}", "")
 	c.Want(202, "POST /", `{"n":1}`)
-	awaitCause(t, g, "unknown authority")
+	gwtest.AwaitSinkFailure(t, g, "unknown authority")
 	gwtest.Reloadf(t, g, toSubject, "nats://ann:wrong-password@"+s.Addr().String(), trust, "")
-	awaitCause(t, g, "Authorization Violation")
+	gwtest.AwaitSinkFailure(t, g, "Authorization Violation")
 	gwtest.Reloadf(t, g, toSubject, "nats://bob:right-password@"+s.Addr().String(), trust, "")
-	awaitCause(t, g, "Permissions Violation")
+	gwtest.AwaitSinkFailure(t, g, "Permissions Violation")
 	_, page := g.Admin("/status")
 	gwtest.Reloadf(t, g, toSubject, "nats://ann:right-password@"+s.Addr().String(), trust, "")
 	gwtest.AwaitSignalCounts(g, 1, 0, 0)
