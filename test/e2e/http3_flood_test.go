@@ -32,6 +32,7 @@ func TestHTTP3FloodsEndTheConnection(t *testing.T) {
 			_, _ = stream.Write(flood.frames) // the connection may have ended
 			flood.then(stream)
 		}
+		gwtest.Receive(t, "the end after "+name, conn.Context().Done()) // streams fail a moment before it
 		gwtest.Equal(t, "the end after "+name, codeOf(context.Cause(conn.Context())), "closed: H3_EXCESSIVE_LOAD")
 	}
 }
