@@ -29,12 +29,14 @@ type portable struct {
 	readErr error
 	taken   sync.Cond
 	peeked  [1]byte
+	isQuiet bool // the result of quiet
 
 	out     *buffer.Buffer // being written
 	writers sync.WaitGroup
 	tried   []byte // what is left of writeNow's bytes
 	failure error  // that writeNow has met; the kernel reports it only once
-	// These are bound once, so that a write allocates nothing.
+	// These are bound once, so that a call allocates nothing.
+	runPeek  func(fd uintptr)
 	runOut   func()
 	runTried func(fd uintptr) bool
 }
@@ -210,14 +212,19 @@ func (p *portable) localAddr() net.Addr  { return p.conn.LocalAddr() }
 
 // quiet also asks the kernel, if it can: the goroutine that reads may not have run since the peer closed.
 func (p *portable) quiet() bool {
-	quiet := p.in == nil && p.readErr == nil
-	if p.raw != nil && quiet {
-		_ = p.raw.Control(func(fd uintptr) { // if it is closed, the write will tell
-			_, _, err := syscall.Recvfrom(int(fd), p.peeked[:], syscall.MSG_PEEK)
-			quiet = errors.Is(err, syscall.EAGAIN)
-		})
+	p.isQuiet = p.in == nil && p.readErr == nil
+	if p.raw != nil && p.isQuiet {
+		if p.runPeek == nil {
+			p.runPeek = p.peek
+		}
+		_ = p.raw.Control(p.runPeek) // if it is closed, the write will tell
 	}
-	return quiet
+	return p.isQuiet
+}
+
+func (p *portable) peek(fd uintptr) {
+	_, _, err := syscall.Recvfrom(int(fd), p.peeked[:], syscall.MSG_PEEK)
+	p.isQuiet = errors.Is(err, syscall.EAGAIN)
 }
 
 func (p *portable) closeWrite() {
