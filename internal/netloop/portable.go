@@ -43,7 +43,7 @@ type portable struct {
 
 func (s *Socket) openPortable(conn net.Conn) {
 	p := &portable{socket: s, conn: conn, raw: rawSocket(conn)}
-	p.taken.L, p.runOut, p.runTried = &s.mu, p.writeOut, p.writeTried
+	p.taken.L, p.runOut, p.runTried, p.runPeek = &s.mu, p.writeOut, p.writeTried, p.peek
 	s.mu.Lock()
 	s.socketState = socketState{driver: p, loop: task.NewLoop(nil), writable: true}
 	s.mu.Unlock()
@@ -214,9 +214,6 @@ func (p *portable) localAddr() net.Addr  { return p.conn.LocalAddr() }
 func (p *portable) quiet() bool {
 	p.isQuiet = p.in == nil && p.readErr == nil
 	if p.raw != nil && p.isQuiet {
-		if p.runPeek == nil {
-			p.runPeek = p.peek
-		}
 		_ = p.raw.Control(p.runPeek) // if it is closed, the write will tell
 	}
 	return p.isQuiet
