@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -62,9 +63,15 @@ func listen(t *testing.T) net.Listener {
 	return ln
 }
 
+// givenAddresses has those of freeAddress, since the kernel may pick a port again once it is closed.
+var givenAddresses sync.Map
+
 func freeAddress(t *testing.T) string {
 	ln := listen(t)
 	defer ln.Close()
+	if _, given := givenAddresses.LoadOrStore(ln.Addr().String(), true); given {
+		return freeAddress(t)
+	}
 	return ln.Addr().String()
 }
 

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 func TestFlagsServeOnePoolAndStatusShowsIt(t *testing.T) {
@@ -119,7 +121,7 @@ func TestADrainFinishesCommandsUnlessASecondSignalComes(t *testing.T) {
 
 func TestDroppedSignalsFailTheExitAndReplaySendsThem(t *testing.T) {
 	s := newSite(t)
-	s.write("gw.yaml", s.config("shutdown: {timeout: 50ms}\npools: {app: {endpoints: ["+freeAddress(t)+"]}}\nroutes: [{name: events, pool: app, signal: {ack: queued, dead_letter: dead}}]"))
+	s.write("gw.yaml", s.config("shutdown: {timeout: 50ms}\npools: {app: {endpoints: ["+gwtest.RefusingAddress(t)+"]}}\nroutes: [{name: events, pool: app, signal: {ack: queued, dead_letter: dead}}]"))
 	gw := s.start("run")
 	if got := ask(http.MethodPost, s.public, "/", `{"n": 1}`); !strings.HasPrefix(got, "202") {
 		t.Fatal(got)
