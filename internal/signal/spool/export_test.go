@@ -13,8 +13,11 @@ func NewMemoryDisk() MemoryDisk { return MemoryDisk{newMemoryFolder()} }
 
 func (d MemoryDisk) Open() (*Spool, error) { return open(d.dir, zerolog.Nop()) }
 
+// Hang holds up every change and every sync until release.
+func (d MemoryDisk) Hang() (release func()) { return d.dir.hang() }
+
 // BeforeEachStep shows visit what a power loss would leave before each change
-// and each sync, and whether signals are being copied forward. visit must not use d.
+// and each sync, and whether signals are being copied forward. visit must neither use d nor wait.
 func (d MemoryDisk) BeforeEachStep(r *rand.Rand, visit func(left MemoryDisk, copying bool)) {
 	d.dir.before = func(int) error {
 		visit(MemoryDisk{d.dir.afterPowerLoss(r)}, d.dir.files[copyName] != nil)

@@ -19,7 +19,8 @@ type memoryFolder struct {
 	locks         sync.Map               // by name
 
 	steps         int                  // changes and syncs so far
-	before        func(step int) error // runs under mu before each; an error fails it
+	before        func(step int) error // runs under mu before each, so it must not wait; an error fails it
+	hung          chan struct{}        // if not nil, each step waits until it is closed
 	reads, writes int                  // bytes
 	direct        bool                 // OpenDirect succeeds
 	capacity      int                  // above 0, the size of the disk
@@ -89,8 +90,29 @@ func (m *memoryFolder) setFault(before func(step int) error) {
 	m.before = before
 }
 
+// hang holds up every step until release.
+func (m *memoryFolder) hang() (release func()) {
+	hung := make(chan struct{})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.hung = hung
+	return func() { close(hung) }
+}
+
+// waitWhileHung lets go of mu to wait. To synctest, a goroutine that waits for
+// a mutex is still at work, so its clock and its Wait would stand still for ever.
+func (m *memoryFolder) waitWhileHung() {
+	m.mu.Lock()
+	hung := m.hung
+	m.mu.Unlock()
+	if hung != nil {
+		<-hung
+	}
+}
+
 // change does one step, or what a failure leaves of it.
 func (m *memoryFolder) change(do, failed func()) error {
+	m.waitWhileHung()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.steps++

@@ -25,14 +25,13 @@ func TestBusyClientsShareASyncAndWaitBriefly(t *testing.T) {
 		}
 		const busy = 2 * leastBusyClients
 		becomeBusy := func() {
-			release := make(chan struct{})
-			dir.setFault(func(int) error { <-release; return nil })
+			release := dir.hang()
 			writes := []Write{f.begin("a")}
 			synctest.Wait()
 			for range busy - 1 {
 				writes = append(writes, f.begin("a"))
 			}
-			close(release)
+			release()
 			for _, w := range writes {
 				want(t, "error", w.Wait(), nil)
 			}

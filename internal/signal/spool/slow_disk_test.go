@@ -1,7 +1,6 @@
 package spool_test
 
 import (
-	"math/rand/v2"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,8 +21,7 @@ func TestSlowDiskHoldsUpNoOtherTaskOfTheLoop(t *testing.T) {
 		events := m.start(disk, m.sink)
 		defer events.stop(t)
 		synctest.Wait()
-		recovers := make(chan struct{})
-		disk.BeforeEachStep(rand.New(rand.NewPCG(1, 2)), func(spool.MemoryDisk, bool) { <-recovers })
+		release := disk.Hang()
 
 		loop := task.NewLoop(nil)
 		acceptances := make(chan queue.Acceptance, 2)
@@ -45,7 +43,7 @@ func TestSlowDiskHoldsUpNoOtherTaskOfTheLoop(t *testing.T) {
 		if got := len(acceptances); got != cap(acceptances) {
 			t.Errorf("%d of %d requests got to their wait for the disk", got, cap(acceptances))
 		}
-		close(recovers)
+		release()
 		for range len(acceptances) {
 			if err := (<-acceptances).Wait(); err != nil {
 				t.Error(err)

@@ -149,20 +149,13 @@ func TestWaitersShareASyncAndALoneOneWaitsForNoTimer(t *testing.T) {
 		want(t, "wait", time.Since(began), 0)
 		want(t, "a write and a sync", dir.steps-steps, 2)
 
-		busy, release := make(chan struct{}), make(chan struct{})
-		dir.setFault(func(step int) error {
-			if step == steps+3 {
-				close(busy)
-				<-release
-			}
-			return nil
-		})
+		release := dir.hang()
 		writes := []Write{f.begin("first")}
-		<-busy
+		synctest.Wait()
 		for range 50 {
 			writes = append(writes, f.begin("later"))
 		}
-		close(release)
+		release()
 		for _, w := range writes {
 			want(t, "error", w.Wait(), nil)
 		}
@@ -191,35 +184,19 @@ func TestFullDiskRefusesRequestsButNotAStart(t *testing.T) {
 	})
 }
 
-// hungFolder's segments do not return from a sync until it is released.
-type hungFolder struct {
-	*memoryFolder
-	release chan struct{}
-}
-
-type hungFile struct {
-	file
-	release chan struct{}
-}
-
-func (h hungFolder) Open(name string, flag int) (file, error) {
-	f, err := h.memoryFolder.Open(name, flag)
-	return hungFile{f, h.release}, err
-}
-
-func (h hungFile) Sync() error { <-h.release; return h.file.Sync() }
-
+// Time passes during the hang, so the goroutine that saves the progress meets it too.
 func TestHungDiskFailsItsWaitersAndRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dir := hungFolder{newMemoryFolder(), make(chan struct{})}
+		dir := newMemoryFolder()
 		f, began := start(t, dir), time.Now()
+		release := dir.hang()
 		first := f.begin("a")
 		synctest.Wait()
 		want(t, "second", f.begin("b").Wait(), errStalled)
 		want(t, "first", first.Wait(), errStalled)
 		want(t, "third", f.begin("c").Wait(), errStalled)
 		want(t, "time", time.Since(began), stallTimeout)
-		close(dir.release)
+		release()
 		synctest.Wait()
 		f.add("d")
 		want(t, "reserved", f.intake.reserved.Load(), 0)
