@@ -2,6 +2,7 @@ package translate
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,6 +17,9 @@ import (
 	"github.com/gw/gw/internal/netaddr"
 	"github.com/gw/gw/internal/proxy/router"
 )
+
+// noAuthorities names an empty set, which verifies no certificate.
+const noAuthorities = "no authorities"
 
 // clientRule says which certificate a client must show. The zero value asks for none.
 type clientRule struct {
@@ -89,6 +93,7 @@ func (t *translator) readClientRule(l *listener) {
 	}
 	if l.clients.authorities == "" {
 		l.refusal = cmp.Or(l.refusal, refFault(gatewayv1.ListenerReasonNoValidCACertificate, "no authority for the clients' certificates is usable"))
+		l.clients.authorities, t.Authorities[noAuthorities] = noAuthorities, x509.NewCertPool()
 	}
 }
 
@@ -99,7 +104,7 @@ func (t *translator) askGatewaysClients(gateways []*servedGateway) {
 	for _, g := range gateways {
 		for _, l := range g.listeners {
 			asks = asks || l.asksClients()
-			if l.serves() && l.Protocol == gatewayv1.HTTPSProtocolType && l.host == "" {
+			if l.decidesHandshakes() && l.Protocol == gatewayv1.HTTPSProtocolType && l.host == "" {
 				t.askListenersClients(l, "")
 			}
 		}
@@ -119,7 +124,7 @@ func (t *translator) askGatewaysClients(gateways []*servedGateway) {
 func askingListeners(h *ownedHost) (asking []*listener) {
 	for _, g := range h.gateways {
 		for _, l := range g.listeners {
-			if l.asksClients() && l.serves() && router.HostCovers(l.host, h.name) && l.isClosestTo(h.name) {
+			if l.asksClients() && l.decidesHandshakes() && router.HostCovers(l.host, h.name) && l.isClosestTo(h.name) {
 				asking = append(asking, l)
 			}
 		}
@@ -132,10 +137,14 @@ func askingListeners(h *ownedHost) (asking []*listener) {
 }
 
 func (t *translator) askListenersClients(l *listener, host string) {
-	if t.askClients(listenerHost{l.socket, host}, l.clients) {
+	socket := t.socketName(l)
+	if t.Config.Listeners[socket].TLS != nil && t.askClients(listenerHost{socket, host}, l.clients) {
 		l.checked[host] = true
 	}
 }
+
+// decidesHandshakes keeps a demand for certificates in force while its listener has a fault, since other objects may serve the same hosts.
+func (l *listener) decidesHandshakes() bool { return l.serves() || l.clients.auth == "required" }
 
 func (l *listener) asksClients() bool { return l.clients != clientRule{} }
 

@@ -106,3 +106,20 @@ func TestNoObjectGoesAroundADemandForCertificates(t *testing.T) {
 		}
 	}
 }
+
+func TestLostAuthorityAdmitsNoClient(t *testing.T) {
+	ca := gwtest.NewAuthority(t)
+	for name, configMap := range map[string]string{"missing": "ConfigMap one/other", "invalid": "ConfigMap one/ca data: {ca.crt: text}"} {
+		result, g := serve(t, newCluster(t, tlsSecret(t, "one/tls", "*.test"), configMap,
+			"Gateway one/web spec: {gatewayClassName: gw, listeners: [{name: https, port: 443, protocol: HTTPS, hostname: own.test, tls: {certificateRefs: [{name: tls}]}}], "+
+				frontendTLS("ca", "AllowValidOnly")+"}",
+			newIngress("one/site", "", "own.test / a", "open.test / a"),
+		), newSettings(t))
+		for _, cert := range []*tls.Certificate{{}, new(ca.Issue(t, "till").Certificate)} {
+			gwtest.Equal(t, name, sendAs(t, g, httpsListener, "own.test", "own.test", cert), "refused")
+			gwtest.Contains(t, sendAs(t, g, httpsListener, "open.test", "own.test", cert), "421")
+			gwtest.Contains(t, sendAs(t, g, httpsListener, "open.test", "open.test", cert), "200 one/a")
+		}
+		gwtest.Contains(t, describeConditions(&result.Report), "web.https Accepted=False/NoValidCACertificate")
+	}
+}

@@ -212,20 +212,27 @@ func refName(own string, namespace *gatewayv1.Namespace, name gatewayv1.ObjectNa
 	return Name{Namespace: cmp.Or(string(ptr.Deref(namespace, "")), own), Name: string(name)}
 }
 
-// socketFor returns the config's listener for a port. A Service sends 80 and 443
+// socketName returns the config's listener for a port. A Service sends 80 and 443
 // to the two that always exist, and any other port is opened as it is.
+func (t *translator) socketName(l *listener) string {
+	_, httpPort, _ := net.SplitHostPort(t.settings.HTTP.Address)
+	_, httpsPort, _ := net.SplitHostPort(t.settings.HTTPS.Address)
+	port := strconv.Itoa(int(l.Port))
+	switch port {
+	case "80", httpPort:
+		return httpListener
+	case "443", httpsPort:
+		return httpsListener
+	}
+	return portPrefix + port
+}
+
+// socketFor is socketName for a listener that can have its port, which it opens if need be.
 func (t *translator) socketFor(l *listener) (string, error) {
 	port, isTCP := strconv.Itoa(int(l.Port)), l.Protocol == gatewayv1.TCPProtocolType
 	secure := l.Protocol == gatewayv1.HTTPSProtocolType || l.Protocol == gatewayv1.TLSProtocolType
-	host, httpPort, _ := net.SplitHostPort(t.settings.HTTP.Address)
-	_, httpsPort, _ := net.SplitHostPort(t.settings.HTTPS.Address)
-	name := portPrefix + port
-	switch port {
-	case "80", httpPort:
-		name = httpListener
-	case "443", httpsPort:
-		name = httpsListener
-	}
+	host, _, _ := net.SplitHostPort(t.settings.HTTP.Address)
+	name := t.socketName(l)
 	existing, exists := t.Config.Listeners[name]
 	rejected := t.rejections[part{listenerPart, name}]
 	socket := t.settings.HTTP

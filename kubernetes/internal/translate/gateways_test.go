@@ -32,8 +32,8 @@ func TestGateways(t *testing.T) {
 			conditions: []string{"web Programmed=True"},
 		},
 		"client certificates with no authority close the listener": {
-			objects:   []string{certificate, secretGrant, withSpec(withListeners(secure), "tls: {frontend: {default: {validation: {caCertificateRefs: [{group: '', kind: ConfigMap, name: none}]}}}}"), all},
-			responses: map[string]string{"https://h.test/": "404"}, conditions: []string{"web.https Accepted=False/NoValidCACertificate", "web ResolvedRefs=False/ListenersNotResolved"},
+			objects:    []string{certificate, secretGrant, withSpec(withListeners(secure), "tls: {frontend: {default: {validation: {caCertificateRefs: [{group: '', kind: ConfigMap, name: none}]}}}}"), all},
+			conditions: []string{"web.https Accepted=False/NoValidCACertificate", "web ResolvedRefs=False/ListenersNotResolved"},
 		},
 		"one bad listener": {
 			objects:   []string{withListeners("{name: http, port: 80, protocol: HTTP}, {name: plain, port: 443, protocol: HTTP}, {name: udp, port: 53, protocol: UDP}, {name: tcp, port: 80, protocol: TCP}"), all},

@@ -74,6 +74,7 @@ func (t *translator) addIngresses(served []*ingress) {
 	}
 	first := len(t.routes)
 	all.claims = t.claimPaths(all, served)
+	t.confineGuests(all)
 	for _, c := range all.claims {
 		t.addIngressPath(all, c)
 	}

@@ -29,7 +29,9 @@ type location struct {
 	// route has what it matches, and a location's response.
 	route
 	takes func(path string) bool
-	edits []headerEdit
+	// prefix is the text that all its matches begin with, unless it is exact.
+	prefix string
+	edits  []headerEdit
 	// barsPatterns is set for the modifier ^~.
 	barsPatterns bool
 	// target is a rewrite's new path and query. goesOn says that later rewrites see it.
@@ -81,6 +83,9 @@ func (l *location) matchPattern(pattern string, anyCase bool) error {
 	if rest, anchored := strings.CutPrefix(pattern, "^"); anchored && !hasOuterChoice(pattern) {
 		if tree, err := syntax.Parse(rest, syntax.Perl); err == nil {
 			l.start = plainStart(tree)
+			if !anyCase {
+				l.prefix = literalPrefix(tree)
+			}
 		}
 	}
 	return nil

@@ -77,13 +77,15 @@ func (r *route) matchAndRewrite(useRegex bool, target string) error {
 }
 
 // plainStart returns the text, in lower case, that all matches begin with.
-func plainStart(tree *syntax.Regexp) string {
+func plainStart(tree *syntax.Regexp) string { return strings.ToLower(literalPrefix(tree)) }
+
+func literalPrefix(tree *syntax.Regexp) string {
 	if regexsize.Steps(tree) > regexsize.Max {
 		return ""
 	}
 	program, _ := syntax.Compile(tree.Simplify()) // it has no error to give
 	start, _ := program.Prefix()
-	return strings.ToLower(start)
+	return start
 }
 
 func groupName(number int) string { return "group" + strconv.Itoa(number) }

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"context"
 	"crypto/tls"
 	"flag"
 	"fmt"
@@ -100,68 +101,94 @@ func probe(t *testing.T, g *gateway.Gateway, host string) (served []string) {
 	return append(served, fmt.Sprint(host, " asks for a certificate: ", asked.Load()))
 }
 
-// The namespace one names its hosts first, and shares only another. Then the namespace two does as it likes, with objects of any age.
-func TestOneNamespaceChangesNothingOnTheHostsOfAnother(t *testing.T) {
-	objects, settings := newCluster(t, append(append(gatewayFixtures(t), nginxFixtures(t)...),
+// tenants is a gateway whose cluster a property test changes.
+type tenants struct {
+	*gateway.Gateway
+	t        *testing.T
+	objects  *Objects
+	settings *Settings
+	loading  *Result
+	added    []metav1.Object
+}
+
+func startTenants(t *testing.T) *tenants {
+	c := &tenants{t: t, settings: newSettings(t)}
+	c.objects = newCluster(t, append(append(gatewayFixtures(t), nginxFixtures(t)...),
 		tlsSecret(t, "one/tls", "of-one", "a.test", "*.w.test"), tlsSecret(t, "two/tls", "of-two", "a.test", "x.w.test", "*.w.test", "*.test"),
 		"Secret one/users"+users, "Secret two/users"+users,
 		secretWith("one/keys", "bearer-tokens", token), secretWith("two/keys", "hmac-secrets", token),
 		newIngress("one/shared", "g/share-host: two", "shared.example / a"), newIngress("two/guest", "", "shared.example /guest a"),
-	)...), newSettings(t)
-	loading := translateOnce(objects, settings, nil)
-	options := Options(func() *Result { return loading })
+	)...)
+	c.loading = translateOnce(c.objects, c.settings, nil)
+	options := Options(func() *Result { return c.loading })
 	options.Log = io.Discard
-	g, err := gateway.Start(loading.Config, options)
+	var err error
+	c.Gateway, err = gateway.Start(c.loading.Config, options)
 	gwtest.Must(t, err)
-	defer func() { gwtest.Must(t, g.Shutdown(t.Context())) }()
+	t.Cleanup(func() { gwtest.Must(t, c.Shutdown(context.Background())) })
+	return c
+}
 
-	var added []metav1.Object
-	add := func(rt *rapid.T, namespace string, parents ...string) {
-		for n := range rapid.IntRange(2, 7).Draw(rt, "objects") {
-			text := drawObject(rt, fmt.Sprintf("%s/o%d", namespace, n), parents)
-			rt.Log(text)
-			added = append(added, parseObject(t, text, rapid.IntRange(0, 9).Draw(rt, "age")))
-			objects.Put(added[len(added)-1])
-		}
-		result, err := Translate(objects, settings, func(offered *Result) error {
-			loading = offered
-			return g.Reload(func() (*config.Config, error) { return offered.Config, nil })
-		})
-		gwtest.Must(t, err)
-		checkOwnReferences(rt, result.Config)
-		objects.Served = result.Report.Owners
+func (c *tenants) put(rt *rapid.T, text string, age int) {
+	rt.Log(text)
+	c.added = append(c.added, parseObject(c.t, text, age))
+	c.objects.Put(c.added[len(c.added)-1])
+}
+
+// draw adds some objects of a namespace, and serves them.
+func (c *tenants) draw(rt *rapid.T, namespace string, parents ...string) {
+	for n := range rapid.IntRange(2, 7).Draw(rt, "objects") {
+		c.put(rt, drawObject(rt, fmt.Sprintf("%s/o%d", namespace, n), parents), rapid.IntRange(0, 9).Draw(rt, "age"))
 	}
+	c.reload(rt)
+}
+
+func (c *tenants) reload(rt *rapid.T) {
+	result, err := Translate(c.objects, c.settings, func(offered *Result) error {
+		c.loading = offered
+		return c.Reload(func() (*config.Config, error) { return offered.Config, nil })
+	})
+	gwtest.Must(c.t, err)
+	checkOwnReferences(rt, result.Config)
+	c.objects.Served = result.Report.Owners
+}
+
+func (c *tenants) reset() {
+	for _, object := range c.added {
+		c.objects.Delete(object)
+	}
+	c.added, c.objects.Served = nil, nil
+}
+
+// The namespace one names its hosts first, and shares only another. Then the namespace two does as it likes, with objects of any age.
+func TestOneNamespaceChangesNothingOnTheHostsOfAnother(t *testing.T) {
+	c := startTenants(t)
 	// closestName returns the name or wildcard that a host falls under, if that has an owner.
 	closestName := func(host string) string {
 		names := hostAndWider(host)
-		return names[slices.IndexFunc(names, func(name string) bool { return name == "" || objects.Served[keyOf(name)] != "" })]
+		return names[slices.IndexFunc(names, func(name string) bool { return name == "" || c.objects.Served[keyOf(name)] != "" })]
 	}
 	rapid.Check(t, func(rt *rapid.T) {
-		defer func() {
-			for _, object := range added {
-				objects.Delete(object)
-			}
-			added, objects.Served = nil, nil
-		}()
-		add(rt, "one", "one")
+		defer c.reset()
+		c.draw(rt, "one", "one")
 		before, names := map[string][]string{}, map[string]string{}
 		for _, host := range probedHosts {
 			names[host] = closestName(host)
 			if names[host] != "" {
-				before[host] = probe(t, g, host)
+				before[host] = probe(t, c.Gateway, host)
 			}
 		}
-		onTCP := probeTCP(t, g, loading)
+		onTCP := probeTCP(t, c.Gateway, c.loading)
 		for range 2 { // the second round edits the objects of the first
-			add(rt, "two", "one", "two", "two")
-			if after := probeTCP(t, g, loading); onTCP != "" && after != onTCP {
+			c.draw(rt, "two", "one", "two", "two")
+			if after := probeTCP(t, c.Gateway, c.loading); onTCP != "" && after != onTCP {
 				rt.Fatalf("on the TCP port, before: %s\nafter: %s", onTCP, after)
 			}
 			for _, host := range probedHosts {
 				if names[host] == "" || closestName(host) != names[host] {
 					continue // it is nobody's, or a wildcard has yielded it
 				}
-				for i, after := range probe(t, g, host) {
+				for i, after := range probe(t, c.Gateway, host) {
 					if after != before[host][i] {
 						rt.Fatalf("before: %s\nafter: %s", before[host][i], after)
 					}
