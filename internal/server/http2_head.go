@@ -18,6 +18,12 @@ type declaredBody struct {
 	continueDue bool
 }
 
+// fitsOneBody reports whether an upload that has ended can be given as a whole body.
+// One of no stated length cannot, or the endpoint would be told a length.
+func fitsOneBody(req *Request, received int64, trailers wire.Fields) bool {
+	return len(trailers) == 0 && (req.Length != wire.Unknown || received == 0)
+}
+
 // OnHead implements h2.Owner.
 func (r *http2Request) OnHead(endsStream bool) *h2.Violation {
 	if v := r.parse(&r.req, &r.Stream.Head, r.conn.server.Settings().MaxHeaderBytes, endsStream); v != nil {

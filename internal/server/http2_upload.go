@@ -119,10 +119,9 @@ func (r *http2Request) narrow() {
 }
 
 // offerBody gives req its body: whole if it has all arrived, or else as an upload.
-// One of no stated length stays an upload, or the endpoint would be told a length.
 func (r *http2Request) offerBody() {
 	req := &r.req
-	if r.Ended && r.refusal == nil && len(r.Tail.Fields) == 0 && (req.Length != wire.Unknown || r.Received == 0) {
+	if r.Ended && r.refusal == nil && fitsOneBody(req, r.Received, r.Tail.Fields) {
 		req.Body, _ = r.Take() // the error is io.EOF, if there is none
 		req.Length, r.continueDue = int64(len(req.Body)), false
 		return

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/qlogwriter"
 	"github.com/rs/zerolog"
 
 	"github.com/gw/gw/internal/budget"
@@ -106,7 +107,10 @@ func (s *HTTP3) quicConfig(*quic.ClientInfo) (*quic.Config, error) {
 		InitialConnectionReceiveWindow: firstQUICConnWindow,
 		MaxConnectionReceiveWindow:     2 * connWindow,
 		AllowConnectionWindowIncrease: func(conn *quic.Conn, more uint64) bool {
-			return http3ConnOf(conn).memory.TakeSpare(budget.Connections, int(more))
+			return http3ConnOf(conn.Context()).unread.widen(int(more))
+		},
+		Tracer: func(ctx context.Context, _ bool, _ quic.ConnectionID) qlogwriter.Trace {
+			return http3ConnOf(ctx).unread.trace(settings.MaxStreams)
 		},
 		MaxIncomingStreams:    int64(settings.MaxStreams),
 		MaxIncomingUniStreams: maxUniStreams,
@@ -119,9 +123,7 @@ func (s *HTTP3) needsProof(net.Addr) bool { return s.handshakes.Load() >= maxUnp
 
 type http3ConnKey struct{}
 
-func http3ConnOf(conn *quic.Conn) *http3Conn {
-	return conn.Context().Value(http3ConnKey{}).(*http3Conn)
-}
+func http3ConnOf(ctx context.Context) *http3Conn { return ctx.Value(http3ConnKey{}).(*http3Conn) }
 
 // beginHandshake counts a new connection, or refuses it. It takes only memory that is
 // spare, and no other's place, since its client can use TCP.
@@ -177,7 +179,7 @@ func (s *HTTP3) accept() {
 			}
 			return
 		}
-		if h := http3ConnOf(conn); h.passHandshake() {
+		if h := http3ConnOf(conn.Context()); h.passHandshake() {
 			h.quic = conn
 			s.mu.Lock()
 			s.conns[h] = struct{}{}

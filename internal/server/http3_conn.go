@@ -13,6 +13,7 @@ import (
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/quicvarint"
 
+	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/h2"
 	"github.com/gw/gw/internal/proto/h3"
 	"github.com/gw/gw/internal/proto/wire"
@@ -28,6 +29,7 @@ type http3Conn struct {
 	passHandshake func() bool
 	quic          *quic.Conn
 	control       *quic.SendStream
+	unread        *unreadFrames
 	goroutines    sync.WaitGroup
 
 	mu          sync.Mutex
@@ -46,6 +48,7 @@ func (s *HTTP3) newConn(remote net.Addr) *http3Conn {
 	h.peer = Peer{Addr: addrOf(remote), TLS: true, conn: &h.conn}
 	h.peer.Text = h.peer.Addr.AppendTo(h.peerText[:0])
 	h.memory.Open(&s.core.Gate.Budget, nil)
+	h.unread = newUnreadFrames(&h.memory)
 	return h
 }
 
@@ -69,6 +72,10 @@ func (h *http3Conn) serve() {
 		h.task.Wake()
 		h.goroutines.Go(h.acceptUniStreams)
 		h.acceptRequests()
+		if h.unread.full.Err() != nil {
+			h.server.Gate.Budget.CountRefusal(budget.Connections)
+			h.abort(h3.ErrUnread)
+		}
 	}
 	<-h.quic.Context().Done()
 	h.goroutines.Wait()
@@ -106,10 +113,11 @@ func maxBlock(settings *Settings) int {
 func (h *http3Conn) acceptRequests() {
 	peer := &h.peer
 	for {
-		stream, err := h.quic.AcceptStream(context.Background())
+		stream, err := h.quic.AcceptStream(h.unread.full)
 		if err != nil {
 			return
 		}
+		h.unread.accept(stream.StreamID())
 		// A client may move to another network, and guards must see where it is now.
 		if addr := addrOf(h.quic.RemoteAddr()); addr != peer.Addr {
 			moved := *peer
@@ -119,7 +127,7 @@ func (h *http3Conn) acceptRequests() {
 		if !h.start(stream, peer) {
 			resetStream(stream, h3.CodeRejected)
 			h.countReset(0)
-			stream.ReleaseStreamCredit()
+			h.unread.end(stream)
 		}
 	}
 }
@@ -181,8 +189,9 @@ func (h *http3Conn) acceptUniStreams() {
 		if err != nil {
 			return
 		}
+		h.unread.accept(stream.StreamID())
 		h.goroutines.Go(func() {
-			defer stream.ReleaseStreamCredit()
+			defer h.unread.end(stream)
 			if v := h.readUniStream(stream); v != nil {
 				h.abort(v)
 			}
@@ -190,9 +199,18 @@ func (h *http3Conn) acceptUniStreams() {
 	}
 }
 
+// uniStream reads a unidirectional stream through its connection's count.
+type uniStream struct {
+	unread *unreadFrames
+	stream *quic.ReceiveStream
+}
+
+func (s uniStream) Read(p []byte) (int, error) { return s.unread.read(s.stream, p) }
+
 // readUniStream applies RFC 9114, section 6.2. The QPACK streams have nothing to say without a dynamic table.
 func (h *http3Conn) readUniStream(stream *quic.ReceiveStream) *h3.Violation {
-	kind, err := quicvarint.Read(quicvarint.NewReader(stream))
+	in := uniStream{h.unread, stream}
+	kind, err := quicvarint.Read(quicvarint.NewReader(in))
 	switch {
 	case err != nil:
 		return nil
@@ -206,7 +224,7 @@ func (h *http3Conn) readUniStream(stream *quic.ReceiveStream) *h3.Violation {
 	var piece [128]byte
 	for err == nil {
 		var n int
-		n, err = stream.Read(piece[:])
+		n, err = in.Read(piece[:])
 		if kind != h3.StreamControl {
 			continue
 		}

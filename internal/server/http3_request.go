@@ -71,10 +71,10 @@ func (r *http3Request) serve() {
 	r.unwatch = context.AfterFunc(r.stream.Context(), r.onLeft)
 	trusted := r.handle()
 	r.stopWatching()
-	r.finish()
+	r.finish(trusted)
 	h.forget(r)
 	r.memory.Close()
-	r.stream.ReleaseStreamCredit()
+	h.unread.end(r.stream)
 	if trusted && !r.left {
 		r.release()
 		http3Requests.Put(r)
@@ -223,10 +223,9 @@ func (r *http3Request) malformed(v *h2.Violation) error {
 func (r *http3Request) reset(code h3.Code) { resetStream(r.stream, code) }
 
 // offerBody gives req its body: whole if it has all arrived, or else as an upload.
-// One of no stated length stays an upload, or the endpoint would be told a length.
 func (r *http3Request) offerBody() {
 	req := &r.req
-	if r.in.Ended && len(r.tail.Fields) == 0 && (req.Length != wire.Unknown || r.in.Received == 0) {
+	if r.in.Ended && fitsOneBody(req, r.in.Received, r.tail.Fields) {
 		req.Body = r.lend()
 		req.Length, r.continueDue = int64(len(req.Body)), false
 		return
@@ -235,13 +234,16 @@ func (r *http3Request) offerBody() {
 }
 
 // finish closes the stream, so that the client can tell a response that is not whole.
-func (r *http3Request) finish() {
+func (r *http3Request) finish(trusted bool) {
 	if r.whole {
 		_ = r.stream.Close() // the client may have left
 	} else {
 		r.stream.CancelWrite(quic.StreamErrorCode(h3.CodeInternal))
 	}
-	r.stream.CancelRead(quic.StreamErrorCode(h3.CodeNone)) // the rest of an upload is not wanted (RFC 9114, section 4.1)
+	if r.whole && trusted {
+		r.skipUpload()
+	}
+	r.stream.CancelRead(quic.StreamErrorCode(h3.CodeNone))
 	r.reads.Wait()
 }
 
@@ -252,9 +254,7 @@ func (r *http3Request) release() {
 	}
 	r.head.Reset()
 	r.tail.Reset()
-	r.in.Release()
-	r.lent.Release()
-	r.piece.Release()
+	r.releaseUpload()
 	r.out.Release()
 	r.task.WakeAt(time.Time{})
 	r.req, r.http3State = Request{}, http3State{}

@@ -48,8 +48,10 @@ func (r *http3Request) readFirst(until time.Time) error {
 	return r.takePiece()
 }
 
+func (r *http3Request) readStream(p []byte) (int, error) { return r.conn.unread.read(r.stream, p) }
+
 func (r *http3Request) read() {
-	n, err := r.stream.Read(r.piece.B[:cap(r.piece.B)])
+	n, err := r.readStream(r.piece.B[:cap(r.piece.B)])
 	r.piece.B, r.readErr = r.piece.B[:n], err
 }
 

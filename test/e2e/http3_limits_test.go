@@ -24,7 +24,8 @@ func TestHTTP3TimeLimits(t *testing.T) {
 		}
 		stalled <- err
 	})
-	conn := s.dial(&quic.Config{InitialStreamReceiveWindow: 16 << 10, MaxStreamReceiveWindow: 16 << 10})
+	narrow := &quic.Config{InitialStreamReceiveWindow: 16 << 10, MaxStreamReceiveWindow: 16 << 10}
+	conn := s.dial(narrow)
 	s.reload(gwtest.Keys{Listener: "header_timeout: 300ms, body_timeout: 300ms"}, "http3: true")
 	head := sendFrames(t, conn, headFrame("GET")[:4])
 	body := sendFrames(t, conn, headFrame("POST", "content-length: 2"), dataFrame("a"))
@@ -32,6 +33,7 @@ func TestHTTP3TimeLimits(t *testing.T) {
 	gwtest.Equal(t, "a slow body's status", nextStatus(body), "408")
 
 	s.reload(gwtest.Keys{Listener: "body_timeout: 300ms, idle_timeout: 1s"}, "http3: true")
+	conn = s.dial(narrow) // the first was sent away
 	unread := sendFrames(t, conn, headFrame("GET"))
 	gwtest.Must(t, unread.Close())
 	_ = gwtest.Receive(t, "the end of a response that nobody reads", stalled)
@@ -67,15 +69,15 @@ func TestHTTP3CountsInMaxStreams(t *testing.T) {
 }
 
 // shrinkMemory has the site cut its shares from that much memory.
-func (s *http3Site) shrinkMemory(memory int64) {
+func (s *http3Site) shrinkMemory(memory int64, keys gwtest.Keys) {
 	s.t.Setenv("GOMEMLIMIT", "off") // which fails in a parallel test: the limit is the whole process's
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(memory))
-	s.reload(gwtest.Keys{}, "http3: true")
+	s.reload(keys, "http3: true")
 }
 
 func TestHTTP3LeavesHalfOfTheConnectionsShareToTCP(t *testing.T) {
 	s := startHTTP3(t, gwtest.Keys{}, gwtest.Echo)
-	s.shrinkMemory(16 << 20)
+	s.shrinkMemory(16<<20, gwtest.Keys{})
 	first := s.client()
 	first.Want(200, "GET /", "")
 	var err error
@@ -96,7 +98,7 @@ func TestHTTP3LeavesHalfOfTheConnectionsShareToTCP(t *testing.T) {
 func TestHTTP3ClientsThatStallMakeRoomForOthers(t *testing.T) {
 	for name, frames := range map[string][]byte{"in the head": headFrame("GET")[:4], "in reading": headFrame("POST")} {
 		s := startHTTP3(t, gwtest.Keys{}, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 8<<10)) })
-		s.shrinkMemory(8 << 20)
+		s.shrinkMemory(8<<20, gwtest.Keys{})
 		conn, c := s.dial(&quic.Config{InitialStreamReceiveWindow: 1 << 10}), s.client()
 		short := func() bool { return s.Metric("gw_memory_shortages_total", `share="requests"`) > 0 }
 		for n := 0; n < 200 && !short(); n++ {

@@ -42,6 +42,7 @@ func http3Site(scripts int) http.Handler {
 		body, _ := io.ReadAll(r.Body) // the page sees a short echo
 		fmt.Fprintf(w, "%s%s", r.Header.Get("Via")[:1], body)
 	})
+	site.HandleFunc("/early", says("unread"))
 	site.HandleFunc("/chat", echoSocket)
 	return site
 }
@@ -79,7 +80,10 @@ func TestChromiumLoadsAPageAndUploadsAFileOverHTTP3(t *testing.T) {
 	gwtest.Must(t, chromedp.Do(b.ctx, chromedp.SetUploadFiles("input", []string{gwtest.File(t, "upload.bin", string(content))})))
 	const upload = `fetch(%q, {method: 'POST', body: new FormData(document.forms[0])})`
 	b.expect(fmt.Sprintf(upload+`.then(r => r.text())`, "/upload"), fmt.Sprintf("%x by HTTP/3", sha256.Sum256(content)))
-	b.expect(fmt.Sprintf(upload+`.then(r => r.status)`, "/small"), "413")
+	for range 10 { // what Chromium makes of a refusal depends on where it finds the upload
+		b.expect(fmt.Sprintf(upload+`.then(r => r.status)`, "/small"), "413")
+	}
+	b.expect(fmt.Sprintf(upload+`.then(r => r.text())`, "/early"), "unread")
 	b.expect(`new Promise(done => {
 		const socket = new WebSocket('/chat', 'chat');
 		socket.onmessage = e => done(e.data);
