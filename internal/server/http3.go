@@ -46,6 +46,7 @@ type HTTP3 struct {
 	listener  *quic.Listener // nil until Serve
 	timers    *task.Loop     // runs the connections' own tasks
 	acceptor  sync.WaitGroup
+	workers   http3Workers
 
 	stopped, handedOver atomic.Bool
 	handshakes          atomic.Int64
@@ -58,6 +59,7 @@ type HTTP3 struct {
 // NewHTTP3 takes the socket over, and reads nothing of it before Serve.
 func NewHTTP3(socket *quicsocket.Socket, gate *Gate, log zerolog.Logger) *HTTP3 {
 	s := &HTTP3{socket: socket, timers: task.NewLoop(nil), conns: map[*http3Conn]struct{}{}}
+	s.workers.requests = make(chan *http3Request)
 	s.core.Options = Options{
 		Gate: gate, Log: log,
 		Handler:  func(req *Request) { s.options.Load().Handler(req) },
@@ -255,6 +257,7 @@ func (s *HTTP3) Close() error {
 		s.acceptor.Wait()
 		s.cutOff()
 		s.core.running.Wait()
+		s.workers.stop()
 		_ = s.transport.Close() // nor can this, with a socket that is not its own
 	}
 	return s.socket.Close()

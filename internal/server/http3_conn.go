@@ -147,7 +147,7 @@ func (h *http3Conn) start(stream *quic.Stream, peer *Peer) (started bool) {
 	h.activeAt = time.Now()
 	r.req.Start, r.held = h.activeAt, h.held
 	h.goroutines.Add(1)
-	go r.serve()
+	h.owner.workers.start(r)
 	return true
 }
 
