@@ -29,10 +29,10 @@ var (
 type fetch struct {
 	action *cacheAction
 	query
-	stale   *entry  // that it revalidates or replaces, or nil; only setStale sets it
-	flight  *flight // that it leads, or nil
-	changes uint32  // of its URL, before it was sent
-	sent    time.Time
+	stale  *entry  // that it revalidates or replaces, or nil; only setStale sets it
+	flight *flight // that it leads, or nil
+	watch  *watch  // of its URL, or nil
+	sent   time.Time
 }
 
 // setStale keeps the entry's body counted, also after an eviction, until it is called with nil.
@@ -44,6 +44,12 @@ func (f *fetch) setStale(e *entry) {
 		f.action.store.release(f.stale.body)
 	}
 	f.stale = e
+}
+
+// setWatch ends the watch that the fetch has had. w may be nil.
+func (f *fetch) setWatch(w *watch) {
+	f.action.store.watches.end(f.watch)
+	f.watch = w
 }
 
 // EditFields implements exchange.Editor. It asks for the whole response, unless that is the stale one.
@@ -135,7 +141,7 @@ func renewFields(stored, newer wire.Fields) wire.Fields {
 
 // store ends the fetch with a whole entry.
 func (f *fetch) store(e *entry) (stored bool) {
-	stored = f.action.store.put(f.url, f.changes, e, f.stale)
+	stored = f.action.store.put(f.watch, e, f.stale)
 	if !stored {
 		e = nil
 	}
@@ -152,7 +158,7 @@ func (f *fetch) refuse(status int) {
 	if f.flight != nil || f.stale != nil {
 		note := &entry{key: slices.Clone(f.key), audience: f.audience}
 		note.measure()
-		f.action.store.put(f.url, f.changes, note, f.stale)
+		f.action.store.put(f.watch, note, f.stale)
 	}
 	f.end(goAlone, nil)
 }
@@ -168,5 +174,5 @@ func (f *fetch) end(end ending, stored *entry) {
 // flightKey is the same for the fetches of one entry, as far as a Vary that is known can tell.
 func (f *fetch) flightKey(vary []string) flightKey {
 	f.selector = appendSelector(f.selector[:0], vary, f.fields)
-	return flightKey{key: string(f.key), selector: string(f.selector), audience: f.audience, changes: f.changes}
+	return flightKey{key: string(f.key), selector: string(f.selector), audience: f.audience, watch: f.watch}
 }

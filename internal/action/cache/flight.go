@@ -31,7 +31,7 @@ const (
 type flightKey struct {
 	key, selector string
 	audience      audience
-	changes       uint32
+	watch         *watch
 }
 
 // flight is a fetch that others wait for. flights.mu guards it.

@@ -36,14 +36,15 @@ func (r *request) refresh(x *exchange.Exchange, now time.Time) {
 		return
 	}
 	request.Head.Fields = request.Head.Fields.Without(wire.GwTimeout)
-	r.flight = nil
-	next := &refresh{fetch{action: a, query: r.clone(), flight: f, changes: r.changes, sent: now}, request}
+	next := &refresh{fetch{action: a, query: r.clone(), flight: f, watch: r.watch, sent: now}, request}
+	r.flight, r.watch = nil, nil
 	next.setStale(r.stale)
 	request.Send(next)
 }
 
 // Receive implements background.Receiver.
 func (f *refresh) Receive(resp *wire.Response, err error) (bodyErr error) {
+	defer f.setWatch(nil)
 	defer f.setStale(nil)
 	defer f.end(lookAgain, nil)
 	if err != nil || isError(resp.Status) {

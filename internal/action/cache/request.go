@@ -65,6 +65,7 @@ func (r *request) Release() {
 	r.stopWaiting()
 	r.end(lookAgain, nil)
 	r.setStale(nil)
+	r.setWatch(nil)
 	r.action.store.release(r.held)
 	r.response.Release()
 	r.fetch, r.progress = fetch{query: query{key: r.key[:0], selector: r.selector[:0]}}, progress{}
@@ -93,7 +94,7 @@ func (r *request) lookUp(x *exchange.Exchange) (*wire.Response, exchange.Outcome
 		return r.respond(x, e, now, hit)
 	}
 	r.setStale(e)
-	r.changes = a.store.changesOf(r.url).Load()
+	r.setWatch(a.store.watches.begin(r.url))
 	fills := !x.Req.IsHead() && !readDirectives(r.fields, "cache-control").noStore
 	switch {
 	case !fills, e == nil && r.partial: // the whole may be far more than the client wants, or the store takes
@@ -182,7 +183,7 @@ func earlier(a, b time.Time) time.Time {
 // staleCoversError reports whether stale-if-error lets the stale entry stand in. It must not have been invalidated meanwhile.
 func (r *request) staleCoversError(now time.Time) bool {
 	e := r.stale
-	return e != nil && e.left(now, r.action.ttl)+e.ifError > 0 && r.action.store.changesOf(r.url).Load() == r.changes
+	return e != nil && e.left(now, r.action.ttl)+e.ifError > 0 && !r.watch.overtaken.Load()
 }
 
 // whyFetched is the fwd parameter of Cache-Status.

@@ -33,12 +33,11 @@ type variants []*entry
 // store holds the entries of all routes. It is safe for concurrent use.
 type store struct {
 	// entries goes by a hash of the URL. Each key holds the URL itself, so a collision mixes nothing up.
-	entries *otter.Cache[uint64, variants]
-	seed    maphash.Seed
-	// changes counts the invalidations of URLs, so that a response that one has overtaken is not stored.
-	changes     [4096]atomic.Uint32
+	entries     *otter.Cache[uint64, variants]
+	seed        maphash.Seed
 	used, limit atomic.Int64
 	flights     flights
+	watches     watches
 }
 
 // useStore has the gateway's one store put in to.
@@ -60,7 +59,7 @@ func useStore(b *action.Builder, to **store) {
 }
 
 func newStore(limit int64) *store {
-	s := &store{seed: maphash.MakeSeed()}
+	s := &store{seed: maphash.MakeSeed(), watches: watches{byURL: map[uint64]*watch{}}}
 	s.entries = otter.Must(&otter.Options[uint64, variants]{
 		MaximumWeight:    uint64(limit),
 		Weigher:          func(_ uint64, list variants) uint32 { return uint32(list.size()) },
@@ -121,17 +120,15 @@ func (s *store) find(q *query) (f found) {
 	return f
 }
 
-func (s *store) changesOf(url uint64) *atomic.Uint32 { return &s.changes[url%uint64(len(s.changes))] }
-
-// put adds an entry in place of outdated, which may be nil. It does nothing with no room,
-// or if the URL's count of changes is no longer the one from before the request was sent.
-func (s *store) put(url uint64, changes uint32, e, outdated *entry) (stored bool) {
+// put adds an entry for a watched URL, in place of outdated, which may be nil. It does
+// nothing with no room, or if an invalidation has overtaken the request.
+func (s *store) put(w *watch, e, outdated *entry) (stored bool) {
 	if s.used.Load()+int64(e.headBytes) > s.limit.Load() {
 		return false
 	}
 	room := maxBodiesOfURL*s.maxBody() - e.size()
-	s.entries.Compute(url, func(before variants, _ bool) (variants, otter.ComputeOp) {
-		if s.changesOf(url).Load() != changes {
+	s.entries.Compute(w.url, func(before variants, _ bool) (variants, otter.ComputeOp) {
+		if w.overtaken.Load() {
 			return nil, otter.CancelOp
 		}
 		list := variants{e}
@@ -149,7 +146,7 @@ func (s *store) put(url uint64, changes uint32, e, outdated *entry) (stored bool
 }
 
 func (s *store) invalidate(url uint64) {
-	s.changesOf(url).Add(1)
+	s.watches.overtake(url)
 	s.entries.Invalidate(url)
 }
 
