@@ -11,11 +11,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 const patience = 20 * time.Second
@@ -52,7 +53,7 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
-	return &site{t: t, dir: t.TempDir(), public: freeAddress(t), admin: freeAddress(t)}
+	return &site{t: t, dir: t.TempDir(), public: gwtest.FreeAddress(t), admin: gwtest.FreeAddress(t)}
 }
 
 func listen(t *testing.T) net.Listener {
@@ -61,18 +62,6 @@ func listen(t *testing.T) net.Listener {
 		t.Fatal(err)
 	}
 	return ln
-}
-
-// givenAddresses has those of freeAddress, since the kernel may pick a port again once it is closed.
-var givenAddresses sync.Map
-
-func freeAddress(t *testing.T) string {
-	ln := listen(t)
-	defer ln.Close()
-	if _, given := givenAddresses.LoadOrStore(ln.Addr().String(), true); given {
-		return freeAddress(t)
-	}
-	return ln.Addr().String()
 }
 
 func (s *site) must(err error) {

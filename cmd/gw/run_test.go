@@ -20,7 +20,7 @@ import (
 func TestFlagsServeOnePoolAndStatusShowsIt(t *testing.T) {
 	s := newSite(t)
 	upstream := s.upstream(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) })
-	gw := s.start("run --listen " + s.public + " --admin " + s.admin + " --upstream " + upstream + "," + freeAddress(t))
+	gw := s.start("run --listen " + s.public + " --admin " + s.admin + " --upstream " + upstream + "," + gwtest.FreeAddress(t))
 	if got := get(s.public, "/a"); got != "200 /a" {
 		t.Errorf("got %s", got)
 	}
@@ -50,7 +50,7 @@ func TestSIGHUPReloadsAndABadFileChangesNothing(t *testing.T) {
 	s.awaitResponse(s.public, "/", "200 one")
 
 	old := s.public
-	s.public = freeAddress(t)
+	s.public = gwtest.FreeAddress(t)
 	s.write("gw.yaml", s.saying("two"))
 	s.must(gw.Process.Signal(syscall.SIGHUP))
 	s.awaitResponse(s.public, "/", "200 two")

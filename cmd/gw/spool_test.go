@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 func storing(s *site, sink string) string {
@@ -20,7 +22,7 @@ func storing(s *site, sink string) string {
 
 func TestSpoolOfAKilledGatewayIsShownAndReplayed(t *testing.T) {
 	s := newSite(t)
-	s.write("gw.yaml", storing(s, freeAddress(t)))
+	s.write("gw.yaml", storing(s, gwtest.FreeAddress(t)))
 	s.expect("check", 0)
 	if _, err := os.Stat(s.path("gw.state")); err == nil {
 		t.Error("gw check made the folder")

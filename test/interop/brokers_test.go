@@ -29,7 +29,7 @@ type broker struct {
 
 // startKafka runs franz-go's broker, since Apache's is not packaged, and reads with librdkafka's client.
 func startKafka(t *testing.T) broker {
-	kcat, address, dir := program(t, "kcat", "kcat"), freeAddress(t), t.TempDir()
+	kcat, address, dir := program(t, "kcat", "kcat"), gwtest.FreeAddress(t), t.TempDir()
 	port, _ := strconv.Atoi(portOf(address))
 	var cluster *kfake.Cluster
 	b := broker{edits: []string{"127.0.0.1:9092", address}, stop: func() { cluster.Close() }}
@@ -68,7 +68,7 @@ func startKafka(t *testing.T) broker {
 }
 
 func startNATS(t *testing.T) broker {
-	server, address, dir := program(t, "nats-server", "nats-server"), freeAddress(t), t.TempDir()
+	server, address, dir := program(t, "nats-server", "nats-server"), gwtest.FreeAddress(t), t.TempDir()
 	var p *process
 	b := broker{edits: []string{"127.0.0.1:4222", address}, stop: func() { p.end(syscall.SIGTERM) }}
 	b.run = func() {
@@ -104,7 +104,7 @@ func startNATS(t *testing.T) broker {
 
 // startSeaweedFS runs a store that checks signatures. curl makes the bucket and reads it.
 func startSeaweedFS(t *testing.T) broker {
-	weed, curl, address, dir := program(t, "weed", "seaweedfs (from conda-forge)"), program(t, "curl", "curl"), freeAddress(t), t.TempDir()
+	weed, curl, address, dir := program(t, "weed", "seaweedfs (from conda-forge)"), program(t, "curl", "curl"), gwtest.FreeAddress(t), t.TempDir()
 	t.Setenv("AWS_ACCESS_KEY_ID", "id")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
 	t.Setenv("AWS_SESSION_TOKEN", "")
@@ -113,7 +113,7 @@ func startSeaweedFS(t *testing.T) broker {
 		"-master.telemetry=false", "-s3.port.iceberg=0", "-filer.localSocket", dir + "/f.sock", "-s3.localSocket", dir + "/s.sock",
 		"-master.volumeSizeLimitMB=64", "-volume.max=20", "-volume.minFreeSpace=0"}
 	for _, part := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		args = append(args, "-"+part, portOf(freeAddress(t)))
+		args = append(args, "-"+part, portOf(gwtest.FreeAddress(t)))
 	}
 	cmd := exec.Command(weed, args...)
 	cmd.Dir = dir

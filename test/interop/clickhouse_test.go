@@ -27,7 +27,7 @@ type clickHouse struct {
 }
 
 func startClickHouse(t *testing.T) *clickHouse {
-	c := &clickHouse{dir: t.TempDir(), address: freeAddress(t)}
+	c := &clickHouse{dir: t.TempDir(), address: gwtest.FreeAddress(t)}
 	host, port, _ := net.SplitHostPort(c.address)
 	gwtest.Must(t, os.WriteFile(filepath.Join(c.dir, "config.xml"), fmt.Appendf(nil, `<yandex>
 <logger><level>warning</level><console>1</console></logger>

@@ -202,7 +202,7 @@ routes:
   - {path: /denied, pool: app, deny: [127.0.0.0/8]}
   - {path: /locked, pool: app, bearer: {file: %q}}
   - {path: /grpc.testing.TestService, pool: app, max_request_bytes: 1KiB}
-`, serveGRPC(t).address, freeAddress(t), gwtest.File(t, "tokens", "a-token-for-the-test\n")))
+`, serveGRPC(t).address, gwtest.FreeAddress(t), gwtest.File(t, "tokens", "a-token-for-the-test\n")))
 	conn := g.dial(t, h2)
 	request := &testpb.SimpleRequest{Payload: &testpb.Payload{Body: make([]byte, 4096)}}
 	for method, want := range map[string]codes.Code{

@@ -50,7 +50,7 @@ func http3Site(scripts int) http.Handler {
 // visitOverHTTP3 starts gw and a browser, which has learnt of HTTP/3 from Alt-Svc. The
 // gateway's process is not launch's, since an upgrade replaces it.
 func visitOverHTTP3(t *testing.T, scripts int) (g *gateway, b tab, pidFile string) {
-	g = &gateway{cert: newCertificate(t), secure: freeAddress(t), admin: freeAddress(t)}
+	g = &gateway{cert: newCertificate(t), secure: gwtest.FreeAddress(t), admin: gwtest.FreeAddress(t)}
 	config := gwtest.File(t, "gw.yaml", fmt.Sprintf(`
 listeners: {secure: {address: %q, tls: {cert: %q, key: %q, http3: true}}}
 admin: {address: %q}

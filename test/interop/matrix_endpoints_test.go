@@ -14,7 +14,7 @@ import (
 // testEndpoint sends every message, from clients of both versions, to an endpoint
 // in testdata that must be reached by w. command returns the line that starts it.
 func testEndpoint(t *testing.T, w way, command func(address string, cert certificate) []string) {
-	cert, address, batches := newCertificate(t), freeAddress(t), gwtest.File(t, "batches", "")
+	cert, address, batches := newCertificate(t), gwtest.FreeAddress(t), gwtest.File(t, "batches", "")
 	line := command(address, cert)
 	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Dir = testdata(t, ".")

@@ -41,7 +41,7 @@ func testProxy(t *testing.T, cases []proxyCase, startProxy func(t *testing.T, ad
 			}
 			g := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", fmt.Sprintf(
 				"listeners: {public: {address: \"127.0.0.1:0\"%s}}\nadmin: {address: \"127.0.0.1:0\"}\n%s", listener, config)))
-			address := freeAddress(t)
+			address := gwtest.FreeAddress(t)
 			settings := strings.NewReplacer("GW", g.listener(t, "public"), "CA", cert.certFile).Replace(c.settings)
 			startProxy(t, address, settings).awaitPort(t, address)
 
@@ -87,28 +87,14 @@ func TestMatrixBehindHAProxy(t *testing.T) {
 
 // nginxInFront takes the proxy's address and its location's settings.
 const nginxInFront = `
-daemon off;
-master_process off;
-pid nginx.pid;
-error_log stderr notice;
-events {}
-http {
-	access_log off;
-	client_body_temp_path body;
-	proxy_temp_path proxy;
-	fastcgi_temp_path fastcgi;
-	uwsgi_temp_path uwsgi;
-	scgi_temp_path scgi;
-	client_max_body_size 0;
-	server {
-		listen %s;
-		location / { %s }
-	}
+client_max_body_size 0;
+server {
+	listen %s;
+	location / { %s }
 }
 `
 
 func TestMatrixBehindNginx(t *testing.T) {
-	nginx := program(t, "nginx", "nginx-light")
 	const unbuffered = "proxy_http_version 1.1; proxy_request_buffering off; proxy_buffering off; "
 	testProxy(t, []proxyCase{
 		{name: "defaults", way: http10, settings: "proxy_pass http://GW;"},
@@ -120,7 +106,6 @@ func TestMatrixBehindNginx(t *testing.T) {
 		{name: "h2", way: h2, settings: "grpc_pass grpcs://GW;"},
 		{name: "X-Forwarded-For", way: http10, settings: "proxy_set_header X-Forwarded-For $remote_addr; proxy_pass http://GW;", listener: trustingHeaders},
 	}, func(t *testing.T, address, settings string) *process {
-		config := gwtest.File(t, "nginx.conf", fmt.Sprintf(nginxInFront, address, settings))
-		return start(t, exec.Command(nginx, "-p", t.TempDir(), "-e", "stderr", "-c", config))
+		return startNginx(t, fmt.Sprintf(nginxInFront, address, settings))
 	})
 }

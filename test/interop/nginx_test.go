@@ -13,7 +13,8 @@ import (
 	"github.com/gw/gw/internal/gwtest"
 )
 
-const nginxConfig = `
+// nginxFrame takes the contents of the http block.
+const nginxFrame = `
 daemon off;
 master_process off;
 pid nginx.pid;
@@ -26,19 +27,29 @@ http {
 	fastcgi_temp_path fastcgi;
 	uwsgi_temp_path uwsgi;
 	scgi_temp_path scgi;
-	keepalive_requests 100;
-	upstream app { server %s; keepalive 128; }
-	server {
-		listen %s http2;
-		ssl_certificate %s;
-		ssl_certificate_key %s;
-		location / {
-			proxy_pass http://app;
-			proxy_http_version 1.1;
-			proxy_next_upstream off;
-			proxy_set_header Connection "";
-			proxy_set_header Nginx-Connection "$server_protocol $connection";
-		}
+	%s
+}
+`
+
+func startNginx(t *testing.T, httpBlock string) *process {
+	t.Helper()
+	config := gwtest.File(t, "nginx.conf", fmt.Sprintf(nginxFrame, httpBlock))
+	return start(t, exec.Command(program(t, "nginx", "nginx-light"), "-p", t.TempDir(), "-e", "stderr", "-c", config))
+}
+
+const nginxConfig = `
+keepalive_requests 100;
+upstream app { server %s; keepalive 128; }
+server {
+	listen %s http2;
+	ssl_certificate %s;
+	ssl_certificate_key %s;
+	location / {
+		proxy_pass http://app;
+		proxy_http_version 1.1;
+		proxy_next_upstream off;
+		proxy_set_header Connection "";
+		proxy_set_header Nginx-Connection "$server_protocol $connection";
 	}
 }
 `
@@ -62,18 +73,16 @@ func (l *ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // nginx sends GOAWAY with the 100th stream of a connection and ignores later
 // ones. gw must send those again, and no others, although they are POSTs.
 func TestNginxEndingConnectionsLosesAndRepeatsNoCommand(t *testing.T) {
-	nginx := program(t, "nginx", "nginx-light")
 	const clients, each = 64, 100
 	for _, scheme := range []string{"h2c", "https"} {
 		t.Run(scheme, func(t *testing.T) {
 			l := &ledger{runs: map[string]int{}, connections: map[string]int{}}
-			app, cert, address := gwtest.Upstream(t, l.ServeHTTP), newCertificate(t), freeAddress(t)
+			app, cert, address := gwtest.Upstream(t, l.ServeHTTP), newCertificate(t), gwtest.FreeAddress(t)
 			listener, trust := address, ""
 			if scheme == "https" {
 				listener, trust = address+" ssl", fmt.Sprintf(", tls: {ca: %q}", cert.certFile)
 			}
-			config := gwtest.File(t, "nginx.conf", fmt.Sprintf(nginxConfig, app, listener, cert.certFile, cert.keyFile))
-			start(t, exec.Command(nginx, "-p", t.TempDir(), "-e", "stderr", "-c", config)).await(t, "event method")
+			startNginx(t, fmt.Sprintf(nginxConfig, app, listener, cert.certFile, cert.keyFile)).await(t, "event method")
 			g := startGateway(t, fmt.Sprintf("pools: {nginx: {endpoints: [\"%s://%s\"]%s}}\nroutes: [{pool: nginx}]\n", scheme, address, trust))
 			client, base := g.client(t, http1)
 

@@ -19,7 +19,7 @@ func startOpenSearch(t *testing.T) string {
 	if home == "" {
 		t.Skip("set OPENSEARCH_HOME and JAVA_HOME to run this, not as root; it takes too much memory for CI")
 	}
-	dir, address := t.TempDir(), freeAddress(t)
+	dir, address := t.TempDir(), gwtest.FreeAddress(t)
 	host, port, _ := net.SplitHostPort(address)
 	gwtest.Must(t, os.CopyFS(filepath.Join(dir, "config"), os.DirFS(filepath.Join(home, "config"))))
 	cmd := exec.Command(filepath.Join(home, "bin", "opensearch"),

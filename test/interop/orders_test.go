@@ -17,7 +17,7 @@ func TestOrdersExampleOrdersOnceForEachKey(t *testing.T) {
 	if out, err := exec.Command("go", "build", "-C", "../..", "-o", service, "./examples/orders").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	store, endpoint := freeAddress(t), freeAddress(t)
+	store, endpoint := gwtest.FreeAddress(t), gwtest.FreeAddress(t)
 	startRedis(t, store, "--port")
 	start(t, exec.Command(service, "-listen", endpoint)).until(t, "the service to listen", func() bool {
 		conn, err := net.Dial("tcp", endpoint)
@@ -25,7 +25,7 @@ func TestOrdersExampleOrdersOnceForEachKey(t *testing.T) {
 	})
 	example, err := os.ReadFile("../../examples/orders/gw.yaml")
 	gwtest.Must(t, err)
-	ports := strings.NewReplacer("127.0.0.1:6379", store, "127.0.0.1:9001", endpoint, "127.0.0.1:8080", freeAddress(t), "127.0.0.1:8081", freeAddress(t))
+	ports := strings.NewReplacer("127.0.0.1:6379", store, "127.0.0.1:9001", endpoint, "127.0.0.1:8080", gwtest.FreeAddress(t), "127.0.0.1:8081", gwtest.FreeAddress(t))
 	g := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", ports.Replace(string(example))+`admin: {address: "127.0.0.1:0"}`))
 	url := "http://" + g.listener(t, "public")
 

@@ -142,7 +142,7 @@ func (s *workshop) listen(address string) (stop func()) {
 func TestAwaitedOrdersOutliveEveryRestart(t *testing.T) {
 	const clients, ordersPerTrouble = 128, 250
 	count := *awaitedOrders
-	storeAddress, storeDir, endpoint := freeAddress(t), t.TempDir(), freeAddress(t)
+	storeAddress, storeDir, endpoint := gwtest.FreeAddress(t), t.TempDir(), gwtest.FreeAddress(t)
 	startStore := func() *process {
 		// With "no", each write reaches the kernel before its reply, which is enough for a kill.
 		return startRedis(t, storeAddress, "--port", "--dir", storeDir, "--appendonly", "yes", "--appendfsync", "no")
@@ -151,7 +151,7 @@ func TestAwaitedOrdersOutliveEveryRestart(t *testing.T) {
 	s := &workshop{t: t, client: newClient(newTransport(t, http1)), runs: map[string]int{}, results: map[string]string{}}
 	stopService := s.listen(endpoint)
 	for range 3 {
-		r := &fixedReplica{address: freeAddress(t)}
+		r := &fixedReplica{address: gwtest.FreeAddress(t)}
 		r.config = gwtest.File(t, "gw.yaml", fmt.Sprintf(`
 listeners: {plain: {address: %q}}
 admin: {address: %q}
@@ -159,7 +159,7 @@ store: {url: "redis://%s"}
 pools: {app: {endpoints: [%q]}}
 routes:
   - {name: orders, path: /orders, pool: app, idempotency: {}, await: {replies: done, timeout: 300ms}}
-  - {name: done, path: /done, replies: {}}`, r.address, freeAddress(t), storeAddress, endpoint))
+  - {name: done, path: /done, replies: {}}`, r.address, gwtest.FreeAddress(t), storeAddress, endpoint))
 		r.start(t)
 		defer r.kill(t)
 		s.replicas = append(s.replicas, r)

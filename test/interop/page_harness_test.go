@@ -37,7 +37,7 @@ func startWatched(t *testing.T, config string) *watched {
 func startWatchedBinary(t *testing.T, binary, config string, args ...string) *watched {
 	t.Helper()
 	w := &watched{t: t, file: filepath.Join(t.TempDir(), "gw.yaml"), client: newClient(newTransport(t, http1))}
-	w.gateway = &gateway{plain: freeAddress(t), admin: freeAddress(t), cert: newCertificate(t)}
+	w.gateway = &gateway{plain: gwtest.FreeAddress(t), admin: gwtest.FreeAddress(t), cert: newCertificate(t)}
 	w.write(config)
 	w.process = start(t, exec.Command(binary, append([]string{"run", "-c", w.file}, args...)...))
 	w.awaitPort(t, w.admin)

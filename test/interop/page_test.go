@@ -159,7 +159,7 @@ routes:
 }
 
 func TestPageRanksByHarm(t *testing.T) {
-	fine, failing, dead := gwtest.Upstream(t, says("ok")), gwtest.Upstream(t, respondsWith(500)), freeAddress(t)
+	fine, failing, dead := gwtest.Upstream(t, says("ok")), gwtest.Upstream(t, respondsWith(500)), gwtest.FreeAddress(t)
 	pools := fmt.Sprintf("  zone: {endpoints: [%q, %q], probe: {interval: 100ms, down_after: 0s}}\n", fine, dead)
 	routes := "  - {name: zone, path: /zone, pool: zone}\n"
 	for i := range 10 {

@@ -36,7 +36,7 @@ type pebble struct {
 }
 
 func newPebble(t *testing.T) *pebble {
-	p := &pebble{address: freeAddress(t), management: freeAddress(t), plain: freeAddress(t), secure: freeAddress(t)}
+	p := &pebble{address: gwtest.FreeAddress(t), management: gwtest.FreeAddress(t), plain: gwtest.FreeAddress(t), secure: gwtest.FreeAddress(t)}
 	p.directory = "https://" + p.address + "/dir"
 	return p
 }
@@ -44,7 +44,7 @@ func newPebble(t *testing.T) *pebble {
 // start runs it so that only one kind of challenge can reach gw. own is the certificate of its directory.
 func (p *pebble) start(t *testing.T, own certificate, challenge string, lifetimeSeconds int) {
 	t.Helper()
-	httpAddress, tlsAddress := p.plain, freeAddress(t)
+	httpAddress, tlsAddress := p.plain, gwtest.FreeAddress(t)
 	if challenge == "tls-alpn-01" {
 		httpAddress, tlsAddress = tlsAddress, p.secure
 	}

@@ -165,11 +165,3 @@ func listen(t *testing.T, address string) *net.TCPListener {
 	t.Cleanup(func() { ln.Close() })
 	return ln.(*net.TCPListener)
 }
-
-// freeAddress is for programs that cannot say which port they took.
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	ln := listen(t, "127.0.0.1:0")
-	defer ln.Close()
-	return ln.Addr().String()
-}

@@ -65,7 +65,7 @@ func TestEveryDashboardQueryReturnsData(t *testing.T) {
 		queries = append(queries, fmt.Sprintf(`%s{%s!=""}`, match[1], match[2]))
 	}
 
-	g, address := startDemo(t, "--traffic"), freeAddress(t)
+	g, address := startDemo(t, "--traffic"), gwtest.FreeAddress(t)
 	// The demo has no TLS, so a second gateway gives a certificate, a failed handshake, HTTP/3, a cache and a passthrough route.
 	cert := newCertificate(t)
 	withTLS := launch(t, "run", "-c", gwtest.File(t, "gw.yaml", fmt.Sprintf(`

@@ -13,7 +13,7 @@ import (
 
 func TestOpenRuleOfOAuth2ProxyOpensNoOtherPath(t *testing.T) {
 	oauth2Proxy, curl := program(t, "oauth2-proxy", "oauth2-proxy (not in Debian 12; conda-forge has it)"), program(t, "curl", "curl")
-	sso := freeAddress(t)
+	sso := gwtest.FreeAddress(t)
 	// Nobody signs in, so the provider is never asked.
 	start(t, exec.Command(oauth2Proxy, "--http-address="+sso, "--reverse-proxy", "--upstream=static://202", "--skip-auth-route=^/public/",
 		"--provider=github", "--client-id=shop", "--client-secret=secret", "--email-domain=example.com", "--cookie-secret="+strings.Repeat("c", 32),

@@ -98,7 +98,7 @@ func TestChromiumSignsInThroughOAuth2Proxy(t *testing.T) {
 
 	for name, routes := range signInRoutes {
 		t.Run(name, func(t *testing.T) {
-			provider, sso := freeAddress(t), freeAddress(t)
+			provider, sso := gwtest.FreeAddress(t), gwtest.FreeAddress(t)
 			issuer := "http://" + provider
 			routes = strings.NewReplacer("APP", app, "ISSUER", issuer).Replace(routes)
 			g := startGateway(t, fmt.Sprintf("pools: {sso: {endpoints: [%q]}, api: {endpoints: [%q]}}\nroutes:%s", sso, api, routes))

@@ -116,9 +116,9 @@ func TestStoreIsAClusterThatLosesTheNodeInItsURL(t *testing.T) {
 	var addresses []string
 	var nodes []*process
 	for range 6 {
-		address := freeAddress(t)
+		address := gwtest.FreeAddress(t)
 		addresses = append(addresses, address)
-		nodes = append(nodes, startRedis(t, address, "--port", "--cluster-enabled", "yes", "--cluster-port", portOf(freeAddress(t)),
+		nodes = append(nodes, startRedis(t, address, "--port", "--cluster-enabled", "yes", "--cluster-port", portOf(gwtest.FreeAddress(t)),
 			"--cluster-node-timeout", "3000", "--repl-diskless-sync-delay", "0", "--aclfile", aclFile(t, "+info +cluster|slots +cluster|shards +asking")))
 	}
 	redisCLI(t, addresses[0], slices.Concat([]string{"--cluster", "create"}, addresses, []string{"--cluster-replicas", "1", "--cluster-yes"})...)
@@ -155,11 +155,11 @@ func TestStoreIsAClusterThatLosesTheNodeInItsURL(t *testing.T) {
 
 func TestStoreFollowsSentinelToANewPrimary(t *testing.T) {
 	t.Parallel()
-	primary, standby := freeAddress(t), freeAddress(t)
+	primary, standby := gwtest.FreeAddress(t), gwtest.FreeAddress(t)
 	options := []string{"--repl-diskless-sync-delay", "0", "--aclfile", aclFile(t, "+info +role")}
 	first := startRedis(t, primary, "--port", options...)
 	startRedis(t, standby, "--port", append(options, "--replicaof", "127.0.0.1", portOf(primary))...).await(t, "Finished with success")
-	sentinel := freeAddress(t)
+	sentinel := gwtest.FreeAddress(t)
 	watcher := start(t, exec.Command(program(t, "redis-server", "redis-server"), gwtest.File(t, "sentinel.conf", fmt.Sprintf(`
 bind 127.0.0.1
 port %s
@@ -172,7 +172,7 @@ sentinel failover-timeout shop 5000
 	watcher.await(t, `\+slave slave`)
 
 	// The first sentinel of the URL is down.
-	s := startAwaitedShop(t, fmt.Sprintf("url: 'redis://gw:sesame@%s/2?master_set=shop&addr=%s', sentinel_password: watch", freeAddress(t), sentinel))
+	s := startAwaitedShop(t, fmt.Sprintf("url: 'redis://gw:sesame@%s/2?master_set=shop&addr=%s', sentinel_password: watch", gwtest.FreeAddress(t), sentinel))
 	keys := s.place("before")
 	eventually(t, "the standby to have every result", func() bool {
 		const count = "local n = 0 for _, k in ipairs(redis.call('KEYS', 'gw:key:*')) do n = n + redis.call('HEXISTS', k, 'result') end return n"
@@ -186,7 +186,7 @@ sentinel failover-timeout shop 5000
 
 func TestUserWhoMayNotRunInfoKeepsWorking(t *testing.T) {
 	t.Parallel()
-	address := freeAddress(t)
+	address := gwtest.FreeAddress(t)
 	startRedis(t, address, "--port", "--aclfile", aclFile(t, ""))
 	s := startAwaitedShop(t, "url: redis://gw:sesame@"+address+"/1")
 	s.place("k")
@@ -199,7 +199,7 @@ func TestUserWhoMayNotRunInfoKeepsWorking(t *testing.T) {
 
 func TestResponseThatTheStoreRefusesCostsOnlyItsOwnBody(t *testing.T) {
 	t.Parallel()
-	address, client := freeAddress(t), newClient(newTransport(t, http1))
+	address, client := gwtest.FreeAddress(t), newClient(newTransport(t, http1))
 	startRedis(t, address, "--port", "--proto-max-bulk-len", "1mb")
 	large := strings.Repeat("x", 1<<20)
 	endpoint := gwtest.Upstream(t, func(w http.ResponseWriter, r *http.Request) {

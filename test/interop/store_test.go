@@ -94,7 +94,7 @@ func order(client *http.Client, g *gateway, key string, timeout time.Duration) (
 
 func TestOrdersRunOnceThoughClientsRetryAndReplicasAreKilled(t *testing.T) {
 	const count, clients, killEvery = 10_000, 256, 1500
-	address := freeAddress(t)
+	address := gwtest.FreeAddress(t)
 	startRedis(t, address, "--port")
 	service, endpoint := serveOrders(t, func() { time.Sleep(rand.N(20 * time.Millisecond)) })
 	var replicas [3]atomic.Pointer[gateway]
@@ -179,7 +179,7 @@ func scriptsForRequests(t *testing.T, address string) int {
 
 func TestKeyedCommandMakesTwoRoundTrips(t *testing.T) {
 	const count = 200
-	address, client := freeAddress(t), newClient(newTransport(t, http1))
+	address, client := gwtest.FreeAddress(t), newClient(newTransport(t, http1))
 	startRedis(t, address, "--port")
 	var running sync.Mutex // held to keep an order running
 	service, endpoint := serveOrders(t, func() {
@@ -229,7 +229,7 @@ func TestKeyedCommandMakesTwoRoundTrips(t *testing.T) {
 
 func TestCommandOutlastsItsFirstLease(t *testing.T) {
 	t.Parallel()
-	address, client := freeAddress(t), newClient(newTransport(t, http1))
+	address, client := gwtest.FreeAddress(t), newClient(newTransport(t, http1))
 	startRedis(t, address, "--port")
 	_, endpoint := serveOrders(t, func() { time.Sleep(12 * time.Second) })
 	g := startReplica(t, "url: redis://"+address, endpoint, "idempotency: {}")
@@ -246,7 +246,7 @@ func TestCommandOutlastsItsFirstLease(t *testing.T) {
 
 func TestStoreOverTLSWithAPasswordMayStartLateAndHang(t *testing.T) {
 	t.Parallel()
-	address, cert, client := freeAddress(t), newCertificate(t), newClient(newTransport(t, http1))
+	address, cert, client := gwtest.FreeAddress(t), newCertificate(t), newClient(newTransport(t, http1))
 	_, endpoint := serveOrders(t, func() {})
 	store := fmt.Sprintf("url: 'rediss://:open%%2Fsesame@%s/3', ca: %q", address, cert.certFile)
 	g := startReplica(t, store, endpoint, "idempotency: {}, rate_limit: {requests: 100, per: 1h, shared: true}")

@@ -74,7 +74,7 @@ func startPostgres(t *testing.T) string {
 	if out, err := command("initdb", "-U", "gw", "-A", "trust", "--no-sync", "--no-locale").CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
-	address := freeAddress(t)
+	address := gwtest.FreeAddress(t)
 	server := start(t, command("postgres", "-h", "127.0.0.1", "-p", portOf(address), "-k", "", "-F"))
 	t.Cleanup(func() { server.end(syscall.SIGINT) }) // so that its children end too
 	server.await(t, "ready to accept connections")
@@ -113,7 +113,7 @@ func TestPsqlKeepsItsTransactionThroughReloads(t *testing.T) {
 }
 
 func TestRedisCLIThroughReloadsAndAnUpgrade(t *testing.T) {
-	first, second, cert := freeAddress(t), freeAddress(t), newCertificate(t)
+	first, second, cert := gwtest.FreeAddress(t), gwtest.FreeAddress(t), newCertificate(t)
 	startRedis(t, first, "--port")
 	startRedis(t, second, "--port")
 	g := startTCPGateway(t, first, fmt.Sprintf(", tls: {cert: %q, key: %q}", cert.certFile, cert.keyFile))
@@ -147,32 +147,18 @@ func TestRedisCLIThroughReloadsAndAnUpgrade(t *testing.T) {
 }
 
 const nginxBehindPassthrough = `
-daemon off;
-master_process off;
-pid nginx.pid;
-error_log stderr notice;
-events {}
-http {
-	access_log off;
-	client_body_temp_path body;
-	proxy_temp_path proxy;
-	fastcgi_temp_path fastcgi;
-	uwsgi_temp_path uwsgi;
-	scgi_temp_path scgi;
-	server {
-		listen %s ssl http2 proxy_protocol;
-		ssl_certificate %s;
-		ssl_certificate_key %s;
-		return 200 "$server_protocol $ssl_server_name $proxy_protocol_addr:$proxy_protocol_port ";
-	}
+server {
+	listen %s ssl http2 proxy_protocol;
+	ssl_certificate %s;
+	ssl_certificate_key %s;
+	return 200 "$server_protocol $ssl_server_name $proxy_protocol_addr:$proxy_protocol_port ";
 }
 `
 
 func TestCurlReachesNginxByPassthroughAndShowsOnThePage(t *testing.T) {
-	address, own, dir := freeAddress(t), gwtest.NewAuthority(t), t.TempDir()
+	address, own, dir := gwtest.FreeAddress(t), gwtest.NewAuthority(t), t.TempDir()
 	cert := own.Issue(t, "own.test")
-	file := gwtest.File(t, "nginx.conf", fmt.Sprintf(nginxBehindPassthrough, address, cert.CertFile, cert.KeyFile))
-	start(t, exec.Command(program(t, "nginx", "nginx-light"), "-e", "stderr", "-p", dir, "-c", file)).awaitPort(t, address)
+	startNginx(t, fmt.Sprintf(nginxBehindPassthrough, address, cert.CertFile, cert.KeyFile)).awaitPort(t, address)
 	g := startGateway(t, fmt.Sprintf(`
 pools: {own: {endpoints: ["https://%s"], tls: {ca: %q, server_name: own.test}, transport: {proxy_protocol: true}, probe: {}, required: true}}
 routes: [{name: nginx, host: own.test, passthrough: true, pool: own}, {respond: {}}]`, address, own.CertFile))
