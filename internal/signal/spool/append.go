@@ -124,7 +124,7 @@ func (s *Spool) Append(r *Request, size int64) Write {
 		in.gathering.done.Add(1)
 	}
 	g := in.gathering
-	g.records = appendRecord(slices.Grow(g.records, int(size)), r)
+	g.records = appendRecord(slices.Grow(g.records, int(size)+blockSlack), r)
 	g.signals += int64(len(r.Signals))
 	g.owners.Add(1)
 	g.tasks = append(g.tasks, r.Task)

@@ -38,14 +38,14 @@ func (d diskFolder) OpenDirect(name string) directFile {
 	return diskFile{f}
 }
 
-func (f diskFile) writeBlocks(buf *directBuffer, at int64) error {
-	if !buf.queue.submit(f.Fd(), buf.blocks, at) {
-		return writeSynced(f, buf.blocks, at)
+func (f diskFile) writeBlocks(queue *aioQueue, blocks []byte, at int64) error {
+	if !queue.submit(f.Fd(), blocks, at) {
+		return writeSynced(f, blocks, at)
 	}
-	switch result := buf.queue.wait(); {
+	switch result := queue.wait(); {
 	case result < 0:
 		return &fs.PathError{Op: "write", Path: f.Name(), Err: syscall.Errno(-result)}
-	case result < int64(len(buf.blocks)):
+	case result < int64(len(blocks)):
 		return io.ErrShortWrite
 	case !f.hasLinks() && f.Unlinked():
 		return errUnlinked

@@ -163,11 +163,11 @@ func (m *memoryFolder) OpenDirect(name string) directFile {
 }
 
 // writeBlocks takes two steps, so that the power can fail in the middle of it.
-func (f *memoryFile) writeBlocks(buf *directBuffer, at int64) error {
-	if at%blockSize != 0 || len(buf.blocks)%blockSize != 0 {
+func (f *memoryFile) writeBlocks(_ *aioQueue, blocks []byte, at int64) error {
+	if at%blockSize != 0 || len(blocks)%blockSize != 0 {
 		panic("a direct write is not aligned")
 	}
-	if _, err := f.WriteAt(buf.blocks, at); err != nil {
+	if _, err := f.WriteAt(blocks, at); err != nil {
 		return err
 	}
 	return f.Sync()
@@ -233,7 +233,7 @@ func (f *memoryFile) WriteAt(p []byte, at int64) (int, error) {
 }
 
 func (f *memoryFile) Truncate(size int64) error {
-	return f.dir.change(func() { f.data = f.data[:min(size, int64(len(f.data)))] }, nothing)
+	return f.dir.change(func() { f.data = append(f.data, make([]byte, max(int(size)-len(f.data), 0))...)[:size] }, nothing)
 }
 
 // Sync forgets the pages that it fails to write, as Linux may.

@@ -61,6 +61,7 @@ func (m *model) snapshot() func(t *testing.T, what string, dir *memoryFolder) {
 		if m.powerLoss {
 			want(t, what+": counted as lost", f.lost, 0)
 		}
+		f.SetLimits(Limits{Bytes: 1 << 30, Buffer: 64 << 10}) // what it has found may fill the usual limit
 		f.add("after")
 		want(t, what+": goes on", f.read(), []string{"after"})
 		want(t, what+": close", f.Close(), nil)

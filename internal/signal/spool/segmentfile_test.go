@@ -3,6 +3,8 @@ package spool
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -58,6 +60,85 @@ func TestDiskWithNoRoomForZerosStillTakesRecords(t *testing.T) {
 	})
 }
 
+func TestLargeGroupGoesRoundTheCacheUnlessItWillBeReadBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := newMemoryFolder()
+		dir.direct = true
+		f := start(t, dir)
+		f.SetLimits(Limits{Bytes: 1 << 30, Buffer: 1 << 20})
+		all := texts(0, 3, maxSmall+1)
+		isDirect := func(text string) bool {
+			before := dir.written()
+			f.add(text)
+			return (dir.written()-before)%blockSize == 0
+		}
+		want(t, "the first", isDirect(all[0]), true)
+		want(t, "behind one that is not read", isDirect(all[1]), false)
+		want(t, "read", f.read(), all[:2])
+		want(t, "once all are read", isDirect(all[2]), true)
+	})
+}
+
+// freshReader takes each signal as it is written, as a route that keeps up does.
+type freshReader struct {
+	noObserver
+	spool *Spool
+	texts []string
+}
+
+func (r *freshReader) Readable(fresh *Chunk) {
+	if fresh != nil {
+		r.spool.Offer(fresh, func(s *Signal) bool {
+			r.texts = append(r.texts, string(s.Data))
+			return true
+		})
+	}
+}
+
+func TestPowerLossAtEveryStepOfLargeAndSmallGroupsLosesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, dir, r := newModel(), newMemoryFolder(), rand.New(rand.NewPCG(1, 1))
+		var checks []func()
+		dir.direct, m.powerLoss = true, true
+		s, err := open(dir, zerolog.Nop())
+		want(t, "error", err, nil)
+		dir.setFault(func(step int) error {
+			check, after := m.snapshot(), dir.afterPowerLoss(r)
+			checks = append(checks, func() { check(t, fmt.Sprint("step ", step), after) })
+			return nil
+		})
+		f, reader := &fixture{Spool: s, t: t}, &freshReader{spool: s}
+		s.SetLimits(Limits{Bytes: 1 << 30, Buffer: 1 << 20})
+		s.Start(reader)
+		var all []string
+		for n, size := range []int{100, maxSmall + 1, maxSmall + 3000, 5000, maxSmall + 77, 10} {
+			all = append(all, fmt.Sprint(n, strings.Repeat("x", size)))
+			m.set(m.known, true, all[n])
+			f.add(all[n])
+			m.set(m.owed, true, all[n])
+		}
+		want(t, "close", s.Close(), nil)
+		want(t, "signals as they were written", reader.texts, all)
+		for _, check := range checks {
+			check()
+		}
+	})
+}
+
+func TestLargeGroupIsStoredAnewAfterItsSegmentIsDeleted(t *testing.T) {
+	path := t.TempDir()
+	f := start(t, diskFolder(path))
+	f.SetLimits(Limits{Bytes: 1 << 30, Buffer: 1 << 20})
+	all := texts(0, 3, maxSmall+1)
+	f.add(all[0])
+	want(t, "read", f.read(), all[:1])
+	want(t, "delete", f.folder.Remove(f.writer.segment.name), nil)
+	f.add(all[1])
+	f.add(all[2])
+	want(t, "close", f.Close(), nil)
+	want(t, "after a restart", start(t, diskFolder(path)).read(), all[1:])
+}
+
 // Direct and plain writes take turns, while the reader fills the page cache from the same file.
 func TestReaderSeesEachWriteOnARealDisk(t *testing.T) {
 	dir := diskFolder(t.TempDir())
@@ -67,7 +148,7 @@ func TestReaderSeesEachWriteOnARealDisk(t *testing.T) {
 	for n := range 400 {
 		size := 10 + n*37%5000
 		if n%50 == 49 {
-			size = maxDirect + n
+			size = maxSmall + n*n*10
 		}
 		all = append(all, texts(n, 1, size)...)
 		write := f.begin(all[n])
@@ -86,8 +167,13 @@ func TestAppendToARealDiskAllocatesNothing(t *testing.T) {
 	want(t, "error", err, nil)
 	f := segmentFile{file: plain, direct: dir.OpenDirect("segment"), lastBlock: make([]byte, 0, blockSize)}
 	defer f.close()
-	records := make([]byte, 300)
-	allocations := testing.AllocsPerRun(50, func() { err = cmp.Or(err, f.append(records, maxZeros)) })
+	small, large := make([]byte, 300), make([]byte, maxSmall+1, maxSmall+1+blockSlack)
+	allocations := testing.AllocsPerRun(50, func() {
+		for _, records := range [...][]byte{large, small} {
+			_, failure := f.append(records, maxZeros, true)
+			err = cmp.Or(err, failure)
+		}
+	})
 	want(t, "error", err, nil)
 	want(t, "allocations", allocations, 0)
 }

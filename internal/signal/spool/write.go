@@ -67,12 +67,12 @@ func (s *Spool) write(g *group) error {
 	size := int64(len(g.records))
 	defer s.Cancel(size)
 	w := &s.writer
-	err := s.append(g.records)
+	records, err := s.append(g.records)
 	if errors.Is(err, errUnlinked) {
 		s.log.Error().Msg("the spool's files were deleted while gw ran; it starts new ones")
 		s.sealSegment()
 		s.reserve.remove(s.folder)
-		err = s.append(g.records)
+		records, err = s.append(records)
 	}
 	if err != nil {
 		// After a failed sync the kernel may forget the pages and report success
@@ -93,7 +93,7 @@ func (s *Spool) write(g *group) error {
 	seg.size += size
 	seg.count += g.signals
 	seg.pending += g.signals
-	w.fresh = Chunk{From: from, To: Position{seg.end(), seg.size, seg.salt}, segment: seg, run: run{records: g.records, offset: from.offset}}
+	w.fresh = Chunk{From: from, To: Position{seg.end(), seg.size, seg.salt}, segment: seg, run: run{records: records, offset: from.offset}}
 	seg.changed = true
 	readable := s.isOwner()
 	if readable {
@@ -108,25 +108,36 @@ func (s *Spool) write(g *group) error {
 	return nil
 }
 
-// append writes records to the open segment, or else to a new one.
-func (s *Spool) append(records []byte) error {
+// append writes records to the open segment, or else to a new one. They may move within their array.
+func (s *Spool) append(records []byte) (moved []byte, err error) {
 	w := &s.writer
 	if s.isOwner() { // else the reserve is another process's
 		// Half of what is stored is enough to copy a sparse segment, on a disk of any size.
 		size := min((s.Bytes()+int64(len(records)))/2, reserveLimit(s.intake.limit.Load()))
 		if err := s.reserve.grow(s.folder, size); err != nil {
-			return err
+			return records, err
 		}
 	}
 	if w.segment == nil {
 		if err := s.openSegment(); err != nil {
-			return err
+			return records, err
 		}
 	}
 	stamp(records, w.segment.salt, w.segment.count, false)
-	// Zeros stay within the segment's size, and within spool_bytes.
-	zeros := min(s.segmentSize()-w.file.size, Room(s.intake.limit.Load())-s.Bytes()) - int64(len(records))
-	return w.file.append(records, zeros)
+	// The file stays within the segment's size, and within spool_bytes.
+	spare := min(s.segmentSize()-w.file.size, Room(s.intake.limit.Load())-s.Bytes()) - int64(len(records))
+	// Filling and freeing the page cache costs more than the write, and only a reader that is behind gains by it.
+	uncached := len(records) > maxSmall && s.readerKeepsUp()
+	return w.file.append(records, spare, uncached)
+}
+
+// readerKeepsUp reports whether the last signal written has been taken. The
+// observer is then likely to take the next ones too, with no read of the disk.
+func (s *Spool) readerKeepsUp() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	seg := s.writer.segment
+	return seg.count == 0 || seg.taken.has(seg.count-1)
 }
 
 // endWrite ends the wait of the group being written, and logs a change in the disk's state.
