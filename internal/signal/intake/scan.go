@@ -89,7 +89,12 @@ func scanObject(b []byte, i int) (end int, want string) {
 
 func scanString(b []byte, i int) (end int, want string) {
 	for i++; ; {
-		i = skipPlain(b, i)
+		for ; i+8 <= len(b); i += 8 { // skipPlain's loop, since most strings are shorter than a call is worth
+			if marks := markSpecial(binary.LittleEndian.Uint64(b[i : i+8])); marks != 0 {
+				i += bits.TrailingZeros64(marks) / 8
+				break
+			}
+		}
 		switch c := at(b, i); {
 		case c == '"':
 			return i + 1, ""
@@ -99,6 +104,8 @@ func scanString(b []byte, i int) (end int, want string) {
 			}
 		case c < ' ':
 			return i, `'"' or text with its control characters escaped`
+		case c < utf8.RuneSelf: // one of the last few bytes of b
+			i++
 		default:
 			r, size := utf8.DecodeRune(b[i:])
 			if r == utf8.RuneError && size == 1 {
@@ -111,12 +118,8 @@ func scanString(b []byte, i int) (end int, want string) {
 
 // skipPlain passes ASCII that stands for itself in a string, eight bytes at a time.
 func skipPlain(b []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(b); i += 8 {
-		w := binary.LittleEndian.Uint64(b[i:])
-		// A subtraction borrows only past a byte that matches, so the lowest mark is exact.
-		marks := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs
-		if marks != 0 {
+		if marks := markSpecial(binary.LittleEndian.Uint64(b[i : i+8])); marks != 0 {
 			return i + bits.TrailingZeros64(marks)/8
 		}
 	}
@@ -124,6 +127,13 @@ func skipPlain(b []byte, i int) int {
 		i++
 	}
 	return i
+}
+
+// markSpecial takes eight bytes of a string, and sets the high bit of the first that is not ASCII
+// standing for itself. A subtraction borrows only past a byte that matches, so the lowest mark is exact.
+func markSpecial(w uint64) (marks uint64) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	return (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs
 }
 
 func scanEscape(b []byte, i int) (end int, want string) {

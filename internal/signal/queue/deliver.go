@@ -175,13 +175,13 @@ func (s *sender) send(a *attempt) {
 // callSink fills s.outcomes.
 func (s *sender) callSink(a *attempt) {
 	q, b, settings := s.queue, &s.batch, s.queue.settings.Load()
-	*b = sink.Batch{Signals: b.Signals[:0], Origin: s.origin.name, Lane: int(a.part[0].lane)}
+	*b = sink.Batch{Signals: slices.Grow(b.Signals[:0], len(a.part))[:len(a.part)], Origin: s.origin.name, Lane: int(a.part[0].lane)}
 	if s.repeating {
 		b.Failure, b.Failures = s.lastFailure, int(a.part[0].failures)
 	}
 	latest, ctx := -never, q.backlog.sending
-	for _, sig := range a.part {
-		b.Signals = append(b.Signals, sig.forSink())
+	for i, sig := range a.part {
+		sig.lendTo(&b.Signals[i])
 		latest = max(latest, sig.deadline)
 		if sig.stored() {
 			b.Stored = true

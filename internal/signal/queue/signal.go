@@ -58,14 +58,13 @@ func (s *signal) senderID() []byte { return s.data[len(s.data):s.size()] }
 // size is what the signal may add to a batch, but for the sink's framing.
 func (s *signal) size() int { return len(s.data) + int(s.idLen) }
 
-// forSink borrows the signal's bytes.
-func (s *signal) forSink() sink.Signal {
-	_, inner := s.unwrap()
-	id := s.senderID()
-	if len(id) == 0 {
-		id = intake.Unquote(envelopeID(s.data[:s.start]))
+// lendTo sets the fields one by one, which costs far less than copying a whole sink.Signal.
+func (s *signal) lendTo(to *sink.Signal) {
+	_, to.Inner = s.unwrap()
+	to.Data, to.ID, to.Serial, to.Received = s.data, s.senderID(), s.id, s.received
+	if s.idLen == 0 && s.start > 0 {
+		to.ID = intake.Unquote(envelopeID(s.data[:s.start]))
 	}
-	return sink.Signal{Data: s.data, Inner: inner, ID: id, Serial: s.id, Received: s.received}
 }
 
 func (s *signal) cost() int64 { return int64(cap(s.data)) + overhead }

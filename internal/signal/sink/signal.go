@@ -24,14 +24,27 @@ func (s *Signal) AppendID(dst []byte) []byte {
 
 // AppendUUID appends the text of a UUID.
 func AppendUUID(dst []byte, high, low uint64) []byte {
-	var id [16]byte
-	binary.BigEndian.PutUint64(id[:], high)
-	binary.BigEndian.PutUint64(id[8:], low)
-	dst = hex.AppendEncode(dst, id[:4])
-	for _, part := range [...][]byte{id[4:6], id[6:8], id[8:10], id[10:]} {
-		dst = hex.AppendEncode(append(dst, '-'), part)
-	}
+	dst = append(dst, "00000000-0000-0000-0000-000000000000"...)
+	text := (*[UUIDLength]byte)(dst[len(dst)-UUIDLength:])
+	second, third := hexDigits(uint32(high)), hexDigits(uint32(low>>32))
+	binary.BigEndian.PutUint64(text[0:], hexDigits(uint32(high>>32)))
+	binary.BigEndian.PutUint32(text[9:], uint32(second>>32))
+	binary.BigEndian.PutUint32(text[14:], uint32(second))
+	binary.BigEndian.PutUint32(text[19:], uint32(third>>32))
+	binary.BigEndian.PutUint32(text[24:], uint32(third))
+	binary.BigEndian.PutUint64(text[28:], hexDigits(uint32(low)))
 	return dst
+}
+
+// hexDigits returns the eight digits of n, one in each byte. Package hex takes several times as long.
+func hexDigits(n uint32) uint64 {
+	const ones = 0x0101010101010101
+	digits := uint64(n)
+	digits = (digits | digits<<16) & 0x0000ffff0000ffff
+	digits = (digits | digits<<8) & 0x00ff00ff00ff00ff
+	digits = (digits | digits<<4) & 0x0f0f0f0f0f0f0f0f
+	letters := (digits + ones*6) >> 4 & ones // 1 for each digit above 9
+	return digits + ones*'0' + letters*('a'-'9'-1)
 }
 
 // AppendLine appends the signal as a line. Its own line breaks become spaces. That keeps

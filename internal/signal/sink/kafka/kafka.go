@@ -23,8 +23,9 @@ const (
 	idHeader = "id"
 	// framing is a record's own fields and gw's id. The key is not counted.
 	framing = 24 + sink.UUIDLength
-	// keptRecords is the longest list of records that outlasts its batch.
-	keptRecords = 8192
+	// keptRecords is the most room for records that outlasts its batch. It is twice
+	// the default max_batch, since a list grows to more than it is asked for.
+	keptRecords = 16384
 )
 
 var errHungUp = errors.New("the broker hung up; if it goes on doing so, check tls and sasl")
@@ -101,7 +102,7 @@ func (c *client) makeRecords(signals []sink.Signal) {
 		s, r := &signals[i], &c.records[i]
 		start := len(c.ids)
 		c.ids = s.AppendID(c.ids)
-		r.headers[0] = kgo.RecordHeader{Key: idHeader, Value: c.ids[start:]}
+		r.headers[0].Key, r.headers[0].Value = idHeader, c.ids[start:]
 		r.Topic, r.Timestamp, r.Key, r.Value, r.Headers = c.cfg.Topic, now, c.order.KeyOf(s), s.Data, r.headers[:]
 	}
 }
@@ -110,7 +111,7 @@ func (c *client) forgetRecords() {
 	clear(c.records)
 	clear(c.failures)
 	c.records, c.ids = c.records[:0], c.ids[:0]
-	if cap(c.records) > 2*keptRecords {
+	if cap(c.records) > keptRecords {
 		c.records, c.ids = nil, nil
 	}
 }
