@@ -18,12 +18,15 @@ import (
 )
 
 const (
-	framing = len("NATS/1.0\r\nNats-Msg-Id: \r\n\r\n") + sink.UUIDLength
+	headerFraming = len("NATS/1.0\r\nNats-Msg-Id: \r\n\r\n")
+	framing       = headerFraming + sink.UUIDLength
 	// window is the most messages of a batch that await their acknowledgement. A server drops what it has no room for.
 	window = 1024
 	// JetStream's codes for a message, or its headers, over the stream's limit.
 	messageTooLarge, headersTooLarge = 10054, 10097
-	none                             = -1
+	// storeFailed is its code for a message that a stream did not store, as when it is full.
+	storeFailed = 10077
+	none        = -1
 )
 
 // New reads the files that cfg names, and connects to nothing.
@@ -40,6 +43,8 @@ type client struct {
 	conn  *connection // nil until the first batch
 	// first is the number of the batch's first signal on this connection. Replies go by it.
 	first uint64
+	// streamBytes is the stream's max_bytes, or unlimited. It is 0 until a batch needs it.
+	streamBytes int64
 
 	// These are kept for their memory.
 	message nats.Msg
@@ -65,6 +70,7 @@ func (c *client) Send(ctx context.Context, signals []sink.Signal, outcomes []sin
 	c.conn.dialer.watch(ctx)
 	defer c.conn.dialer.unwatch()
 	sink.Fill(outcomes, sink.Postponed, nil)
+	c.streamBytes = 0
 	c.arrange(signals)
 	failure := c.exchange(ctx, signals, outcomes)
 	for i := range outcomes {
@@ -132,7 +138,7 @@ func (c *client) exchange(ctx context.Context, signals []sink.Signal, outcomes [
 		if err != nil || i >= uint64(len(signals)) || outcomes[i].Verdict != sink.Postponed {
 			continue
 		}
-		if outcome, ok := c.outcomeOf(reply); ok {
+		if outcome, ok := c.outcomeOf(ctx, &signals[i], reply); ok {
 			waiting--
 			end(int(i), outcome)
 		}
@@ -172,7 +178,7 @@ func (c *client) receive(ctx context.Context) (*nats.Msg, error) {
 }
 
 // outcomeOf reports false for a reply that is no stream's, as any subscriber may send.
-func (c *client) outcomeOf(reply *nats.Msg) (_ sink.Outcome, ok bool) {
+func (c *client) outcomeOf(ctx context.Context, s *sink.Signal, reply *nats.Msg) (_ sink.Outcome, ok bool) {
 	if len(reply.Data) == 0 && reply.Header.Get("Status") == "503" {
 		return sink.Outcome{Verdict: sink.Retry, Cause: sink.Answer(0, fmt.Errorf("no stream takes the subject %q", c.cfg.Subject))}, true
 	}
@@ -190,7 +196,7 @@ func (c *client) outcomeOf(reply *nats.Msg) (_ sink.Outcome, ok bool) {
 		return sink.Outcome{Verdict: sink.Delivered}, ack.Stream != "" && ack.Error == nil
 	}
 	cause := sink.Answer(ack.Error.Code, fmt.Errorf("%.200s", ack.Error.Description))
-	if ack.Error.Code == messageTooLarge || ack.Error.Code == headersTooLarge {
+	if code := ack.Error.Code; code == messageTooLarge || code == headersTooLarge || code == storeFailed && c.neverFits(ctx, s, ack.Stream) {
 		return sink.Outcome{Verdict: sink.Refused, Cause: cause}, true
 	}
 	return sink.Outcome{Verdict: sink.Retry, Cause: cause}, true

@@ -111,6 +111,23 @@ func TestOnlyTheMessageThatIsTooLargeIsRefused(t *testing.T) {
 	gwtest.Equal(t, "messages", messages(), []string{`1 {"n":1}`, `3 {"n":3}`, `5 {"n":5}`})
 }
 
+func TestFullStreamRefusesOnlyTheMessageThatCanNeverFit(t *testing.T) {
+	t.Parallel()
+	s := startServer(t, &server.Options{JetStream: true})
+	js, err := connect(t, s).JetStream()
+	gwtest.Must(t, err)
+	_, err = js.AddStream(&nats.StreamConfig{Name: "s", Subjects: []string{"events"}, Discard: nats.DiscardNew, MaxBytes: 1000})
+	gwtest.Must(t, err)
+	g, c := gwtest.Startf(t, toSubject, s.ClientURL(), "", "concurrency: 1, id: {field: /n}")
+	// The stream counts 68 bytes beside each of these.
+	ofSize := func(n, size int) string { return fmt.Sprintf(`{"n":%d,"a":"%*s"}`, n, size-len(`{"n":1,"a":""}`), "") }
+	c.Want(202, "POST /", ofSize(1, 933)+ofSize(2, 20)+ofSize(3, 5000)+ofSize(4, 931))
+	gwtest.AwaitSignalCounts(g, 1, 2, 1)
+	gwtest.AwaitSinkFailure(t, g, "maximum bytes exceeded")
+	gwtest.Must(t, js.PurgeStream("s"))
+	gwtest.AwaitSignalCounts(g, 2, 2, 0)
+}
+
 func TestKeyKeepsItsOrderWhenAStreamFailsOneMessage(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, &server.Options{})
