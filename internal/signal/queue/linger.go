@@ -16,6 +16,8 @@ type lingering struct {
 	signals, bytes int
 	oldest, due    time.Duration
 	timer          *time.Timer // or nil
+	// hasLingered stays set when a drain or a reload takes the linger away.
+	hasLingered bool
 }
 
 // leaveOnDisk reports whether the signals of a chunk that was just written join those that linger.
@@ -51,6 +53,7 @@ func (q *Queue) leaveOnDisk(fresh *spool.Chunk) bool {
 		g.timer = time.AfterFunc(never, q.onLingerDue)
 	}
 	g.timer.Reset(g.due - now)
+	g.hasLingered = true
 	return true
 }
 
@@ -78,7 +81,7 @@ func (q *Queue) endLingering() {
 // awaitsLoading reports whether the spool is about to add to the batch of a lane that lingers.
 func (o *originQueue) awaitsLoading(l *lane) bool {
 	q, b := o.queue, &o.queue.backlog
-	lingers := q.config().Linger >= leastDiskLinger || b.lingering.timer != nil // a drain takes the linger away
+	lingers := q.config().Linger >= leastDiskLinger || b.lingering.hasLingered
 	if !lingers || l.index != plainLane || o.name != "" || q.config().Key != "" || b.keeping || l.blocked {
 		return false
 	}
