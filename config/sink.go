@@ -66,7 +66,7 @@ type S3 struct {
 // batchDefaults suit one kind of sink.
 type batchDefaults struct {
 	signals     int
-	bytes       Size // 0 leaves it to the queue
+	bytes       Size
 	concurrency int
 	linger      time.Duration // under ack: stored; otherwise a second at most
 }
@@ -80,7 +80,7 @@ func (s *Sink) batchDefaults() batchDefaults {
 	case s.S3 != nil:
 		return batchDefaults{signals: 1 << 16, bytes: 8 << 20, concurrency: 2, linger: time.Minute}
 	}
-	return batchDefaults{signals: 64, concurrency: 16}
+	return batchDefaults{signals: 64, bytes: 256 << 10, concurrency: 16}
 }
 
 // deriveBatches takes the zero Sink for a pool.
@@ -101,4 +101,5 @@ func (s *Signal) deriveBatches(to Sink) {
 }
 
 // BatchBytes returns the size of batches to the sink, for a route that states no max_batch_bytes.
+// The zero Sink stands for a pool. SetDefaults leaves that key at 0, since a stated one also limits a signal.
 func (s *Sink) BatchBytes() Size { return s.batchDefaults().bytes }

@@ -31,10 +31,14 @@ type routeSink struct {
 }
 
 func newSink(b *action.Builder, r *action.Route) *routeSink {
+	build := newPoolSink
 	if r.Config.Sink != "" {
-		return newNamedSink(b, r)
+		build = newNamedSink
 	}
-	return newPoolSink(b, r)
+	s := build(b, r)
+	cfg := b.Config.Sinks[r.Config.Sink] // the zero Sink for a pool
+	s.signal.MaxBatchBytes = cmp.Or(s.signal.MaxBatchBytes, cfg.BatchBytes())
+	return s
 }
 
 // newClients returns the kind of sink that cfg has, and its key.
@@ -58,7 +62,6 @@ func newNamedSink(b *action.Builder, r *action.Route) *routeSink {
 	clients, kind, err := newClients(cfg, order)
 	b.Faults.Add("sinks."+name+"."+kind, err)
 	s.signal.Key = "" // one batch at a time keeps the order, so the queue needs no lanes
-	s.signal.MaxBatchBytes = cmp.Or(s.signal.MaxBatchBytes, cfg.BatchBytes())
 	s.description = fmt.Sprintf("sink %s (%s)", name, kind)
 	settings, _ := json.Marshal(cfg) // it has only texts and flags
 	s.receiver = fmt.Sprintf("%x", sha256.Sum256(settings))

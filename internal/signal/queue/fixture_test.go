@@ -162,6 +162,7 @@ func (f *fixture) settingsFor(cfg config.Signal, respond func(request) response)
 func setDefaults(signal *config.Signal) {
 	cfg := config.Config{Routes: []config.Route{{Signal: signal}}}
 	cfg.SetDefaults()
+	signal.MaxBatchBytes = cmp.Or(signal.MaxBatchBytes, new(config.Sink).BatchBytes())
 }
 
 func numbers(from, to int) (ns []int) {

@@ -5,7 +5,6 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -26,7 +25,7 @@ import (
 
 // Settings are what a reload may change.
 type Settings struct {
-	Signal config.Signal // validated, with its defaults set
+	Signal config.Signal // validated, with its defaults and MaxBatchBytes set
 	Sink   sink.Sink
 	// Budget counts the memory of all routes, or is nil. Only New reads it.
 	Budget *budget.Budget
@@ -133,7 +132,6 @@ func New(route string, s Settings, log zerolog.Logger, onDrop func(Drop)) *Queue
 // Calls must not overlap.
 func (q *Queue) Apply(s Settings) {
 	s.key = intake.ParsePointer(s.Signal.Key)
-	s.Signal.MaxBatchBytes = cmp.Or(s.Signal.MaxBatchBytes, 256<<10) // a config keeps 0, to tell that it states none
 	q.attach(&s)
 
 	q.mu.Lock()

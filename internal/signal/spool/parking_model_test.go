@@ -108,6 +108,7 @@ func newParkingModel(t *testing.T, seed uint64) *parkingModel {
 	}
 	cfg := config.Config{Routes: []config.Route{{Signal: &m.signal}}}
 	cfg.SetDefaults()
+	m.signal.MaxBatchBytes = new(config.Sink).BatchBytes()
 	return m
 }
 
