@@ -153,6 +153,7 @@ func (all *submissions) addSelected(x *exchange.Exchange, to *enqueueAction, sub
 	if rules.schema != nil {
 		x.Task.Leave()
 	}
+	inspects := rules.filters() || rules.findsIDs() || rules.schema != nil
 	for i, signal := range offered {
 		if rules.filters() && !to.takes(signal, all.route) {
 			continue
@@ -160,6 +161,9 @@ func (all *submissions) addSelected(x *exchange.Exchange, to *enqueueAction, sub
 		if len(signal) > to.rules.MaxSignal {
 			to.queue.Reject(queue.TooLarge)
 			return x.Refuse(exchange.BodyTooLarge, to.signalTooLarge(signal))
+		}
+		if !inspects {
+			continue
 		}
 		id := rules.fieldID(signal)
 		if len(header) > 0 {
