@@ -47,6 +47,7 @@ type HTTP3 struct {
 	timers    *task.Loop     // runs the connections' own tasks
 	acceptor  sync.WaitGroup
 	workers   http3Workers
+	closing   chan struct{}
 
 	stopped, handedOver atomic.Bool
 	handshakes          atomic.Int64
@@ -58,7 +59,7 @@ type HTTP3 struct {
 
 // NewHTTP3 takes the socket over, and reads nothing of it before Serve.
 func NewHTTP3(socket *quicsocket.Socket, gate *Gate, log zerolog.Logger) *HTTP3 {
-	s := &HTTP3{socket: socket, timers: task.NewLoop(nil), conns: map[*http3Conn]struct{}{}}
+	s := &HTTP3{socket: socket, timers: task.NewLoop(nil), closing: make(chan struct{}), conns: map[*http3Conn]struct{}{}}
 	s.workers.requests = make(chan *http3Request)
 	s.core.Options = Options{
 		Gate: gate, Log: log,
@@ -101,6 +102,7 @@ func (s *HTTP3) tlsConfig(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 // quicConfig leaves 0-RTT off, since anyone on the path could send such a request again.
 func (s *HTTP3) quicConfig(*quic.ClientInfo) (*quic.Config, error) {
 	settings := s.core.Settings()
+	handshakeEnd := time.Now().Add(settings.HeaderTimeout)
 	return &quic.Config{
 		HandshakeIdleTimeout:           settings.HeaderTimeout / 2, // the whole may take twice this
 		MaxIdleTimeout:                 max(settings.IdleTimeout, leastQUICIdle),
@@ -112,13 +114,20 @@ func (s *HTTP3) quicConfig(*quic.ClientInfo) (*quic.Config, error) {
 			return http3ConnOf(conn.Context()).unread.widen(int(more))
 		},
 		Tracer: func(ctx context.Context, _ bool, _ quic.ConnectionID) qlogwriter.Trace {
-			return http3ConnOf(ctx).unread.trace(settings.MaxStreams)
+			return http3ConnOf(ctx).unread.trace(settings.MaxStreams, func() { s.sleepUntil(handshakeEnd) })
 		},
 		MaxIncomingStreams:    int64(settings.MaxStreams),
 		MaxIncomingUniStreams: maxUniStreams,
 		// A stream counts until its handler has returned, so resetting streams starts no more work.
 		RequireStreamCreditRelease: true,
 	}, nil
+}
+
+func (s *HTTP3) sleepUntil(end time.Time) {
+	select {
+	case <-time.After(time.Until(end)):
+	case <-s.closing:
+	}
 }
 
 func (s *HTTP3) needsProof(net.Addr) bool { return s.handshakes.Load() >= maxUnprovenHandshakes }
@@ -252,6 +261,7 @@ func (s *HTTP3) cutOff() (busy int) {
 
 // Close ends what connections are left, and closes the socket.
 func (s *HTTP3) Close() error {
+	close(s.closing)
 	if s.listener != nil {
 		_ = s.listener.Close() // it cannot fail
 		s.acceptor.Wait()

@@ -73,7 +73,7 @@ func (h *http3Conn) serve() {
 		h.goroutines.Go(h.acceptUniStreams)
 		h.acceptRequests()
 		if h.unread.full.Err() != nil {
-			h.server.Gate.Budget.CountRefusal(budget.Connections)
+			h.server.Gate.Budget.CountRefusal(budget.Bodies)
 			h.abort(h3.ErrUnread)
 		}
 	}
@@ -127,7 +127,7 @@ func (h *http3Conn) acceptRequests() {
 		if !h.start(stream, peer) {
 			resetStream(stream, h3.CodeRejected)
 			h.countReset(0)
-			h.unread.end(stream)
+			h.endStream(stream)
 		}
 	}
 }
@@ -168,6 +168,14 @@ func (h *http3Conn) forget(r *http3Request) {
 	}
 }
 
+// endStream sends a connection away whose count has crept up. While it is never
+// idle, the largest streams that it has ended stay counted, though they may be freed.
+func (h *http3Conn) endStream(stream clientStream) {
+	if h.unread.end(stream) {
+		h.dismiss()
+	}
+}
+
 // countReset ends a flood. An endpoint may work on after a reset, so max_streams does not protect it.
 func (h *http3Conn) countReset(age time.Duration) {
 	h.mu.Lock()
@@ -191,7 +199,7 @@ func (h *http3Conn) acceptUniStreams() {
 		}
 		h.unread.accept(stream.StreamID())
 		h.goroutines.Go(func() {
-			defer h.unread.end(stream)
+			defer h.endStream(stream)
 			if v := h.readUniStream(stream); v != nil {
 				h.abort(v)
 			}

@@ -74,7 +74,7 @@ func (r *http3Request) serve() {
 	r.finish(trusted)
 	h.forget(r)
 	r.memory.Close()
-	h.unread.end(r.stream)
+	h.endStream(r.stream)
 	if trusted && !r.left {
 		r.release()
 		http3Requests.Put(r)

@@ -21,6 +21,8 @@ const (
 	frameSlot = 112
 	// windowFactor times its window is what a connection may hold uncounted. Full packets take 1.4 times.
 	windowFactor = 2
+	// maxHandshakeFrames is for the memory of all CRYPTO frames. A browser's take a few KiB.
+	maxHandshakeFrames = 128 << 10
 )
 
 // unreadFrames counts the memory of what a connection has received and gw has not read.
@@ -28,16 +30,20 @@ const (
 // quic-go shows its frames to nothing but a qlog trace, so this is one.
 type unreadFrames struct {
 	memory *budget.Account
-	// full ends when the budget cannot spare what the frames take.
+	// full ends when the frames take more than they may.
 	full    context.Context
 	setFull context.CancelFunc
+	// stall waits until a handshake's time is over. quic-go has no way to end one early.
+	stall     func()
+	handshake int // the size of all CRYPTO frames
 
 	mu        sync.Mutex
 	streams   map[quic.StreamID]unreadStream // that gw has not ended
 	bidi, uni streamType
 	size      int
 	window    int
-	counted   int // in memory, beside the window
+	endedSize int // the part of size that is of ended streams
+	counted   int // in the share of bodies
 }
 
 type unreadStream struct {
@@ -66,7 +72,8 @@ func newUnreadFrames(memory *budget.Account) *unreadFrames {
 }
 
 // trace comes before the first packet.
-func (u *unreadFrames) trace(maxStreams int) qlogwriter.Trace {
+func (u *unreadFrames) trace(maxStreams int, stall func()) qlogwriter.Trace {
+	u.stall = stall
 	u.bidi.limit, u.uni.limit = int64(maxStreams), maxUniStreams
 	return u
 }
@@ -82,6 +89,7 @@ func (u *unreadFrames) RecordEvent(event qlogwriter.Event) {
 	switch packet := event.(type) {
 	case qlog.PacketReceived:
 		u.receive(packet.Frames)
+		u.limitHandshake(&packet)
 	case qlog.PacketSent:
 		for _, frame := range packet.Frames {
 			if f, ok := frame.Frame.(*qlog.MaxStreamsFrame); ok {
@@ -95,14 +103,27 @@ func (u *unreadFrames) receive(frames []qlog.Frame) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, frame := range frames {
-		switch f := frame.Frame.(type) {
-		case *qlog.StreamFrame:
+		if f, ok := frame.Frame.(*qlog.StreamFrame); ok {
 			u.add(f)
-		case *qlog.CryptoFrame: // a handshake has few, so they count for good
-			u.size += frameSlot + int(f.Length)
 		}
 	}
 	u.recount()
+}
+
+// limitHandshake runs on quic-go's goroutine, which takes in no packet while it stalls.
+func (u *unreadFrames) limitHandshake(packet *qlog.PacketReceived) {
+	for _, frame := range packet.Frames {
+		if f, ok := frame.Frame.(*qlog.CryptoFrame); ok {
+			u.handshake += frameSlot + int(f.Length)
+		}
+	}
+	if u.handshake <= maxHandshakeFrames {
+		return
+	}
+	u.setFull()
+	if packet.Header.PacketType != qlog.PacketType1RTT {
+		u.stall()
+	}
 }
 
 func (u *unreadFrames) add(f *qlog.StreamFrame) {
@@ -136,8 +157,8 @@ func (u *unreadFrames) recount() {
 	beyond := max(0, u.size-windowFactor*u.window)
 	switch {
 	case beyond <= u.counted:
-		u.memory.Recount(budget.Connections, &u.counted, beyond)
-	case u.memory.TakeSpare(budget.Connections, beyond-u.counted):
+		u.memory.Recount(budget.Bodies, &u.counted, beyond)
+	case u.memory.TakeSpare(budget.Bodies, beyond-u.counted):
 		u.counted = beyond
 	default:
 		u.setFull()
@@ -189,7 +210,8 @@ func (u *unreadFrames) read(from clientStream, p []byte) (int, error) {
 }
 
 // end lets quic-go free a stream that gw has done with, and the client open another.
-func (u *unreadFrames) end(ended clientStream) {
+// It reports whether the ended streams alone take what a connection may hold uncounted.
+func (u *unreadFrames) end(ended clientStream) (crowded bool) {
 	defer ended.ReleaseStreamCredit()
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -202,6 +224,8 @@ func (u *unreadFrames) end(ended clientStream) {
 	}
 	at, _ := slices.BinarySearch(kind.ended, size)
 	kind.ended = slices.Insert(kind.ended, at, size)
+	u.endedSize += size
+	return u.endedSize > windowFactor*u.window
 }
 
 // free takes the streams that were freed for the smallest, since the frame does not name them.
@@ -215,6 +239,7 @@ func (u *unreadFrames) free(f *qlog.MaxStreamsFrame) {
 	}
 	for ; kind.limit < int64(f.MaxStreamNum) && len(kind.ended) > 0; kind.limit++ {
 		u.size -= kind.ended[0]
+		u.endedSize -= kind.ended[0]
 		kind.ended = slices.Delete(kind.ended, 0, 1)
 	}
 	u.recount()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"testing"
 
@@ -138,4 +139,14 @@ func TestHTTP3HandshakesOfUnprovenAddressesAreBounded(t *testing.T) {
 	s.AwaitMetric(32, "gw_connections")
 	s.client().Want(200, "GET /", "")
 	gwtest.Equal(t, "connections", s.Metric("gw_connections"), 33)
+}
+
+func TestHTTP3DropsAHandshakeThatIsTooLarge(t *testing.T) {
+	s := startHTTP3(t, gwtest.Keys{}, gwtest.Echo)
+	s.reload(gwtest.Keys{Listener: "header_timeout: 2s"}, fmt.Sprintf("http3: true, client_ca: %q", s.authority.CertFile))
+	large := s.cert.Certificate
+	large.Certificate = slices.Repeat(large.Certificate[:1], (200<<10)/len(large.Certificate[0]))
+	_, _ = gwtest.DialQUIC(t.Context(), t, s.Address(), s.secure(large), nil) // a client is done before its certificate is checked
+	s.AwaitMetric(1, "gw_tls_handshake_errors_total", `reason="timeout"`)
+	s.AwaitMetric(0, "gw_memory_bytes")
 }

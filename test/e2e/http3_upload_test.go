@@ -62,17 +62,16 @@ func TestHTTP3CountsSmallFramesUntilTheyAreFreed(t *testing.T) {
 		"reset": func(stream *quic.Stream) { stream.CancelWrite(0x10c); stream.CancelRead(0x10c) },
 	} {
 		s, held, release := startSlowSignIn(t, 512<<20)
-		counted := func() float64 { return s.Metric("gw_memory_bytes", `share="connections"`) }
+		counted := func() float64 { return s.Metric("gw_memory_bytes", `share="bodies"`) }
 		stream := sendFrames(t, s.dial(nil), headFrame("POST"))
 		gwtest.Receive(t, "the question", held)
-		before := counted()
 		gwtest.Must(t, sendByteByByte(stream, frames))
-		gwtest.Await(t, "the frames to count", func() bool { return counted() >= before+frames*leastEach-uncounted })
+		gwtest.Await(t, "the frames to count", func() bool { return counted() >= frames*leastEach-uncounted })
 		if name == "read" {
 			close(release)
 		}
 		end(stream)
-		gwtest.Await(t, "the frames to go when "+name, func() bool { return counted() < before+uncounted })
+		gwtest.Await(t, "the frames to go when "+name, func() bool { return counted() < uncounted })
 	}
 }
 
@@ -82,16 +81,13 @@ func TestHTTP3EndsAConnectionWhoseFramesTakeMoreThanIsSpare(t *testing.T) {
 	stream := sendFrames(t, conn, headFrame("POST"))
 	gwtest.Receive(t, "the question", held)
 	gwtest.Equal(t, "the end", codeOf(sendByteByByte(stream, 30_000)), "closed: H3_EXCESSIVE_LOAD")
-	s.AwaitMetric(0, "gw_memory_bytes", `share="connections"`)
+	s.AwaitMetric(0, "gw_memory_bytes")
 }
 
 func TestHTTP3UploadsOfFullPacketsNeedNothingSpare(t *testing.T) {
-	s := startHTTP3(t, gwtest.Keys{}, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
-	s.shrinkMemory(16<<20, gwtest.Keys{})
+	nothingSpare := gwtest.Keys{Route: "max_request_bytes: 64KiB", Top: "limits: {buffer_bytes: 64KiB}"}
+	s := startHTTP3(t, nothingSpare, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 	conn := s.dial(nil)
-	for err := error(nil); err == nil; { // until the share has nothing to spare
-		_, err = gwtest.DialQUIC(t.Context(), t, s.Address(), s.secure(), nil)
-	}
 	body := dataFrame(strings.Repeat("x", 64<<10))
 	for range 300 {
 		stream := sendFrames(t, conn, headFrame("POST"), body)

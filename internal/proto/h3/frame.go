@@ -44,7 +44,7 @@ var (
 	ErrSettings        = &Violation{CodeSettings, "a setting that is repeated or belongs to HTTP/2"}
 	ErrSettingsSize    = &Violation{CodeExcessiveLoad, "far too many settings"}
 	ErrResetFlood      = &Violation{CodeExcessiveLoad, "too many resets, or streams that gw had to reset"}
-	ErrUnread          = &Violation{CodeExcessiveLoad, "more unread frames than there is memory to spare for"}
+	ErrUnread          = &Violation{CodeExcessiveLoad, "more small frames than there is memory for"}
 	ErrMissingSettings = &Violation{CodeMissingSettings, "a control stream that does not begin with SETTINGS"}
 	ErrPush            = &Violation{CodeID, "CANCEL_PUSH, though gw pushes nothing"}
 	ErrQPACK           = &Violation{CodeDecompression, "a field block that is not valid QPACK"}
