@@ -108,7 +108,7 @@ func TestPowerLossAtEveryStepOfLargeAndSmallGroupsLosesNothing(t *testing.T) {
 			return nil
 		})
 		f, reader := &fixture{Spool: s, t: t}, &freshReader{spool: s}
-		s.SetLimits(Limits{Bytes: 1 << 30, Buffer: 1 << 20})
+		s.SetLimits(Limits{Bytes: 24 << 20, Buffer: 1 << 20}) // two large groups fill most of a segment
 		s.Start(reader)
 		var all []string
 		for n, size := range []int{100, maxSmall + 1, maxSmall + 3000, 5000, maxSmall + 77, 10} {
@@ -143,12 +143,12 @@ func TestLargeGroupIsStoredAnewAfterItsSegmentIsDeleted(t *testing.T) {
 func TestReaderSeesEachWriteOnARealDisk(t *testing.T) {
 	dir := diskFolder(t.TempDir())
 	f := start(t, dir)
-	f.SetLimits(Limits{Bytes: 256 << 20, Buffer: 1 << 20})
+	f.SetLimits(Limits{Bytes: 64 << 20, Buffer: 1 << 20})
 	var all, got []string
 	for n := range 400 {
 		size := 10 + n*37%5000
 		if n%50 == 49 {
-			size = maxSmall + n*n*10
+			size = maxSmall + n*n
 		}
 		all = append(all, texts(n, 1, size)...)
 		write := f.begin(all[n])
