@@ -7,12 +7,12 @@ import (
 
 	"github.com/gw/gw/internal/budget"
 	"github.com/gw/gw/internal/proto/buffer"
-	"github.com/gw/gw/internal/task"
 )
 
 // skipUpload reads past an upload that has outlasted its response. RFC 9114, section 4.1 allows
 // STOP_SENDING at once, and gRPC clients expect it. But if Chromium has bytes to send when that
-// frame comes, it never reads the response, and waits until the connection closes.
+// frame comes, it never reads the response. It waits until the connection closes, and then
+// sends the request again, which an endpoint may have run. So only silence ends the skipping.
 func (r *http3Request) skipUpload() {
 	if r.in.Ended || r.grpc {
 		return
@@ -20,7 +20,8 @@ func (r *http3Request) skipUpload() {
 	_ = r.stream.SetReadDeadline(time.Now()) // ends a read that is under way
 	r.reads.Wait()
 	r.releaseUpload()
-	if !r.discardUpload() {
+	if errors.Is(r.failure, ErrSlow) || !r.discardUpload() {
+		r.conn.server.Log.Debug().Stringer("client", &r.req.Peer.Addr).Msg("silent HTTP/3 upload stopped")
 		r.conn.dismiss()
 	}
 }
@@ -38,10 +39,8 @@ func (r *http3Request) releaseUpload() {
 func (r *http3Request) discardUpload() (ended bool) {
 	scratch := buffer.Get(buffer.ReadSize)
 	defer scratch.Release()
-	silence := max(lingerSilence, r.conn.quietTime())
 	now := time.Now()
-	end, quietAt := now.Add(lingerTotal), now.Add(silence)
-	for now.Before(task.Earliest(end, quietAt)) {
+	for movedAt := now; now.Sub(movedAt) < r.skipSilence(); {
 		_ = r.stream.SetReadDeadline(now.Add(streamPoll))
 		r.memory.BeginWait(&r.task, now)
 		n, err := r.readStream(scratch.B[:cap(scratch.B)])
@@ -53,8 +52,16 @@ func (r *http3Request) discardUpload() (ended bool) {
 		case evicted:
 			return false
 		case n > 0:
-			quietAt = now.Add(silence)
+			movedAt = now
 		}
 	}
 	return false
+}
+
+// skipSilence is short in a drain, since some clients leave a refused upload open.
+func (r *http3Request) skipSilence() time.Duration {
+	if r.conn.owner.stopped.Load() {
+		return max(lingerSilence, r.conn.quietTime())
+	}
+	return r.req.Settings.BodyTimeout
 }

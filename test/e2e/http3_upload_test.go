@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -26,12 +27,21 @@ func TestHTTP3UploadThatOutlastsItsResponseIsTakenToItsEnd(t *testing.T) {
 }
 
 func TestHTTP3UploadThatStopsAfterItsResponseEndsItsConnection(t *testing.T) {
-	s := startHTTP3(t, gwtest.Keys{Route: "max_request_bytes: 1KiB"}, gwtest.Echo)
+	s := startHTTP3(t, gwtest.Keys{Listener: "body_timeout: 300ms", Route: "max_request_bytes: 1KiB"}, gwtest.Echo)
 	conn := s.dial(nil)
 	stream := sendFrames(t, conn, headFrame("POST", "content-length: 4194304"), dataFrame("x"))
 	gwtest.Equal(t, "the status", nextStatus(stream), "413")
 	gwtest.Receive(t, "STOP_SENDING", stream.Context().Done())
 	gwtest.Equal(t, "the end", awaitClose(t, conn), "closed: H3_NO_ERROR")
+}
+
+func TestHTTP3DrainDoesNotWaitForARefusedUploadThatIsSilent(t *testing.T) {
+	s := startHTTP3(t, gwtest.Keys{Listener: "body_timeout: 1h", Route: "max_request_bytes: 1KiB"}, gwtest.Echo)
+	stream := sendFrames(t, s.dial(nil), headFrame("POST", "content-length: 4194304"))
+	gwtest.Equal(t, "the status", nextStatus(stream), "413")
+	s.reload(gwtest.Keys{}, "http3: false")
+	gwtest.Receive(t, "STOP_SENDING", stream.Context().Done())
+	gwtest.Equal(t, "its cause", codeOf(context.Cause(stream.Context())), "H3_NO_ERROR")
 }
 
 // startSlowSignIn returns a site that reads no upload until release is closed.
