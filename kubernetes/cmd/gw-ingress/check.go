@@ -12,7 +12,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/rs/zerolog"
 	"k8s.io/client-go/tools/clientcmd"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"k8s.io/klog/v2"
 
 	"github.com/gw/gw/kubernetes/internal/check"
 	"github.com/gw/gw/kubernetes/internal/controller"
@@ -26,11 +26,6 @@ const (
 )
 
 const requestTimeout = time.Minute
-
-type checkFlags struct {
-	File      []string `short:"f" sep:"none" placeholder:"FILE" help:"Manifests in YAML or JSON, or - for standard input. The default is to read the cluster."`
-	Namespace string   `short:"n" placeholder:"NAME" help:"The namespace of manifests that name none. For a cluster, that of gw-ingress, which has the record of the hosts' owners."`
-}
 
 // runCheck returns the exit status.
 func runCheck(f *flags, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -99,7 +94,7 @@ func readFile(into *check.Manifests, name string, from io.Reader) error {
 
 // readCluster finds the cluster as kubectl does.
 func (f *flags) readCluster(settings translate.Settings) (*translate.Objects, translate.Gaps, error) {
-	ctrllog.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = f.Kubeconfig, nil
 	source := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})

@@ -2,10 +2,9 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
-
-	"github.com/alecthomas/kong"
 
 	"github.com/gw/gw/internal/gwtest"
 )
@@ -103,21 +102,12 @@ func TestCheck(t *testing.T) {
 		"an old version":            {"", "{apiVersion: extensions/v1beta1, kind: Ingress}", 2, []string{"networking.k8s.io/v1"}},
 		"a missing file":            {"-f /no/such.yaml", plain, 2, []string{"/no/such.yaml"}},
 	}, func(t *testing.T, r row) {
-		var f flags
-		_, err := kong.Must(&f, kong.Vars{"version": ""}).Parse(strings.Fields("check -f - " + r.flags))
+		f, err := parseFlags(strings.Fields("check -f - "+r.flags), io.Discard)
 		gwtest.Must(t, err)
 		var output strings.Builder
-		if status := runCheck(&f, strings.NewReader(r.input), &output, &output); status != r.status {
+		if status := runCheck(f, strings.NewReader(r.input), &output, &output); status != r.status {
 			t.Errorf("the exit status is %d, not %d:\n%s", status, r.status, &output)
 		}
 		gwtest.Contains(t, output.String(), r.prints...)
 	})
-}
-
-func TestServingNeedsNoCommand(t *testing.T) {
-	var f flags
-	parsed, err := kong.Must(&f, kong.Vars{"version": ""}).Parse([]string{"--ingress-class", "nginx", "--update-status=false"})
-	gwtest.Must(t, err)
-	gwtest.Equal(t, "the command", parsed.Command(), "serve")
-	gwtest.Equal(t, "--update-status", f.UpdateStatus, false)
 }

@@ -6,23 +6,19 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"syscall"
-	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
-	"github.com/alecthomas/kong"
 	"github.com/go-logr/logr/funcr"
 	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
 	"k8s.io/client-go/tools/clientcmd"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/kubernetes/internal/controller"
@@ -35,58 +31,22 @@ var version = "(devel)"
 // gcPercent is low because garbage comes from changes of the config, and not from requests.
 const gcPercent = 40
 
-type flags struct {
-	Serve struct{}   `cmd:"" default:"1" help:"Serve the cluster. This is the default."`
-	Check checkFlags `cmd:"" help:"Say what would be served, different or closed under these flags, and change nothing. Exits 1 if anything is closed."`
-
-	Kubeconfig string `placeholder:"FILE" type:"existingfile" help:"The cluster. The default is the one that the pod runs in, or for check the one that kubectl uses."`
-	HTTP       string `name:"http" default:":8080" help:"Address for HTTP, and for port 80 of a Gateway."`
-	HTTPS      string `name:"https" default:":8443" help:"Address for HTTPS, and for port 443 of a Gateway."`
-	Admin      string `default:":9901" help:"Address for metrics, health and the status page."`
-
-	Config string `placeholder:"FILE" type:"existingfile" help:"gw's own keys, as defaults for all. It is read at the start."`
-
-	IngressClass     []string `placeholder:"NAME" help:"An IngressClass to serve, whatever its controller. The default is the oldest that names gw's."`
-	Namespaces       []string `placeholder:"A,B" help:"Watch only these namespaces."`
-	SharedHosts      bool     `help:"Let every namespace add paths to every host."`
-	PrivateAuthHosts []string `placeholder:"NAME" help:"Names in an auth-url that may have a private address."`
-
-	Gateway            objectName `placeholder:"NAMESPACE/NAME" help:"Serve this Gateway only, and no Ingress."`
-	PublishService     objectName `placeholder:"NAMESPACE/NAME" xor:"publish" help:"The Service whose address goes into each status."`
-	PublishAddress     []string   `placeholder:"ADDRESS" xor:"publish" help:"An IP address or a name to put into each status."`
-	UpdateStatus       bool       `default:"true" negatable:"" help:"Write the address into each Ingress's status. Turn it off beside another controller of the class."`
-	DefaultCertificate objectName `placeholder:"NAMESPACE/NAME" help:"The Secret for hosts that have no certificate. The default is self-signed."`
-	StateDir           string     `placeholder:"DIR" type:"path" help:"A directory on a volume that outlives the pod. Stored signal routes need it."`
-
-	TrustedProxies []netip.Prefix `placeholder:"CIDR" help:"Networks whose X-Forwarded-For and PROXY header are believed."`
-	ProxyProtocol  bool           `help:"Expect a PROXY header on every connection."`
-	AccessLog      bool           `help:"Write one line for each request."`
-
-	ShutdownDelay   time.Duration    `help:"How long to serve on after SIGTERM, while /readyz already fails."`
-	ShutdownTimeout time.Duration    `default:"20s" help:"How long requests and signals then get to finish."`
-	Version         kong.VersionFlag `help:"Print the version."`
-}
-
-// objectName is a flag that names an object.
-type objectName translate.Name
-
-func (n *objectName) UnmarshalText(text []byte) error {
-	n.Namespace, n.Name, _ = strings.Cut(string(text), "/")
-	if n.Namespace == "" || n.Name == "" {
-		return fmt.Errorf("%q is not NAMESPACE/NAME", text)
-	}
-	return nil
-}
-
 func main() {
-	var f flags
-	command := kong.Parse(&f, kong.Name("gw-ingress"), kong.Vars{"version": "gw-ingress " + version},
-		kong.Description("Serves the Ingresses and Gateway API routes of a Kubernetes cluster."))
-	if command.Command() == "check" {
-		os.Exit(runCheck(&f, os.Stdin, os.Stdout, os.Stderr))
+	f, err := parseFlags(os.Args[1:], os.Stdout)
+	switch {
+	case errors.Is(err, pflag.ErrHelp):
+		return
+	case err != nil:
+		fmt.Fprintf(os.Stderr, "gw-ingress: %v; see gw-ingress --help\n", err)
+		os.Exit(exitUnchecked)
+	case f.Version:
+		fmt.Println("gw-ingress", version)
+		return
+	case f.Command == "check":
+		os.Exit(runCheck(f, os.Stdin, os.Stdout, os.Stderr))
 	}
 	log := zerolog.New(os.Stderr).With().Timestamp().Logger()
-	if err := run(&f, log); err != nil {
+	if err := run(f, log); err != nil {
 		log.Error().Err(err).Msg("gw-ingress stopped")
 		os.Exit(1)
 	}
@@ -103,7 +63,6 @@ func run(f *flags, log zerolog.Logger) error {
 
 	clientLog := funcr.NewJSON(func(line string) { log.Info().RawJSON("detail", []byte(line)).Msg("kubernetes client") }, funcr.Options{})
 	klog.SetLogger(clientLog)
-	ctrllog.SetLogger(clientLog)
 
 	source := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&clientcmd.ClientConfigLoadingRules{ExplicitPath: f.Kubeconfig}, &clientcmd.ConfigOverrides{})
 	api, err := source.ClientConfig()

@@ -15,10 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gw/gw/config"
 	"github.com/gw/gw/gateway"
@@ -41,9 +38,11 @@ type Controller struct {
 	Version             string
 	Log                 zerolog.Logger
 
-	cache, recordCache cache.Cache
-	changes            changes
-	reported           atomic.Pointer[translate.Result] // inForce, for the metrics
+	api      *api
+	cache    cache
+	running  sync.WaitGroup
+	changes  changes
+	reported atomic.Pointer[translate.Result] // inForce, for the metrics
 
 	// Only Run's goroutine uses these.
 	objects   translate.Objects
@@ -60,43 +59,18 @@ type Controller struct {
 
 // Run serves until ctx ends, and then drains. No port is open before the first full config is in force.
 func (c *Controller) Run(ctx context.Context) error {
-	scheme, err := NewScheme()
-	if err != nil {
+	var err error
+	if c.api, err = newAPI(c.API); err != nil {
 		return err
 	}
-	options := cache.Options{Scheme: scheme, DefaultTransform: trim, DefaultUnsafeDisableDeepCopy: new(true), DefaultNamespaces: map[string]cache.Config{}}
-	for _, namespace := range c.Namespaces {
-		options.DefaultNamespaces[namespace] = cache.Config{}
-	}
-	c.cache, err = cache.New(c.API, options)
-	if err != nil {
-		return err
-	}
-	c.recordCache, err = cache.New(c.API, cache.Options{
-		Scheme: scheme, DefaultNamespaces: map[string]cache.Config{c.Namespace: {}}, DefaultFieldSelector: fields.OneTermEqualSelector("metadata.name", c.name()),
-	})
-	if err != nil {
-		return err
-	}
-	writer, err := client.New(c.API, client.Options{Scheme: scheme})
-	if err != nil {
-		return err
-	}
-	reporter := &reporter{cache: c.cache, writer: writer, log: c.Log, published: make(chan struct{}, 1)}
-	elector, err := c.newElector(reporter.run)
-	if err != nil {
-		return err
-	}
+	reporter := &reporter{cache: &c.cache, api: c.api, log: c.Log, published: make(chan struct{}, 1)}
 	c.objects.KeepTranslations()
 	c.changes.arrived, c.stale = make(chan struct{}, 1), map[translate.Name]bool{}
 
 	// The watches outlast ctx, since pods come and go during the drain too.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	defer running.Wait()
+	defer c.running.Wait()
 	defer stopWatching()
-	running.Go(func() { _ = c.cache.Start(watching) }) // it fails only when started twice
-	running.Go(func() { _ = c.recordCache.Start(watching) })
 	stopsWithCtx := context.AfterFunc(ctx, stopWatching)
 	if c.watchAll(watching) != nil || !stopsWithCtx() {
 		return nil // told to stop before anything was served
@@ -106,11 +80,7 @@ func (c *Controller) Run(ctx context.Context) error {
 		return err
 	}
 	reporter.publish(c.report())
-	running.Go(func() {
-		for ctx.Err() == nil {
-			elector.Run(ctx) // it returns when the lead is lost
-		}
-	})
+	c.running.Go(func() { c.newElector().run(ctx, reporter.run) })
 
 	drained := make(chan error, 1)
 	served := c.gateway
@@ -178,8 +148,8 @@ func (c *Controller) applyChanges() (altersConfig bool) {
 		if change.current != nil {
 			c.objects.Put(change.current)
 		}
-		for _, object := range []client.Object{change.old, change.current} {
-			switch o := object.(type) {
+		for _, version := range []object{change.old, change.current} {
+			switch o := version.(type) {
 			case nil:
 			case *discoveryv1.EndpointSlice:
 				c.stale[translate.ServiceOf(o)] = true

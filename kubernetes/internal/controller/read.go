@@ -2,14 +2,16 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gw/gw/kubernetes/internal/translate"
 )
@@ -19,12 +21,7 @@ const pageSize = 500
 // Read lists once what Run would watch, but for the pods, and writes nothing.
 // The gaps are the Secrets and ConfigMaps, if the user may not list them.
 func (c *Controller) Read(ctx context.Context) (objects *translate.Objects, gaps translate.Gaps, err error) {
-	scheme, err := NewScheme()
-	if err != nil {
-		return nil, gaps, err
-	}
-	reader, err := client.New(c.API, client.Options{Scheme: scheme})
-	if err != nil {
+	if c.api, err = newAPI(c.API); err != nil {
 		return nil, gaps, err
 	}
 	objects = new(translate.Objects)
@@ -34,54 +31,45 @@ func (c *Controller) Read(ctx context.Context) (objects *translate.Objects, gaps
 			continue
 		case ownersRecord:
 			var record corev1.ConfigMap
-			if reader.Get(ctx, translate.Name{Namespace: c.Namespace, Name: c.name()}, &record) == nil { // or the oldest object wins
+			if c.api.get(ctx, translate.Name{Namespace: c.Namespace, Name: c.name()}, &record) == nil { // or the oldest object wins
 				objects.Recorded = translate.ReadOwners(record.BinaryData)
 			}
 			continue
 		}
-		err := c.list(ctx, reader, kind, objects)
+		err := c.list(ctx, kind, objects)
 		_, isSecret := kind.(*corev1.Secret)
 		_, isConfigMap := kind.(*corev1.ConfigMap)
 		switch {
 		case apierrors.IsForbidden(err) && (isSecret || isConfigMap):
 			gaps.Secrets, gaps.ConfigMaps = gaps.Secrets || isSecret, gaps.ConfigMaps || isConfigMap
-		case err != nil && !meta.IsNoMatchError(err):
+		case err != nil && !errors.Is(err, errNotInstalled):
 			return nil, gaps, fmt.Errorf("cannot read the cluster: %w", err)
 		}
 	}
 	return objects, gaps, nil
 }
 
-func (c *Controller) list(ctx context.Context, reader client.Client, kind client.Object, into *translate.Objects) error {
-	listKind, err := reader.GroupVersionKindFor(kind)
+func (c *Controller) list(ctx context.Context, kind object, into *translate.Objects) error {
+	r, err := c.api.resourceOf(ctx, kind)
 	if err != nil {
 		return err
 	}
-	listKind.Kind += "List"
-	namespaces := c.Namespaces
-	if namespaces == nil {
-		namespaces = []string{""}
-	}
 	put := func(item runtime.Object) error {
-		object := item.(client.Object)
-		_, err := trim(object)
-		into.Put(object)
+		_, err := trim(item)
+		into.Put(item.(object))
 		return err
 	}
-	for _, namespace := range namespaces { // a kind with no namespace ignores it
-		for next, more := "", true; more; more = next != "" {
-			page, err := reader.Scheme().New(listKind)
+	for _, namespace := range r.namespacesAmong(c.Namespaces) {
+		options := &metav1.ListOptions{Limit: pageSize}
+		for more := true; more; more = options.Continue != "" {
+			page, err := r.request(http.MethodGet, namespace).VersionedParams(options, metav1.ParameterCodec).Do(ctx).Get()
 			if err != nil {
 				return err
 			}
-			list := page.(client.ObjectList)
-			if err := reader.List(ctx, list, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); err != nil {
+			if err := meta.EachListItem(page, put); err != nil {
 				return err
 			}
-			if err := meta.EachListItem(list, put); err != nil {
-				return err
-			}
-			next = list.GetContinue()
+			options.Continue = page.(metav1.ListInterface).GetContinue()
 		}
 	}
 	return nil

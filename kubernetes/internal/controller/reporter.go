@@ -8,7 +8,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gw/gw/kubernetes/internal/translate"
@@ -40,15 +38,14 @@ type report struct {
 
 // reporter tells the cluster what has become of its objects.
 type reporter struct {
-	cache  client.Reader
-	writer client.Client
-	log    zerolog.Logger
+	cache *cache
+	api   *api
+	log   zerolog.Logger
 
 	latest    atomic.Pointer[report]
 	published chan struct{}
 
-	leading sync.Mutex // a new term may begin before the last has returned
-	sent    map[string]bool
+	sent map[string]bool
 }
 
 func (r *reporter) publish(latest *report) {
@@ -58,8 +55,6 @@ func (r *reporter) publish(latest *report) {
 
 // run writes for as long as this replica leads.
 func (r *reporter) run(ctx context.Context) {
-	r.leading.Lock()
-	defer r.leading.Unlock()
 	for wait := settleTime; ; {
 		p := &pass{reporter: r, ctx: ctx, report: r.latest.Load()}
 		p.recordOwners()
@@ -97,15 +92,10 @@ func (p *pass) outdated() bool {
 func (p *pass) recordOwners() {
 	record := p.report.record.DeepCopy()
 	record.BinaryData = p.report.Owners.Record()
-	var err error
-	switch {
-	case maps.EqualFunc(record.BinaryData, p.report.record.BinaryData, bytes.Equal):
-	case record.ResourceVersion == "":
-		err = p.writer.Create(p.ctx, record)
-	default:
-		err = p.writer.Update(p.ctx, record)
+	if maps.EqualFunc(record.BinaryData, p.report.record.BinaryData, bytes.Equal) {
+		return
 	}
-	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) { // the watch brings the newer one
+	if err := p.api.save(p.ctx, record); err != nil && !isOvertaken(err) { // the watch brings the newer one
 		p.err = err
 	}
 }
@@ -144,10 +134,9 @@ func (p *pass) writeStatuses() {
 	if report.Addresses == nil {
 		return
 	}
-	cached := new(networkingv1.Ingress)
 	for name, served := range report.Ingresses {
 		// Of thousands, few need a copy and a write.
-		if p.cache.Get(p.ctx, name, cached) == nil && hasIngressStatus(cached.Status, report.Addresses, served) {
+		if cached := find[*networkingv1.Ingress](p.cache, name); cached != nil && hasIngressStatus(cached.Status, report.Addresses, served) {
 			continue
 		}
 		update(p, name, func(o *networkingv1.Ingress) { setIngressStatus(&o.Status, report.Addresses, served) })
@@ -163,17 +152,17 @@ func hasIngressStatus(status networkingv1.IngressStatus, addresses []string, ser
 }
 
 // statusOf spares update the comparison of whole objects.
-func statusOf(o client.Object) any {
+func statusOf(o object) any {
 	return reflect.ValueOf(o).Elem().FieldByName("Status").Interface()
 }
 
 // update writes an object's status if edit changes it, and only over the version that edit saw.
 func update[O any, Pointer interface {
 	*O
-	client.Object
+	object
 }](p *pass, name translate.Name, edit func(Pointer)) {
-	cached := Pointer(new(O))
-	if p.outdated() || p.cache.Get(p.ctx, name, cached) != nil {
+	cached := find[Pointer](p.cache, name)
+	if p.outdated() || cached == nil {
 		return // it has gone
 	}
 	changed := cached.DeepCopyObject().(Pointer)
@@ -182,7 +171,7 @@ func update[O any, Pointer interface {
 		return
 	}
 	p.writes++
-	err := p.writer.Status().Patch(p.ctx, changed, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{}))
+	err := p.api.patchStatus(p.ctx, cached, changed)
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		p.err = fmt.Errorf("%s: %w", name, err)
 	}
@@ -204,13 +193,13 @@ func (p *pass) sendEvents() {
 			version = networkingv1.SchemeGroupVersion.String()
 		}
 		p.writes++
-		err := p.writer.Create(p.ctx, &corev1.Event{
+		err := p.api.save(p.ctx, &corev1.Event{
 			ObjectMeta:     metav1.ObjectMeta{Namespace: o.GetNamespace(), Name: name},
 			InvolvedObject: corev1.ObjectReference{APIVersion: version, Kind: e.Kind, Namespace: o.GetNamespace(), Name: o.GetName(), UID: o.GetUID()},
 			Type:           corev1.EventTypeWarning, Reason: e.Reason, Message: shorten(e.Message),
 			Source: corev1.EventSource{Component: "gw-ingress"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		})
-		sent[name] = client.IgnoreAlreadyExists(err) == nil
+		sent[name] = err == nil || apierrors.IsAlreadyExists(err)
 		if !sent[name] {
 			p.err = err
 		}

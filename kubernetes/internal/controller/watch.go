@@ -3,19 +3,21 @@ package controller
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
+	"reflect"
 	"sync"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 
@@ -32,12 +34,12 @@ const (
 // NewScheme knows the kinds that gw-ingress reads and writes.
 func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, discoveryv1.AddToScheme, networkingv1.AddToScheme, gatewayv1.Install, gatewayv1beta1.Install)
+	builder := runtime.NewSchemeBuilder(coordinationv1.AddToScheme, corev1.AddToScheme, discoveryv1.AddToScheme, networkingv1.AddToScheme, gatewayv1.Install, gatewayv1beta1.Install)
 	return scheme, builder.AddToScheme(scheme)
 }
 
-func watchedKinds() []client.Object {
-	return []client.Object{
+func watchedKinds() []object {
+	return []object{
 		&corev1.Namespace{}, &corev1.Service{}, &corev1.Secret{}, &discoveryv1.EndpointSlice{},
 		&networkingv1.IngressClass{}, &networkingv1.Ingress{},
 		&gatewayv1beta1.ReferenceGrant{}, &gatewayv1.GatewayClass{}, &gatewayv1.Gateway{}, &gatewayv1.HTTPRoute{}, &gatewayv1.GRPCRoute{},
@@ -48,18 +50,18 @@ func watchedKinds() []client.Object {
 // ownersRecord tells the record of the hosts' owners from the ConfigMaps that hold authorities.
 type ownersRecord struct{ *corev1.ConfigMap }
 
-func asRecord(object any) any {
-	if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-		object = missed.Obj
+func asRecord(value any) any {
+	if missed, ok := value.(toolscache.DeletedFinalStateUnknown); ok {
+		value = missed.Obj
 	}
-	if record, ok := object.(*corev1.ConfigMap); ok {
+	if record, ok := value.(*corev1.ConfigMap); ok {
 		return ownersRecord{record}
 	}
 	return nil
 }
 
 // change is an object that came (old is nil), changed, or went (current is nil).
-type change struct{ old, current client.Object }
+type change struct{ old, current object }
 
 // changes collects what the watches see, for one goroutine to take.
 type changes struct {
@@ -73,8 +75,8 @@ func (c *changes) add(old, current any) {
 		old = missed.Obj
 	}
 	var next change
-	next.old, _ = old.(client.Object)
-	next.current, _ = current.(client.Object)
+	next.old, _ = old.(object)
+	next.current, _ = current.(object)
 	c.mu.Lock()
 	c.pending = append(c.pending, next)
 	c.mu.Unlock()
@@ -103,12 +105,12 @@ func (c *Controller) watchAll(ctx context.Context) error {
 	var synced []toolscache.InformerSynced
 	for _, kind := range watchedKinds() {
 		err := wait.PollUntilContextCancel(ctx, connectInterval, true, func(context.Context) (bool, error) {
-			registration, err := c.watch(ctx, kind)
+			ofKind, err := c.watch(ctx, kind)
 			switch {
 			case err == nil:
-				synced = append(synced, registration.HasSynced)
-			case meta.IsNoMatchError(err):
-				go c.watchOnceInstalled(ctx, kind)
+				synced = append(synced, ofKind...)
+			case errors.Is(err, errNotInstalled):
+				c.running.Go(func() { c.watchOnceInstalled(ctx, kind) })
 			default:
 				c.Log.Warn().Err(err).Msg("waiting for the API server")
 				return false, nil
@@ -124,33 +126,68 @@ func (c *Controller) watchAll(ctx context.Context) error {
 }
 
 // watchOnceInstalled logs nothing: the running watches report an API server that is away.
-func (c *Controller) watchOnceInstalled(ctx context.Context, kind client.Object) {
+func (c *Controller) watchOnceInstalled(ctx context.Context, kind object) {
 	_ = wait.PollUntilContextCancel(ctx, kindInterval, false, func(context.Context) (bool, error) {
 		_, err := c.watch(ctx, kind)
 		return err == nil, nil
 	})
 }
 
-func (c *Controller) watch(ctx context.Context, kind client.Object) (toolscache.ResourceEventHandlerRegistration, error) {
-	from, add := c.cache, c.changes.add
-	if record, isRecord := kind.(ownersRecord); isRecord {
-		from, kind = c.recordCache, record.ConfigMap
+// watch starts an informer for each namespace. Its results tell when they have brought all that exists.
+func (c *Controller) watch(ctx context.Context, kind object) (synced []toolscache.InformerSynced, err error) {
+	namespaces, selector, transform, add := c.Namespaces, fields.Everything(), trim, c.changes.add
+	record, isRecord := kind.(ownersRecord)
+	if isRecord {
+		kind, namespaces, selector, transform = record.ConfigMap, []string{c.Namespace}, fields.OneTermEqualSelector("metadata.name", c.name()), nil
 		add = func(old, current any) { c.changes.add(asRecord(old), asRecord(current)) }
 	}
-	informer, err := from.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
+	r, err := c.api.resourceOf(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
-	return informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(current any) { add(nil, current) },
-		UpdateFunc: add,
-		DeleteFunc: func(old any) { add(old, nil) },
-	})
+	for _, namespace := range r.namespacesAmong(namespaces) {
+		store, informer := toolscache.NewInformerWithOptions(toolscache.InformerOptions{
+			ListerWatcher: toolscache.NewListWatchFromClient(r, r.name, namespace, selector), ObjectType: kind, Transform: transform,
+			Handler: toolscache.ResourceEventHandlerFuncs{
+				AddFunc:    func(current any) { add(nil, current) },
+				UpdateFunc: add,
+				DeleteFunc: func(old any) { add(old, nil) },
+			},
+		})
+		if !isRecord {
+			c.cache.stores.Store(storeKey{reflect.TypeOf(kind), namespace}, store)
+		}
+		c.running.Go(func() { informer.RunWithContext(ctx) })
+		synced = append(synced, informer.HasSynced)
+	}
+	return synced, nil
+}
+
+// cache has the latest version of each watched object, for any goroutine.
+type cache struct {
+	stores sync.Map // a toolscache.Store for each storeKey
+}
+
+type storeKey struct {
+	kind      reflect.Type
+	namespace string // empty for all
+}
+
+// find returns an object that must not be changed, or nil.
+func find[T object](c *cache, name translate.Name) (found T) {
+	for _, namespace := range []string{"", name.Namespace} {
+		if store, ok := c.stores.Load(storeKey{reflect.TypeFor[T](), namespace}); ok {
+			item, _, _ := store.(toolscache.Store).GetByKey(toolscache.ObjectName(name).String()) // it has no error to give
+			found, _ = item.(T)
+			break
+		}
+	}
+	return found
 }
 
 // trim drops what gw never reads before an object is kept: much of its size, and other programs' secrets.
 func trim(value any) (any, error) {
-	object, ok := value.(client.Object)
+	object, ok := value.(metav1.Object)
 	if !ok {
 		return value, nil
 	}
