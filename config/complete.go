@@ -45,11 +45,12 @@ func (c *Config) Complete(last *Completed) (*Completed, error) {
 		last = &Completed{Config: new(Config)}
 	}
 	changed := *c
+	changed.Disposable = false
 	changed.Pools, changed.Routes = next.comparePools(c.Pools, last), next.compareRoutes(c.Routes, last)
 	next.Config = changed.Clone()
 	next.Config.setOwnDefaults()
-	next.addSamePools(last)
-	next.addSameRoutes(c.Routes, last)
+	next.addSamePools(c, last)
+	next.addSameRoutes(c, last)
 	if err := next.validate(); err != nil {
 		return nil, err
 	}
@@ -71,7 +72,7 @@ func (c *Completed) SameRoute(index int) (former int, same bool) {
 // fingerprintOfRest leaves out the lists of certificates, which come and go with the routes of their hosts.
 func (c *Config) fingerprintOfRest() string {
 	rest := *c
-	rest.Pools, rest.Routes, rest.Listeners = nil, nil, maps.Clone(c.Listeners)
+	rest.Pools, rest.Routes, rest.Listeners, rest.Disposable = nil, nil, maps.Clone(c.Listeners), false
 	for name, l := range rest.Listeners {
 		if l.TLS != nil {
 			l.TLS = new(*l.TLS)
@@ -105,6 +106,9 @@ func (c *Completed) comparePools(given map[string]Pool, last *Completed) (change
 // compareRoutes is comparePools for routes, and follows it.
 func (c *Completed) compareRoutes(given []Route, last *Completed) (changed []Route) {
 	c.routes, c.routeIndexes = make([]routeRecord, len(given)), make(map[string]int, len(given))
+	if added := len(given) - len(last.routes); added > 0 {
+		changed = make([]Route, 0, added)
+	}
 	hasChanged := func(pool string) bool { return !c.SamePool(pool) }
 	var fingerprint []byte
 	for i := range given {
@@ -122,13 +126,16 @@ func (c *Completed) compareRoutes(given []Route, last *Completed) (changed []Rou
 }
 
 // addSamePools joins those of last to the changed ones.
-func (c *Completed) addSamePools(last *Completed) {
+func (c *Completed) addSamePools(given *Config, last *Completed) {
 	changed := c.Config.Pools
 	if len(changed) == len(c.pools) {
 		c.poolNames = slices.Sorted(maps.Keys(changed))
 		return
 	}
-	c.Config.Pools, c.poolNames = make(map[string]Pool, len(c.pools)), make([]string, 0, len(c.pools))
+	c.Config.Pools, c.poolNames = given.Pools, make([]string, 0, len(c.pools))
+	if !given.Disposable {
+		c.Config.Pools = make(map[string]Pool, len(c.pools))
+	}
 	maps.Copy(c.Config.Pools, changed)
 	added := slices.Sorted(maps.Keys(changed))
 	for _, name := range last.poolNames {
@@ -143,21 +150,25 @@ func (c *Completed) addSamePools(last *Completed) {
 }
 
 // addSameRoutes puts those of last among the changed ones, and names them all.
-func (c *Completed) addSameRoutes(given []Route, last *Completed) {
+func (c *Completed) addSameRoutes(given *Config, last *Completed) {
 	changed := c.Config.Routes
-	if len(changed) == len(given) {
+	if len(changed) == len(given.Routes) {
 		nameRoutes(changed)
 		return
 	}
-	routes := make([]Route, len(given))
+	routes := given.Routes
+	if !given.Disposable {
+		routes = slices.Clone(routes)
+	}
 	for i, record := range c.routes {
 		if !record.same {
 			routes[i], changed = changed[0], changed[1:]
 			continue
 		}
 		r := &routes[i]
+		name, matchHost, exemptFrom := r.Name, r.MatchHost, r.ExemptFrom
 		*r = last.Config.Routes[record.former]
-		r.Name, r.MatchHost, r.ExemptFrom = given[i].Name, given[i].MatchHost, given[i].ExemptFrom
+		r.Name, r.MatchHost, r.ExemptFrom = name, matchHost, exemptFrom
 	}
 	nameRoutes(routes)
 	for i := range c.routes {

@@ -46,7 +46,12 @@ func TestCompleteGivesTheSameWithAndWithoutTheLast(t *testing.T) {
 	for step := range 3000 {
 		next := changeAtRandom(random, given)
 		want, wantErr := next.Complete(nil)
-		got, err := next.Complete(last)
+		offered := next.Clone()
+		offered.Disposable = step%2 == 0
+		got, err := offered.Complete(last)
+		if !offered.Disposable && !reflect.DeepEqual(offered, next) {
+			t.Fatalf("step %d: the given config has changed", step)
+		}
 		if fmt.Sprint(err) != fmt.Sprint(wantErr) {
 			t.Fatalf("step %d: got the faults %v, want %v", step, err, wantErr)
 		}

@@ -44,6 +44,8 @@ type Config struct {
 
 	// Sources are the files that this config was read from, so that no files route serves them.
 	Sources []string
+	// Disposable lets Complete, and so a reload, take over Routes and Pools in place of copying them. The config must not be used afterwards.
+	Disposable bool
 }
 
 // Admin is the port for metrics, health and the status page.

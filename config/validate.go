@@ -33,7 +33,9 @@ const (
 // Validate judges c as it would be after SetDefaults, and leaves it unchanged.
 // The error is an Errors with every fault. It reads no file that c names.
 func (c *Config) Validate() error {
-	_, err := c.Complete(nil)
+	kept := *c
+	kept.Disposable = false
+	_, err := kept.Complete(nil)
 	return err
 }
 
