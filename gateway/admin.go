@@ -70,6 +70,8 @@ func (g *Gateway) snapshot() status.Snapshot {
 	g.mu.Lock()
 	s.Reload = g.reloads
 	g.mu.Unlock()
+	cfg := g.current.Load().cfg
+	s.Routes, s.Pools = slices.Grow(s.Routes, len(cfg.Routes)+1), slices.Grow(s.Pools, len(cfg.Pools))
 	g.parts.Report(&s)
 	s.TLSListeners = g.current.Load().tlsStatus(s.Time)
 	slices.SortFunc(s.Routes, func(a, b status.Route) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Pool, b.Pool)) })

@@ -83,7 +83,7 @@ func (b *Builder) DeclarePool(part, name string, settings *upstream.Settings) {
 	runtime, health := b.Runtime, b.Config.Health
 	lifecycle.Declare(b.Parts, lifecycle.Part[*upstream.Pool]{
 		Name:   part,
-		Open:   func() (*upstream.Pool, error) { return upstream.New(name, settings, runtime.Log), nil },
+		Open:   func() (*upstream.Pool, error) { return upstream.New(name, settings, &runtime.Log), nil },
 		Update: func(pool *upstream.Pool) { pool.Apply(settings) },
 		Report: func(pool *upstream.Pool, s *status.Snapshot) { s.Pools = append(s.Pools, pool.Status(s.Time, health)) },
 		Close:  (*upstream.Pool).Close,

@@ -10,8 +10,8 @@ import (
 // Metrics counts the requests of one route to one pool. It outlives reloads.
 type Metrics struct {
 	Route, Pool string
-	codes       [10]atomic.Pointer[[100]atomic.Uint64] // each hundred is made when first seen
-	outcomes    [NumOutcomes]atomic.Uint64
+	codes       [10]atomic.Pointer[[100]atomic.Uint64]     // each hundred is made when first seen
+	outcomes    atomic.Pointer[[NumOutcomes]atomic.Uint64] // made for the first request, so that an idle route is small
 	failures    status.FailureCounter
 	duration    *status.Recorder
 	overhead    *status.Recorder
@@ -25,7 +25,10 @@ func (x *Exchange) Count(end Outcome, took time.Duration) (failed bool) {
 		hundred.CompareAndSwap(nil, new([100]atomic.Uint64))
 	}
 	hundred.Load()[code%100].Add(1)
-	m.outcomes[end].Add(1)
+	if m.outcomes.Load() == nil {
+		m.outcomes.CompareAndSwap(nil, new([NumOutcomes]atomic.Uint64))
+	}
+	m.outcomes.Load()[end].Add(1)
 	m.duration.Record(int64(took), 1)
 	x.recordOverhead(took)
 	return code >= 400 || end == Cut || end == Panicked || x.Command.Transaction.GRPCStatus != 0
@@ -55,8 +58,8 @@ func (m *Metrics) Status() status.Route {
 			}
 		}
 	}
-	for end := range m.outcomes {
-		if n := m.outcomes[end].Load(); n > 0 {
+	for end, counts := 0, m.outcomes.Load(); counts != nil && end < len(counts); end++ {
+		if n := counts[end].Load(); n > 0 {
 			r.Outcomes[outcomes[end].label] = n
 		}
 	}

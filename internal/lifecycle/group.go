@@ -1,5 +1,7 @@
 package lifecycle
 
+import "slices"
+
 // Group is the parts that one piece of a config has declared, such as a route.
 type Group struct{ keys []key }
 
@@ -11,9 +13,9 @@ func (s *Set) Record(declare func()) *Group {
 	if s.loads != loads {
 		return nil
 	}
-	g := &Group{keys: make([]key, 0, len(s.declared)-first)}
+	g := new(Group)
 	for _, d := range s.declared[first:] {
-		if d.opens() { // or it is for another declaration to keep
+		if d.opens() && !slices.Contains(g.keys, d.key()) { // or it is for another declaration to keep
 			g.keys = append(g.keys, d.key())
 		}
 	}

@@ -32,6 +32,9 @@ func (p *Pool) follow(s *Settings) {
 		wanted[name] = true
 		switch w := p.watches[name]; {
 		case w == nil:
+			if p.watches == nil {
+				p.watches = map[discovery.Name]*dnsWatch{}
+			}
 			p.watches[name] = new(dnsWatch)
 		case w.settings == s.cfg.Discovery:
 			continue

@@ -128,7 +128,7 @@ func start(t testing.TB, cfg config.Pool, addresses ...string) *running {
 
 func run(t testing.TB, s *Settings) *running {
 	r := &running{t: t}
-	r.Pool = New("app", s, zerolog.New(r))
+	r.Pool = New("app", s, new(zerolog.New(r)))
 	t.Cleanup(func() {
 		r.Close()
 		for _, e := range r.state().Endpoints {

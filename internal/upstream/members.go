@@ -22,7 +22,7 @@ type removedEndpoint struct {
 // them. p.mu is held.
 func (p *Pool) rebuild(s *Settings) {
 	b := builder{pool: p, old: p.view.Load(), view: &view{
-		Settings: s, members: map[string]*endpoint{}, origins: map[string][]*endpoint{}, replaced: make(chan struct{}),
+		Settings: s, members: map[string]*endpoint{}, replaced: make(chan struct{}),
 	}}
 	p.excess = false
 	for _, src := range s.sources {
@@ -48,6 +48,9 @@ func (p *Pool) rebuild(s *Settings) {
 		}
 	}
 	b.view.indexBindings()
+	if b.old.origins.Load() != nil {
+		b.view.byOrigin() // so that no request has to
+	}
 	s.Removals.add(p, b.old, b.view)
 	p.view.Store(b.view)
 	close(b.old.replaced)
@@ -150,11 +153,6 @@ func (b *builder) add(src source, to destination, part share) *endpoint {
 // known, and lead nowhere yet.
 func (b *builder) alias(e *endpoint, port int, hosts ...string) {
 	for _, host := range slices.Compact(hosts) {
-		origin := hostPort(host, port)
-		named := b.view.origins[origin]
-		if e != nil {
-			named = append(named, e)
-		}
-		b.view.origins[origin] = named
+		b.view.aliases = append(b.view.aliases, alias{hostPort(host, port), e})
 	}
 }

@@ -20,7 +20,7 @@ import (
 // Pool is a running pool. It outlives reloads, and is safe for concurrent use.
 type Pool struct {
 	name     string
-	log      zerolog.Logger // the gateway's; see logAt
+	log      *zerolog.Logger // the gateway's; see logAt
 	health   *pool.Pool[*endpoint]
 	view     atomic.Pointer[view] // replaced under mu
 	waitRoom atomic.Int64
@@ -33,9 +33,9 @@ type Pool struct {
 	running sync.WaitGroup
 	changed chan struct{} // tells maintain that an endpoint changed state
 
-	mu         sync.Mutex // guards the rest
-	watches    map[discovery.Name]*dnsWatch
-	nonMembers map[string]*nonMember // by origin
+	mu         sync.Mutex                   // guards the rest
+	watches    map[discovery.Name]*dnsWatch // nil before the first
+	nonMembers map[string]*nonMember        // by origin; nil before the first
 	removed    []removedEndpoint
 	joined     bool
 	maintained bool
@@ -47,21 +47,27 @@ type view struct {
 	*Settings
 	members map[string]*endpoint  // by id
 	bound   map[Binding]*endpoint // nil without affinity
-	// origins has each host:port that names members, resolved or as written.
-	origins map[string][]*endpoint
+	// aliases has each host:port that names members, resolved or as written.
+	aliases []alias
+	// origins is their index. It is made when first asked for, which in most pools is never.
+	origins atomic.Pointer[map[string][]*endpoint]
 	// resolving is set while the first look-up of a name runs.
 	resolving bool
 	replaced  chan struct{} // closed when a newer view is published
 }
 
+// alias is a host:port, with a member that it names or nil.
+type alias struct {
+	origin string
+	member *endpoint
+}
+
 // New starts discovery and probes, and waits for neither.
-func New(name string, s *Settings, log zerolog.Logger) *Pool {
+func New(name string, s *Settings, log *zerolog.Logger) *Pool {
 	p := &Pool{
-		name:       name,
-		log:        log,
-		changed:    make(chan struct{}, 1),
-		watches:    map[discovery.Name]*dnsWatch{},
-		nonMembers: map[string]*nonMember{},
+		name:    name,
+		log:     log,
+		changed: make(chan struct{}, 1),
 	}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.health, _ = pool.New[*endpoint](pool.Options{AllowEmpty: true}, nil) // defaults cannot be refused

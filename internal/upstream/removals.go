@@ -32,17 +32,16 @@ func (r *Removals) add(p *Pool, old, next *view) {
 		return
 	}
 	removed, now := map[*endpoint]*removal{}, time.Now()
-	for origin, named := range old.origins {
-		for _, e := range named {
-			if next.members[e.id] != nil {
-				continue
-			}
-			if removed[e] == nil {
-				removed[e] = &removal{removedEndpoint: removedEndpoint{e, now}, pool: p}
-			}
-			removed[e].origins = append(removed[e].origins, origin)
-			removed[e].hosts = append(removed[e].hosts, netaddr.Hostname(origin))
+	for _, a := range old.aliases {
+		e := a.member
+		if e == nil || next.members[e.id] != nil {
+			continue
 		}
+		if removed[e] == nil {
+			removed[e] = &removal{removedEndpoint: removedEndpoint{e, now}, pool: p}
+		}
+		removed[e].origins = append(removed[e].origins, a.origin)
+		removed[e].hosts = append(removed[e].hosts, netaddr.Hostname(a.origin))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

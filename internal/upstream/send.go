@@ -87,14 +87,31 @@ func (p *Pool) Has(origin string) bool {
 
 func (v *view) named(origin string) (named []*endpoint, known bool) {
 	var lower [len("x.:65535") + 253]byte // 253 is the longest name
-	if named, known = v.origins[origin]; known || len(origin) > len(lower) {
+	origins := v.byOrigin()
+	if named, known = origins[origin]; known || len(origin) > len(lower) {
 		return named, known
 	}
 	for i := range len(origin) {
 		lower[i] = wire.Lower(origin[i])
 	}
-	named, known = v.origins[string(lower[:len(origin)])]
+	named, known = origins[string(lower[:len(origin)])]
 	return named, known
+}
+
+func (v *view) byOrigin() map[string][]*endpoint {
+	if origins := v.origins.Load(); origins != nil {
+		return *origins
+	}
+	origins := make(map[string][]*endpoint, len(v.aliases))
+	for _, a := range v.aliases {
+		named := origins[a.origin]
+		if a.member != nil {
+			named = append(named, a.member)
+		}
+		origins[a.origin] = named
+	}
+	v.origins.Store(&origins)
+	return origins
 }
 
 // nonMemberScheme is how origins outside the pool are spoken to: like its first
@@ -131,6 +148,9 @@ func (p *Pool) nonMemberClient(origin string, now time.Time) (*endpointClient, e
 	if len(p.nonMembers) >= maxNonMembers {
 		idlest := slices.MinFunc(slices.Collect(maps.Values(p.nonMembers)), func(a, b *nonMember) int { return a.used.Compare(b.used) })
 		p.dropNonMembers(func(n *nonMember) bool { return n == idlest })
+	}
+	if p.nonMembers == nil {
+		p.nonMembers = map[string]*nonMember{}
 	}
 	p.nonMembers[origin] = &nonMember{client, now}
 	p.startMaintaining()

@@ -75,7 +75,7 @@ func (s *hostPools) create(name string, host []byte, e *statefun.Endpoint, funct
 		if err != nil || s.closed || !s.shrinkTo(s.route.cfg.MaxPools-1) {
 			return nil
 		}
-		h = &hostPool{pool: upstream.New(name, settings, s.log), host: bytes.Clone(host), functions: e.Functions, function: bytes.Clone(function)}
+		h = &hostPool{pool: upstream.New(name, settings, &s.log), host: bytes.Clone(host), functions: e.Functions, function: bytes.Clone(function)}
 		s.pools[name] = h
 		if len(s.pools) == 1 {
 			s.sweeper.Reset(s.route.cfg.IdleTimeout / 4)
