@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -27,9 +26,6 @@ import (
 
 // version is set by a release build.
 var version = "(devel)"
-
-// gcPercent is low because garbage comes from changes of the config, and not from requests.
-const gcPercent = 40
 
 func main() {
 	f, err := parseFlags(os.Args[1:], os.Stdout)
@@ -57,9 +53,6 @@ func run(f *flags, log zerolog.Logger) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	_, _ = memlimit.Set() // outside a container there is no limit to follow
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 
 	clientLog := funcr.NewJSON(func(line string) { log.Info().RawJSON("detail", []byte(line)).Msg("kubernetes client") }, funcr.Options{})
 	klog.SetLogger(clientLog)

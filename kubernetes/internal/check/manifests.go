@@ -103,6 +103,12 @@ func (m *Manifests) readDocument(document []byte) error {
 	return nil
 }
 
+// manifest is an object of any kind.
+type manifest interface {
+	metav1.Object
+	translate.Object
+}
+
 // kindsWithNoNamespace are those that gw-ingress reads.
 var kindsWithNoNamespace = []string{"Namespace", "IngressClass", "GatewayClass"}
 
@@ -115,7 +121,7 @@ func (m *Manifests) readObject(head metav1.TypeMeta, document []byte) error {
 		}
 	}
 	empty, err := m.Scheme.New(kind)
-	object, isObject := empty.(metav1.Object)
+	object, isObject := empty.(manifest)
 	_, isSlice := empty.(*discoveryv1.EndpointSlice)
 	switch {
 	case err != nil && kind.Kind == "Ingress" && slices.Contains([]string{"", "extensions", "networking.k8s.io"}, kind.Group):
@@ -140,7 +146,7 @@ func (m *Manifests) readObject(head metav1.TypeMeta, document []byte) error {
 }
 
 // put does what the API server would do to a new object.
-func (m *Manifests) put(object metav1.Object) {
+func (m *Manifests) put(object manifest) {
 	if object.GetCreationTimestamp().Time.IsZero() { // it is newer than those of a cluster, and than those before it
 		m.newest = cmp.Or(m.newest, time.Now()).Add(time.Second)
 		object.SetCreationTimestamp(metav1.NewTime(m.newest))

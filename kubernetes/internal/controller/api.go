@@ -27,6 +27,7 @@ import (
 // object is one of any kind.
 type object interface {
 	metav1.Object
+	translate.Object
 	runtime.Object
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
@@ -45,6 +44,7 @@ type Controller struct {
 	reported atomic.Pointer[translate.Result] // inForce, for the metrics
 
 	// Only Run's goroutine uses these.
+	collector *collector
 	objects   translate.Objects
 	record    *corev1.ConfigMap // of owners; nil if there is none
 	gateway   *gateway.Gateway
@@ -64,6 +64,7 @@ func (c *Controller) Run(ctx context.Context) error {
 		return err
 	}
 	reporter := &reporter{cache: &c.cache, api: c.api, log: c.Log, published: make(chan struct{}, 1)}
+	c.collector = newCollector()
 	c.objects.KeepTranslations()
 	c.changes.arrived, c.stale = make(chan struct{}, 1), map[translate.Name]bool{}
 
@@ -91,11 +92,15 @@ func (c *Controller) Run(ctx context.Context) error {
 // reconcile applies changes until the drain has ended. Those that come during one pass share the next.
 func (c *Controller) reconcile(ctx context.Context, reporter *reporter, drained <-chan error) error {
 	var retry <-chan time.Time
+	pace := c.collector.start()
 	for {
 		due := false
 		select {
 		case err := <-drained:
 			return err
+		case <-pace:
+			c.collector.pace()
+			continue
 		case <-retry:
 			due = true
 		case <-c.changes.arrived:
@@ -110,7 +115,7 @@ func (c *Controller) reconcile(ctx context.Context, reporter *reporter, drained 
 			continue
 		}
 		retry = nil
-		resumeCollection := postponeCollection()
+		resumeCollection := c.collector.postpone()
 		err := c.reconfigure()
 		resumeCollection()
 		if err != nil {
@@ -148,15 +153,15 @@ func (c *Controller) applyChanges() (altersConfig bool) {
 		if change.current != nil {
 			c.objects.Put(change.current)
 		}
-		for _, version := range []object{change.old, change.current} {
+		for _, version := range []translate.Object{change.old, change.current} {
 			switch o := version.(type) {
 			case nil:
-			case *discoveryv1.EndpointSlice:
-				c.stale[translate.ServiceOf(o)] = true
+			case *translate.Slice:
+				c.stale[o.Service()] = true
 			case *corev1.ConfigMap:
 				altersConfig = altersConfig || c.inForce == nil || c.inForce.ConfigMaps[translate.NameOf(o)]
-			case *corev1.Service:
-				altersConfig = altersConfig || c.inForce == nil || c.inForce.Services[translate.NameOf(o)]
+			case *translate.Service:
+				altersConfig = altersConfig || c.inForce == nil || c.inForce.Services[translate.NameOf(o.GetObjectMeta())]
 			case *corev1.Secret:
 				altersConfig = altersConfig || c.inForce == nil || c.inForce.Secrets[translate.NameOf(o)]
 			default:
@@ -169,8 +174,11 @@ func (c *Controller) applyChanges() (altersConfig bool) {
 
 // isOfStatus reports whether nothing that is translated has changed.
 func (c change) isOfStatus() bool {
-	old, current := c.old, c.current
-	return old != nil && current != nil && old.GetUID() == current.GetUID() && old.GetGeneration() == current.GetGeneration() &&
+	if c.old == nil || c.current == nil {
+		return false
+	}
+	old, current := c.old.GetObjectMeta(), c.current.GetObjectMeta()
+	return old.GetUID() == current.GetUID() && old.GetGeneration() == current.GetGeneration() &&
 		maps.Equal(old.GetAnnotations(), current.GetAnnotations()) && maps.Equal(old.GetLabels(), current.GetLabels())
 }
 
@@ -192,7 +200,7 @@ func (c *Controller) reconfigure() error {
 	if err != nil {
 		return fmt.Errorf("gw refuses the config: %w", err)
 	}
-	result.Config = nil // gw has its own copy
+	result.Config = nil // it is gw's now
 	c.inForce, c.stale, c.objects.Served = result, map[translate.Name]bool{}, result.Report.Owners
 	c.reported.Store(result)
 	c.logClosed(result.Report.Events)
@@ -217,5 +225,6 @@ func (c *Controller) load(result *translate.Result) (err error) {
 	} else {
 		c.lastValid = nil
 	}
+	result.Config.Disposable = true
 	return c.gateway.Reload(func() (*config.Config, error) { return result.Config, nil })
 }

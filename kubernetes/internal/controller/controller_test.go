@@ -20,7 +20,7 @@ func TestWhichChangesReload(t *testing.T) {
 		reloads bool
 	}
 	gwtest.Cases(t, map[string]row{
-		"endpoints":        {change{nil, &discoveryv1.EndpointSlice{}}, false},
+		"endpoints":        {change{nil, &translate.Slice{}}, false},
 		"a status":         {change{first, ingress(metav1.ObjectMeta{Generation: 1, ResourceVersion: "2"})}, false},
 		"an unused Secret": {change{nil, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "other"}}}, false},
 		"a used Secret":    {change{&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "used"}}, nil}, true},
@@ -38,11 +38,12 @@ func TestWhichChangesReload(t *testing.T) {
 // An informer may trim an object again when it lists anew.
 func TestTrimmedSliceKeepsItsService(t *testing.T) {
 	for _, service := range []string{"app", ""} {
-		slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{GenerateName: "other", Labels: map[string]string{discoveryv1.LabelServiceName: service}}}
+		var slice any = &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{discoveryv1.LabelServiceName: service}}}
 		for range 2 {
-			_, err := trim(slice)
+			var err error
+			slice, err = trim(slice)
 			gwtest.Must(t, err)
-			gwtest.Equal(t, "the Service", translate.ServiceOf(slice).Name, service)
+			gwtest.Equal(t, "the Service", slice.(*translate.Slice).Service().Name, service)
 		}
 	}
 }

@@ -55,8 +55,8 @@ func (c *Controller) list(ctx context.Context, kind object, into *translate.Obje
 		return err
 	}
 	put := func(item runtime.Object) error {
-		_, err := trim(item)
-		into.Put(item.(object))
+		trimmed, err := trim(item)
+		into.Put(trimmed.(translate.Object))
 		return err
 	}
 	for _, namespace := range r.namespacesAmong(c.Namespaces) {

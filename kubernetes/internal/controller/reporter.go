@@ -134,12 +134,14 @@ func (p *pass) writeStatuses() {
 	if report.Addresses == nil {
 		return
 	}
+	kind := new(networkingv1.Ingress)
 	for name, served := range report.Ingresses {
 		// Of thousands, few need a copy and a write.
-		if cached := find[*networkingv1.Ingress](p.cache, name); cached != nil && hasIngressStatus(cached.Status, report.Addresses, served) {
-			continue
+		cached, exists := p.cache.find(kind, name).(*watchedIngress)
+		if exists && !hasIngressStatus(cached.status, report.Addresses, served) {
+			old := &networkingv1.Ingress{ObjectMeta: cached.meta(), Status: cached.status}
+			write(p, old, func(o *networkingv1.Ingress) { setIngressStatus(&o.Status, report.Addresses, served) })
 		}
-		update(p, name, func(o *networkingv1.Ingress) { setIngressStatus(&o.Status, report.Addresses, served) })
 	}
 }
 
@@ -151,21 +153,25 @@ func hasIngressStatus(status networkingv1.IngressStatus, addresses []string, ser
 	})
 }
 
-// statusOf spares update the comparison of whole objects.
+// statusOf spares write the comparison of whole objects.
 func statusOf(o object) any {
 	return reflect.ValueOf(o).Elem().FieldByName("Status").Interface()
 }
 
-// update writes an object's status if edit changes it, and only over the version that edit saw.
-func update[O any, Pointer interface {
-	*O
-	object
-}](p *pass, name translate.Name, edit func(Pointer)) {
-	cached := find[Pointer](p.cache, name)
-	if p.outdated() || cached == nil {
-		return // it has gone
+// update is write for an object that is kept whole, unless it has gone.
+func update[T object](p *pass, name translate.Name, edit func(T)) {
+	var kind T
+	if cached, exists := p.cache.find(kind, name).(T); exists {
+		write(p, cached, edit)
 	}
-	changed := cached.DeepCopyObject().(Pointer)
+}
+
+// write sets an object's status if edit changes it, and only over the version that edit saw.
+func write[T object](p *pass, cached T, edit func(T)) {
+	if p.outdated() {
+		return
+	}
+	changed := cached.DeepCopyObject().(T)
 	edit(changed)
 	if equality.Semantic.DeepEqual(statusOf(changed), statusOf(cached)) {
 		return
@@ -173,7 +179,7 @@ func update[O any, Pointer interface {
 	p.writes++
 	err := p.api.patchStatus(p.ctx, cached, changed)
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-		p.err = fmt.Errorf("%s: %w", name, err)
+		p.err = fmt.Errorf("%s: %w", translate.NameOf(cached), err)
 	}
 }
 

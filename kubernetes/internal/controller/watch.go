@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -61,7 +60,7 @@ func asRecord(value any) any {
 }
 
 // change is an object that came (old is nil), changed, or went (current is nil).
-type change struct{ old, current object }
+type change struct{ old, current translate.Object }
 
 // changes collects what the watches see, for one goroutine to take.
 type changes struct {
@@ -75,8 +74,11 @@ func (c *changes) add(old, current any) {
 		old = missed.Obj
 	}
 	var next change
-	next.old, _ = old.(object)
-	next.current, _ = current.(object)
+	next.old, _ = translatedOf(old).(translate.Object)
+	next.current, _ = translatedOf(current).(translate.Object)
+	if next.old == next.current {
+		return
+	}
 	c.mu.Lock()
 	c.pending = append(c.pending, next)
 	c.mu.Unlock()
@@ -135,7 +137,7 @@ func (c *Controller) watchOnceInstalled(ctx context.Context, kind object) {
 
 // watch starts an informer for each namespace. Its results tell when they have brought all that exists.
 func (c *Controller) watch(ctx context.Context, kind object) (synced []toolscache.InformerSynced, err error) {
-	namespaces, selector, transform, add := c.Namespaces, fields.Everything(), trim, c.changes.add
+	namespaces, selector, transform, add := c.Namespaces, fields.Everything(), c.cache.keep, c.changes.add
 	record, isRecord := kind.(ownersRecord)
 	if isRecord {
 		kind, namespaces, selector, transform = record.ConfigMap, []string{c.Namespace}, fields.OneTermEqualSelector("metadata.name", c.name()), nil
@@ -173,21 +175,30 @@ type storeKey struct {
 	namespace string // empty for all
 }
 
-// find returns an object that must not be changed, or nil.
-func find[T object](c *cache, name translate.Name) (found T) {
-	for _, namespace := range []string{"", name.Namespace} {
-		if store, ok := c.stores.Load(storeKey{reflect.TypeFor[T](), namespace}); ok {
-			item, _, _ := store.(toolscache.Store).GetByKey(toolscache.ObjectName(name).String()) // it has no error to give
-			found, _ = item.(T)
-			break
-		}
+// keep returns what is kept of an object. It may be repeated.
+func (c *cache) keep(value any) (any, error) {
+	value, err := trim(value)
+	if in, isIngress := value.(*networkingv1.Ingress); isIngress {
+		last, _ := c.find(in, translate.NameOf(in)).(*watchedIngress)
+		return newWatchedIngress(in, last), err
 	}
-	return found
+	return value, err
 }
 
-// trim drops what gw never reads before an object is kept: much of its size, and other programs' secrets.
+// find returns what is kept of an object of a kind, or nil. It must not be changed.
+func (c *cache) find(kind object, name translate.Name) any {
+	for _, namespace := range []string{"", name.Namespace} {
+		if store, ok := c.stores.Load(storeKey{reflect.TypeOf(kind), namespace}); ok {
+			item, _, _ := store.(toolscache.Store).GetByKey(toolscache.ObjectName(name).String()) // it has no error to give
+			return item
+		}
+	}
+	return nil
+}
+
+// trim drops what gw never reads before an object is kept: much of its size, and other programs' secrets. It may be repeated.
 func trim(value any) (any, error) {
-	object, ok := value.(metav1.Object)
+	object, ok := value.(object)
 	if !ok {
 		return value, nil
 	}
@@ -209,18 +220,6 @@ func trim(value any) (any, error) {
 	case *corev1.ConfigMap:
 		o.Labels, o.Annotations, o.BinaryData = nil, nil, nil
 		maps.DeleteFunc(o.Data, func(key, _ string) bool { return key != translate.AuthoritiesKey })
-	case *corev1.Service:
-		sharedWith := o.Annotations[translate.ShareAuth]
-		o.UID, o.Labels, o.Annotations, o.Spec.Selector = "", nil, nil, nil
-		if sharedWith != "" {
-			o.Annotations = map[string]string{translate.ShareAuth: sharedWith}
-		}
-	case *discoveryv1.EndpointSlice:
-		translate.DropLabels(o)
-		o.UID, o.Annotations = "", nil
-		for i, e := range o.Endpoints {
-			o.Endpoints[i] = discoveryv1.Endpoint{Addresses: e.Addresses, Conditions: e.Conditions}
-		}
 	}
-	return object, nil
+	return translate.Compact(object), nil
 }

@@ -146,7 +146,7 @@ func (t *translator) backendPool(to *destination, ref gatewayv1.BackendObjectRef
 	if err != nil {
 		return "", err
 	}
-	if options.scheme == "h2c" && schemes[ptr.Deref(port.AppProtocol, "")] == "https" {
+	if options.scheme == "h2c" && schemes[port.appProtocol] == "https" {
 		options.scheme = "https" // h2c is only a GRPCRoute's default, and withBackendTLS has made a copy
 	}
 	backend, err := t.servicePool(from, service, wanted, options)

@@ -10,10 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gw/gw/config"
@@ -42,25 +39,9 @@ func (c *Objects) Endpoints(b Backend) []config.Endpoint {
 	}
 	var ready, terminating []netip.AddrPort
 	for _, slice := range c.slices[b.service] {
-		i := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool {
-			return ptr.Deref(p.Name, "") == b.portName && ptr.Deref(p.Port, 0) > 0
-		})
-		if i < 0 || slice.AddressType == discoveryv1.AddressTypeFQDN {
-			continue
-		}
-		for _, e := range slice.Endpoints {
-			ip, err := netip.ParseAddr(e.Addresses[0]) // the API gives the others no meaning
-			if err != nil {
-				continue
-			}
-			address := netip.AddrPortFrom(ip.Unmap(), uint16(*slice.Ports[i].Port))
-			isReady, isTerminating := ptr.Deref(e.Conditions.Ready, true), ptr.Deref(e.Conditions.Terminating, false)
-			switch {
-			case isReady && !isTerminating:
-				ready = append(ready, address)
-			case isTerminating && ptr.Deref(e.Conditions.Serving, isReady):
-				terminating = append(terminating, address)
-			}
+		if i := slices.IndexFunc(slice.ports, func(p servicePort) bool { return p.name == b.portName }); i >= 0 {
+			ready = appendWithPort(ready, slice.ready, slice.ports[i])
+			terminating = appendWithPort(terminating, slice.terminating, slice.ports[i])
 		}
 	}
 	if len(ready) == 0 {
@@ -81,7 +62,7 @@ func (c *Objects) Endpoints(b Backend) []config.Endpoint {
 // oneFamily keeps a pod that has two addresses from counting twice.
 func (c *Objects) oneFamily(name Name, addresses []netip.AddrPort) []netip.AddrPort {
 	service := c.services[name]
-	wantsIPv6 := service != nil && len(service.Spec.IPFamilies) > 0 && service.Spec.IPFamilies[0] == corev1.IPv6Protocol
+	wantsIPv6 := service != nil && service.prefersIPv6
 	wanted := func(a netip.AddrPort) bool { return a.Addr().Is6() == wantsIPv6 }
 	if !slices.ContainsFunc(addresses, wanted) {
 		return addresses
@@ -137,13 +118,13 @@ func (t *translator) servicePool(from *source, name Name, wanted networkingv1.Se
 	if err != nil {
 		return Backend{}, err
 	}
-	b := Backend{service: name, portName: port.Name, scheme: cmp.Or(options.scheme, schemes[ptr.Deref(port.AppProtocol, "")], "http")}
-	b.Pool = name.String() + ":" + strconv.Itoa(int(port.Port))
+	b := Backend{service: name, portName: port.name, scheme: cmp.Or(options.scheme, schemes[port.appProtocol], "http")}
+	b.Pool = name.String() + ":" + strconv.Itoa(int(port.number))
 	if b.scheme != "http" {
 		b.Pool += " " + b.scheme
 	}
-	if ip, err := netip.ParseAddr(t.objects.services[name].Spec.ClusterIP); options.byClusterIP && err == nil {
-		b.clusterIP = netip.AddrPortFrom(ip, uint16(port.Port)).String()
+	if ip, err := netip.ParseAddr(t.objects.services[name].clusterIP); options.byClusterIP && err == nil {
+		b.clusterIP = netip.AddrPortFrom(ip, uint16(port.number)).String()
 		b.Pool += " by cluster IP"
 	}
 	if from.kind == "Ingress" && name.Namespace != from.namespace() {
@@ -203,12 +184,12 @@ func (t *translator) addPool(from *source, name string, pool config.Pool) error 
 }
 
 // service returns one, or nil, and notes that the result depends on it.
-func (t *translator) service(name Name) *corev1.Service {
+func (t *translator) service(name Name) *Service {
 	t.Services[name] = true
 	return t.objects.services[name]
 }
 
-func (t *translator) servicePort(from *source, name Name, wanted networkingv1.ServiceBackendPort) (*corev1.ServicePort, error) {
+func (t *translator) servicePort(from *source, name Name, wanted networkingv1.ServiceBackendPort) (*servicePort, error) {
 	if err := t.permit(from, "Service", name); err != nil {
 		return nil, err
 	}
@@ -217,13 +198,12 @@ func (t *translator) servicePort(from *source, name Name, wanted networkingv1.Se
 	if service == nil {
 		return nil, refFault(gatewayv1.RouteReasonBackendNotFound, "there is no Service %s", name)
 	}
-	if service.Spec.Type == corev1.ServiceTypeExternalName {
+	if service.isExternalName {
 		return nil, refFault(gatewayv1.RouteReasonInvalidKind, "the Service %s is an ExternalName, which could lead into any namespace", name)
 	}
-	for i, port := range service.Spec.Ports {
-		isTCP := cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
-		if isTCP && (port.Port == wanted.Number || wanted.Name != "" && port.Name == wanted.Name) {
-			return &service.Spec.Ports[i], nil
+	for i, port := range service.ports {
+		if port.number == wanted.Number || wanted.Name != "" && port.name == wanted.Name {
+			return &service.ports[i], nil
 		}
 	}
 	return nil, refFault(gatewayv1.RouteReasonBackendNotFound, "the Service %s has no TCP port %s", name, cmp.Or(wanted.Name, strconv.Itoa(int(wanted.Number))))

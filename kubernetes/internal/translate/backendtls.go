@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -101,10 +100,10 @@ func (t *translator) readTLSPolicy(object *gatewayv1.BackendTLSPolicy) *tlsPolic
 }
 
 // withBackendTLS returns the options of a pool whose port may have a policy. One that is not valid never leaves the pool without TLS.
-func (t *translator) withBackendTLS(to *destination, service Name, port *corev1.ServicePort, options poolOptions) (*poolOptions, error) {
+func (t *translator) withBackendTLS(to *destination, service Name, port *servicePort, options poolOptions) (*poolOptions, error) {
 	all := t.tlsPoliciesOf(service)
 	to.owner.policies = append(to.owner.policies, all...)
-	policy := cmp.Or(policyForPort(all, port.Name), policyForPort(all, ""))
+	policy := cmp.Or(policyForPort(all, port.name), policyForPort(all, ""))
 	switch {
 	case policy == nil:
 		return &options, nil

@@ -43,7 +43,7 @@ func BenchmarkChange(b *testing.B) {
 	})
 }
 
-func benchmarkChange(b *testing.B, ofEveryTenth map[string]string, others ...metav1.Object) {
+func benchmarkChange(b *testing.B, ofEveryTenth map[string]string, others ...Object) {
 	const apps = 5000
 	var objects Objects
 	objects.KeepTranslations()
@@ -73,7 +73,7 @@ func benchmarkChange(b *testing.B, ofEveryTenth map[string]string, others ...met
 	for n := apps; b.Loop(); n++ {
 		putApp(&objects, n, nil)
 		_, err := Translate(&objects, settings, func(next *Result) error {
-			result = next
+			result, next.Config.Disposable = next, true
 			return g.Reload(func() (*config.Config, error) { return next.Config, nil })
 		})
 		if err != nil {

@@ -28,9 +28,9 @@ func (c *checker) assumePort(objects *Objects, name Name, wanted networkingv1.Se
 		c.assumed["Service "+name.String()] = true
 		objects.Put(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}})
 	}
-	spec, port := &objects.services[name].Spec, corev1.ServicePort{Name: wanted.Name, Port: cmp.Or(wanted.Number, 80)}
-	if c.assumed["Service "+name.String()] && !slices.Contains(spec.Ports, port) {
-		spec.Ports = append(spec.Ports, port)
+	service, port := objects.services[name], servicePort{name: wanted.Name, number: cmp.Or(wanted.Number, 80)}
+	if c.assumed["Service "+name.String()] && !slices.Contains(service.ports, port) {
+		service.ports = append(service.ports, port)
 	}
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/gw/gw/config"
 )
 
-// ShareAuth is the annotation by which a Service or a Secret lets other namespaces' auth-* annotations name it.
-const ShareAuth = ownPrefix + "share-auth"
+// shareAuth is the annotation by which a Service or a Secret lets other namespaces' auth-* annotations name it.
+const shareAuth = ownPrefix + "share-auth"
 
 // permittedTo returns the source as one that may refer to an object of another namespace.
 func (s *source) permittedTo(name Name) *source {
@@ -25,9 +25,9 @@ func (s *source) permittedTo(name Name) *source {
 	return &permitted
 }
 
-// ifShared is permittedTo if the object's annotations list the source's namespace.
-func (s *source) ifShared(name Name, annotations map[string]string) *source {
-	if listed := splitList(annotations[ShareAuth]); slices.Contains(listed, s.namespace()) || slices.Contains(listed, "*") {
+// ifShared is permittedTo if the object's shareAuth lists the source's namespace.
+func (s *source) ifShared(name Name, sharedWith string) *source {
+	if listed := splitList(sharedWith); slices.Contains(listed, s.namespace()) || slices.Contains(listed, "*") {
 		return s.permittedTo(name)
 	}
 	return s
@@ -38,7 +38,7 @@ func withSharingHint(err error) error {
 	if causeOf(err) != CauseNotPermitted {
 		return err
 	}
-	return fmt.Errorf("%w, nor does it list the namespace in %s", err, ShareAuth)
+	return fmt.Errorf("%w, nor does it list the namespace in %s", err, shareAuth)
 }
 
 // authSecret returns the Secret that an annotation names as NAME or NAMESPACE/NAME.
@@ -48,7 +48,7 @@ func (t *translator) authSecret(from *source, written string) (Name, *secret, er
 		name = Name{Namespace: namespace, Name: rest}
 	}
 	if found, err := t.secret(from.permittedTo(name), name); err == nil {
-		from = from.ifShared(name, found.Annotations)
+		from = from.ifShared(name, found.Annotations[shareAuth])
 	}
 	found, err := t.secret(from, name)
 	return name, found, withSharingHint(err)
@@ -58,7 +58,7 @@ func (t *translator) authSecret(from *source, written string) (Name, *secret, er
 func (t *translator) authPool(from *source, name Name, port networkingv1.ServiceBackendPort, options *poolOptions) (Backend, error) {
 	t.Services[name] = true
 	if service := t.objects.services[name]; service != nil {
-		from = from.ifShared(name, service.Annotations)
+		from = from.ifShared(name, service.sharedWith)
 	}
 	backend, err := t.servicePool(from, name, port, options)
 	return backend, withSharingHint(err)

@@ -100,13 +100,13 @@ func TestAQuestionGoesAroundNoGuardOfAnotherNamespace(t *testing.T) {
 	}
 	site, closed := newIngress("two/site", shares, "h.test / b"), map[string]string{"http://mine.test/" + hasToken: "503"}
 	needsConsent := func(objects ...string) row {
-		return row{objects: objects, responses: closed, events: []string{"app: " + ShareAuth}}
+		return row{objects: objects, responses: closed, events: []string{"app: " + shareAuth}}
 	}
 	asked := map[string]string{"http://mine.test/": "401 two/b"}
 	runRows(t, map[string]row{
 		"an open Service of a shared host": {objects: []string{site, asks("/auth", "")}, responses: asked},
 		"a host that is not shared": {
-			objects: []string{newIngress("two/site", "", "h.test / b"), asks("/auth", "")}, responses: closed, events: []string{"app: belongs to", "app: " + ShareAuth},
+			objects: []string{newIngress("two/site", "", "h.test / b"), asks("/auth", "")}, responses: closed, events: []string{"app: belongs to", "app: " + shareAuth},
 		},
 		"client certificates": needsConsent(authoritySecret(t, "two/ca", gwtest.NewAuthority(t)), newIngress("two/site", shares+", "+clientsOf+"ca", "h.test / b"), asks("/auth", "")),
 		"a location":          needsConsent(newIngress("two/site", shares+", "+serverSnippet("location /admin { deny all; }"), "h.test / b"), asks("//admin", "")),
@@ -171,7 +171,7 @@ func TestSharedSignIn(t *testing.T) {
 	runRows(t, map[string]row{
 		"with the namespace": {objects: []string{sharedService("three, one"), app}, responses: asked},
 		"with all":           {objects: []string{sharedService("*"), app}, responses: asked},
-		"with another":       {objects: []string{sharedService("three"), app}, responses: closed, events: []string{"app: " + ShareAuth}},
+		"with another":       {objects: []string{sharedService("three"), app}, responses: closed, events: []string{"app: " + shareAuth}},
 		"it is no leave to mirror": {
 			objects:   []string{sharedService("*"), newIngress("one/app", "n/mirror-target: 'http://b.two$request_uri'", "h.test / a")},
 			responses: map[string]string{"http://h.test/": "200"}, events: []string{"app: no ReferenceGrant"},

@@ -5,11 +5,9 @@ import (
 	"crypto/tls"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +17,9 @@ import (
 
 // Name is the namespace and name of an object.
 type Name = types.NamespacedName
+
+// Object is one of Kubernetes, or what Compact has made of it.
+type Object = metav1.ObjectMetaAccessor
 
 // NameOf returns an object's name.
 func NameOf(o metav1.Object) Name { return Name{Namespace: o.GetNamespace(), Name: o.GetName()} }
@@ -40,9 +41,9 @@ type Objects struct {
 	tlsPolicies    map[Name]*gatewayv1.BackendTLSPolicy
 	grants         map[Name]*gatewayv1beta1.ReferenceGrant
 	namespaces     map[Name]*corev1.Namespace
-	services       map[Name]*corev1.Service
+	services       map[Name]*Service
 	secrets        map[Name]*secret
-	slices         map[Name][]*discoveryv1.EndpointSlice // by Service
+	slices         map[Name][]*Slice // by Service
 
 	// authorities has those that were read, for as long as their objects stay.
 	authorities map[authoritiesHolder]*authorities
@@ -60,14 +61,15 @@ type secret struct {
 }
 
 // Put adds an object, in place of any of its kind and name.
-func (c *Objects) Put(object metav1.Object) { c.set(object, true) }
+func (c *Objects) Put(object Object) { c.set(object, true) }
 
 // Delete removes an object.
-func (c *Objects) Delete(object metav1.Object) { c.set(object, false) }
+func (c *Objects) Delete(object Object) { c.set(object, false) }
 
-func (c *Objects) set(object metav1.Object, exists bool) {
+func (c *Objects) set(object Object, exists bool) {
+	object = Compact(object)
 	c.forgetShards(object)
-	name := NameOf(object)
+	name := NameOf(object.GetObjectMeta())
 	switch o := object.(type) {
 	case *networkingv1.IngressClass:
 		set(&c.ingressClasses, name, o, exists)
@@ -94,7 +96,7 @@ func (c *Objects) set(object metav1.Object, exists bool) {
 		set(&c.grants, name, o, exists)
 	case *corev1.Namespace:
 		set(&c.namespaces, name, o, exists)
-	case *corev1.Service:
+	case *Service:
 		set(&c.services, name, o, exists)
 	case *corev1.Secret:
 		keyPair := sync.OnceValues(func() (tls.Certificate, error) {
@@ -102,9 +104,9 @@ func (c *Objects) set(object metav1.Object, exists bool) {
 		})
 		set(&c.secrets, name, &secret{o, keyPair}, exists)
 		delete(c.authorities, authoritiesHolder{"Secret", name})
-	case *discoveryv1.EndpointSlice:
-		service := ServiceOf(o)
-		ofService := slices.DeleteFunc(c.slices[service], func(other *discoveryv1.EndpointSlice) bool { return other.Name == o.Name })
+	case *Slice:
+		service := o.Service()
+		ofService := slices.DeleteFunc(c.slices[service], func(other *Slice) bool { return other.Name == o.Name })
 		if exists {
 			ofService = append(ofService, o)
 		}
@@ -121,23 +123,6 @@ func set[K comparable, T any](all *map[K]T, name K, value T, exists bool) {
 		*all = map[K]T{}
 	}
 	(*all)[name] = value
-}
-
-// ServiceOf returns the Service whose endpoints a slice lists.
-func ServiceOf(slice *discoveryv1.EndpointSlice) Name {
-	name, isKept := strings.CutPrefix(slice.GenerateName, keptService)
-	if !isKept {
-		name = slice.Labels[discoveryv1.LabelServiceName]
-	}
-	return Name{Namespace: slice.Namespace, Name: name}
-}
-
-// keptService begins no GenerateName that the API server takes.
-const keptService = "/"
-
-// DropLabels keeps a slice's Service in a field that gw has no other use for, since the map is a third of its size. It may be repeated.
-func DropLabels(slice *discoveryv1.EndpointSlice) {
-	slice.GenerateName, slice.Labels = keptService+ServiceOf(slice).Name, nil
 }
 
 // oldestFirst is the order in which objects win a conflict.

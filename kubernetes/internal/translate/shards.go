@@ -4,9 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
@@ -25,15 +23,15 @@ type shard struct {
 func (c *Objects) KeepTranslations() { c.shards = make([]*shard, numShards) }
 
 // forgetShards drops those that may depend on an object. sortIntoShards sees to the routes and Gateways.
-func (c *Objects) forgetShards(object metav1.Object) {
-	name, reads := NameOf(object), func(*shardResult) bool { return true }
+func (c *Objects) forgetShards(object Object) {
+	name, reads := NameOf(object.GetObjectMeta()), func(*shardResult) bool { return true }
 	switch o := object.(type) {
 	case *networkingv1.Ingress, *gatewayv1.Gateway, *gatewayv1.HTTPRoute, *gatewayv1.GRPCRoute, *gatewayv1.TLSRoute, *gatewayv1.TCPRoute:
 		return
-	case *discoveryv1.EndpointSlice:
-		name = ServiceOf(o)
+	case *Slice:
+		name = o.Service()
 		reads = func(r *shardResult) bool { return r.services.has(name) }
-	case *corev1.Service:
+	case *Service:
 		reads = func(r *shardResult) bool { return r.services.has(name) }
 	case *corev1.Secret:
 		reads = func(r *shardResult) bool { return r.secrets.has(name) }

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"crypto/x509"
+	"reflect"
 	"slices"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -12,7 +13,7 @@ import (
 
 // shardResult is all that readIngresses, assignHosts and addIngresses have made of a shard. It never changes.
 type shardResult struct {
-	pools        entries[string, config.Pool]
+	pools        []keptPool
 	backends     entries[Name, []Backend]
 	certificates entries[string, *gateway.Certificate]
 	authorities  entries[string, *x509.CertPool]
@@ -57,6 +58,26 @@ func (all entries[K, V]) has(key K) bool {
 	return slices.ContainsFunc(all, func(e entry[K, V]) bool { return e.key == key })
 }
 
+// keptPool shares its settings with the one before it if it can, since most pools differ only in their endpoints.
+type keptPool struct {
+	name      string
+	endpoints []config.Endpoint
+	settings  *config.Pool
+}
+
+func keepPools(pools map[string]config.Pool) []keptPool {
+	all, settings := make([]keptPool, 0, len(pools)), new(config.Pool)
+	for name, pool := range pools {
+		endpoints := pool.Endpoints
+		pool.Endpoints = nil
+		if !reflect.DeepEqual(&pool, settings) {
+			settings = &pool
+		}
+		all = append(all, keptPool{name, endpoints, settings})
+	}
+	return all
+}
+
 func (t *translator) translateAlone(ingresses []*networkingv1.Ingress, rejected rejections) *shardResult {
 	alone := newTranslator(t.objects, t.settings, rejected, newQuotas(), len(ingresses))
 	alone.grants, alone.tlsPolicies = t.grants, t.tlsPolicies
@@ -70,7 +91,7 @@ func (t *translator) translateAlone(ingresses []*networkingv1.Ingress, rejected 
 
 func (t *translator) shardResult() *shardResult {
 	return &shardResult{
-		pools: entriesOf(t.Config.Pools), backends: entriesOf(t.Backends),
+		pools: keepPools(t.Config.Pools), backends: entriesOf(t.Backends),
 		certificates: entriesOf(t.Certificates), authorities: entriesOf(t.Authorities), passwords: entriesOf(t.Passwords),
 		services: entriesOf(t.Services), secrets: entriesOf(t.Secrets), configMaps: entriesOf(t.ConfigMaps), ingresses: entriesOf(t.Report.Ingresses),
 		owners: entriesOf(t.Report.Owners), hosts: entriesOf(t.hosts), offers: entriesOf(t.offers), clientRules: entriesOf(t.clientRules),
@@ -82,7 +103,11 @@ func (t *translator) addShard(s *shardResult) {
 	for _, e := range s.backends {
 		t.addBackends(e.key, e.value)
 	}
-	s.pools.copyTo(t.Config.Pools)
+	for _, kept := range s.pools {
+		pool := *kept.settings
+		pool.Endpoints = kept.endpoints
+		t.Config.Pools[kept.name] = pool
+	}
 	s.certificates.copyTo(t.Certificates)
 	s.authorities.copyTo(t.Authorities)
 	s.passwords.copyTo(t.Passwords)
@@ -119,7 +144,7 @@ func (all rejections) concern(s *shardResult) bool {
 		return false
 	}
 	for i := range s.pools {
-		if all[part{poolPart, s.pools[i].key}].level > 0 {
+		if all[part{poolPart, s.pools[i].name}].level > 0 {
 			return true
 		}
 	}

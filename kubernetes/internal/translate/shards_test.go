@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 )
 
@@ -129,7 +128,7 @@ func TestChangesEndAsAFreshTranslationDoes(t *testing.T) {
 		objects.KeepTranslations()
 		objects.ingressClasses, objects.gatewayClasses = maps.Clone(start.ingressClasses), maps.Clone(start.gatewayClasses)
 		objects.namespaces, objects.services, objects.secrets = maps.Clone(start.namespaces), maps.Clone(start.services), maps.Clone(start.secrets)
-		var added []metav1.Object
+		var added []testObject
 		for range 12 {
 			text := drawChange(rt, secrets)
 			object := parseObject(t, text, rapid.IntRange(0, 9).Draw(rt, "age"))

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	"github.com/gw/gw/config"
@@ -108,7 +107,7 @@ type tenants struct {
 	objects  *Objects
 	settings *Settings
 	loading  *Result
-	added    []metav1.Object
+	added    []Object
 }
 
 func startTenants(t *testing.T) *tenants {
@@ -145,7 +144,7 @@ func (c *tenants) draw(rt *rapid.T, namespace string, parents ...string) {
 
 func (c *tenants) reload(rt *rapid.T) {
 	result, err := Translate(c.objects, c.settings, func(offered *Result) error {
-		c.loading = offered
+		c.loading, offered.Config.Disposable = offered, true
 		return c.Reload(func() (*config.Config, error) { return offered.Config, nil })
 	})
 	gwtest.Must(c.t, err)

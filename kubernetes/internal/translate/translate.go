@@ -6,7 +6,6 @@ package translate
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -200,19 +199,10 @@ func (t *translator) addresses() []string {
 		return t.settings.PublishAddresses
 	}
 	t.Services[t.settings.PublishService] = true
-	addresses := []string{}
-	service := t.objects.services[t.settings.PublishService]
-	if service == nil {
-		return addresses
+	if service := t.objects.services[t.settings.PublishService]; service != nil && len(service.addresses) > 0 {
+		return service.addresses
 	}
-	for _, balancer := range service.Status.LoadBalancer.Ingress {
-		addresses = append(addresses, balancer.IP, balancer.Hostname)
-	}
-	addresses = append(addresses, service.Spec.ExternalIPs...)
-	if len(addresses) == 0 && service.Spec.Type != "LoadBalancer" {
-		addresses = append(addresses, service.Spec.ClusterIPs...)
-	}
-	return slices.DeleteFunc(addresses, func(address string) bool { return address == "" || address == "None" })
+	return []string{}
 }
 
 // source is an object that routes come from.

@@ -40,10 +40,15 @@ type row struct {
 	conditions []string
 }
 
-func parseObject(t *testing.T, text string, age int) metav1.Object {
+type testObject interface {
+	metav1.Object
+	Object
+}
+
+func parseObject(t *testing.T, text string, age int) testObject {
 	t.Helper()
 	words := strings.SplitN(text+" ", " ", 3)
-	object := map[string]metav1.Object{
+	object := map[string]testObject{
 		"Namespace": &corev1.Namespace{}, "Service": &corev1.Service{}, "Secret": &corev1.Secret{}, "EndpointSlice": &discoveryv1.EndpointSlice{},
 		"IngressClass": &networkingv1.IngressClass{}, "Ingress": &networkingv1.Ingress{}, "ReferenceGrant": &gatewayv1beta1.ReferenceGrant{},
 		"GatewayClass": &gatewayv1.GatewayClass{}, "Gateway": &gatewayv1.Gateway{}, "HTTPRoute": &gatewayv1.HTTPRoute{}, "GRPCRoute": &gatewayv1.GRPCRoute{},
