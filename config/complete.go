@@ -47,7 +47,7 @@ func (c *Config) Complete(last *Completed) (*Completed, error) {
 	changed := *c
 	changed.Disposable = false
 	changed.Pools, changed.Routes = next.comparePools(c.Pools, last), next.compareRoutes(c.Routes, last)
-	next.Config = changed.Clone()
+	next.Config = copier{texts: map[uintptr]reflect.Value{}}.clone(&changed)
 	next.Config.setOwnDefaults()
 	next.addSamePools(c, last)
 	next.addSameRoutes(c, last)

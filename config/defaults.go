@@ -48,7 +48,7 @@ func fill(v reflect.Value) {
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
 			if value := v.Field(f.index); f.fallback.IsValid() && value.IsZero() {
-				value.Set(copyOf(f.fallback))
+				value.Set(copier{}.copyOf(f.fallback))
 			} else {
 				fill(value)
 			}
@@ -64,7 +64,7 @@ func fill(v reflect.Value) {
 			return
 		}
 		for _, key := range v.MapKeys() {
-			entry := copyOf(v.MapIndex(key))
+			entry := copier{}.copyOf(v.MapIndex(key))
 			fill(entry)
 			v.SetMapIndex(key, entry)
 		}

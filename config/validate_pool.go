@@ -11,7 +11,7 @@ import (
 
 // Validate does for one pool what Config.Validate does. Its faults have keys below pools.NAME.
 func (p *Pool) Validate(name string) error {
-	pool := copyOf(reflect.ValueOf(*p))
+	pool := copier{}.copyOf(reflect.ValueOf(*p))
 	filled := pool.Addr().Interface().(*Pool)
 	filled.SetDefaults()
 	var v validator

@@ -10,7 +10,7 @@ import (
 	"github.com/gw/gw/internal/proto/wire"
 )
 
-// rule is a route, on one of its hosts, made ready for matching.
+// rule is a route, on one of its hosts, made ready for matching. Its flags stand together, which saves a size class.
 type rule struct {
 	route int
 	// rank orders the rules of one host and path; the lowest wins.
@@ -24,44 +24,46 @@ type rule struct {
 	depth     int    // slashes in path
 	segments  int    // depth, without a final slash
 	maxLeft   int    // the most bytes that a request's path may have after path
-	unusual   bool   // path itself has several readings
 
 	port       int
 	matchHost  func(host []byte) bool // or nil
-	exact      bool
 	methods    []string
 	conditions []condition
 	pattern    *Pattern // or nil
 	listeners  []string // sorted; nil for all
 	// headLeftOn has the listeners, sorted, on which a twin rule takes the HEAD that GET implies.
 	headLeftOn []string
-	// getWithoutHead is set if GET implies no HEAD.
-	getWithoutHead bool
 	// vary is for the rule's own conditions. varyUpToHere adds those of the better rules in its set.
 	vary, varyUpToHere varyBits
 
 	selfRedirect *selfRedirect
+
+	exact   bool
+	unusual bool // path itself has several readings
+	// getWithoutHead is set if GET implies no HEAD.
+	getWithoutHead bool
 	// always is set if host and path alone decide a match.
 	always bool
 
-	Facts
 	// guarded is set if it turns any request away, even by a refusal of all other paths.
 	guarded                          bool
 	cors, strip, redirects, responds bool
 
-	tenant      string
-	exemptFrom  func(route int, rewritten bool) bool // or nil
-	isRewritten bool                                 // it is a rule as one of its destinations sees it
-	public      bool                                 // it inherits nothing
+	isRewritten bool // it is a rule as one of its destinations sees it
+	public      bool // it inherits nothing
 	mayInherit  bool
+	// reserved marks the paths below a guarded signal route. They have no route,
+	// and must not fall to a shorter one.
+	reserved bool
+
+	Facts
+	tenant     string
+	exemptFrom func(route int, rewritten bool) bool // or nil
 	// tenantGuards has the guarded rules of its tenant. It is nil if there is none, or nothing to protect.
 	tenantGuards *hosts
 	hosts        map[string]bool // all of its route's; nil if it has only this one
 	rewritten    []*rule         // for each destination
 	sentHost     []byte          // its rewrite_host
-	// reserved marks the paths below a guarded signal route. They have no route,
-	// and must not fall to a shorter one.
-	reserved bool
 }
 
 // Values of maxLeft, besides 0 for an exact path.
