@@ -76,7 +76,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	if c.watchAll(watching) != nil || !stopsWithCtx() {
 		return nil // told to stop before anything was served
 	}
-	c.applyChanges()
+	c.applyChanges(c.changes.take())
 	if err := c.reconfigure(); err != nil {
 		return err
 	}
@@ -105,8 +105,8 @@ func (c *Controller) reconcile(ctx context.Context, reporter *reporter, drained 
 			due = true
 		case <-c.changes.arrived:
 		}
-		record := c.record
-		due = c.applyChanges() || due
+		record, taken := c.record, c.changes.take()
+		due = c.applyChanges(taken) || due
 		c.setEndpoints()
 		if !due && retry == nil && c.record != record {
 			reporter.publish(c.report())
@@ -115,7 +115,7 @@ func (c *Controller) reconcile(ctx context.Context, reporter *reporter, drained 
 			continue
 		}
 		retry = nil
-		resumeCollection := c.collector.postpone()
+		resumeCollection := c.collector.postpone(len(taken))
 		err := c.reconfigure()
 		resumeCollection()
 		if err != nil {
@@ -137,9 +137,9 @@ func (c *Controller) report() *report {
 	return r
 }
 
-// applyChanges puts the changes so far into the objects, and reports whether any may alter the config.
-func (c *Controller) applyChanges() (altersConfig bool) {
-	for _, change := range c.changes.take() {
+// applyChanges puts changes into the objects, and reports whether any may alter the config.
+func (c *Controller) applyChanges(taken []change) (altersConfig bool) {
+	for _, change := range taken {
 		if _, isRecord := cmp.Or(change.current, change.old).(ownersRecord); isRecord {
 			current, _ := change.current.(ownersRecord)
 			c.record = current.ConfigMap

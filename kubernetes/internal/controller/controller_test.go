@@ -31,7 +31,7 @@ func TestWhichChangesReload(t *testing.T) {
 	}, func(t *testing.T, r row) {
 		c := &Controller{stale: map[translate.Name]bool{}, inForce: &translate.Result{Secrets: map[translate.Name]bool{{Name: "used"}: true}}}
 		c.changes.add(r.old, r.current)
-		gwtest.Equal(t, "reloads", c.applyChanges(), r.reloads)
+		gwtest.Equal(t, "reloads", c.applyChanges(c.changes.take()), r.reloads)
 	})
 }
 
@@ -45,5 +45,29 @@ func TestTrimmedSliceKeepsItsService(t *testing.T) {
 			gwtest.Must(t, err)
 			gwtest.Equal(t, "the Service", slice.(*translate.Slice).Service().Name, service)
 		}
+	}
+}
+
+func TestNewStatusLeavesAnIngressAsItIs(t *testing.T) {
+	version := func(number string, generation int64, address string) *networkingv1.Ingress {
+		in := &networkingv1.Ingress{ObjectMeta: metav1.ObjectMeta{ResourceVersion: number, Generation: generation}}
+		setIngressStatus(&in.Status, []string{address}, true)
+		return in
+	}
+	first := newWatchedIngress(version("1", 1, "old.test"), nil)
+	published := newWatchedIngress(version("2", 1, "new.test"), first)
+	gwtest.Equal(t, "the version", published.meta().ResourceVersion, "2")
+	gwtest.Equal(t, "the status is new", hasIngressStatus(published.status, []string{"new.test"}, true), true)
+	all := changes{}
+	all.add(first, published)
+	gwtest.Equal(t, "changes by a status", len(all.take()), 0)
+	all.add(published, newWatchedIngress(version("3", 2, "new.test"), published))
+	all.add(published, nil)
+	gwtest.Equal(t, "changes by an edit and a deletion", len(all.take()), 2)
+}
+
+func TestHeapGetsRoomAsFastAsGarbageIsMade(t *testing.T) {
+	for garbage, want := range map[uint64]int{0: leastGCPercent, 25: 25, 1000: mostGCPercent} {
+		gwtest.Equal(t, "GOGC", gcPercentFor(garbage, 100), want)
 	}
 }

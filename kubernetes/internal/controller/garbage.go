@@ -54,13 +54,16 @@ func gcPercentFor(garbage, live uint64) int {
 
 // postpone keeps the collector from running during a change, which it would make twice as slow, and
 // whose two configs it would take for the size of the heap. resume collects at once if the change has left much.
-func (c *collector) postpone() (resume func()) {
-	const leastBytes, leastShare = 4 << 20, 8
+// A change of many objects is collected at the usual pace, since its garbage would not fit in any case.
+func (c *collector) postpone(objects int) (resume func()) {
+	const fewObjects, leastBytes, leastShare = 16, 4 << 20, 8
 	if c.percent == 0 {
 		return func() {}
 	}
 	before := readMetric(allocatedBytes)
-	debug.SetGCPercent(mostGCPercent)
+	if objects <= fewObjects {
+		debug.SetGCPercent(mostGCPercent)
+	}
 	return func() {
 		if n := readMetric(allocatedBytes) - before; n > leastBytes && n > readMetric(liveBytes)/leastShare {
 			runtime.GC()
