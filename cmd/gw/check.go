@@ -10,9 +10,16 @@ import (
 )
 
 type checkCommand struct {
-	Config string `short:"c" default:"${config}" placeholder:"FILE" predictor:"file" help:"The config file (default: ${config})."`
-	Print  bool   `help:"Print the config with its defaults filled in, and its secrets and what variables hold hidden."`
-	Strict bool   `help:"Exit with 1 if there is a warning."`
+	Config        string
+	Print, Strict bool
+}
+
+func (c *checkCommand) declare(line *commandLine) {
+	c.Config = defaultConfig
+	line.describe("check", "Report every fault in a config file. Opens no socket.")
+	line.configFlag(&c.Config)
+	line.Flags().BoolVar(&c.Print, "print", false, "Print the config with its defaults filled in, and its secrets and what variables hold hidden.")
+	line.Flags().BoolVar(&c.Strict, "strict", false, "Exit with 1 if there is a warning.")
 }
 
 func (c *checkCommand) Run() error {
@@ -42,6 +49,10 @@ func (c *checkCommand) Run() error {
 }
 
 type schemaCommand struct{}
+
+func (schemaCommand) declare(line *commandLine) {
+	line.describe("schema", "Print the JSON Schema of a config file.")
+}
 
 func (schemaCommand) Run() error {
 	_, err := fmt.Print(configfile.Schema)

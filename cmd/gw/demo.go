@@ -13,9 +13,16 @@ import (
 )
 
 type demoCommand struct {
-	Listen  string `default:"${listen}" placeholder:"ADDR" help:"Where to listen (default: ${listen}); port 0 takes a free one."`
-	Admin   string `default:"${admin}" placeholder:"ADDR" help:"The admin port (default: ${admin})."`
-	Traffic bool   `help:"Send steady traffic, with one slow and one flapping endpoint, for the status page."`
+	Listen, Admin string
+	Traffic       bool
+}
+
+func (c *demoCommand) declare(line *commandLine) {
+	c.Listen, c.Admin = defaultListen, defaultAdmin()
+	line.describe("demo", "Serve with built-in upstreams, and print curl lines to try.")
+	line.text(&c.Listen, "listen", "ADDR", "Where to listen (default: "+c.Listen+"); port 0 takes a free one.")
+	line.text(&c.Admin, "admin", "ADDR", "The admin port (default: "+c.Admin+").")
+	line.Flags().BoolVar(&c.Traffic, "traffic", false, "Send steady traffic, with one slow and one flapping endpoint, for the status page.")
 }
 
 func (c *demoCommand) Run() error {

@@ -10,10 +10,15 @@ import (
 
 // domainFlags turn gw run --upstream into an HTTPS site.
 type domainFlags struct {
-	Domain        []string `placeholder:"NAME" help:"With --upstream: serve these hosts over HTTPS and HTTP/3, with certificates by ACME, and redirect HTTP. This accepts the authority's terms."`
-	ListenHTTP    string   `name:"listen-http" placeholder:"ADDR" help:"With --domain: where to listen for plain HTTP (default: :80)."`
-	ACMEEmail     string   `name:"acme-email" placeholder:"ADDRESS" help:"With --domain: the contact address for the authority."`
-	ACMEDirectory string   `name:"acme-directory" placeholder:"URL" help:"With --domain: the authority (default: Let's Encrypt)."`
+	Domain                               []string
+	ListenHTTP, ACMEEmail, ACMEDirectory string
+}
+
+func (d *domainFlags) declare(line *commandLine) {
+	line.list(&d.Domain, "domain", "NAME", "With --upstream: serve these hosts over HTTPS and HTTP/3, with certificates by ACME, and redirect HTTP. This accepts the authority's terms.")
+	line.text(&d.ListenHTTP, "listen-http", "ADDR", "With --domain: where to listen for plain HTTP (default: :80).")
+	line.text(&d.ACMEEmail, "acme-email", "ADDRESS", "With --domain: the contact address for the authority.")
+	line.text(&d.ACMEDirectory, "acme-directory", "URL", "With --domain: the authority (default: Let's Encrypt).")
 }
 
 func (d *domainFlags) check(hasUpstream bool) error {

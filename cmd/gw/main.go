@@ -8,98 +8,88 @@ import (
 	"os"
 	"strings"
 
-	"github.com/alecthomas/kong"
-	"github.com/posener/complete"
-	"github.com/willabides/kongplete"
+	"github.com/spf13/cobra"
 
 	"github.com/gw/gw/config"
+	"github.com/gw/gw/internal/suggest"
 )
-
-type cli struct {
-	Run        runCommand        `cmd:"" help:"Serve, from a config file or from flags."`
-	Check      checkCommand      `cmd:"" help:"Report every fault in a config file. Opens no socket."`
-	Demo       demoCommand       `cmd:"" help:"Serve with built-in upstreams, and print curl lines to try."`
-	Reload     reloadCommand     `cmd:"" help:"Reload a running gateway, wait for it, and fail if the reload does."`
-	Status     statusCommand     `cmd:"" help:"Show the pools and queues of a running gateway."`
-	Route      routeCommand      `cmd:"" help:"Explain which route a request matches."`
-	Replay     replayCommand     `cmd:"" help:"Send the signals in a dead-letter file, or in a spool that no gateway has."`
-	Spool      spoolCommand      `cmd:"" help:"Show the signals that wait in a spool, or print them for gw replay."`
-	Schema     schemaCommand     `cmd:"" help:"Print the JSON Schema of a config file."`
-	Completion completionCommand `cmd:"" help:"Print a line that sets up completion in a shell."`
-	Version    versionCommand    `cmd:"" help:"Print the version and the build."`
-
-	ShowVersion kong.VersionFlag `name:"version" help:"Print the version and the build."`
-}
 
 // errLogged ends gw with status 1 when the log already has the cause.
 var errLogged = errors.New("see the log")
 
-func newParser() *kong.Kong {
+func newParser() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:  "gw <command>",
+		Long: "An edge gateway that proxies commands and sends signals on in batches.",
+		Args: cobra.ArbitraryArgs, RunE: runRoot,
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.Flags().Bool("version", false, "Print the version and the build.")
+	root.PersistentFlags().BoolP("help", "h", false, "Show this help.")
+	root.SetFlagErrorFunc(explainFlag)
+	root.SetUsageFunc(printUsage)
+	for _, c := range []command{
+		&runCommand{}, &checkCommand{}, &demoCommand{}, &reloadCommand{}, &statusCommand{}, &routeCommand{},
+		&replayCommand{}, &spoolCommand{}, schemaCommand{}, &completionCommand{}, versionCommand{},
+	} {
+		root.AddCommand(newCommandLine(c))
+	}
+	return root
+}
+
+// runRoot is for a command line that names no command.
+func runRoot(root *cobra.Command, args []string) error {
+	if root.Flags().Changed("version") {
+		return versionCommand{}.Run()
+	}
+	if len(args) == 0 {
+		return root.Help()
+	}
+	var names []string
+	for _, c := range root.Commands() {
+		names = append(names, c.Name())
+	}
+	return usageError{fmt.Errorf("unknown command %s%s", args[0], suggest.Hint(args[0], names))}
+}
+
+func defaultAdmin() string {
 	var defaults config.Config
 	defaults.SetDefaults()
-	return kong.Must(&cli{},
-		kong.Name("gw"),
-		kong.Description("An edge gateway that proxies commands and sends signals on in batches."),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Vars{"version": describeBuild(), "admin": defaults.Admin.Address, "listen": defaultListen, "config": defaultConfig},
-	)
+	return defaults.Admin.Address
 }
 
 // usageHint says where to look after a command line was refused.
-func usageHint(err error) string {
-	refused, ok := errors.AsType[*kong.ParseError](err)
-	if !ok || refused.Context == nil || refused.Context.Selected() == nil {
-		return "See gw --help."
-	}
-	name, hint := refused.Context.Selected().Name, ""
+func usageHint(c *cobra.Command, err error) string {
+	hint := ""
 	if strings.HasPrefix(err.Error(), "unexpected argument") {
-		hint = map[string]string{"run": "Write gw run -c FILE, or gw run --upstream A,B. ", "check": "Write gw check -c FILE. "}[name]
+		hint = map[string]string{"run": "Write gw run -c FILE, or gw run --upstream A,B. ", "check": "Write gw check -c FILE. "}[c.Name()]
 	}
-	return hint + "See gw " + name + " --help."
-}
-
-// refuseRepeats finds a flag that holds one value and is given twice, of which
-// kong would keep the last.
-func refuseRepeats(command *kong.Context) error {
-	seen := map[*kong.Flag]bool{}
-	for _, step := range command.Path {
-		flag := step.Flag
-		if flag == nil || flag.IsBool() || flag.IsCumulative() {
-			continue
-		}
-		if seen[flag] {
-			return fmt.Errorf("--%s is given twice, and takes one value", flag.Name)
-		}
-		seen[flag] = true
-	}
-	return nil
+	return hint + "See " + c.CommandPath() + " --help."
 }
 
 func main() {
-	parser := newParser()
-	kongplete.Complete(parser, kongplete.WithPredictor("file", complete.PredictFiles("*")))
-	args := os.Args[1:]
-	if len(args) == 0 || args[0] == "help" {
-		args = append(args[min(1, len(args)):], "--help")
+	if line := os.Getenv("COMP_LINE"); line != "" {
+		complete(line, os.Getenv("COMP_POINT"))
+		return
 	}
-	command, err := parser.Parse(args)
+	c, err := newParser().ExecuteC()
 	if err == nil {
-		err = refuseRepeats(command)
+		return
 	}
-	if err != nil {
-		fmt.Fprintf(os.Stderr, "gw: %v\n%s\n", err, usageHint(err))
+	if _, misused := errors.AsType[usageError](err); misused {
+		fmt.Fprintf(os.Stderr, "gw: %v\n%s\n", err, usageHint(c, err))
 		os.Exit(2)
 	}
-	if err := command.Run(); err != nil {
-		var stderr io.Writer = os.Stderr
-		if command.Command() == "run" { // an upgrade waits for this process to exit
-			stderr = newTimedWriter(stderr)
-		}
-		if _, isConfig := errors.AsType[config.Errors](err); isConfig {
-			fmt.Fprintln(stderr, err) // bare, for editors that jump to file:line
-		} else if !errors.Is(err, errLogged) {
-			fmt.Fprintln(stderr, "gw:", err)
-		}
-		os.Exit(1)
+	var stderr io.Writer = os.Stderr
+	if c.Name() == "run" { // an upgrade waits for this process to exit
+		stderr = newTimedWriter(stderr)
 	}
+	if _, isConfig := errors.AsType[config.Errors](err); isConfig {
+		fmt.Fprintln(stderr, err) // bare, for editors that jump to file:line
+	} else if !errors.Is(err, errLogged) {
+		fmt.Fprintln(stderr, "gw:", err)
+	}
+	os.Exit(1)
 }

@@ -1,26 +1,38 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gw/gw/internal/gwtest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden file")
 
 func TestFlagsStay(t *testing.T) {
 	var got strings.Builder
-	for _, command := range newParser().Model.Children {
-		fmt.Fprintln(&got, command.Name)
-		for _, arg := range command.Positional {
-			fmt.Fprintln(&got, command.Name, arg.Summary())
+	for _, command := range newParser().Commands() {
+		fmt.Fprintln(&got, command.Name())
+		for _, arg := range strings.Fields(command.Use)[1:] {
+			fmt.Fprintln(&got, command.Name(), arg)
 		}
-		for _, f := range command.Flags {
-			fmt.Fprintln(&got, strings.TrimSpace(fmt.Sprintln(command.Name, f.String(), f.Default)))
-		}
+		command.Flags().VisitAll(func(f *pflag.Flag) {
+			text := "--" + f.Name
+			if f.Shorthand != "" {
+				text = "-" + f.Shorthand + ", " + text
+			}
+			if f.NoOptDefVal == "" {
+				text += "=" + f.Value.Type() + " " + strings.Trim(f.Value.String(), "[]")
+			}
+			fmt.Fprintln(&got, command.Name(), strings.TrimSpace(text))
+		})
 	}
 	const path = "testdata/flags.golden"
 	if *update {
@@ -70,6 +82,10 @@ func TestMisuseGetsItsCause(t *testing.T) {
 	s.expect("replay . --to http://127.0.0.1:1/", 1, "is a folder")
 	s.expect("route http://a.test/", 2, "a method and then a URL")
 	s.expect("route http://a.test/ GET", 2, "a method and then a URL")
+	s.expect("run --upstrem a:1", 2, `did you mean "--upstream"`, "See gw run --help")
+	s.expect("reload", 2, "<pid>")
+	s.expect("reload 1 --timeout soon", 2, "--timeout")
+	s.expect("completion csh", 2, "bash, zsh or fish")
 	s.expect("chek", 2, `did you mean "check"`)
 }
 
@@ -83,14 +99,30 @@ func TestSmallCommands(t *testing.T) {
 		t.Error("the schema is not JSON")
 	}
 	s.expect("completion bash", 0, "complete -C gw gw")
-	s.env = []string{"COMP_LINE=gw run --wa"}
-	s.expect("", 0, "--watch\n")
+}
+
+func TestCompletion(t *testing.T) {
+	s := newSite(t)
+	s.write("etc/gw.yaml", "")
+	for line, want := range map[string]string{
+		"gw re":                  "reload replay",
+		"gw run --wa":            "--watch",
+		"gw run -c et":           "etc/",
+		"gw check --config=etc/": "etc/gw.yaml",
+		"gw replay etc/":         "etc/gw.yaml",
+		"gw run --listen ":       "",
+		"gw completion ":         "bash fish zsh",
+		"gw nonsense --x ":       "",
+	} {
+		s.env = []string{"COMP_LINE=" + line}
+		gwtest.Equal(t, line, strings.Join(strings.Fields(s.expect("", 0)), " "), want)
+	}
+	s.env = []string{"COMP_LINE=gw ch --print", "COMP_POINT=5"}
+	s.expect("", 0, "check\n")
 }
 
 func TestStatusTakesNoPortForAHost(t *testing.T) {
-	if _, err := newParser().Parse([]string{"status", "--admin", "9901"}); err == nil || !strings.Contains(err.Error(), "127.0.0.1:9901") {
-		t.Errorf("got %v", err)
-	}
+	newSite(t).expect("status --admin 9901", 2, "127.0.0.1:9901")
 }
 
 func TestBusyPortNamesItsFlag(t *testing.T) {
@@ -102,4 +134,12 @@ func TestBusyPortNamesItsFlag(t *testing.T) {
 	s.expect("run --admin "+taken, 1, "gw: --admin: ", "already in use")
 	s.expect("demo --listen 127.0.0.1:0 --admin "+taken, 1, "gw: --admin: ", "already in use")
 	s.expect("demo --admin 127.0.0.1:0 --listen "+taken, 1, "gw: --listen: ", "already in use")
+}
+
+// One call of a method by its name, as text/template makes, keeps every method in the program.
+func TestLinkerDropsUnusedMethods(t *testing.T) {
+	program, err := os.ReadFile(binary)
+	gwtest.Must(t, err)
+	gwtest.Equal(t, "whether the S3 client is there", bytes.Contains(program, []byte("minio-go/v7.(*Client).")), true)
+	gwtest.Equal(t, "whether an unused method is", bytes.Contains(program, []byte("minio-go/v7.(*Client).SetBucketLifecycle")), false)
 }

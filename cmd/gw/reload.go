@@ -19,8 +19,15 @@ import (
 const resultTimeout = time.Second
 
 type reloadCommand struct {
-	PID     string        `arg:"" name:"pid" help:"The process id of gw run."`
-	Timeout time.Duration `default:"1m" placeholder:"DURATION" help:"How long to wait for the result (default: 1m)."`
+	PID     string
+	Timeout time.Duration
+}
+
+func (c *reloadCommand) declare(line *commandLine) {
+	line.describe("reload", "Reload a running gateway, wait for it, and fail if the reload does.")
+	line.argument(&c.PID, "pid", "The process id of gw run.")
+	line.Flags().DurationVar(&c.Timeout, "timeout", time.Minute, "How long to wait for the result (default: 1m).")
+	line.takes("timeout", "DURATION")
 }
 
 func (c *reloadCommand) Run() error {

@@ -10,17 +10,29 @@ import (
 )
 
 type replayCommand struct {
-	File     string        `arg:"" predictor:"file" help:"A dead-letter file. With --into, also a spool or a state folder that no gateway has."`
-	Into     string        `predictor:"file" placeholder:"STATE_DIR" help:"Move the signals to the gateway that runs on this folder, each to its own route."`
-	To       string        `placeholder:"URL" help:"Post the signals to a signal route, or to the sink itself. The file stays as it is."`
-	Header   []string      `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"With --to: a header for every request; repeat for more."`
-	Route    string        `placeholder:"NAME" help:"With --into: the route that gets all the signals. With --to: send only this route's."`
-	From     int           `default:"1" placeholder:"LINE" help:"With --to: the line to start at, to go on after a replay that stopped."`
-	Envelope bool          `help:"With --to: send each signal in the envelope it had, for a URL that is the sink itself."`
-	Patience time.Duration `default:"5m" placeholder:"DURATION" help:"How long to wait for a full queue, or for one request with its waits after 429 and 503 (default: 5m)."`
+	File, Into, To, Route string
+	Header                []string
+	From                  int
+	Envelope              bool
+	Patience              time.Duration
 }
 
-// Validate is called by kong.
+func (c *replayCommand) declare(line *commandLine) {
+	line.describe("replay", "Send the signals in a dead-letter file, or in a spool that no gateway has.")
+	line.argument(&c.File, "file", "A dead-letter file. With --into, also a spool or a state folder that no gateway has.")
+	line.ValidArgsFunction = completeFiles
+	line.text(&c.Into, "into", "STATE_DIR", "Move the signals to the gateway that runs on this folder, each to its own route.")
+	line.text(&c.To, "to", "URL", "Post the signals to a signal route, or to the sink itself. The file stays as it is.")
+	line.headerFlag(&c.Header, "With --to: a header for every request; repeat for more.")
+	line.text(&c.Route, "route", "NAME", "With --into: the route that gets all the signals. With --to: send only this route's.")
+	line.Flags().IntVar(&c.From, "from", 1, "With --to: the line to start at, to go on after a replay that stopped.")
+	line.takes("from", "LINE")
+	line.Flags().BoolVar(&c.Envelope, "envelope", false, "With --to: send each signal in the envelope it had, for a URL that is the sink itself.")
+	line.Flags().DurationVar(&c.Patience, "patience", 5*time.Minute, "How long to wait for a full queue, or for one request with its waits after 429 and 503 (default: 5m).")
+	line.takes("patience", "DURATION")
+}
+
+// Validate implements validator.
 func (c *replayCommand) Validate() error {
 	switch {
 	case (c.Into == "") == (c.To == ""):

@@ -12,14 +12,21 @@ import (
 )
 
 type routeCommand struct {
-	Method   string   `arg:"" help:"The request's method."`
-	URL      string   `arg:"" help:"Its URL, such as http://shop.example.com/orders/7."`
-	Config   string   `short:"c" default:"${config}" placeholder:"FILE" predictor:"file" help:"The config file (default: ${config})."`
-	Listener string   `placeholder:"NAME" help:"The listener it arrives on (default: each that fits the URL's scheme and port)."`
-	Header   []string `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header of the request; repeat for more."`
+	Method, URL, Config, Listener string
+	Header                        []string
 }
 
-// Validate is called by kong, also when an argument is missing.
+func (c *routeCommand) declare(line *commandLine) {
+	c.Config = defaultConfig
+	line.describe("route", "Explain which route a request matches.")
+	line.argument(&c.Method, "method", "The request's method.")
+	line.argument(&c.URL, "url", "Its URL, such as http://shop.example.com/orders/7.")
+	line.configFlag(&c.Config)
+	line.text(&c.Listener, "listener", "NAME", "The listener it arrives on (default: each that fits the URL's scheme and port).")
+	line.headerFlag(&c.Header, "A header of the request; repeat for more.")
+}
+
+// Validate implements validator. It is also called when an argument is missing.
 func (c *routeCommand) Validate() error {
 	if c.URL == "" || !wire.ValidName([]byte(c.Method)) {
 		return errors.New("give a method and then a URL, as in gw route GET http://shop.example.com/orders")

@@ -18,17 +18,24 @@ const (
 )
 
 type runCommand struct {
-	Config   string   `short:"c" placeholder:"FILE" predictor:"file" help:"The config file (default: ${config})."`
-	Watch    bool     `help:"Reload when the config, or a file that it names, changes."`
-	Upstream []string `placeholder:"ADDR" help:"Serve one pool of these endpoints, with no file."`
-	Listen   string   `placeholder:"ADDR" help:"With --upstream: where to listen (default: ${listen}, or :443 with --domain)."`
-	Admin    string   `placeholder:"ADDR" help:"The admin port, in place of admin.address (default: ${admin})."`
-	PIDFile  string   `name:"pid-file" placeholder:"FILE" predictor:"file" help:"Write the process id here once serving, and again after an upgrade."`
-
-	Site domainFlags `embed:""`
+	Config, Listen, Admin, PIDFile string
+	Watch                          bool
+	Upstream                       []string
+	Site                           domainFlags
 }
 
-// Validate is called by kong.
+func (c *runCommand) declare(line *commandLine) {
+	line.describe("run", "Serve, from a config file or from flags.")
+	line.configFlag(&c.Config)
+	line.Flags().BoolVar(&c.Watch, "watch", false, "Reload when the config, or a file that it names, changes.")
+	line.list(&c.Upstream, "upstream", "ADDR", "Serve one pool of these endpoints, with no file.")
+	line.text(&c.Listen, "listen", "ADDR", "With --upstream: where to listen (default: "+defaultListen+", or :443 with --domain).")
+	line.text(&c.Admin, "admin", "ADDR", "The admin port, in place of admin.address (default: "+defaultAdmin()+").")
+	line.text(&c.PIDFile, "pid-file", "FILE", "Write the process id here once serving, and again after an upgrade.")
+	c.Site.declare(line)
+}
+
+// Validate implements validator.
 func (c *runCommand) Validate() error {
 	switch {
 	case len(c.Upstream) > 0 && (c.Config != "" || c.Watch):

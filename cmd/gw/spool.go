@@ -17,8 +17,15 @@ import (
 )
 
 type spoolCommand struct {
-	Dir   string `arg:"" predictor:"file" help:"A state folder, or the spool of one route in it. It is only read."`
-	Print bool   `help:"Print the signals in the form of dead letters, for gw replay."`
+	Dir   string
+	Print bool
+}
+
+func (c *spoolCommand) declare(line *commandLine) {
+	line.describe("spool", "Show the signals that wait in a spool, or print them for gw replay.")
+	line.argument(&c.Dir, "dir", "A state folder, or the spool of one route in it. It is only read.")
+	line.ValidArgsFunction = completeFiles
+	line.Flags().BoolVar(&c.Print, "print", false, "Print the signals in the form of dead letters, for gw replay.")
 }
 
 func (c *spoolCommand) Run() error {

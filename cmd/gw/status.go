@@ -11,11 +11,18 @@ import (
 )
 
 type statusCommand struct {
-	Admin string `default:"${admin}" placeholder:"ADDR" help:"The gateway's admin port (default: ${admin})."`
-	JSON  bool   `help:"Print JSON in place of the table."`
+	Admin string
+	JSON  bool
 }
 
-// Validate is called by kong.
+func (c *statusCommand) declare(line *commandLine) {
+	c.Admin = defaultAdmin()
+	line.describe("status", "Show the pools and queues of a running gateway.")
+	line.text(&c.Admin, "admin", "ADDR", "The gateway's admin port (default: "+c.Admin+").")
+	line.Flags().BoolVar(&c.JSON, "json", false, "Print JSON in place of the table.")
+}
+
+// Validate implements validator.
 func (c *statusCommand) Validate() error {
 	if _, err := strconv.Atoi(c.Admin); err == nil {
 		return fmt.Errorf("--admin: %[1]s is not a host; for a port, write 127.0.0.1:%[1]s", c.Admin)

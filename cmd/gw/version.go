@@ -25,6 +25,10 @@ func describeBuild() string {
 
 type versionCommand struct{}
 
+func (versionCommand) declare(line *commandLine) {
+	line.describe("version", "Print the version and the build.")
+}
+
 func (versionCommand) Run() error {
 	_, err := fmt.Println(describeBuild())
 	return err
