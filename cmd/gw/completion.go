@@ -64,15 +64,25 @@ func complete(line, point string) {
 	}
 }
 
-func completeFiles(_ *cobra.Command, _ []string, begun string) (paths []string, _ cobra.ShellCompDirective) {
-	dir, _ := filepath.Split(begun)
-	entries, _ := os.ReadDir(dir + ".") // a folder that cannot be read has no completions
-	for _, entry := range entries {
-		path := dir + entry.Name()
-		if entry.IsDir() {
-			path += "/"
-		}
-		paths = append(paths, path)
+func completeFiles(_ *cobra.Command, _ []string, begun string) ([]string, cobra.ShellCompDirective) {
+	paths := pathsFrom(begun)
+	if len(paths) == 1 && strings.HasSuffix(paths[0], "/") { // or the shell would end the word
+		paths = append(paths, pathsFrom(paths[0])...)
 	}
 	return paths, cobra.ShellCompDirectiveNoFileComp
+}
+
+func pathsFrom(begun string) (paths []string) {
+	dir, name := filepath.Split(begun)
+	entries, _ := os.ReadDir(dir + ".") // a folder that cannot be read has no completions
+	for _, entry := range entries {
+		switch {
+		case !strings.HasPrefix(entry.Name(), name):
+		case entry.IsDir():
+			paths = append(paths, dir+entry.Name()+"/")
+		default:
+			paths = append(paths, dir+entry.Name())
+		}
+	}
+	return paths
 }

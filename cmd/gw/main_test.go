@@ -107,7 +107,7 @@ func TestCompletion(t *testing.T) {
 	for line, want := range map[string]string{
 		"gw re":                  "reload replay",
 		"gw run --wa":            "--watch",
-		"gw run -c et":           "etc/",
+		"gw run -c et":           "etc/ etc/gw.yaml",
 		"gw check --config=etc/": "etc/gw.yaml",
 		"gw replay etc/":         "etc/gw.yaml",
 		"gw run --listen ":       "",
