@@ -43,7 +43,7 @@ type client struct {
 	conn  *connection // nil until the first batch
 	// first is the number of the batch's first signal on this connection. Replies go by it.
 	first uint64
-	// streamBytes is the stream's max_bytes, or unlimited. It is 0 until a batch needs it.
+	// streamBytes is the stream's room for one message, or unlimited. It is 0 until a batch needs it.
 	streamBytes int64
 
 	// These are kept for their memory.

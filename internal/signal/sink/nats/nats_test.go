@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/jwt/v2"
@@ -113,19 +114,44 @@ func TestOnlyTheMessageThatIsTooLargeIsRefused(t *testing.T) {
 
 func TestFullStreamRefusesOnlyTheMessageThatCanNeverFit(t *testing.T) {
 	t.Parallel()
-	s := startServer(t, &server.Options{JetStream: true})
-	js, err := connect(t, s).JetStream()
-	gwtest.Must(t, err)
-	_, err = js.AddStream(&nats.StreamConfig{Name: "s", Subjects: []string{"events"}, Discard: nats.DiscardNew, MaxBytes: 1000})
-	gwtest.Must(t, err)
-	g, c := gwtest.Startf(t, toSubject, s.ClientURL(), "", "concurrency: 1, id: {field: /n}")
-	// The stream counts 68 bytes beside each of these.
 	ofSize := func(n, size int) string { return fmt.Sprintf(`{"n":%d,"a":"%*s"}`, n, size-len(`{"n":1,"a":""}`), "") }
-	c.Want(202, "POST /", ofSize(1, 933)+ofSize(2, 20)+ofSize(3, 5000)+ofSize(4, 931))
-	gwtest.AwaitSignalCounts(g, 1, 2, 1)
-	gwtest.AwaitSinkFailure(t, g, "maximum bytes exceeded")
-	gwtest.Must(t, js.PurgeStream("s"))
-	gwtest.AwaitSignalCounts(g, 2, 2, 0)
+	for _, stream := range []struct {
+		storage nats.StorageType
+		subject string
+		room    int // beside what the stream counts for a message
+	}{{nats.FileStorage, "events", 932}, {nats.MemoryStorage, "*", 950}} {
+		s := startServer(t, &server.Options{JetStream: true})
+		js, err := connect(t, s).JetStream()
+		gwtest.Must(t, err)
+		_, err = js.AddStream(&nats.StreamConfig{Name: "s", Subjects: []string{stream.subject}, Storage: stream.storage, Discard: nats.DiscardNew, MaxBytes: 1000})
+		gwtest.Must(t, err)
+		g, c := gwtest.Startf(t, toSubject, s.ClientURL(), "", "concurrency: 1, id: {field: /n}")
+		c.Want(202, "POST /", ofSize(1, stream.room+1)+ofSize(2, 20)+ofSize(3, 5000)+ofSize(4, stream.room-1))
+		gwtest.AwaitSignalCounts(g, 1, 2, 1)
+		gwtest.AwaitSinkFailure(t, g, "maximum bytes exceeded")
+		gwtest.Must(t, js.PurgeStream("s"))
+		gwtest.AwaitSignalCounts(g, 2, 2, 0)
+	}
+}
+
+func TestLimitOfAnotherStreamWithTheSameNameRefusesNothing(t *testing.T) {
+	t.Parallel()
+	s := startServer(t, &server.Options{JetStream: true})
+	conn := connect(t, s)
+	js, err := conn.JetStream()
+	gwtest.Must(t, err)
+	_, err = js.AddStream(&nats.StreamConfig{Name: "s", Subjects: []string{"events.>"}, MaxBytes: 100})
+	gwtest.Must(t, err)
+	var tries atomic.Int64
+	standIn(t, conn, func(*nats.Msg) string {
+		if tries.Add(1) == 1 {
+			return `{"error":{"code":503,"err_code":10077,"description":"maximum bytes exceeded"},"stream":"s","seq":0}`
+		}
+		return acknowledgement
+	})
+	g, c := gwtest.Startf(t, toSubject, s.ClientURL(), "", "concurrency: 1")
+	c.Want(202, "POST /", fmt.Sprintf(`{"a":"%500s"}`, ""))
+	gwtest.AwaitSignalCounts(g, 1, 0, 0)
 }
 
 func TestKeyKeepsItsOrderWhenAStreamFailsOneMessage(t *testing.T) {
