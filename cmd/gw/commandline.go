@@ -53,6 +53,9 @@ func newCommandLine(c command) *cobra.Command {
 
 func (l *commandLine) bind(c command, args []string) error {
 	if len(args) > len(l.arguments) {
+		if l.Flags().Changed("header") { // the argument may be a secret
+			return errors.New("an argument too many; write a header in quotes, as -H 'Name: value'")
+		}
 		return fmt.Errorf("unexpected argument %s", args[len(l.arguments)])
 	}
 	for i, text := range args {
@@ -98,7 +101,7 @@ func (l *commandLine) text(value *string, name, placeholder, help string) {
 
 // list declares a flag that may be repeated, or have commas.
 func (l *commandLine) list(value *[]string, name, placeholder, help string) {
-	l.Flags().StringSliceVar(value, name, nil, help)
+	l.Flags().Var((*commaList)(value), name, help)
 	l.takes(name, placeholder+",...")
 }
 
@@ -112,7 +115,18 @@ func (l *commandLine) headerFlag(value *[]string, help string) {
 	l.takes("header", "'NAME: VALUE'")
 }
 
-// flagValue refuses a second value for a flag that holds one, of which pflag would keep the last.
+// commaList is not pflag's list, which is CSV and so drops all lines but the first.
+type commaList []string
+
+func (l *commaList) String() string { return strings.Join(*l, ",") }
+func (*commaList) Type() string     { return "stringArray" }
+
+func (l *commaList) Set(text string) error {
+	*l = append(*l, strings.FieldsFunc(text, func(r rune) bool { return r == ',' })...)
+	return nil
+}
+
+// flagValue refuses what pflag would take: a second value where one is held, and the next flag for a value.
 type flagValue struct {
 	pflag.Value
 	name, placeholder string
@@ -122,24 +136,35 @@ type flagValue struct {
 func (v *flagValue) Type() string { return v.placeholder }
 
 func (v *flagValue) Set(text string) error {
-	if _, isList := v.Value.(pflag.SliceValue); v.given && !isList {
+	switch {
+	case len(text) > 1 && text[0] == '-':
+		return usageError{fmt.Errorf("--%s needs a value that does not begin with a dash", v.name)}
+	case v.given && v.Value.Type() != "stringArray":
 		return usageError{fmt.Errorf("--%s is given twice, and takes one value", v.name)}
 	}
 	v.given = true
 	return v.Value.Set(text)
 }
 
-// explainFlag makes a usageError of what pflag has refused.
+// explainFlag makes a usageError of what pflag has refused. pflag's own text may quote a header's value.
 func explainFlag(c *cobra.Command, err error) error {
-	if twice, ok := errors.AsType[usageError](err); ok {
-		return twice
+	if refused, ok := errors.AsType[usageError](err); ok {
+		return refused
 	}
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		var names []string
-		c.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
-		err = fmt.Errorf("%w%s", err, suggest.Hint("--"+unknown.GetSpecifiedName(), names))
+	if _, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
+		return usageError{errors.New("a flag has no name, or more than two dashes")}
 	}
-	return usageError{err}
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	switch {
+	case !ok:
+		return usageError{err}
+	case unknown.GetSpecifiedShortnames() != "":
+		return usageError{fmt.Errorf("unknown flag -%s", unknown.GetSpecifiedName())}
+	}
+	var names []string
+	c.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	name := "--" + unknown.GetSpecifiedName()
+	return usageError{fmt.Errorf("unknown flag %s%s", name, suggest.Hint(name, names))}
 }
 
 // printUsage is cobra's own, with its lines wrapped.

@@ -83,10 +83,29 @@ func TestMisuseGetsItsCause(t *testing.T) {
 	s.expect("route http://a.test/", 2, "a method and then a URL")
 	s.expect("route http://a.test/ GET", 2, "a method and then a URL")
 	s.expect("run --upstrem a:1", 2, `did you mean "--upstream"`, "See gw run --help")
+	s.expect("run --pid-file --watch", 2, "--pid-file needs a value")
 	s.expect("reload", 2, "<pid>")
 	s.expect("reload 1 --timeout soon", 2, "--timeout")
 	s.expect("completion csh", 2, "bash, zsh or fish")
 	s.expect("chek", 2, `did you mean "check"`)
+}
+
+func TestMisuseShowsNoHeader(t *testing.T) {
+	s := newSite(t)
+	for _, args := range []string{
+		"rout GET http://a.test/ -HToken:hunter2", "status -HToken:hunter2", "replay f -vHToken:hunter2", "replay f -header=Token:hunter2",
+		"replay f ---header=Token:hunter2", "replay f --haeder=Token:hunter2", "replay f --to -H Token:hunter2", "replay f --to u -H Token: hunter2",
+	} {
+		if out := s.expect(args, 2); strings.Contains(out, "hunter2") {
+			t.Errorf("gw %s: %s", args, out)
+		}
+	}
+}
+
+func TestListsTakeCommasAndRepeats(t *testing.T) {
+	var c runCommand
+	gwtest.Must(t, newCommandLine(&c).ParseFlags([]string{"--upstream", "a,b,", "--upstream=c\nd"}))
+	gwtest.Equal(t, "the endpoints", c.Upstream, []string{"a", "b", "c\nd"})
 }
 
 func TestSmallCommands(t *testing.T) {
