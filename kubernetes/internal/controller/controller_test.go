@@ -1,7 +1,9 @@
 package controller
 
 import (
+	"runtime/debug"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -40,9 +42,7 @@ func TestTrimmedSliceKeepsItsService(t *testing.T) {
 	for _, service := range []string{"app", ""} {
 		var slice any = &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{discoveryv1.LabelServiceName: service}}}
 		for range 2 {
-			var err error
-			slice, err = trim(slice)
-			gwtest.Must(t, err)
+			slice = trim(slice)
 			gwtest.Equal(t, "the Service", slice.(*translate.Slice).Service().Name, service)
 		}
 	}
@@ -66,8 +66,16 @@ func TestNewStatusLeavesAnIngressAsItIs(t *testing.T) {
 	gwtest.Equal(t, "changes by an edit and a deletion", len(all.take()), 2)
 }
 
-func TestHeapGetsRoomAsFastAsGarbageIsMade(t *testing.T) {
-	for garbage, want := range map[uint64]int{0: leastGCPercent, 25: 25, 1000: mostGCPercent} {
-		gwtest.Equal(t, "GOGC", gcPercentFor(garbage, 100), want)
+func TestBusyProcessIsCollectedLessOften(t *testing.T) {
+	t.Setenv("GOGC", "")
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	c := newCollector()
+	for _, step := range []struct {
+		used time.Duration
+		want uint64
+	}{{busyTime / 2, quietGCPercent}, {busyTime, busyGCPercent}, {0, quietGCPercent}} {
+		c.pace(c.counted + step.used)
+		c.postpone(1)()
+		gwtest.Equal(t, "GOGC", readMetric("/gc/gogc:percent"), step.want)
 	}
 }

@@ -5,51 +5,51 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"syscall"
 	"time"
 )
 
-// Most of the heap is the config, and of clients only handshakes and HTTP/3 leave garbage. So the heap
-// gets room for the garbage of about one paceInterval, within these shares of what is live.
+// Most of the heap is the config, and most garbage is the controller's own. So it is collected
+// early while the processor has time for that, and later once requests need that time.
 const (
-	leastGCPercent, mostGCPercent = 15, 40
-	paceInterval                  = time.Second
+	quietGCPercent, busyGCPercent = 15, 40
+	// The process is busy if it has used busyTime of a processor in paceInterval, besides that for changes.
+	paceInterval = time.Second
+	busyTime     = 400 * time.Millisecond
 )
-
-const allocatedBytes, liveBytes = "/gc/heap/allocs:bytes", "/gc/heap/live:bytes"
 
 // collector sets the pace of garbage collection, unless GOGC does. The memory limit holds at any pace.
 type collector struct {
 	percent int // 0 under GOGC
-	// counted is what had been allocated at the last pace, and by changes since.
-	counted uint64
+	// counted is the processor time at the last pace, and that of the changes since.
+	counted time.Duration
 }
 
 func newCollector() *collector {
 	if os.Getenv("GOGC") != "" {
 		return new(collector)
 	}
-	debug.SetGCPercent(leastGCPercent)
-	return &collector{percent: leastGCPercent}
+	debug.SetGCPercent(quietGCPercent)
+	return &collector{percent: quietGCPercent}
 }
 
-// start says when to call pace. What has been allocated before says nothing of the load.
+// start says when to call pace. The time used before says nothing of the load.
 func (c *collector) start() <-chan time.Time {
-	c.counted = readMetric(allocatedBytes)
+	c.counted = processorTime()
 	return time.Tick(paceInterval)
 }
 
-func (c *collector) pace() {
-	allocated := readMetric(allocatedBytes)
-	percent := gcPercentFor(allocated-c.counted, readMetric(liveBytes))
+// pace takes the processorTime so far.
+func (c *collector) pace(used time.Duration) {
+	percent := quietGCPercent
+	if used-c.counted >= busyTime {
+		percent = busyGCPercent
+	}
 	if c.percent != 0 && c.percent != percent {
 		c.percent = percent
 		debug.SetGCPercent(percent)
 	}
-	c.counted = allocated
-}
-
-func gcPercentFor(garbage, live uint64) int {
-	return int(min(max(100*garbage/max(live, 1), leastGCPercent), mostGCPercent))
+	c.counted = used
 }
 
 // postpone keeps the collector from running during a change, which it would make twice as slow, and
@@ -57,20 +57,27 @@ func gcPercentFor(garbage, live uint64) int {
 // A change of many objects is collected at the usual pace, since its garbage would not fit in any case.
 func (c *collector) postpone(objects int) (resume func()) {
 	const fewObjects, leastBytes, leastShare = 16, 4 << 20, 8
+	const allocated, live = "/gc/heap/allocs:bytes", "/gc/heap/live:bytes"
 	if c.percent == 0 {
 		return func() {}
 	}
-	before := readMetric(allocatedBytes)
+	before, began := readMetric(allocated), processorTime()
 	if objects <= fewObjects {
-		debug.SetGCPercent(mostGCPercent)
+		debug.SetGCPercent(busyGCPercent)
 	}
 	return func() {
-		if n := readMetric(allocatedBytes) - before; n > leastBytes && n > readMetric(liveBytes)/leastShare {
+		if n := readMetric(allocated) - before; n > leastBytes && n > readMetric(live)/leastShare {
 			runtime.GC()
 		}
 		debug.SetGCPercent(c.percent)
-		c.counted += readMetric(allocatedBytes) - before
+		c.counted += processorTime() - began
 	}
+}
+
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a wrong argument
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func readMetric(name string) uint64 {

@@ -55,9 +55,8 @@ func (c *Controller) list(ctx context.Context, kind object, into *translate.Obje
 		return err
 	}
 	put := func(item runtime.Object) error {
-		trimmed, err := trim(item)
-		into.Put(trimmed.(translate.Object))
-		return err
+		into.Put(trim(item).(translate.Object))
+		return nil
 	}
 	for _, namespace := range r.namespacesAmong(c.Namespaces) {
 		options := &metav1.ListOptions{Limit: pageSize}

@@ -177,12 +177,12 @@ type storeKey struct {
 
 // keep returns what is kept of an object. It may be repeated.
 func (c *cache) keep(value any) (any, error) {
-	value, err := trim(value)
+	value = trim(value)
 	if in, isIngress := value.(*networkingv1.Ingress); isIngress {
 		last, _ := c.find(in, translate.NameOf(in)).(*watchedIngress)
-		return newWatchedIngress(in, last), err
+		return newWatchedIngress(in, last), nil
 	}
-	return value, err
+	return value, nil
 }
 
 // find returns what is kept of an object of a kind, or nil. It must not be changed.
@@ -197,10 +197,10 @@ func (c *cache) find(kind object, name translate.Name) any {
 }
 
 // trim drops what gw never reads before an object is kept: much of its size, and other programs' secrets. It may be repeated.
-func trim(value any) (any, error) {
+func trim(value any) any {
 	object, ok := value.(object)
 	if !ok {
-		return value, nil
+		return value
 	}
 	object.SetManagedFields(nil)
 	object.SetOwnerReferences(nil)
@@ -221,5 +221,5 @@ func trim(value any) (any, error) {
 		o.Labels, o.Annotations, o.BinaryData = nil, nil, nil
 		maps.DeleteFunc(o.Data, func(key, _ string) bool { return key != translate.AuthoritiesKey })
 	}
-	return translate.Compact(object), nil
+	return translate.Compact(object)
 }
