@@ -99,7 +99,7 @@ func (c *Controller) reconcile(ctx context.Context, reporter *reporter, drained 
 		case err := <-drained:
 			return err
 		case <-pace:
-			c.collector.pace(processorTime())
+			c.collector.pace(processorTime(), readMetric(liveBytes))
 			continue
 		case <-retry:
 			due = true

@@ -71,10 +71,10 @@ func TestBusyProcessIsCollectedLessOften(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	c := newCollector()
 	for _, step := range []struct {
-		used time.Duration
-		want uint64
-	}{{busyTime / 2, quietGCPercent}, {busyTime, busyGCPercent}, {0, quietGCPercent}} {
-		c.pace(c.counted + step.used)
+		used       time.Duration
+		live, want uint64
+	}{{busyTime / 2, 1 << 30, quietGCPercent}, {busyTime, 1 << 30, busyGCPercent}, {0, 1 << 30, quietGCPercent}, {0, 2 * leastRoom, 50}, {0, 0, 100}} {
+		c.pace(c.counted+step.used, step.live)
 		c.postpone(1)()
 		gwtest.Equal(t, "GOGC", readMetric("/gc/gogc:percent"), step.want)
 	}

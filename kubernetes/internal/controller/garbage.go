@@ -16,7 +16,11 @@ const (
 	// The process is busy if it has used busyTime of a processor in paceInterval, besides that for changes.
 	paceInterval = time.Second
 	busyTime     = 400 * time.Millisecond
+	// leastRoom keeps a small heap from being collected all the time.
+	leastRoom = 8 << 20
 )
+
+const allocatedBytes, liveBytes = "/gc/heap/allocs:bytes", "/gc/heap/live:bytes"
 
 // collector sets the pace of garbage collection, unless GOGC does. The memory limit holds at any pace.
 type collector struct {
@@ -39,12 +43,13 @@ func (c *collector) start() <-chan time.Time {
 	return time.Tick(paceInterval)
 }
 
-// pace takes the processorTime so far.
-func (c *collector) pace(used time.Duration) {
+// pace takes the processorTime so far, and the size of the live heap.
+func (c *collector) pace(used time.Duration, live uint64) {
 	percent := quietGCPercent
 	if used-c.counted >= busyTime {
 		percent = busyGCPercent
 	}
+	percent = max(percent, int(100*leastRoom/max(live, leastRoom)))
 	if c.percent != 0 && c.percent != percent {
 		c.percent = percent
 		debug.SetGCPercent(percent)
@@ -57,16 +62,15 @@ func (c *collector) pace(used time.Duration) {
 // A change of many objects is collected at the usual pace, since its garbage would not fit in any case.
 func (c *collector) postpone(objects int) (resume func()) {
 	const fewObjects, leastBytes, leastShare = 16, 4 << 20, 8
-	const allocated, live = "/gc/heap/allocs:bytes", "/gc/heap/live:bytes"
 	if c.percent == 0 {
 		return func() {}
 	}
-	before, began := readMetric(allocated), processorTime()
+	before, began := readMetric(allocatedBytes), processorTime()
 	if objects <= fewObjects {
-		debug.SetGCPercent(busyGCPercent)
+		debug.SetGCPercent(max(c.percent, busyGCPercent))
 	}
 	return func() {
-		if n := readMetric(allocated) - before; n > leastBytes && n > readMetric(live)/leastShare {
+		if n := readMetric(allocatedBytes) - before; n > leastBytes && n > readMetric(liveBytes)/leastShare {
 			runtime.GC()
 		}
 		debug.SetGCPercent(c.percent)
