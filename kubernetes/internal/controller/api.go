@@ -85,6 +85,9 @@ func (a *api) resourceOf(ctx context.Context, o object) (*resource, error) {
 			return found, nil
 		}
 	}
+	if kinds[0].Group != gatewayv1.GroupName {
+		return nil, fmt.Errorf("%s has no kind %s, which every cluster has; check the server's URL", client.Get().URL().Redacted(), kinds[0].Kind)
+	}
 	return nil, fmt.Errorf("%s: %w", kinds[0].Kind, errNotInstalled)
 }
 
