@@ -41,7 +41,7 @@ type Controller struct {
 	cache    cache
 	running  sync.WaitGroup
 	changes  changes
-	reported atomic.Pointer[translate.Result] // inForce, for the metrics
+	reported atomic.Pointer[translate.Result] // inForce, for other goroutines
 
 	// Only Run's goroutine uses these.
 	collector *collector

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"fmt"
+	"reflect"
 	"runtime/debug"
 	"testing"
 	"time"
@@ -9,6 +11,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/gw/gw/internal/gwtest"
 	"github.com/gw/gw/kubernetes/internal/translate"
@@ -64,6 +67,26 @@ func TestNewStatusLeavesAnIngressAsItIs(t *testing.T) {
 	all.add(published, newWatchedIngress(version("3", 2, "new.test"), published))
 	all.add(published, nil)
 	gwtest.Equal(t, "changes by an edit and a deletion", len(all.take()), 2)
+}
+
+func TestStatusIsTranslatedOnceAnIngressIsNotServed(t *testing.T) {
+	c, store := new(Controller), toolscache.NewStore(toolscache.MetaNamespaceKeyFunc)
+	c.cache.stores.Store(storeKey{kind: reflect.TypeFor[*networkingv1.Ingress]()}, store)
+	for i, step := range []struct {
+		served        bool
+		generation    int64
+		address, want string
+	}{{false, 1, "a.test", "a.test"}, {true, 1, "b.test", "a.test"}, {true, 2, "b.test", "b.test"}, {false, 2, "c.test", "c.test"}} {
+		in := &networkingv1.Ingress{ObjectMeta: metav1.ObjectMeta{Namespace: "one", Name: "site", Generation: step.generation}}
+		setIngressStatus(&in.Status, []string{step.address}, true)
+		inForce := new(translate.Result)
+		inForce.Report.Ingresses = map[translate.Name]bool{translate.NameOf(in): step.served}
+		c.reported.Store(inForce)
+		kept, err := c.keep(in)
+		gwtest.Must(t, err)
+		gwtest.Must(t, store.Update(kept))
+		gwtest.Equal(t, fmt.Sprint("step ", i), hasIngressStatus(kept.(*watchedIngress).translated.Status, []string{step.want}, true), true)
+	}
 }
 
 func TestBusyProcessIsCollectedLessOften(t *testing.T) {

@@ -5,18 +5,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// watchedIngress keeps a status apart from the rest of an Ingress. So a new status leaves
+// watchedIngress keeps a status apart from the rest of an Ingress. So a new status can leave
 // the translated object as it is, and with it all that has been made of that.
 type watchedIngress struct {
-	translated *networkingv1.Ingress // with no status
+	translated *networkingv1.Ingress // its status may be old while it is served
 	version    string
 	status     networkingv1.IngressStatus
 }
 
-// newWatchedIngress takes over in. last is nil, or any earlier version.
+// newWatchedIngress takes over in. last is nil, or any earlier version that may stand for it.
 func newWatchedIngress(in *networkingv1.Ingress, last *watchedIngress) *watchedIngress {
 	w := &watchedIngress{translated: in, version: in.ResourceVersion, status: in.Status}
-	in.Status = networkingv1.IngressStatus{}
 	if last != nil && (change{last.translated, in}).isOfStatus() {
 		w.translated = last.translated
 	}

@@ -137,7 +137,7 @@ func (c *Controller) watchOnceInstalled(ctx context.Context, kind object) {
 
 // watch starts an informer for each namespace. Its results tell when they have brought all that exists.
 func (c *Controller) watch(ctx context.Context, kind object) (synced []toolscache.InformerSynced, err error) {
-	namespaces, selector, transform, add := c.Namespaces, fields.Everything(), c.cache.keep, c.changes.add
+	namespaces, selector, transform, add := c.Namespaces, fields.Everything(), c.keep, c.changes.add
 	record, isRecord := kind.(ownersRecord)
 	if isRecord {
 		kind, namespaces, selector, transform = record.ConfigMap, []string{c.Namespace}, fields.OneTermEqualSelector("metadata.name", c.name()), nil
@@ -176,13 +176,18 @@ type storeKey struct {
 }
 
 // keep returns what is kept of an object. It may be repeated.
-func (c *cache) keep(value any) (any, error) {
+func (c *Controller) keep(value any) (any, error) {
 	value = trim(value)
-	if in, isIngress := value.(*networkingv1.Ingress); isIngress {
-		last, _ := c.find(in, translate.NameOf(in)).(*watchedIngress)
-		return newWatchedIngress(in, last), nil
+	in, isIngress := value.(*networkingv1.Ingress)
+	if !isIngress {
+		return value, nil
 	}
-	return value, nil
+	var last *watchedIngress
+	// The status of an Ingress that is not served is translated: it tells who serves it, or has done so.
+	if inForce := c.reported.Load(); inForce != nil && inForce.Report.Ingresses[translate.NameOf(in)] {
+		last, _ = c.cache.find(in, translate.NameOf(in)).(*watchedIngress)
+	}
+	return newWatchedIngress(in, last), nil
 }
 
 // find returns what is kept of an object of a kind, or nil. It must not be changed.
