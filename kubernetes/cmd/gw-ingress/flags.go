@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/gw/gw/kubernetes/internal/translate"
 )
@@ -56,14 +58,14 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringVar(&f.Admin, "admin", ":9901", "The `ADDRESS` for metrics, health and the status page.")
 	set.StringVar(&f.Config, "config", "", "A `FILE` of gw's own keys, as defaults for all. It is read at the start.")
 
-	set.StringSliceVar(&f.IngressClass, "ingress-class", nil, "The `NAMES` of the IngressClasses to serve, whatever their controller. The default is the oldest that names gw's.")
-	set.StringSliceVar(&f.Namespaces, "namespaces", nil, "Watch only the namespaces of these `NAMES`.")
+	listFlag(set, &f.IngressClass, "ingress-class", nil, "The `NAMES` of the IngressClasses to serve, whatever their controller. The default is the oldest that names gw's.")
+	listFlag(set, &f.Namespaces, "namespaces", checkNamespace, "Watch only the namespaces of these `NAMES`.")
 	set.BoolVar(&f.SharedHosts, "shared-hosts", false, "Let every namespace add paths to every host.")
-	set.StringSliceVar(&f.PrivateAuthHosts, "private-auth-hosts", nil, "The `NAMES` in an auth-url that may have a private address.")
+	listFlag(set, &f.PrivateAuthHosts, "private-auth-hosts", nil, "The `NAMES` in an auth-url that may have a private address.")
 
 	set.Func("gateway", "Serve only the Gateway of this `NAMESPACE/NAME`, and no Ingress.", f.Gateway.parse)
 	set.Func("publish-service", "The `NAMESPACE/NAME` of the Service whose address goes into each status.", f.PublishService.parse)
-	set.StringSliceVar(&f.PublishAddress, "publish-address", nil, "IP `ADDRESSES` or names to put into each status.")
+	listFlag(set, &f.PublishAddress, "publish-address", checkAddress, "IP `ADDRESSES` or names to put into each status.")
 	set.BoolVar(&f.UpdateStatus, "update-status", true, "Write the address into each Ingress's status. Turn it off beside another controller of the class.")
 	set.BoolFunc("no-update-status", "The same as --update-status=false.", func(text string) error {
 		isOff, err := strconv.ParseBool(text)
@@ -103,13 +105,48 @@ func parseFlags(args []string, help io.Writer) (*flags, error) {
 	case set.Changed("publish-service") && set.Changed("publish-address"):
 		return nil, errors.New("--publish-service and --publish-address cannot be used together")
 	}
-	if len(f.Namespaces) == 0 {
-		f.Namespaces = nil // an empty value, too, stands for all
-	}
 	if _, err := os.Stat(f.Kubeconfig); err != nil && f.Kubeconfig != "" {
 		return nil, fmt.Errorf("--kubeconfig: %w", err)
 	}
 	return f, nil
+}
+
+// listFlag declares one that has items between commas, and may be repeated. check may be nil.
+func listFlag(set *pflag.FlagSet, list *[]string, name string, check func(item string) error, help string) {
+	set.Func(name, help, func(text string) error {
+		before := len(*list)
+		for item := range strings.SplitSeq(text, ",") {
+			if item = strings.TrimSpace(item); item == "" {
+				continue
+			}
+			if check != nil {
+				if err := check(item); err != nil {
+					return err
+				}
+			}
+			*list = append(*list, item)
+		}
+		if len(*list) == before {
+			return errors.New("the list is empty")
+		}
+		return nil
+	})
+}
+
+func checkNamespace(name string) error {
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return fmt.Errorf("%q is not the name of a namespace", name)
+	}
+	return nil
+}
+
+// checkAddress takes what the API server does in a status.
+func checkAddress(address string) error {
+	isName := len(validation.IsDNS1123Subdomain(address)) == 0 && strings.Trim(address, "0123456789.") != ""
+	if !isName && net.ParseIP(address) == nil {
+		return fmt.Errorf("%q is neither an IP address nor a host name in lower case", address)
+	}
+	return nil
 }
 
 func (f *flags) setStateDir(path string) (err error) {

@@ -33,3 +33,22 @@ func TestFlags(t *testing.T) {
 		gwtest.Contains(t, fmt.Sprintf("%+v %v", f, err), want)
 	}
 }
+
+func TestListFlags(t *testing.T) {
+	for arg, want := range map[string]string{
+		"--namespaces=a,":                       "Namespaces:[a] ",
+		"--namespaces= a, ,b":                   "Namespaces:[a b] ",
+		"--ingress-class=gw,":                   "IngressClass:[gw] ",
+		"--private-auth-hosts=,a.test":          "PrivateAuthHosts:[a.test] ",
+		"--publish-address=::1, 192.0.2.1,a.b,": "PublishAddress:[::1 192.0.2.1 a.b] ",
+
+		"--namespaces=":                 "the list is empty",
+		"--ingress-class= ,":            "the list is empty",
+		"--namespaces=a,B":              `"B" is not the name of a namespace`,
+		"--publish-address=a.test:80":   "neither an IP address nor a host name",
+		"--publish-address=192.0.2.256": "neither an IP address nor a host name",
+	} {
+		f, err := parseFlags([]string{arg}, io.Discard)
+		gwtest.Contains(t, fmt.Sprintf("%+v %v", f, err), want)
+	}
+}
