@@ -29,7 +29,7 @@ func (t *translator) confineGuests(all *servers) {
 				continue
 			}
 			closed := *in // its other hosts keep the snippet
-			closed.serverSnippet = &snippet{text: s.text, fault: withCause(CauseHost, fmt.Errorf(
+			closed.serverSnippet = &snippet{text: s.text, overreaches: true, fault: withCause(CauseHost, fmt.Errorf(
 				"%sserver-snippet:%.200s could take the requests of another namespace on %s; a guest's must lie within its own paths", nginxPrefix, l.Name, at.host))}
 			all.snippets[at] = &closed
 			break
@@ -52,7 +52,10 @@ func (all *servers) staysWithin(at scope, l *location, others []*route) bool {
 		example = cmp.Or(l.prefix, "/") + "\x00" // no path has this character, so it stands for any ending
 	}
 	own := all.winner(scope{host: at.host}, example, at.namespace)
-	return own != nil && !slices.ContainsFunc(others, func(other *route) bool {
+	if own == nil || !l.Exact && own.match().PathRegex != "" { // one example proves nothing of a pattern
+		return false
+	}
+	return !slices.ContainsFunc(others, func(other *route) bool {
 		return l.mayMeet(other) && other.mayOutrank(own.match())
 	})
 }

@@ -27,5 +27,16 @@ func TestGuestsLocationsStayWithinItsPaths(t *testing.T) {
 			},
 		}
 	}
+	owner := newIngress("one/site", "g/share-host: two", "h.test / a")
+	rows["a pattern covers no location"] = row{
+		objects:   []string{owner, newIngress("two/blog", "n/use-regex: 'true', "+serverSnippet("location ~ login { return 204; }"), "h.test /[^/]+$ a")},
+		events:    []string{"blog: another namespace"},
+		responses: map[string]string{"http://h.test/admin/login": "200 one/a", "http://h.test/x": "503"},
+	}
+	rows["a closed path does not grow"] = row{
+		objects:   []string{owner, newIngress("two/blog", serverSnippet(`location ~ \.php$ { deny all; }`), "h.test /log a")},
+		events:    []string{"blog: another namespace"},
+		responses: map[string]string{"http://h.test/login": "200 one/a", "http://h.test/LOG": "200 one/a", "http://h.test/log": "503", "http://h.test/log/a.php": "503"},
+	}
 	runRows(t, rows)
 }

@@ -154,7 +154,12 @@ func (t *translator) applyHostGuards(all *servers, in *ingress, r *route) {
 			}
 		}
 	}
-	if other := all.snippets[scope{namespace: in.Namespace, host: r.Host}]; other != nil {
+	switch other := all.snippets[scope{namespace: in.Namespace, host: r.Host}]; {
+	case other == nil:
+	case other.serverSnippet.overreaches:
+		// A failed guard would match more than the path does, and so take the owner's requests after all.
+		r.fail(fmt.Errorf("%s speaks for the whole host: %w", other.template.from, other.serverSnippet.fault))
+	default:
 		closeFor(other, other.serverSnippet.fault)
 	}
 	if in.passthrough && all.passthroughOf(in, r.Host) != nil {

@@ -18,6 +18,8 @@ type snippet struct {
 	locations, rewrites []*location
 	// fault has one for each statement that gw cannot honour.
 	fault error
+	// overreaches is set if the fault is that of a guest's which could take the requests of another namespace.
+	overreaches bool
 }
 
 // readSnippet returns nil if the annotation is absent. take adds one statement.

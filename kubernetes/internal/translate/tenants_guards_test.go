@@ -17,9 +17,10 @@ func TestGuestsSnippetTakesNoRequestOfTheOwner(t *testing.T) {
 		"location / { return 200 own; }", "location /login { return 200 own; }", "location = /login { return 200 own; }", "location ^~ /admin { deny all; }",
 		"location /admin/ { return 200 own; }", "location = /admin/x { deny all; }", "location ~ . { return 200 own; }", "location ~ ^/admin/ { deny all; }",
 		"location ~* ^/other { return 200 own; }", "rewrite ^/ /other last;", "rewrite ^/admin/x /admin last;",
+		"location ~ login { return 200 own; }", `location ~ \.php$ { deny all; }`,
 	}
 	// Any guard of a guest also takes the other spellings of its own path.
-	paths := []string{"/", "/login", "/admin", "/admin/x", "/admin/y", "/other"}
+	paths := []string{"/", "/login", "/admin", "/admin/x", "/admin/y", "/admin/login", "/other"}
 	rapid.Check(t, func(rt *rapid.T) {
 		defer c.reset()
 		pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(rt, "choice") }
@@ -29,7 +30,7 @@ func TestGuestsSnippetTakesNoRequestOfTheOwner(t *testing.T) {
 		c.put(rt, newIngress("one/site", "g/share-host: two, "+pick("", "n/use-regex: 'true'"), drawRule(), drawRule(), pick(drawRule(), "- / b")), 0)
 		c.put(rt, "Gateway one/web spec: {gatewayClassName: gw, listeners: [{name: http, port: 80, protocol: HTTP}]}", 0)
 		c.put(rt, newRoute("one/api", "[a.test]", fmt.Sprintf("{matches: [{path: {value: %s}}], %s}", pick("/api", "/", "/admin", "/admin/y"), to("b"))), 0)
-		annotations, rules := pick("", "n/use-regex: 'true', "), []string{drawRule(), drawRule()}
+		annotations, rules := pick("", "n/use-regex: 'true', "), []string{drawRule(), pick(drawRule(), "a.test /log a", "a.test /[^/]+$ a")}
 		c.put(rt, newIngress("two/app", annotations, rules...), 1)
 		c.reload(rt)
 		ofOwner := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
