@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -54,8 +55,7 @@ func run(f *flags, log zerolog.Logger) error {
 	defer stop()
 	_, _ = memlimit.Set() // outside a container there is no limit to follow
 
-	clientLog := funcr.NewJSON(func(line string) { log.Info().RawJSON("detail", []byte(line)).Msg("kubernetes client") }, funcr.Options{})
-	klog.SetLogger(clientLog)
+	klog.SetLogger(clientLog(log))
 
 	source := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&clientcmd.ClientConfigLoadingRules{ExplicitPath: f.Kubeconfig}, &clientcmd.ConfigOverrides{})
 	api, err := source.ClientConfig()
@@ -73,6 +73,18 @@ func run(f *flags, log zerolog.Logger) error {
 		return err
 	}
 	return c.Run(ctx)
+}
+
+// clientLog takes client-go's lines. Its errors, such as a watch that RBAC refuses, become warnings.
+func clientLog(log zerolog.Logger) klog.Logger {
+	return funcr.NewJSON(func(line string) {
+		var fields struct{ Level *int } // funcr gives an error none
+		level := zerolog.WarnLevel
+		if json.Unmarshal([]byte(line), &fields) == nil && fields.Level != nil {
+			level = zerolog.InfoLevel
+		}
+		log.WithLevel(level).RawJSON("detail", []byte(line)).Msg("kubernetes client")
+	}, funcr.Options{})
 }
 
 func (f *flags) settings(log zerolog.Logger) (translate.Settings, error) {

@@ -149,7 +149,7 @@ func (c *Controller) watch(ctx context.Context, kind object) (synced []toolscach
 	}
 	for _, namespace := range r.namespacesAmong(namespaces) {
 		store, informer := toolscache.NewInformerWithOptions(toolscache.InformerOptions{
-			ListerWatcher: toolscache.NewListWatchFromClient(r, r.name, namespace, selector), ObjectType: kind, Transform: transform,
+			ListerWatcher: c.retrying(toolscache.NewListWatchFromClient(r, r.name, namespace, selector)), ObjectType: kind, Transform: transform,
 			Handler: toolscache.ResourceEventHandlerFuncs{
 				AddFunc:    func(current any) { add(nil, current) },
 				UpdateFunc: add,
