@@ -50,10 +50,18 @@ func TestHostKeepsItsOwnerThroughAnEditAndARestart(t *testing.T) {
 	awaitOutput(t, "belongs to the namespace late", "-n", "early", "events", "--for", "ingress/site")
 	awaitTenant(t, "owned.test", "late")
 	first.stop()
-	startReplica(t, nodeAddress)
+	second := startReplica(t, nodeAddress)
+	awaitTenant(t, "owned.test", "late")
+	second.stop()
+	other := startReplica(t, nodeAddress, "--ingress-class=gw", "--namespaces=early,late") // it has a record of another name
 	awaitTenant(t, "owned.test", "late")
 
 	applyTenant(t, "late", "gw", "moved.test")
+	awaitTenant(t, "owned.test", "early")
+	applyTenant(t, "late", "gw", "owned.test")
+	awaitOutput(t, "belongs to the namespace early", "-n", "late", "events", "--for", "ingress/site")
+	other.stop()
+	startReplica(t, nodeAddress) // its own record is outdated
 	awaitTenant(t, "owned.test", "early")
 }
 

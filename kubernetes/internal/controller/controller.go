@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -77,9 +78,13 @@ func (c *Controller) Run(ctx context.Context) error {
 		return nil // told to stop before anything was served
 	}
 	c.applyChanges(c.changes.take())
+	if c.awaitRecords(ctx) != nil {
+		return nil // likewise
+	}
 	if err := c.reconfigure(); err != nil {
 		return err
 	}
+	c.objects.Inherited = nil // what still holds is in Served
 	reporter.publish(c.report())
 	c.running.Go(func() { c.newElector().run(ctx, reporter.run) })
 
@@ -130,7 +135,7 @@ func (c *Controller) reconcile(ctx context.Context, reporter *reporter, drained 
 // report joins what is in force with the record of owners that it agrees with.
 func (c *Controller) report() *report {
 	empty := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: c.name()}}
-	r := &report{c.inForce.Report, cmp.Or(c.record, empty)}
+	r := &report{c.inForce.Report, cmp.Or(c.record, empty), strings.Join(c.serves(&c.objects), ",")}
 	if c.LeavesIngressStatus {
 		r.Ingresses = nil
 	}

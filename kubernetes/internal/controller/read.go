@@ -27,16 +27,10 @@ func (c *Controller) Read(ctx context.Context) (objects *translate.Objects, gaps
 	objects = new(translate.Objects)
 	for _, kind := range watchedKinds() {
 		switch kind.(type) {
-		case *discoveryv1.EndpointSlice:
-			continue
-		case ownersRecord:
-			var record corev1.ConfigMap
-			if c.api.get(ctx, translate.Name{Namespace: c.Namespace, Name: c.name()}, &record) == nil { // or the oldest object wins
-				objects.Recorded = translate.ReadOwners(record.BinaryData)
-			}
+		case *discoveryv1.EndpointSlice, ownersRecord:
 			continue
 		}
-		err := c.list(ctx, kind, objects)
+		err := c.list(ctx, kind, c.Namespaces, func(item runtime.Object) { objects.Put(trim(item).(translate.Object)) })
 		_, isSecret := kind.(*corev1.Secret)
 		_, isConfigMap := kind.(*corev1.ConfigMap)
 		switch {
@@ -46,19 +40,22 @@ func (c *Controller) Read(ctx context.Context) (objects *translate.Objects, gaps
 			return nil, gaps, fmt.Errorf("cannot read the cluster: %w", err)
 		}
 	}
+	if c.Namespace != "" {
+		_ = c.inheritRecords(ctx, objects) // without them, the oldest object wins
+	}
 	return objects, gaps, nil
 }
 
-func (c *Controller) list(ctx context.Context, kind object, into *translate.Objects) error {
+func (c *Controller) list(ctx context.Context, kind object, namespaces []string, take func(runtime.Object)) error {
 	r, err := c.api.resourceOf(ctx, kind)
 	if err != nil {
 		return err
 	}
 	put := func(item runtime.Object) error {
-		into.Put(trim(item).(translate.Object))
+		take(item)
 		return nil
 	}
-	for _, namespace := range r.namespacesAmong(c.Namespaces) {
+	for _, namespace := range r.namespacesAmong(namespaces) {
 		options := &metav1.ListOptions{Limit: pageSize}
 		for more := true; more; more = options.Continue != "" {
 			page, err := r.request(http.MethodGet, namespace).VersionedParams(options, metav1.ParameterCodec).Do(ctx).Get()

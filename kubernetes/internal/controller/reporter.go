@@ -34,6 +34,7 @@ const (
 type report struct {
 	translate.Report
 	record *corev1.ConfigMap
+	serves string // for servesAnnotation
 }
 
 // reporter tells the cluster what has become of its objects.
@@ -92,7 +93,8 @@ func (p *pass) outdated() bool {
 func (p *pass) recordOwners() {
 	record := p.report.record.DeepCopy()
 	record.BinaryData = p.report.Owners.Record()
-	if maps.EqualFunc(record.BinaryData, p.report.record.BinaryData, bytes.Equal) {
+	metav1.SetMetaDataAnnotation(&record.ObjectMeta, servesAnnotation, p.report.serves)
+	if maps.EqualFunc(record.BinaryData, p.report.record.BinaryData, bytes.Equal) && p.report.record.Annotations[servesAnnotation] == p.report.serves {
 		return
 	}
 	if err := p.api.save(p.ctx, record); err != nil && !isOvertaken(err) { // the watch brings the newer one

@@ -7,8 +7,8 @@ import (
 )
 
 // ownClasses returns the IngressClasses that name gw's controller, oldest first.
-func (t *translator) ownClasses() (names []string) {
-	for _, class := range oldestFirst(t.objects.ingressClasses) {
+func (c *Objects) ownClasses() (names []string) {
+	for _, class := range oldestFirst(c.ingressClasses) {
 		if class.Spec.Controller == ControllerName {
 			names = append(names, class.Name)
 		}
@@ -16,9 +16,18 @@ func (t *translator) ownClasses() (names []string) {
 	return names
 }
 
+// ServedClasses returns the IngressClasses that the settings name, or else gw's oldest.
+func (c *Objects) ServedClasses(settings *Settings) []string {
+	if settings.IngressClasses != nil {
+		return settings.IngressClasses
+	}
+	own := c.ownClasses()
+	return own[:min(1, len(own))]
+}
+
 // servesLaterClassesOnly reports whether this is a second deployment, such as one for inside. The first has the Gateways.
 func (t *translator) servesLaterClassesOnly() bool {
-	own, served := t.ownClasses(), t.settings.IngressClasses
+	own, served := t.objects.ownClasses(), t.settings.IngressClasses
 	return served != nil && !slices.ContainsFunc(served, func(name string) bool { return slices.Index(own, name) < 1 })
 }
 
@@ -27,10 +36,7 @@ func (t *translator) readIngresses(oldestFirst []*networkingv1.Ingress) (served 
 	if t.settings.Gateway != (Name{}) {
 		return nil
 	}
-	own, classes := t.ownClasses(), t.settings.IngressClasses
-	if classes == nil {
-		classes = own[:min(1, len(own))]
-	}
+	own, classes := t.objects.ownClasses(), t.objects.ServedClasses(t.settings)
 	servesDefault := slices.ContainsFunc(classes, func(name string) bool {
 		class := t.objects.ingressClasses[Name{Name: name}]
 		return class != nil && class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"

@@ -28,6 +28,8 @@ func NameOf(o metav1.Object) Name { return Name{Namespace: o.GetNamespace(), Nam
 type Objects struct {
 	// Recorded are the owners of hosts as the leader wrote them, and Served as this replica last found them.
 	Recorded, Served Owners
+	// Inherited are the records that a replica has found at its start, the most trusted first. They rank below both.
+	Inherited []Owners
 
 	ingressClasses map[Name]*networkingv1.IngressClass
 	ingresses      map[Name]*networkingv1.Ingress

@@ -69,7 +69,7 @@ func (t *translator) assignHosts() {
 			t.Report.Owners[keyOf(n.host)] = n.from.namespace()
 		}
 	}
-	for _, former := range []Owners{t.objects.Recorded, t.objects.Served} {
+	for _, former := range append([]Owners{t.objects.Recorded, t.objects.Served}, t.objects.Inherited...) {
 		for _, n := range mentions {
 			if t.hosts[n.host] == nil && former[keyOf(n.host)] == n.from.namespace() {
 				assign(n)
