@@ -24,7 +24,7 @@ func TestTrialsOfASlowEndpointBackOffAndItRegainsItsShare(t *testing.T) {
 	for _, slow := range []time.Duration{20 * time.Millisecond, 2 * time.Second} {
 		p, _ := New(Options{}, make([]Member, 4))
 		now := time.Unix(1e9, 0)
-		callInTurn(p, &now, 10*time.Second, fast, fast, fast, slow)
+		callInTurn(p, &now, 40*time.Second, fast, fast, fast, slow) // until the others are known, each call is a toss
 		if got := callInTurn(p, &now, time.Minute, fast, fast, fast, slow); got[3] == 0 || got[3] > 5 {
 			t.Errorf("at %v: the slow endpoint got %d calls in a minute", slow, got[3])
 		}
